@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.25)
+project(mesh VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MESH_TESTS "Build the tests and the benchmarks" OFF)
+option(MESH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+find_program(MESH_CCACHE ccache)
+if(MESH_CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${MESH_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${MESH_CCACHE})
+endif()
+
+# Messages are aggregates whose fields all have defaults, so naming only some of them is the norm.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers)
+# GCC 12 reports overlaps and overruns that cannot happen inside std::string and std::vector.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)
+endif()
+# Each shared library costs start-up time, which a short command and a worker both feel.
+add_link_options(LINKER:--as-needed)
+if(MESH_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(CAF REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+
+# The folders of actors/, low to high. Each may use only those before it.
+set(MESH_CONCERNS base net store consensus fleet blobs policy exec jobs api node)
+
+include(Concern)
+include(Schema)
+mesh_concern_headers(base)
+
+if(MESH_TESTS)
+  enable_testing()
+endif()
+mesh_add_folders()

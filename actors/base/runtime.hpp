@@ -1,0 +1,58 @@
+// Runs actors: on threads and in real time, or step by step in virtual time.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "base/actor.hpp"
+
+namespace mesh {
+
+/// Makes the class for an address. It is called from any thread.
+using ActorFactory = std::function<std::unique_ptr<Actor>(const Address&)>;
+
+/// The actors of one member. Mail for another member goes to its `link` actor, unchanged.
+class Site {
+ public:
+  Site() = default;
+  Site(const Site&) = delete;
+  Site& operator=(const Site&) = delete;
+  virtual ~Site() = default;
+
+  /// Starts an actor with no parent. `on_exit` is called, on any thread, with its failure if any.
+  virtual void start(Address root, Payload first,
+                     std::function<void(const std::string&)> on_exit = {}) = 0;
+  virtual void post(Envelope envelope) = 0;
+  /// Ends every actor with no further step, as a crash would.
+  virtual void halt() = 0;
+};
+
+class Runtime {
+ public:
+  static std::unique_ptr<Runtime> threaded(std::size_t threads);
+
+  Runtime() = default;
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  /// Halts every site, and waits for the steps in progress.
+  virtual ~Runtime() = default;
+
+  virtual std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory) = 0;
+};
+
+/// CAF's test coordinator: one thread, virtual time, and nothing happens until it is asked to.
+class SteppedRuntime : public Runtime {
+ public:
+  static std::unique_ptr<SteppedRuntime> make();
+
+  virtual Instant now() const = 0;
+  /// How many actors have mail.
+  virtual std::size_t runnable() const = 0;
+  /// Lets one of those, by its index, handle one message.
+  virtual void run_one(std::size_t index) = 0;
+  /// Moves time to the next timer and fires it. False when there is none.
+  virtual bool fire_next_timer() = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,144 @@
+// The shell for actors with sockets: a CAF broker.
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/shell_actor.hpp"
+#include "base/socket_actor.hpp"
+
+namespace mesh {
+namespace {
+
+using caf::io::connection_handle;
+
+/// CAF clears a buffer of this size for every read, so larger is not faster.
+constexpr std::size_t read_bytes = std::size_t{64} << 10U;
+
+class SocketShell final : public Shell<caf::io::broker>, private Sockets {
+ public:
+  using Shell::Shell;
+
+  caf::behavior make_behavior() override {
+    owner().attach(*this);
+    return {
+        begin(),
+        [this](const caf::io::new_connection_msg& accepted) {
+          const Connection connection = track(accepted.handle);
+          step({}, [&](Context& context) { owner().on_accepted(connection, context); });
+        },
+        [this](const caf::io::new_data_msg& data) {
+          const Connection connection = named(data.handle);
+          if (connection == Connection::none) return;
+          const ByteView bytes = as_bytes({data.buf.data(), data.buf.size()});
+          step({}, [&](Context& context) { owner().on_data(connection, bytes, context); });
+        },
+        [this](const caf::io::data_transferred_msg& sent) {
+          const Connection connection = named(sent.handle);
+          if (connection == Connection::none) return;
+          open_.at(connection).unsent -= sent.written;
+          step({}, [&](Context& context) { owner().on_sent(connection, context); });
+        },
+        [this](const caf::io::connection_closed_msg& closed) {
+          const Connection connection = named(closed.handle);
+          if (connection == Connection::none) return;
+          forget(connection);
+          step({}, [&](Context& context) { owner().on_closed(connection, context); });
+        },
+    };
+  }
+
+ private:
+  struct Open {
+    connection_handle handle;
+    std::size_t unsent = 0;
+  };
+
+  SocketActor& owner() { return static_cast<SocketActor&>(actor()); }
+
+  Connection named(connection_handle handle) const {
+    const auto found = names_.find(handle.id());
+    return found == names_.end() ? Connection::none : found->second;
+  }
+
+  Connection track(connection_handle handle) {
+    last_ = next(last_);
+    open_[last_] = {handle};
+    names_[handle.id()] = last_;
+    ::fcntl(descriptor(last_), F_SETFD, FD_CLOEXEC);
+    ack_writes(handle, true);
+    configure_read(handle, caf::io::receive_policy::at_most(read_bytes));
+    return last_;
+  }
+
+  void forget(Connection connection) {
+    names_.erase(open_.at(connection).handle.id());
+    open_.erase(connection);
+  }
+
+  Connection adopt(Descriptor socket) override { return track(add_scribe(socket.release())); }
+
+  void listen(Descriptor socket) override { add_doorman(socket.release()); }
+
+  void write(Connection connection, ByteView bytes) override {
+    const auto found = open_.find(connection);
+    if (found == open_.end()) return;
+    Open& open = found->second;
+    // CAF would first wait for the socket to be writable, at three more system calls a write.
+    if (open.unsent == 0) {
+      const ssize_t sent =
+          ::send(descriptor(connection), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      // Reading finds a broken socket too, and only after what the peer said last.
+      if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return;
+      if (sent > 0) bytes = bytes.subspan(static_cast<std::size_t>(sent));
+    }
+    if (bytes.empty()) return;
+    open.unsent += bytes.size();
+    broker::write(open.handle, bytes.size(), bytes.data());
+    flush(open.handle);
+  }
+
+  std::size_t unsent(Connection connection) const override {
+    const auto found = open_.find(connection);
+    return found == open_.end() ? 0 : found->second.unsent;
+  }
+
+  void pause_reading(Connection connection) override {
+    if (open_.contains(connection)) halt(open_.at(connection).handle);
+  }
+
+  void resume_reading(Connection connection) override {
+    if (open_.contains(connection)) trigger(open_.at(connection).handle);
+  }
+
+  void close(Connection connection) override {
+    if (!open_.contains(connection)) return;
+    const connection_handle handle = open_.at(connection).handle;
+    forget(connection);
+    broker::close(handle);
+  }
+
+  void abort(Connection connection) override {
+    if (!open_.contains(connection)) return;
+    ::shutdown(descriptor(connection), SHUT_RDWR);
+    close(connection);
+  }
+
+  int descriptor(Connection connection) const override {
+    const auto found = open_.find(connection);
+    return found == open_.end() ? -1 : static_cast<int>(found->second.handle.id());
+  }
+
+  Connection last_ = Connection::none;
+  std::map<Connection, Open> open_;
+  std::map<std::int64_t, Connection> names_;
+};
+
+}  // namespace
+
+caf::actor spawn_socket_shell(caf::actor_system& system, ShellSeed seed) {
+  caf::actor_config config{&system.middleman().backend()};
+  return system.spawn_class<SocketShell, caf::no_spawn_options>(config, std::move(seed));
+}
+
+}  // namespace mesh

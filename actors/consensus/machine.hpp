@@ -1,0 +1,57 @@
+// One concern's part of the replicated state, as the replica drives it.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "base/actor.hpp"
+#include "schema/store.hpp"
+
+namespace mesh {
+
+/// What applying one command may use, and where its changes go. A machine's state and its rows
+/// must follow from the command, `index` and `wall_ms` alone; `context` is only for telling local
+/// actors. The rows reach the store's mailbox before anything that is sent through it.
+struct Applying {
+  Context& context;
+  std::uint64_t index = 0;
+  /// The leader's wall clock when it took the command.
+  std::uint64_t wall_ms = 0;
+  std::vector<msg::RowChange>& changes;
+
+  void put(const msg::Key& key, const Payload& value) {
+    changes.push_back({.key = key, .value = value.copy()});
+  }
+  void erase(const msg::Key& first, const msg::Key& last) {
+    changes.push_back({.erase = true, .key = first, .last = last});
+  }
+};
+
+class Machine {
+ public:
+  Machine() = default;
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  virtual ~Machine() = default;
+
+  /// The spaces whose rows it is rebuilt from, in the order in which it wants them.
+  virtual std::vector<msg::Space> restores_from() const = 0;
+
+  /// At start and after a snapshot: `clear`, then `restore` for each row in key order, then
+  /// `restored`. `restore` returns false for a row that is damaged.
+  virtual void clear() = 0;
+  virtual bool restore(const msg::Row& row) = 0;
+  virtual void restored(Context& context) = 0;
+
+  /// The command's answer, or nothing if the command is another machine's.
+  virtual std::optional<Payload> apply(const Payload& command, Applying& applying) = 0;
+
+  /// Handles the question inside a msg::Read, answering `asker` now or later, and also any message
+  /// that the replica does not know, such as the machine's own timers. `leading` is true while the
+  /// replica is the ready leader. Returns false if the message is not this machine's.
+  virtual bool handle(const Payload& message, const Asker& asker, bool leading,
+                      Context& context) = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,23 @@
+# mesh_add_schema(NAME [INCLUDED...]) turns schema/NAME.fbs into the library mesh_schema_NAME.
+#
+# Its header, "schema/NAME.hpp", names each table's plain C++ form as mesh::msg::Table. The code
+# that packs and verifies tables is compiled once, in the library, and not in each file that uses it.
+find_program(MESH_FLATC flatc REQUIRED)
+set(MESH_GENERATED_DIR ${CMAKE_BINARY_DIR}/generated)
+
+function(mesh_add_schema name)
+  set(source ${PROJECT_SOURCE_DIR}/schema/${name}.fbs)
+  set(out ${MESH_GENERATED_DIR}/schema)
+  list(TRANSFORM ARGN PREPEND mesh_schema_ OUTPUT_VARIABLE included)
+  add_custom_command(
+    OUTPUT ${out}/${name}_generated.h ${out}/${name}.hpp ${out}/${name}_codec.cpp
+    COMMAND ${MESH_FLATC} --cpp --cpp-std c++17 --gen-object-api --gen-name-strings --gen-compare
+            --warnings-as-errors -o ${out} ${source}
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${source} -DOUT=${out}
+            -P ${PROJECT_SOURCE_DIR}/cmake/SchemaNames.cmake
+    DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cmake/SchemaNames.cmake
+    COMMENT "Generating schema/${name}.hpp")
+  add_library(mesh_schema_${name} STATIC ${out}/${name}_codec.cpp ${out}/${name}.hpp)
+  target_include_directories(mesh_schema_${name} SYSTEM PUBLIC ${MESH_GENERATED_DIR})
+  target_link_libraries(mesh_schema_${name} PUBLIC mesh_base_headers ${included})
+endfunction()

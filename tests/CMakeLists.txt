@@ -1,0 +1,5 @@
+if(MESH_TESTS)
+  find_package(doctest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  mesh_add_folders()
+endif()
