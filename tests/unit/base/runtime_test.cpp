@@ -6,6 +6,7 @@
 
 #include <array>
 #include <future>
+#include <map>
 #include <stdexcept>
 
 #include "base/socket_actor.hpp"
