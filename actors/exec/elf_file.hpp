@@ -1,0 +1,47 @@
+// Reads a few facts from an ELF file of any architecture, trusting none of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+
+namespace mesh {
+
+class ElfFile {
+ public:
+  /// Borrows the descriptor. Nothing if the file has no ELF header.
+  static std::optional<ElfFile> open(int descriptor);
+
+  /// ET_DYN, ET_EXEC and so on.
+  std::uint64_t type() const;
+  /// As `uname -m` prints it.
+  std::string arch() const;
+  /// The dynamic loader that an executable asks for, or empty.
+  std::string interpreter() const;
+  /// Whether the file ends before its table of sections does.
+  bool truncated() const;
+  /// False also for a file with no table of sections, where only loading it can tell.
+  bool lacks_symbol(std::string_view name) const;
+
+ private:
+  struct Field {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+  };
+  struct Layout;
+
+  /// Zero when the field lies outside the bytes.
+  std::uint64_t get(ByteView bytes, Field field, std::uint64_t base = 0) const;
+  Bytes read(std::uint64_t offset, std::uint64_t size) const;
+  Bytes sections() const;
+
+  int descriptor_ = -1;
+  Bytes header_;
+  const Layout* layout_ = nullptr;
+};
+
+}  // namespace mesh

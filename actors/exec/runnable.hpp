@@ -1,0 +1,26 @@
+// Whether this host can run a job, and in plain words why not. All of these read the disk.
+#pragma once
+
+#include <string>
+
+#include "base/error.hpp"
+#include "schema/work.hpp"
+
+namespace mesh {
+
+/// Checks the job's folder, its required paths and, unless it has a placeholder, the first word of
+/// its command. Failures here and below are Fault::bad_input.
+Result<> check_runnable(const msg::JobSpec& spec);
+
+/// The file that a command's first word names, by the job's own PATH and folder, if it can run.
+Result<std::string> find_command(const std::string& word, const msg::JobSpec& spec);
+
+struct ProgramFile {
+  /// As `uname -m` prints it.
+  std::string arch;
+};
+
+/// Reads a program's ELF file, of any architecture, without loading it.
+Result<ProgramFile> inspect_program(const std::string& path);
+
+}  // namespace mesh
