@@ -1,0 +1,2 @@
+mesh_add_concern(jobs
+  PUBLIC mesh_consensus mesh_policy mesh_exec mesh_schema_blobs mesh_schema_job_book)

@@ -1,0 +1,128 @@
+// Opens, cuts and closes loans, and keeps the ledger in step with them.
+#include "jobs/board.hpp"
+
+#include <algorithm>
+
+namespace mesh {
+namespace {
+
+constexpr unsigned lease_serial_bits = 40;
+
+}  // namespace
+
+const Stake& OpenJob::stake(MemberId member) const {
+  static const Stake none;
+  const auto found = stakes.find(member);
+  return found == stakes.end() ? none : found->second;
+}
+
+bool Board::eligible(const OpenJob& job, const Holder& holder, Instant now) const {
+  return holder.session != 0 && first_rejection(job.demand, holder.view) == nullptr &&
+         job.stake(holder.record().id).held_off_until <= now;
+}
+
+std::uint64_t Board::slots_for(const OpenJob& job, MemberId member) const {
+  std::uint64_t more = ledger.room(member, job.demand.slot);
+  if (job.max_running != 0) {
+    more = std::min(more, job.max_running - std::min(job.charged, job.max_running));
+  }
+  return job.stake(member).charged + more;
+}
+
+Score Board::score_of(const OpenJob& job, MemberId member) const {
+  return score(ledger, member, job.stake(member).pace.slot_rate(), job.best_rate);
+}
+
+bool Board::may_lend(const OpenJob& job) const {
+  return !job.over && !job.awaits_stops && (roll_complete || !job.inherited);
+}
+
+void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {
+  const auto slots = static_cast<std::uint32_t>(slots_for(job, member));
+  const LeaseId id{raw(term) << lease_serial_bits | ++last_serial_};
+  msg::Grant grant{.term = term,
+                   .session = holders.at(member).session,
+                   .lease = id,
+                   .job = job.id,
+                   .items = lot.items.ranges(),
+                   .attempt = lot.attempt,
+                   .slots = slots,
+                   .spec = job.spec};
+  const auto& working = job.stake(member).working;
+  const bool has_spec =
+      std::any_of(working.begin(), working.end(), [&](LeaseId one) { return loans.at(one).heard; });
+  const msg::LeaseState offered{.lease = id,
+                                .job = job.id,
+                                .attempt = lot.attempt,
+                                .slots = slots,
+                                .left = lot.items.count()};
+  open({.holder = member, .unsettled = std::move(lot.items), .state = offered},
+       {.grant = {std::move(grant)}, .has_spec = has_spec}, context);
+}
+
+void Board::adopt(MemberId member, const msg::LeaseState& state, RangeSet items, Context& context) {
+  open({.holder = member,
+        .unsettled = std::move(items),
+        .state = state,
+        .heard = true,
+        .cut = {.serial = state.cut}},
+       {}, context);
+}
+
+void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
+  OpenJob& job = job_of(loan);
+  Holder& holder = holders.at(loan.holder);
+  Stake& stake = job.stakes[loan.holder];
+  const LeaseId id = loan.id();
+  stake.slots = loan.state.slots;
+  stake.working.insert(id);
+  stake.recent.start(context.now());
+  job.recent.start(context.now());
+  job.loans.insert(id);
+  holder.loans.insert(id);
+
+  start.holder = loan.holder;
+  start.member_actor = holder.view.actor;
+  start.expected_ms = to_ms(stake.pace.expected(loan.state.left, stake.slots));
+  context.spawn(local(Role::lease, raw(id)), start);
+  recharge(loans[id] = std::move(loan));
+}
+
+void Board::cut(Loan& loan, std::uint64_t count, const RangeSet& stop, Context& context) const {
+  if (loan.loss || loan.state.left == 0) return;
+  // A cut replaces the one before it, which the holder may never see.
+  RangeSet all_stopped = stop;
+  if (loan.cutting()) all_stopped.insert(RangeSet{loan.cut.stop});
+  loan.cut = {.term = term,
+              .lease = loan.id(),
+              .serial = loan.cut.serial + 1,
+              .count = loan.recalled() ? UINT64_MAX : count,
+              .stop = all_stopped.ranges()};
+  context.send(local(Role::lease, raw(loan.id())), loan.cut);
+}
+
+void Board::recharge(const Loan& loan) {
+  OpenJob& job = job_of(loan);
+  Stake& stake = job.stakes.at(loan.holder);
+  if (loan.state.left == 0) stake.working.erase(loan.id());
+  std::uint64_t held = 0;
+  for (const LeaseId lease : stake.working) held += loans.at(lease).state.left;
+  const std::uint64_t charged = std::min(stake.slots, held);
+  ledger.regrant(loan.holder, job.demand.slot, stake.charged, charged);
+  job.charged = job.charged - stake.charged + charged;
+  stake.charged = charged;
+}
+
+void Board::remove(LeaseId lease) {
+  Loan& loan = loans.at(lease);
+  OpenJob& job = job_of(loan);
+  loan.state.left = 0;
+  recharge(loan);
+  if (loan.thief != MemberId::none) holders.at(loan.thief).stealing = LeaseId::none;
+  holders.at(loan.holder).loans.erase(lease);
+  job.loans.erase(lease);
+  loans.erase(lease);
+  if (job.over && job.loans.empty()) jobs.erase(JobId{job.id});
+}
+
+}  // namespace mesh

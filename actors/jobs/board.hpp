@@ -1,0 +1,134 @@
+// What the leader knows of jobs, members and leases, and the few ways in which that changes.
+//
+// Every open item of a job is in exactly one place: its backlog, or one loan's `unsettled`.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/actor.hpp"
+#include "jobs/backlog.hpp"
+#include "jobs/pace.hpp"
+#include "jobs/spec.hpp"
+#include "schema/job_book.hpp"
+
+namespace mesh {
+
+/// The leader's side of a lease.
+struct Loan {
+  MemberId holder = MemberId::none;
+  RangeSet unsettled;
+  /// What the holder last said; until it has spoken, what it was offered.
+  msg::LeaseState state;
+  bool heard = false;
+  /// Its lease actor has gone, and its items return when the loss is committed.
+  std::optional<msg::ItemsLost> loss;
+
+  /// The last cut that was asked for, and who is waiting for its tail.
+  msg::Cut cut;
+  MemberId thief = MemberId::none;
+
+  LeaseId id() const { return state.lease; }
+  bool cutting() const { return cut.serial > state.cut; }
+  /// Whether all that has not started has been asked back.
+  bool recalled() const { return cut.count == UINT64_MAX; }
+};
+
+/// One member's part in one job.
+struct Stake {
+  /// Its loans that still run or wait, oldest first.
+  std::set<LeaseId> working;
+  /// The newest grant, and how much of it the items that it holds can use.
+  std::uint64_t slots = 0;
+  std::uint64_t charged = 0;
+  Pace pace;
+  RateWindow recent;
+
+  Instant held_off_until;
+  msg::Refusal refusal = msg::Refusal::none;
+  /// Why it is held off, or why it runs fewer items than it might.
+  std::string why;
+};
+
+struct OpenJob {
+  JobId id = JobId::none;
+  Rank rank;
+  Bytes spec;
+  Demand demand;
+  std::uint64_t max_running = 0;
+  std::uint64_t deadline_ms = 0;
+  std::optional<Instant> deadline;
+  std::uint32_t opening = 0;
+
+  /// From before this term: members may hold its items without the leader knowing yet.
+  bool inherited = false;
+  /// Retried while items were still being stopped. None may start beside its old self.
+  bool awaits_stops = false;
+  /// Ended, and here only until its loans have gone.
+  bool over = false;
+
+  Backlog backlog;
+  std::set<LeaseId> loans;
+  std::map<MemberId, Stake> stakes;
+  std::uint64_t charged = 0;
+  /// These two are as of the last pass over all members.
+  std::uint64_t eligible = 0;
+  double best_rate = 0;
+
+  RateWindow recent;
+  std::uint64_t stolen = 0;
+
+  /// An empty one for a member that has had no part in it.
+  const Stake& stake(MemberId member) const;
+};
+
+struct Holder {
+  msg::MemberView view;
+  /// Its executor's session once it has answered the roll call, and 0 until then.
+  std::uint64_t session = 0;
+  std::uint64_t roll = 0;
+  std::set<LeaseId> loans;
+  /// The loan whose tail it is waiting for.
+  LeaseId stealing = LeaseId::none;
+
+  const msg::MemberRecord& record() const { return view.record.front(); }
+};
+
+class Board {
+ public:
+  Term term = Term::none;
+  std::map<MemberId, Holder> holders;
+  std::map<JobId, OpenJob> jobs;
+  std::map<LeaseId, Loan> loans;
+  /// The jobs that are not over.
+  std::set<Rank> order;
+  Ledger ledger;
+  /// Whether every member has answered this term's roll call, or is lost.
+  bool roll_complete = false;
+
+  OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
+
+  /// Whether the filters pass the member, it has answered the roll call, and is not held off.
+  bool eligible(const OpenJob& job, const Holder& holder, Instant now) const;
+  /// How many of the job's items the member could be running, with those that it has.
+  std::uint64_t slots_for(const OpenJob& job, MemberId member) const;
+  Score score_of(const OpenJob& job, MemberId member) const;
+  bool may_lend(const OpenJob& job) const;
+
+  void lend(OpenJob& job, MemberId member, Lot lot, Context& context);
+  void adopt(MemberId member, const msg::LeaseState& state, RangeSet items, Context& context);
+  /// Asks the holder for the tail of a loan, and to stop some items.
+  void cut(Loan& loan, std::uint64_t count, const RangeSet& stop, Context& context) const;
+  /// Brings the ledger up to date after a loan's `left` has changed.
+  void recharge(const Loan& loan);
+  /// Forgets a loan, and its job too if that was only waiting for it.
+  void remove(LeaseId lease);
+
+ private:
+  void open(Loan loan, msg::LeaseStart start, Context& context);
+
+  std::uint64_t last_serial_ = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,63 @@
+// The leader's actor for jobs. It keeps the board true to the job book, the fleet and the holders,
+// and lends from it. It lives for one term, and builds all that it knows from those three.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "jobs/board.hpp"
+
+namespace mesh {
+
+class Dispatcher final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override;
+
+  const Board& board() const { return board_; }
+
+ private:
+  // The job book and clients, in dispatcher.cpp.
+  void on(const msg::DispatcherStart& start, Context& context);
+  void on(msg::JobsKnown known, Context& context);
+  void on(msg::JobOpened opened, Context& context);
+  void on(const msg::JobAdvanced& advanced, Context& context);
+  void on(const msg::Reporter& reporter, Context& context);
+  void on(msg::DescribeJobs question, Context& context);
+  void on(const msg::ActivityQuery& query, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void settle(OpenJob& job, const msg::JobAdvanced& advanced, Context& context);
+  void close(OpenJob& job, Context& context);
+  void end_if_due(const OpenJob& job, Context& context) const;
+  bool is_stopping_items(const OpenJob& job) const;
+  void lend(Context& context);
+  void set_timers(Context& context);
+
+  // Members and their leases, in holdings.cpp.
+  void on(msg::FleetView fleet, Context& context);
+  void on(const msg::Holdings& holdings, Context& context);
+  void on(const msg::Exited& exited, Context& context);
+  void on(const msg::Done& committed, Context& context);
+  void call_roll(Holder& holder, Context& context);
+  void check_roll();
+  void adopt(MemberId member, const msg::LeaseState& state, Context& context);
+  void hear(Loan& loan, const msg::LeaseState& state, Context& context);
+  void take_given(Loan& loan, Context& context);
+  void note_refusal(const Loan& loan, Instant now);
+  void end_if_finished(LeaseId lease, Context& context);
+  void lose(Loan& loan, bool was_running, Context& context);
+  void drain(const Holder& holder, Context& context);
+  void put_back(Loan& loan, const RangeSet& items);
+
+  Board board_;
+  std::map<MemberId, msg::Reporter> reporters_;
+  bool knows_jobs_ = false;
+  std::uint64_t last_roll_ = 0;
+
+  /// Who is served by the pass that follows the mail now waiting.
+  std::set<MemberId> due_;
+  bool all_due_ = false;
+  bool pass_set_ = false;
+  bool tick_set_ = false;
+};
+
+}  // namespace mesh

@@ -1,0 +1,196 @@
+// The executor's mail: the leader's orders, the workers' news and clients' questions.
+#include "jobs/executor.hpp"
+
+#include <algorithm>
+
+namespace mesh {
+namespace {
+
+constexpr std::uint64_t tick_timer = 1;
+constexpr std::uint64_t flush_timer = 2;
+
+}  // namespace
+
+void Executor::receive(const Envelope& mail, Context& context) {
+  if (const auto exited = mail.payload.as<msg::Exited>()) {
+    from_worker(exited->key, mail.payload, context);
+  } else if (mail.from.role == Role::worker) {
+    from_worker(mail.from.key, mail.payload, context);
+  } else if (mail.from.role == Role::blobs || mail.from.role == Role::blob_disk) {
+    from_blobs(mail.payload, context);
+  } else {
+    dispatch<msg::Grant, msg::EndLease, msg::Reporter, msg::Tick, msg::Cut, msg::RollCall,
+             msg::Peek, msg::FleetView, msg::CheckJob, msg::ExecutorQuery, msg::ExecutorStart>(
+        mail.payload, [&](const auto& message) { on(message, context); });
+  }
+  advance(context);
+}
+
+void Executor::on(const msg::ExecutorStart& start, Context& context) {
+  session_ = start.session;
+  shop_.self = start.self.front();
+  shop_.capacity = capacity_of(shop_.self);
+  shop_.outbox.start(context.self().member, session_);
+  context.send(local(Role::roster), msg::WatchFleet{});
+}
+
+void Executor::on(const msg::FleetView& fleet, Context& context) {
+  for (const auto& member : fleet.members) {
+    const msg::MemberRecord& record = member.record.front();
+    if (record.id == context.self().member) draining_ = record.mode == msg::Mode::draining;
+  }
+}
+
+void Executor::on(const msg::RollCall& call, Context& context) {
+  if (call.term < term_) return;
+  term_ = call.term;
+  leader_ = context.sender().member;
+  for (auto& [id, job] : jobs_) job.forget_cuts();
+  tell_leader(true, call.roll, context);
+  shop_.outbox.redirect(leader_);
+}
+
+void Executor::on(const msg::Grant& grant, Context& context) {
+  if (grant.session != session_) {
+    // That is how the leader learns that this executor has started again.
+    context.send(remote(context.sender().member, Role::dispatcher),
+                 msg::Holdings{.term = grant.term, .session = session_});
+    return;
+  }
+  if (grant.term != term_) return;
+  auto place = jobs_.find(grant.job);
+  if (place == jobs_.end()) {
+    const auto spec = decode<msg::JobSpec>(grant.spec);
+    if (!spec) return;
+    place = jobs_.try_emplace(grant.job, grant.job, *spec, grant.spec, shop_).first;
+  }
+  HeldJob& job = place->second;
+  job.take(grant, context);
+  if (draining_) job.refuse(grant.lease, msg::Refusal::not_now, "draining");
+  if (slots_that_fit(shop_.capacity, {}, job.slot()) < grant.slots) {
+    job.refuse(grant.lease, msg::Refusal::no_room, "the grant is more than it offers");
+  }
+}
+
+void Executor::on(const msg::Cut& cut, Context& /*context*/) {
+  HeldJob* job = holder_of(cut.lease);
+  if (job != nullptr && cut.term == term_) job->cut(cut);
+}
+
+void Executor::on(const msg::EndLease& end, Context& /*context*/) {
+  HeldJob* job = holder_of(end.lease);
+  if (job != nullptr && end.term == term_) job->end(end.lease, end.job_over);
+}
+
+void Executor::on(const msg::Reporter& committed, Context& context) {
+  shop_.outbox.confirm(committed, context.now());
+}
+
+void Executor::on(const msg::Tick& tick, Context& context) {
+  if (tick.serial == flush_timer) {
+    if (flush_set_ && *flush_set_ <= context.now()) flush_set_.reset();
+    return;
+  }
+  tick_set_ = false;
+  for (auto& [id, job] : jobs_) job.tick();
+  tell_leader(true, 0, context);
+}
+
+void Executor::on(const msg::Peek& peek, Context& context) {
+  const auto job = jobs_.find(peek.job);
+  const auto worker = job == jobs_.end() ? std::nullopt : job->second.worker_with(peek.position);
+  if (worker) {
+    context.forward(context.asker(), local(Role::worker, *worker), peek);
+  } else {
+    context.reply(msg::Peeked{});
+  }
+}
+
+void Executor::on(const msg::CheckJob& check, Context& context) {
+  if (checks_.size() >= job_settings.max_checks) {
+    context.reply(unavailable("it is checking {} jobs, which is the limit", checks_.size()));
+    return;
+  }
+  checks_[++shop_.last_key] = context.asker();
+  context.spawn(
+      local(Role::worker, shop_.last_key),
+      msg::WorkerStart{.spec = check.spec, .member_name = shop_.self.name, .check_only = true});
+}
+
+void Executor::on(const msg::ExecutorQuery& /*query*/, Context& context) {
+  msg::ExecutorStatus status{.unconfirmed = shop_.outbox.unconfirmed_items()};
+  for (const auto& [id, job] : jobs_) status.held += job.leases().size();
+  context.reply(status);
+}
+
+void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& context) {
+  if (const auto check = checks_.extract(key)) {
+    const auto refused = payload.as<msg::WorkerRefused>();
+    if (payload.is<msg::WorkerReady>()) {
+      context.answer(check.mapped(), msg::Done{});
+    } else {
+      context.answer(check.mapped(), failure("{}", refused ? refused->why : "a worker failed"));
+    }
+    return;
+  }
+  const auto owner = shop_.owners.find(key);
+  if (owner == shop_.owners.end()) return;
+  HeldJob& job = jobs_.at(owner->second);
+  dispatch<msg::WorkerResults, msg::WorkerTrimmed, msg::WorkerReady, msg::WorkerRefused,
+           msg::Exited>(payload, [&](auto message) { job.on(key, std::move(message), context); });
+}
+
+void Executor::from_blobs(const Payload& answer, Context& context) {
+  if (shop_.large_outputs.awaits(context.tag())) {
+    if (auto secured = shop_.large_outputs.on_answer(answer, context)) {
+      HeldJob& job = jobs_.at(secured->job);
+      job.on_secured(std::move(*secured));
+    }
+  } else if (const auto owner = shop_.owners.extract(context.tag())) {
+    const auto job = jobs_.find(owner.mapped());
+    if (job != jobs_.end()) job->second.on_fetched(answer, context.tag());
+  }
+}
+
+HeldJob* Executor::holder_of(LeaseId lease) {
+  for (auto& [id, job] : jobs_) {
+    if (job.leases().contains(lease)) return &job;
+  }
+  return nullptr;
+}
+
+void Executor::advance(Context& context) {
+  std::vector<HeldJob*> by_rank;
+  by_rank.reserve(jobs_.size());
+  for (auto& [id, job] : jobs_) by_rank.push_back(&job);
+  std::sort(by_rank.begin(), by_rank.end(),
+            [](const HeldJob* left, const HeldJob* right) { return left->rank() < right->rank(); });
+  for (HeldJob* job : by_rank) job->advance(context);
+  std::erase_if(jobs_, [](const auto& one) { return one.second.gone(); });
+  // The lease goes first: its end lets the leader lend, which should not wait behind a large
+  // report.
+  if (std::exchange(shop_.urgent, false)) tell_leader(false, 0, context);
+  shop_.outbox.flush(context);
+  set_timers(context);
+}
+
+void Executor::tell_leader(bool all, std::uint64_t roll, Context& context) {
+  msg::Holdings holdings{.term = term_, .session = session_, .roll = roll};
+  for (auto& [id, job] : jobs_) job.tell(all, roll != 0, context.now(), holdings.leases);
+  if (roll != 0 || !holdings.leases.empty()) {
+    context.send(remote(leader_, Role::dispatcher), holdings);
+  }
+}
+
+void Executor::set_timers(Context& context) {
+  if (!jobs_.empty() && !std::exchange(tick_set_, true)) {
+    context.after(job_settings.tick, msg::Tick{.serial = tick_timer});
+  }
+  const auto due = shop_.outbox.due();
+  if (due && (!flush_set_ || *due < *flush_set_)) {
+    flush_set_ = due;
+    context.after(*due - context.now(), msg::Tick{.serial = flush_timer});
+  }
+}
+
+}  // namespace mesh

@@ -1,0 +1,51 @@
+// Each member's actor for jobs: it holds leases, supervises workers, and reports to the leader.
+#pragma once
+
+#include <map>
+
+#include "jobs/held_job.hpp"
+#include "schema/jobs.hpp"
+
+namespace mesh {
+
+class Executor final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override;
+
+  const Workshop& workshop() const { return shop_; }
+
+ private:
+  void on(const msg::ExecutorStart& start, Context& context);
+  void on(const msg::FleetView& fleet, Context& context);
+  void on(const msg::RollCall& call, Context& context);
+  void on(const msg::Grant& grant, Context& context);
+  void on(const msg::Cut& cut, Context& context);
+  void on(const msg::EndLease& end, Context& context);
+  void on(const msg::Reporter& committed, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void on(const msg::Peek& peek, Context& context);
+  void on(const msg::CheckJob& check, Context& context);
+  void on(const msg::ExecutorQuery& query, Context& context);
+  void from_worker(std::uint64_t key, const Payload& payload, Context& context);
+  void from_blobs(const Payload& answer, Context& context);
+
+  HeldJob* holder_of(LeaseId lease);
+  void advance(Context& context);
+  /// With a roll, as the answer to that roll call.
+  void tell_leader(bool all, std::uint64_t roll, Context& context);
+  void set_timers(Context& context);
+
+  std::uint64_t session_ = 0;
+  Term term_ = Term::none;
+  MemberId leader_ = MemberId::none;
+  bool draining_ = false;
+  Workshop shop_;
+  std::map<JobId, HeldJob> jobs_;
+  /// Who waits for each worker that only checks a job, by its key.
+  std::map<std::uint64_t, Asker> checks_;
+
+  bool tick_set_ = false;
+  std::optional<Instant> flush_set_;
+};
+
+}  // namespace mesh

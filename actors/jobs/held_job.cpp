@@ -1,0 +1,202 @@
+// A job's leases on a member: taking, cutting, refusing and telling of them.
+#include "jobs/held_job.hpp"
+
+#include <algorithm>
+
+namespace mesh {
+
+HeldJob::HeldJob(JobId id, const msg::JobSpec& spec, Bytes encoded, Workshop& shop)
+    : id_(id),
+      rank_(rank_of(id, spec)),
+      slot_(demand_of(spec).slot),
+      shop_(shop),
+      start_{.job = id, .spec = std::move(encoded), .member_name = shop.self.name},
+      list_hash_(spec.item_list) {
+  for (const auto& variant : spec.programs) {
+    if (program_hash_.empty() && variant.arch == shop.self.host.front().arch) {
+      program_hash_ = variant.hash;
+    }
+  }
+}
+
+void HeldJob::take(const msg::Grant& grant, Context& context) {
+  const auto [place, is_new] = leases_.try_emplace(grant.lease);
+  HeldLease& lease = place->second;
+  lease.changed = true;
+  if (!is_new) return;
+  lease.state = {.lease = grant.lease, .job = id_, .attempt = grant.attempt, .slots = grant.slots};
+  lease.waiting = RangeSet{grant.items};
+  if (grant.lease > newest_) {
+    newest_ = grant.lease;
+    slots_ = grant.slots;
+  }
+  idle_ = {};
+  dismissed_ = false;
+  if (fetching_.empty()) {
+    fetch(program_hash_, start_.program, context);
+    fetch(list_hash_, start_.item_list, context);
+  }
+}
+
+void HeldJob::fetch(const std::string& hash, std::string& path, Context& context) {
+  if (hash.empty() || !path.empty()) return;
+  const std::uint64_t tag = ++shop_.last_key;
+  shop_.owners[tag] = id_;
+  fetching_[tag] = &path;
+  context.send(local(Role::blobs), msg::BlobFetch{.hash = hash}, tag);
+}
+
+void HeldJob::on_fetched(const Payload& answer, std::uint64_t tag) {
+  const auto path = fetching_.extract(tag);
+  if (!path) return;
+  if (const auto here = answer.as<msg::BlobHere>()) {
+    *path.mapped() = here->path;
+    return;
+  }
+  // The next lease asks for both again.
+  fetching_.clear();
+  refuse_all(msg::Refusal::missing, "cannot get the job's program or item list: " +
+                                        answer.as<msg::Failure>().value_or(msg::Failure{}).message);
+}
+
+void HeldJob::refuse(LeaseId lease, msg::Refusal refusal, const std::string& why) {
+  HeldLease& held = leases_.at(lease);
+  if (held.waiting.empty()) return;
+  held.state.refusal = refusal;
+  held.state.why = why;
+  held.recalled = true;
+  held.give(RangeSet{held.waiting});
+  shop_.urgent = true;
+}
+
+void HeldJob::refuse_all(msg::Refusal refusal, const std::string& why) {
+  for (const auto& [id, lease] : leases_) refuse(id, refusal, why);
+}
+
+void HeldJob::cut(const msg::Cut& cut) {
+  HeldLease& lease = leases_.at(cut.lease);
+  if (cut.serial <= (lease.cutting ? lease.cutting->serial : lease.state.cut) || lease.ended)
+    return;
+  lease.cutting = {.serial = cut.serial, .count = cut.count, .stop = RangeSet{cut.stop}};
+  lease.recalled = lease.recalled || cut.count == UINT64_MAX;
+}
+
+void HeldJob::end(LeaseId lease, bool job_over) {
+  HeldLease& held = leases_.at(lease);
+  if (!held.ended) held.cutting = {.count = UINT64_MAX, .stop = held.assigned};
+  held.ended = held.recalled = true;
+  dismissed_ = dismissed_ || job_over;
+}
+
+void HeldJob::forget_cuts() {
+  for (auto& [id, lease] : leases_) {
+    if (lease.cutting) lease.cutting->serial = lease.state.cut;
+  }
+}
+
+void HeldJob::advance(Context& context) {
+  for (auto& [id, lease] : leases_) {
+    if (lease.recalled) lease.give(RangeSet{lease.waiting});
+    if (lease.cutting) advance_cut(id, lease, context);
+  }
+  std::erase_if(leases_,
+                [](const auto& one) { return one.second.ended && one.second.left() == 0; });
+  if (dismissed_ && left() == 0) retire_workers(context);
+  hire(context);
+  assign(context);
+}
+
+void HeldJob::advance_cut(LeaseId id, HeldLease& lease, Context& context) {
+  HeldLease::Cutting& cut = *lease.cutting;
+  lease.give(lease.waiting.within(cut.stop));
+  const bool ask = !std::exchange(cut.workers_asked, true) &&
+                   (lease.waiting.count() < cut.count || !lease.assigned.within(cut.stop).empty());
+  bool trimming = false;
+  for (auto& [key, worker] : workers_) {
+    for (Batch& batch : worker.batches) {
+      if (batch.lease != id || batch.items.empty()) continue;
+      if (ask) trim(key, batch, batch.items.count(), context);
+      trimming = trimming || batch.trims > 0;
+      // Beside other items, one that is to be stopped may have finished, and its result be on its
+      // way; an abort would hit the wrong one. A whole tick later, that is no longer so.
+      const std::uint64_t doomed = batch.items.within(cut.stop).count();
+      const bool certain = doomed == batch.items.count() || (doomed > 0 && cut.age > 1);
+      if (batch.trims == 0 && certain && !std::exchange(batch.aborted, true)) {
+        context.send(local(Role::worker, key), msg::WorkerAbort{.batch = batch.id});
+      }
+    }
+  }
+  if (trimming) return;
+  if (!std::exchange(cut.tail_given, true)) {
+    lease.give(RangeSet{lease.waiting}.take_back(cut.count));
+    shop_.urgent = true;
+  }
+  if (!lease.assigned.within(cut.stop).empty()) return;
+  lease.state.cut = cut.serial;
+  lease.cutting.reset();
+  shop_.urgent = true;
+  note_progress(lease);
+}
+
+void HeldJob::report(LeaseId id, msg::Run run) {
+  HeldLease& lease = leases_.at(id);
+  lease.state.done += length(run.range);
+  lease.state.last_report = shop_.outbox.add(id_, id, std::move(run));
+}
+
+void HeldJob::on_secured(LeaseRun secured) {
+  HeldLease& lease = leases_.at(secured.lease);
+  lease.securing.erase(secured.run.range);
+  report(secured.lease, std::move(secured.run));
+  note_progress(lease);
+}
+
+void HeldJob::note_progress(HeldLease& lease) {
+  lease.changed = true;
+  if (lease.left() == 0) shop_.outbox.hurry();
+  // Either way the leader has something to lend.
+  if (lease.left() == 0 || left() < slots_) shop_.urgent = true;
+}
+
+std::uint64_t HeldJob::left() const {
+  std::uint64_t total = 0;
+  for (const auto& [id, lease] : leases_) total += lease.left();
+  return total;
+}
+
+void HeldJob::tick() {
+  for (auto& [id, lease] : leases_) {
+    if (lease.cutting) ++lease.cutting->age;
+  }
+  if (leases_.empty()) idle_ += job_settings.tick;
+  if (idle_ >= job_settings.worker_linger) dismissed_ = true;
+}
+
+void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states) {
+  std::map<LeaseId, std::size_t> told;
+  for (auto& [id, lease] : leases_) {
+    if (lease.ended || !(std::exchange(lease.changed, false) || all)) continue;
+    told[id] = states.size();
+    msg::LeaseState& state = states.emplace_back(lease.state);
+    state.left = lease.left();
+    state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
+    state.given = lease.given.ranges();
+    if (state.refusal == msg::Refusal::none) state.why = shortage_;
+    if (!owed) continue;
+    RangeSet items = shop_.outbox.unconfirmed_of(id);
+    for (const auto* part : {&lease.waiting, &lease.assigned, &lease.securing}) items.insert(*part);
+    state.owed = items.ranges();
+  }
+  if (told.empty()) return;
+  for (const auto& [key, worker] : workers_) {
+    if (worker.batches.empty() || worker.batches.front().items.empty()) continue;
+    const Batch& batch = worker.batches.front();
+    if (const auto index = told.find(batch.lease); index != told.end()) {
+      msg::LeaseState& state = states[index->second];
+      state.running.push_back(batch.items.front().first());
+      state.busy_ns += static_cast<std::uint64_t>((now - worker.booked).count());
+    }
+  }
+}
+
+}  // namespace mesh

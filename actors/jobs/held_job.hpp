@@ -1,0 +1,139 @@
+// One job on one member: its leases, and the workers that they share. Workers outlast leases, so a
+// program is set up once and not four times a second.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "base/actor.hpp"
+#include "jobs/batch_size.hpp"
+#include "jobs/held_lease.hpp"
+#include "jobs/large_outputs.hpp"
+#include "jobs/outbox.hpp"
+#include "jobs/spec.hpp"
+
+namespace mesh {
+
+/// What all jobs on a member share.
+struct Workshop {
+  msg::MemberRecord self;
+  Resources capacity;
+  Resources used;
+  Outbox outbox;
+  LargeOutputs large_outputs;
+  /// The job of each worker, by its key, and of each blob that is being fetched, by its tag.
+  std::map<std::uint64_t, JobId> owners;
+  std::uint64_t last_key = 0;
+  /// The leader should hear now, and not at the next tick.
+  bool urgent = false;
+
+  bool clogged() const {
+    return outbox.full() || large_outputs.count() >= job_settings.max_securing;
+  }
+};
+
+class HeldJob {
+ public:
+  HeldJob(JobId id, const msg::JobSpec& spec, Bytes encoded, Workshop& shop);
+
+  // From the leader.
+  void take(const msg::Grant& grant, Context& context);
+  void refuse(LeaseId lease, msg::Refusal refusal, const std::string& why);
+  void cut(const msg::Cut& cut);
+  void end(LeaseId lease, bool job_over);
+  /// Cuts are numbered by a leader, so those of another one are given up.
+  void forget_cuts();
+
+  // From the blobs and the workers.
+  void on_fetched(const Payload& answer, std::uint64_t tag);
+  void on_secured(LeaseRun secured);
+  void on(std::uint64_t key, const msg::WorkerReady& ready, Context& context);
+  void on(std::uint64_t key, const msg::WorkerRefused& refused, Context& context);
+  void on(std::uint64_t key, const msg::WorkerTrimmed& trimmed, Context& context);
+  void on(std::uint64_t key, msg::WorkerResults results, Context& context);
+  void on(std::uint64_t key, const msg::Exited& exited, Context& context);
+
+  /// Does all that can be done now: cuts, then workers, then batches.
+  void advance(Context& context);
+  void tick();
+
+  /// Adds the leases that have news, or all of them.
+  void tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states);
+  std::optional<std::uint64_t> worker_with(std::uint64_t position) const;
+  const Rank& rank() const { return rank_; }
+  const Resources& slot() const { return slot_; }
+  const std::map<LeaseId, HeldLease>& leases() const { return leases_; }
+  /// Nothing is left of it here, and nothing more is expected.
+  bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
+
+ private:
+  struct Batch {
+    std::uint64_t id = 0;
+    LeaseId lease = LeaseId::none;
+    /// Those that have no result yet.
+    RangeSet items;
+    std::uint32_t trims = 0;
+    /// Its worker has said that it has nothing to spare.
+    bool all_started = false;
+    bool aborted = false;
+    std::uint64_t done = 0;
+    std::size_t bytes = 0;
+  };
+
+  struct Worker {
+    bool ready = false;
+    std::deque<Batch> batches;
+    Instant batch_began;
+    /// Its time up to here has been booked to a lease.
+    Instant booked;
+    /// It is idle only because results cannot leave, which counts as time spent on the job.
+    bool stalled = false;
+  };
+
+  // Leases, in held_job.cpp.
+  void fetch(const std::string& hash, std::string& path, Context& context);
+  void advance_cut(LeaseId id, HeldLease& lease, Context& context);
+  void report(LeaseId id, msg::Run run);
+  void refuse_all(msg::Refusal refusal, const std::string& why);
+  void note_progress(HeldLease& lease);
+  std::uint64_t left() const;
+
+  // Workers, in held_workers.cpp.
+  void hire(Context& context);
+  void assign(Context& context);
+  bool assign_to(std::uint64_t key, Worker& worker, Context& context);
+  void share_out(Context& context);
+  bool may_occupy_slot() const;
+  static void trim(std::uint64_t key, Batch& batch, std::uint64_t count, Context& context);
+  void end_batch(Worker& worker, std::size_t index);
+  void drop_worker(std::uint64_t key);
+  void retire_workers(Context& context);
+
+  JobId id_;
+  Rank rank_;
+  Resources slot_;
+  Workshop& shop_;
+  msg::WorkerStart start_;
+  std::string program_hash_;
+  std::string list_hash_;
+  /// Where the path of each blob goes when it has arrived, by tag.
+  std::map<std::uint64_t, std::string*> fetching_;
+
+  std::map<LeaseId, HeldLease> leases_;
+  LeaseId newest_ = LeaseId::none;
+  std::uint64_t slots_ = 0;
+
+  std::map<std::uint64_t, Worker> workers_;
+  std::uint64_t busy_workers_ = 0;
+  std::uint64_t last_batch_ = 0;
+  BatchSize batch_size_;
+  /// After the host could not start a worker, no other is tried for a while.
+  Instant hire_from_;
+  std::string shortage_;
+
+  Duration idle_{};
+  bool dismissed_ = false;
+};
+
+}  // namespace mesh

@@ -1,0 +1,240 @@
+// The dispatcher's side of members: the roll call, what they say of their leases, and their loss.
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "jobs/dispatcher.hpp"
+#include "jobs/lease.hpp"
+#include "jobs/settings.hpp"
+#include "schema/consensus.hpp"
+
+namespace mesh {
+namespace {
+
+Duration held_off_for(msg::Refusal refusal) {
+  switch (refusal) {
+    case msg::Refusal::missing:
+      return job_settings.held_off_missing;
+    case msg::Refusal::unusable:
+      return job_settings.held_off_unusable;
+    case msg::Refusal::no_room:
+      return job_settings.held_off_no_room;
+    default:
+      return job_settings.held_off_not_now;
+  }
+}
+
+/// What a lost holder was running. It last spoke up to a tick ago: if all that it named then has
+/// been settled since, it had gone on to the next items.
+RangeSet running_in(const Loan& loan) {
+  RangeSet running;
+  for (const std::uint64_t position : loan.state.running) running.insert(only(position));
+  running = running.within(loan.unsettled);
+  if (running.empty()) running = RangeSet{loan.unsettled}.take_front(loan.state.running.size());
+  return running;
+}
+
+}  // namespace
+
+void Dispatcher::on(msg::FleetView fleet, Context& context) {
+  for (msg::MemberView& view : fleet.members) {
+    const MemberId member = view.record.front().id;
+    Holder& holder = board_.holders[member];
+    // Its leases end with its member actor. If it comes back, it must say again what it holds.
+    const bool is_same = view.presence == msg::Presence::alive && view.actor == holder.view.actor;
+    holder.view = std::move(view);
+    board_.ledger.set_capacity(member, capacity_of(holder.record()));
+    if (!is_same) {
+      holder.session = 0;
+      holder.roll = ++last_roll_;
+      call_roll(holder, context);
+    }
+    drain(holder, context);
+  }
+  check_roll();
+  all_due_ = true;
+}
+
+void Dispatcher::call_roll(Holder& holder, Context& context) {
+  if (holder.session != 0 || holder.view.presence != msg::Presence::alive) return;
+  context.send(remote(holder.record().id, Role::executor),
+               msg::RollCall{.term = board_.term, .roll = holder.roll});
+}
+
+void Dispatcher::check_roll() {
+  const auto is_accounted_for = [](const auto& entry) {
+    const Holder& holder = entry.second;
+    return holder.session != 0 || holder.view.presence == msg::Presence::lost ||
+           holder.record().incarnation == 0;
+  };
+  board_.roll_complete =
+      board_.roll_complete ||
+      std::all_of(board_.holders.begin(), board_.holders.end(), is_accounted_for);
+}
+
+void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
+  const MemberId member = context.sender().member;
+  const auto found = board_.holders.find(member);
+  if (found == board_.holders.end() || holdings.term != board_.term) return;
+  Holder& holder = found->second;
+  if (holder.session == 0) {
+    if (holdings.roll != holder.roll) return;
+    holder.session = holdings.session;
+    for (const auto& state : holdings.leases) adopt(member, state, context);
+    check_roll();
+    all_due_ = true;
+  } else if (holdings.session > holder.session) {
+    // Its executor has started again, and holds nothing.
+    for (const LeaseId lease : holder.loans) context.stop(local(Role::lease, raw(lease)));
+    holder.session = 0;
+    holder.roll = ++last_roll_;
+    call_roll(holder, context);
+  }
+  if (holdings.session != holder.session) return;
+  for (const auto& state : holdings.leases) {
+    const auto loan = board_.loans.find(state.lease);
+    if (loan == board_.loans.end()) {
+      context.reply(msg::EndLease{.term = board_.term, .lease = state.lease});
+    } else if (!loan->second.loss) {
+      hear(loan->second, state, context);
+    }
+  }
+}
+
+void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& context) {
+  const auto job = board_.jobs.find(state.job);
+  if (job == board_.jobs.end() || board_.loans.contains(state.lease)) return;
+  RangeSet owed{state.owed};
+  const RangeSet claimed = job->second.backlog.claim(owed, state.attempt);
+  if (claimed.empty()) return;
+  board_.adopt(member, state, claimed, context);
+  owed.erase(claimed);
+  if (!owed.empty()) board_.cut(board_.loans.at(state.lease), 0, owed, context);
+}
+
+void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context) {
+  const bool finishes = loan.state.left > 0 && state.left == 0;
+  const std::uint64_t charged = board_.job_of(loan).charged;
+  loan.state = state;
+  loan.state.owed.clear();
+  loan.heard = true;
+  context.send(local(Role::lease, raw(loan.id())), msg::LeaseHeard{.cut = state.cut});
+  board_.recharge(loan);
+  due_.insert(loan.holder);
+
+  OpenJob& job = board_.job_of(loan);
+  // A slot under the job's cap is free for any member.
+  if (job.max_running != 0 && job.charged < charged) all_due_ = true;
+  if (finishes) {
+    job.stakes.at(loan.holder)
+        .pace.learn(state.done, Duration{static_cast<std::int64_t>(state.busy_ns)}, state.slots);
+  }
+  if (state.left > 0 || finishes) note_refusal(loan, context.now());
+  take_given(loan, context);
+  end_if_finished(loan.id(), context);
+}
+
+void Dispatcher::note_refusal(const Loan& loan, Instant now) {
+  const msg::LeaseState& state = loan.state;
+  Stake& stake = board_.job_of(loan).stakes.at(loan.holder);
+  if (state.refusal != msg::Refusal::none) {
+    stake.held_off_until = now + held_off_for(state.refusal);
+  } else if (stake.held_off_until > now || (state.done == 0 && state.running.empty())) {
+    return;
+  }
+  stake.refusal = state.refusal;
+  stake.why = state.why;
+}
+
+void Dispatcher::take_given(Loan& loan, Context& context) {
+  RangeSet given = loan.unsettled.within(RangeSet{loan.state.given});
+  if (loan.thief != MemberId::none && (!loan.cutting() || loan.state.left == 0)) {
+    const MemberId member = std::exchange(loan.thief, MemberId::none);
+    Holder& thief = board_.holders.at(member);
+    OpenJob& job = board_.job_of(loan);
+    thief.stealing = LeaseId::none;
+    // With nothing to show for it, it tries again at the next tick and not at once.
+    if (!given.empty() && !loan.recalled() && board_.may_lend(job) &&
+        board_.eligible(job, thief, context.now()) && board_.slots_for(job, member) > 0) {
+      loan.unsettled.erase(given);
+      job.stolen += given.count();
+      board_.lend(job, member, {std::exchange(given, {}), loan.state.attempt}, context);
+      all_due_ = true;
+    }
+  }
+  put_back(loan, given);
+}
+
+void Dispatcher::put_back(Loan& loan, const RangeSet& items) {
+  if (items.empty()) return;
+  board_.job_of(loan).backlog.put_back(items, loan.state.attempt);
+  loan.unsettled.erase(items);
+  all_due_ = true;
+}
+
+void Dispatcher::end_if_finished(LeaseId lease, Context& context) {
+  Loan& loan = board_.loans.at(lease);
+  if (loan.loss || loan.state.left > 0) return;
+  const msg::Reporter& committed = reporters_[loan.holder];
+  const bool is_committed =
+      loan.state.last_report == 0 || (committed.session == board_.holders.at(loan.holder).session &&
+                                      committed.serial >= loan.state.last_report);
+  if (!is_committed) return;
+  put_back(loan, RangeSet{loan.unsettled});
+  context.send(
+      local(Role::lease, raw(lease)),
+      msg::EndLease{.term = board_.term, .lease = lease, .job_over = board_.job_of(loan).over});
+  board_.remove(lease);
+}
+
+void Dispatcher::on(const msg::Exited& exited, Context& context) {
+  const auto found = board_.loans.find(LeaseId{exited.key});
+  if (exited.role != Role::lease || found == board_.loans.end() || found->second.loss) return;
+  Loan& loan = found->second;
+  const bool expired = exited.failure == Lease::expired;
+  if (expired) {
+    log::warning("a lease of job {} on {} has expired", raw(loan.state.job),
+                 board_.holders.at(loan.holder).record().name);
+    Stake& stake = board_.job_of(loan).stakes.at(loan.holder);
+    stake.held_off_until = context.now() + job_settings.held_off_expired;
+    stake.why = "held off, because it let a lease of this job expire";
+  }
+  lose(loan, !expired, context);
+}
+
+/// The items return only after this is committed, and so after every report that came before it.
+void Dispatcher::lose(Loan& loan, bool was_running, Context& context) {
+  if (!loan.loss) {
+    loan.loss = {.job = loan.state.job, .lease = loan.id(), .member = loan.holder};
+    if (was_running) loan.loss->running = running_in(loan).ranges();
+    loan.state.left = 0;
+    loan.state.running.clear();
+    board_.recharge(loan);
+  }
+  context.send(local(Role::replica),
+               msg::Propose{.request = raw(loan.id()),
+                            .kind = kind_of<msg::ItemsLost>,
+                            .body = encode(*loan.loss).copy()},
+               raw(loan.id()));
+}
+
+void Dispatcher::on(const msg::Done& /*committed*/, Context& context) {
+  const auto found = board_.loans.find(LeaseId{context.tag()});
+  if (found == board_.loans.end() || !found->second.loss) return;
+  put_back(found->second, RangeSet{found->second.unsettled});
+  board_.remove(LeaseId{context.tag()});
+  all_due_ = true;
+}
+
+void Dispatcher::drain(const Holder& holder, Context& context) {
+  const msg::MemberRecord& record = holder.record();
+  if (record.mode != msg::Mode::draining) return;
+  const bool evicts = record.evict_at_ms != 0 && context.wall_ms() >= record.evict_at_ms;
+  for (const LeaseId lease : holder.loans) {
+    Loan& loan = board_.loans.at(lease);
+    if (!loan.recalled() || (evicts && !loan.cutting())) {
+      board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);
+    }
+  }
+}
+
+}  // namespace mesh

@@ -1,0 +1,335 @@
+// Applies results, losses, cancels and retries to one job.
+#include "jobs/job.hpp"
+
+#include <algorithm>
+
+#include "exec/numbering.hpp"
+#include "jobs/job_rows.hpp"
+#include "jobs/runs.hpp"
+#include "jobs/settings.hpp"
+#include "jobs/spec.hpp"
+
+namespace mesh {
+namespace {
+
+using msg::JobState;
+
+constexpr std::size_t reason_bytes = 500;
+
+std::uint64_t ms_since(std::uint64_t then_ms, std::uint64_t now_ms) {
+  return now_ms > then_ms ? now_ms - then_ms : 0;
+}
+
+}  // namespace
+
+Job::Job(JobId id, const msg::JobSpec& spec, Bytes encoded)
+    : id_(id),
+      spec_(std::move(encoded)),
+      name_(spec.name),
+      key_(spec.key),
+      summary_(summary_of(spec)),
+      priority_(spec.priority),
+      endless_(spec.endless),
+      attempts_(spec.attempts),
+      crash_limit_(spec.crash_limit),
+      max_fails_(spec.max_fails),
+      items_(Numbering{spec.segments}.count()) {}
+
+bool Job::restore(const msg::Row& row) {
+  if (row.key.space() == msg::Space::job_items) {
+    const auto span = decode<msg::ItemSpan>(row.value);
+    if (span) states_.set(span->range, {span->status, span->round, span->tries, span->crashes});
+    return span.has_value();
+  }
+  if (const MemberId member{row.key.b()}; member != MemberId::none) {
+    const auto done = decode<msg::JobCounter>(row.value);
+    if (done) done_by_[member] = done->value;
+    return done.has_value();
+  }
+  auto record = decode<msg::JobRecord>(row.value);
+  if (record) record_ = std::move(*record);
+  return record.has_value();
+}
+
+msg::JobOpened Job::submit(Applying& applying) {
+  record_.submitted_ms = record_.opened_ms = applying.wall_ms;
+  applying.changes.push_back({.key = job_rows::spec(id_), .value = spec_});
+  conclude(applying);
+  msg::JobOpened news = opened();
+  add_open(all(), news);
+  return news;
+}
+
+msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, Applying& applying) {
+  msg::JobAdvanced advanced{.job = id_, .lease = results.lease, .member = member};
+  const std::uint64_t done_before = record_.done;
+  for (msg::Run& run : results.runs) {
+    run.member = member;
+    if (is_sound(run) && run.range.end() <= items_) take_run(std::move(run), advanced, applying);
+  }
+  for (const Range& lost : results.lost) take_loss(overlap(lost, all()), advanced, applying);
+  if (record_.done > done_before) {
+    const std::uint64_t done = done_by_[member] += record_.done - done_before;
+    applying.put(job_rows::record(id_, member), msg::JobCounter{.value = done});
+  }
+  conclude(applying);
+  advanced.over = over();
+  return advanced;
+}
+
+void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying) {
+  for (const auto& note : run.notes) {
+    record_.cpu_us += note.cpu_us;
+    record_.peak_rss_bytes = std::max(record_.peak_rss_bytes, note.peak_rss_bytes);
+  }
+  const RangeSet failed = failures_in(run);
+  for (const Span& span : states_.in(run.range)) {
+    if (span.state.status != ItemStatus::open) {
+      record_.dupes += length(span.range);
+      continue;
+    }
+    // After a retry the count of attempts goes on, and the item gets as many again.
+    const bool repeated = run.attempt <= span.state.tries;
+    const bool last_attempt = !repeated && run.attempt % attempts_ == 0;
+    const RangeSet again = last_attempt ? RangeSet{} : failed.within(span.range);
+    ItemState tried = span.state;
+    tried.tries = std::max(tried.tries, run.attempt);
+    for (const Range range : again) {
+      (repeated ? record_.dupes : record_.retried) += length(range);
+      set(range, tried, applying);
+      advanced.again.emplace_back(range, tried.tries + 1);
+    }
+    if (again.empty() && span.range == run.range) {
+      settle(std::move(run), span.state, advanced, applying);
+      return;
+    }
+    RangeSet standing{span.range};
+    standing.erase(again);
+    for (const Range range : standing) settle(slice(run, range), span.state, advanced, applying);
+  }
+}
+
+void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced,
+                 Applying& applying) {
+  const RangeSet failed = failures_in(run);
+  set(run.range, {.status = ItemStatus::done, .round = before.round}, applying);
+  for (const Range range : failed) {
+    set(range, {ItemStatus::failed, before.round, run.attempt, 0}, applying);
+  }
+  record_.done += length(run.range) - failed.count();
+  record_.failed += failed.count();
+  record_.recent_fails += failed.count();
+  remember(run);
+  advanced.settled.push_back(run.range);
+  if (run.values.empty() && run.notes.empty()) return;
+  const msg::Key key = job_rows::run(id_, before.round, run.range.end());
+  msg::StoredRun stored;
+  stored.run.push_back(std::move(run));
+  applying.put(key, stored);
+}
+
+void Job::take_loss(const Range& range, msg::JobAdvanced& advanced, Applying& applying) {
+  for (Span span : states_.in(range)) {
+    if (span.state.status != ItemStatus::open) continue;
+    if (++span.state.crashes >= crash_limit_) {
+      record_.recent_fails += length(span.range);
+      fail_unrun(span,
+                 fmt::format("the member or the worker that ran it was lost (--crash-limit {})",
+                             crash_limit_),
+                 advanced, applying);
+    } else {
+      record_.retried += length(span.range);
+      set(span.range, span.state, applying);
+      advanced.again.emplace_back(span.range, span.state.tries + 1);
+    }
+  }
+}
+
+void Job::fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced& advanced,
+                     Applying& applying) {
+  set(span.range, {ItemStatus::failed, span.state.round, span.state.tries, 0}, applying);
+  record_.failed += length(span.range);
+  remember({.position = span.range.first(), .member = advanced.member, .failed = true, .why = why});
+  advanced.settled.push_back(span.range);
+  const msg::Run run{
+      .range = span.range, .member = advanced.member, .attempt = span.state.tries, .sparse = true};
+  applying.put(job_rows::run(id_, span.state.round, span.range.end()),
+               msg::StoredRun{.run = {run}, .why = why});
+}
+
+void Job::remember(const msg::Run& run) {
+  const auto outcome = [&](std::uint64_t position) {
+    return msg::Outcome{
+        .position = position, .member = run.member, .value = value_at(run, position)};
+  };
+  for (const auto& note : run.notes) {
+    if (!note.failed) continue;
+    msg::Outcome failure = outcome(note.position);
+    failure.failed = true;
+    failure.why = note.why;
+    remember(std::move(failure));
+  }
+  const RangeSet failed = failures_in(run);
+  const std::size_t count = run.values.size();
+  for (auto i = count - std::min(count, job_settings.last_results); i < count; ++i) {
+    const std::uint64_t position = run.sparse ? run.positions[i] : run.range.first() + i;
+    if (!failed.contains(position)) remember(outcome(position));
+  }
+}
+
+void Job::remember(msg::Outcome outcome) {
+  outcome.why = shortened(std::move(outcome.why), reason_bytes);
+  if (outcome.failed && record_.first_failures.size() < job_settings.first_failures) {
+    record_.first_failures.push_back(outcome);
+  }
+  auto& last = record_.last_results;
+  if (last.size() >= job_settings.last_results) last.erase(last.begin());
+  last.push_back(std::move(outcome));
+}
+
+msg::JobAdvanced Job::cancel(const RangeSet& items, Applying& applying) {
+  msg::JobAdvanced advanced{.job = id_};
+  for (const Range range : items.within(all())) {
+    for (const Span& span : states_.in(range)) {
+      if (span.state.status == ItemStatus::open) fail_unrun(span, "cancelled", advanced, applying);
+    }
+  }
+  conclude(applying);
+  advanced.over = over();
+  return advanced;
+}
+
+msg::JobAdvanced Job::end(JobState state, const std::string& reason, Applying& applying) {
+  if (!over()) close(state, reason, applying);
+  conclude(applying);
+  return {.job = id_, .over = true};
+}
+
+msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
+  std::vector<Span> chosen;
+  for (const Range range : items.within(all())) {
+    for (const Span& span : states_.in(range)) {
+      const ItemStatus status = span.state.status;
+      if (status == ItemStatus::failed || (status == ItemStatus::open && over())) {
+        chosen.push_back(span);
+      }
+    }
+  }
+  if (chosen.empty()) return opened();
+  if (over()) {
+    // What the job never came to, and is not asked for now, stays cancelled.
+    RangeSet others{all()};
+    others.erase(items);
+    cancel(others, applying);
+    record_.state = JobState::running;
+    record_.reason.clear();
+    record_.opened_ms = applying.wall_ms;
+  }
+  ++record_.opening;
+  record_.recent_fails = 0;
+  const auto is_retried = [&](const auto& outcome) { return items.contains(outcome.position); };
+  std::erase_if(record_.first_failures, is_retried);
+  msg::JobOpened news = opened();
+  for (const Span& span : chosen) {
+    if (span.state.status == ItemStatus::failed) {
+      set(span.range, {ItemStatus::open, span.state.round + 1, span.state.tries, 0}, applying);
+      record_.failed -= length(span.range);
+      record_.retried += length(span.range);
+    }
+    add_open(span.range, news);
+  }
+  conclude(applying);
+  return news;
+}
+
+void Job::forget(Applying& applying) const {
+  using msg::Space;
+  for (const Space space : {Space::job_specs, Space::jobs, Space::job_items, Space::job_runs}) {
+    applying.erase({space, raw(id_), 0, 0}, {space, raw(id_), UINT64_MAX, UINT64_MAX});
+  }
+}
+
+void Job::set(const Range& range, const ItemState& state, Applying& applying) {
+  const Range changed = states_.set(range, state);
+  applying.erase(job_rows::span(id_, changed.first()), job_rows::span(id_, changed.end() - 1));
+  for (const auto& [items, now] : states_.in(changed)) {
+    if (now == ItemState{}) continue;
+    applying.put(job_rows::span(id_, items.first()), msg::ItemSpan{.range = items,
+                                                                   .status = now.status,
+                                                                   .round = now.round,
+                                                                   .tries = now.tries,
+                                                                   .crashes = now.crashes});
+  }
+}
+
+void Job::close(JobState state, const std::string& reason, const Applying& applying) {
+  record_.state = state;
+  record_.reason = shortened(reason, reason_bytes);
+  record_.elapsed_ms += ms_since(record_.opened_ms, applying.wall_ms);
+}
+
+void Job::conclude(Applying& applying) {
+  if (!over() && record_.done + record_.failed == items_) {
+    close(record_.failed == 0 ? JobState::done : JobState::failed, {}, applying);
+  }
+  if (!over() && max_fails_ != 0 && record_.recent_fails >= max_fails_) {
+    close(JobState::failed, fmt::format("stopped at --max-fails {}", max_fails_), applying);
+  }
+  applying.put(job_rows::record(id_), record_);
+}
+
+msg::JobOpened Job::opened() const {
+  return {.job = id_, .spec = spec_, .opening = record_.opening, .opened_ms = record_.opened_ms};
+}
+
+void Job::add_open(const Range& range, msg::JobOpened& opened) const {
+  for (const auto& [items, state] : states_.in(range)) {
+    if (state.status == ItemStatus::open) opened.items.emplace_back(items, state.tries + 1);
+  }
+}
+
+msg::JobOpened Job::inherited() const {
+  msg::JobOpened news = opened();
+  news.inherited = true;
+  add_open(all(), news);
+  return news;
+}
+
+msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
+  const std::uint64_t settled = record_.done + record_.failed;
+  msg::JobView view{
+      .id = id_,
+      .name = name_,
+      .summary = summary_,
+      .priority = priority_,
+      .state = over() || settled > 0 ? record_.state : JobState::pending,
+      .reason = record_.reason,
+      .endless = endless_,
+      .items = items_,
+      .done = record_.done,
+      .failed = record_.failed,
+      .queued = over() ? 0 : items_ - settled,
+      .dupes = record_.dupes,
+      .retried = record_.retried,
+      .submitted_ms = record_.submitted_ms,
+      .elapsed_ms = record_.elapsed_ms + (over() ? 0 : ms_since(record_.opened_ms, wall_ms)),
+      .cpu_us = record_.cpu_us,
+      .peak_rss_bytes = record_.peak_rss_bytes};
+  // The last 3 s say nothing of a job that has ended, so it shows its average.
+  const double per_second =
+      over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;
+  view.rate = static_cast<double>(settled) * per_second;
+  if (over()) view.eta_s = 0;
+  for (const auto& [member, done] : done_by_) {
+    view.shares.push_back(
+        {.member = member, .done = done, .rate = static_cast<double>(done) * per_second});
+  }
+  if (detail) {
+    view.spec = spec_;
+    view.last_results = record_.last_results;
+    view.first_failures = record_.first_failures;
+  }
+  return view;
+}
+
+}  // namespace mesh

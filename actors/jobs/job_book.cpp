@@ -1,0 +1,191 @@
+// The job book's commands, and its rebuilding from rows.
+#include "jobs/job_book.hpp"
+
+#include "jobs/job_rows.hpp"
+#include "jobs/settings.hpp"
+#include "jobs/spec.hpp"
+
+namespace mesh {
+
+std::vector<msg::Space> JobBook::restores_from() const {
+  return {msg::Space::job_specs, msg::Space::jobs, msg::Space::job_items, msg::Space::reporters};
+}
+
+void JobBook::clear() {
+  jobs_.clear();
+  active_.clear();
+  by_key_.clear();
+  reporters_.clear();
+  last_id_ = JobId::none;
+  watched_ = false;
+}
+
+bool JobBook::restore(const msg::Row& row) {
+  if (row.key == job_rows::last_id()) {
+    const auto counter = decode<msg::JobCounter>(row.value);
+    if (counter) last_id_ = JobId{counter->value};
+    return counter.has_value();
+  }
+  if (row.key.space() == msg::Space::reporters) {
+    const auto reporter = decode<msg::Reporter>(row.value);
+    if (reporter) reporters_[reporter->member] = *reporter;
+    return reporter.has_value();
+  }
+  const JobId id{row.key.a()};
+  if (row.key.space() == msg::Space::job_specs) {
+    const auto spec = decode<msg::JobSpec>(row.value);
+    if (spec) add(id, *spec, row.value);
+    return spec.has_value();
+  }
+  Job* job = find(id);
+  return job != nullptr && job->restore(row);
+}
+
+void JobBook::restored(Context& /*context*/) {
+  for (const auto& [id, job] : jobs_) {
+    if (!job.over()) active_.insert(id);
+  }
+}
+
+std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying) {
+  std::optional<Payload> answer;
+  dispatch<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob, msg::RetryJob,
+           msg::ForgetJob>(command, [&](auto one) { answer = on(std::move(one), applying); });
+  return answer;
+}
+
+Payload JobBook::on(msg::SubmitJob command, Applying& applying) {
+  const auto spec = read_spec(command.spec);
+  if (!spec) return spec.error();
+  if (const auto first = by_key_.find(spec->key); first != by_key_.end()) {
+    return msg::Submitted{.job = first->second, .existed = true};
+  }
+  if (jobs_.size() >= job_settings.max_jobs) {
+    return failure("the fleet holds {} jobs, which is the limit; make room with `mesh forget`",
+                   jobs_.size());
+  }
+  last_id_ = next(last_id_);
+  applying.put(job_rows::last_id(), msg::JobCounter{.value = raw(last_id_)});
+  Job& job = add(last_id_, *spec, std::move(command.spec));
+  const msg::JobOpened news = job.submit(applying);
+  if (!job.over()) publish(job, news, applying.context);
+  return msg::Submitted{.job = last_id_};
+}
+
+Payload JobBook::on(msg::Report command, Applying& applying) {
+  msg::Reporter& last = reporters_[command.member];
+  const bool is_next = command.session == last.session
+                           ? command.serial == last.serial + 1
+                           : command.session > last.session && command.serial == 1;
+  if (!is_next) {
+    const msg::Reporter unchanged = last;
+    if (last.serial == 0) reporters_.erase(command.member);
+    return unchanged;
+  }
+  last = {.member = command.member, .session = command.session, .serial = command.serial};
+  applying.put(job_rows::reporter(command.member), last);
+  for (msg::LeaseResults& results : command.leases) {
+    if (Job* job = find(results.job)) {
+      publish(*job, job->record(command.member, std::move(results), applying), applying.context);
+    }
+  }
+  tell_dispatcher(last, applying.context);
+  return last;
+}
+
+Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
+  if (Job* job = find(command.job)) {
+    msg::LeaseResults results{.lease = command.lease, .job = command.job, .lost = command.running};
+    publish(*job, job->record(command.member, std::move(results), applying), applying.context);
+  }
+  return msg::Done{};
+}
+
+Payload JobBook::on(const msg::EndJob& command, Applying& applying) {
+  Job* job = find(command.job);
+  if (job != nullptr && job->record().opening == command.opening) {
+    publish(*job, job->end(command.state, command.reason, applying), applying.context);
+  }
+  return msg::Done{};
+}
+
+Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
+  Job* job = find(command.job);
+  if (job == nullptr) return no_such_job(command.job);
+  if (job->over()) return msg::JobChanged{};
+  const auto open = [&] { return length(job->all()) - job->record().done - job->record().failed; };
+  const std::uint64_t open_before = open();
+  if (command.positions.empty()) {
+    publish(*job, job->end(msg::JobState::cancelled, command.reason, applying), applying.context);
+    return msg::JobChanged{.items = open_before};
+  }
+  publish(*job, job->cancel(RangeSet{command.positions}, applying), applying.context);
+  return msg::JobChanged{.items = open_before - open()};
+}
+
+Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
+  Job* job = find(command.job);
+  if (job == nullptr) return no_such_job(command.job);
+  const msg::JobOpened news = job->retry(
+      command.positions.empty() ? RangeSet{job->all()} : RangeSet{command.positions}, applying);
+  msg::JobChanged changed;
+  for (const auto& items : news.items) changed.items += length(items.range());
+  if (changed.items > 0) publish(*job, news, applying.context);
+  return changed;
+}
+
+Payload JobBook::on(const msg::ForgetJob& command, Applying& applying) {
+  const Job* job = find(command.job);
+  if (job == nullptr) return no_such_job(command.job);
+  if (!job->over()) {
+    return failure("job {0} has not ended; run `mesh cancel {0}` first", raw(command.job));
+  }
+  const msg::JobChanged changed{.items = job->record().done + job->record().failed};
+  job->forget(applying);
+  by_key_.erase(job->key());
+  jobs_.erase(command.job);
+  return changed;
+}
+
+Job* JobBook::find(JobId id) {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+Error JobBook::no_such_job(JobId id) const {
+  if (id != JobId::none && id <= last_id_) return bad_input("job {} was forgotten", raw(id));
+  return bad_input("there is no job {}; `mesh jobs` lists them", raw(id));
+}
+
+Job& JobBook::add(JobId id, const msg::JobSpec& spec, Bytes encoded) {
+  if (!spec.key.empty()) by_key_[spec.key] = id;
+  return jobs_.try_emplace(id, id, spec, std::move(encoded)).first->second;
+}
+
+void JobBook::publish(const Job& job, const Payload& news, Context& context) {
+  if (job.over()) {
+    active_.erase(job.id());
+  } else {
+    active_.insert(job.id());
+  }
+  tell_dispatcher(news, context);
+  auto place = waiting_.lower_bound({job.id(), 0});
+  while (place != waiting_.end() && place->first.first == job.id()) {
+    const bool answered = answer(place->second.question, place->second.asker, true, context);
+    place = answered ? waiting_.erase(place) : std::next(place);
+  }
+}
+
+void JobBook::tell_dispatcher(const Payload& news, Context& context) const {
+  if (watched_) context.send(local(Role::dispatcher), news);
+}
+
+void JobBook::begin_watch(Term term, Context& context) {
+  watched_ = true;
+  msg::JobsKnown known{.term = term};
+  for (const auto& [member, reporter] : reporters_) known.reporters.push_back(reporter);
+  for (const JobId id : active_) known.jobs.push_back(jobs_.at(id).inherited());
+  tell_dispatcher(known, context);
+}
+
+}  // namespace mesh

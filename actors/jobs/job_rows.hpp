@@ -1,0 +1,41 @@
+// Which rows of the store hold what of a job.
+#pragma once
+
+#include <cstdint>
+
+#include "base/ids.hpp"
+#include "schema/store.hpp"
+
+namespace mesh::job_rows {
+
+using msg::Key;
+using msg::Space;
+
+/// The last job id that was given out. Under a job's own id this space holds its spec.
+inline Key last_id() {
+  return {Space::job_specs, 0, 0, 0};
+}
+
+inline Key spec(JobId job) {
+  return {Space::job_specs, raw(job), 0, 0};
+}
+
+/// With no member, the job's record; with one, how many items that member has done.
+inline Key record(JobId job, MemberId member = MemberId::none) {
+  return {Space::jobs, raw(job), raw(member), 0};
+}
+
+inline Key span(JobId job, std::uint64_t first) {
+  return {Space::job_items, raw(job), 0, first};
+}
+
+/// Runs of one round never overlap, so the first whose end is past an item is the one that has it.
+inline Key run(JobId job, std::uint32_t round, std::uint64_t end) {
+  return {Space::job_runs, raw(job), round, end};
+}
+
+inline Key reporter(MemberId member) {
+  return {Space::reporters, raw(member), 0, 0};
+}
+
+}  // namespace mesh::job_rows

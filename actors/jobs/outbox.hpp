@@ -1,0 +1,71 @@
+// A member's results, from when a worker returns them until the leader confirms their commit.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/actor.hpp"
+#include "base/ranges.hpp"
+#include "schema/leases.hpp"
+
+namespace mesh {
+
+class Outbox {
+ public:
+  void start(MemberId member, std::uint64_t session);
+
+  // Both return the serial of the report that will carry it.
+  std::uint64_t add(JobId job, LeaseId lease, msg::Run run);
+  std::uint64_t add_lost(JobId job, LeaseId lease, const Range& lost);
+
+  /// What has gathered is worth a commit of its own as soon as no other is under way.
+  void hurry() { hurried_ = !gathering_.empty(); }
+  /// Seals what is due, and sends what the leader has not been sent.
+  void flush(Context& context);
+  /// When `flush` has work to do with no further message.
+  std::optional<Instant> due() const;
+
+  /// Everything unconfirmed goes to this leader, again.
+  void redirect(MemberId leader);
+  void confirm(const msg::Reporter& committed, Instant now);
+
+  RangeSet unconfirmed_of(LeaseId lease) const;
+  std::uint64_t unconfirmed_items() const;
+  bool full() const;
+
+ private:
+  struct Gathered {
+    JobId job = JobId::none;
+    /// By first position, so that neighbours from different workers become one.
+    std::map<std::uint64_t, msg::Run> runs;
+    std::vector<Range> lost;
+  };
+
+  struct Sealed {
+    std::uint64_t serial = 0;
+    Payload proposal;
+    std::map<LeaseId, RangeSet> items;
+  };
+
+  void seal();
+
+  MemberId member_ = MemberId::none;
+  std::uint64_t session_ = 0;
+  MemberId leader_ = MemberId::none;
+
+  std::map<LeaseId, Gathered> gathering_;
+  std::size_t gathered_bytes_ = 0;
+  std::optional<Instant> seal_at_;
+  bool hurried_ = false;
+
+  std::deque<Sealed> sealed_;
+  std::size_t sealed_bytes_ = 0;
+  std::uint64_t last_serial_ = 0;
+  /// How many of the sealed reports this leader has been sent.
+  std::size_t sent_ = 0;
+  Instant resend_at_;
+  /// It doubles, because silence may as well mean a slow disk that more mail would only burden.
+  Duration patience_{};
+};
+
+}  // namespace mesh

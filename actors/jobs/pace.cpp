@@ -1,0 +1,73 @@
+// Rates, and the size of the next lease.
+#include "jobs/pace.hpp"
+
+#include <algorithm>
+
+#include "jobs/settings.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr Duration bucket_width = 50ms;
+
+}  // namespace
+
+void Pace::learn(std::uint64_t done, Duration busy, std::uint64_t slots) {
+  if (done == 0) return;
+  const auto used_slots = static_cast<double>(std::clamp<std::uint64_t>(slots, 1, done));
+  const double lengths = to_seconds(busy) / used_slots / to_seconds(job_settings.lease_target);
+  // A lease of the full length halves the weight of all before it; a scrap changes little.
+  const double kept = measured_ ? 1 / (1 + std::min(lengths, 1.0)) : 0.5;
+  done_ = done_ * kept + static_cast<double>(done);
+  busy_s_ = busy_s_ * kept + to_seconds(busy);
+  largest_ = std::max(largest_, done);
+  measured_ = measured_ || lengths >= 0.5;
+}
+
+std::optional<double> Pace::slot_rate() const {
+  if (busy_s_ <= 0) return std::nullopt;
+  return done_ / busy_s_;
+}
+
+std::uint64_t Pace::lease_size(std::uint64_t slots, std::uint64_t remainder,
+                               std::uint64_t eligible_members) const {
+  const std::uint64_t share = remainder / (2 * std::max<std::uint64_t>(eligible_members, 1));
+  std::uint64_t size = 2 * std::min(std::max(slots, largest_), share);
+  if (measured_) {
+    const double fitting =
+        done_ / busy_s_ * static_cast<double>(slots) * to_seconds(job_settings.lease_target);
+    if (fitting < static_cast<double>(size)) size = static_cast<std::uint64_t>(fitting);
+  }
+  return std::max<std::uint64_t>(std::min(size, share), 1);
+}
+
+Duration Pace::expected(std::uint64_t items, std::uint64_t slots) const {
+  const auto rate = slot_rate();
+  if (!rate) return job_settings.lease_target;
+  const std::uint64_t used_slots = std::max<std::uint64_t>(std::min(slots, items), 1);
+  return from_seconds(static_cast<double>(items) / (*rate * static_cast<double>(used_slots)));
+}
+
+void RateWindow::start(Instant now) {
+  if (!started_) started_ = now;
+}
+
+void RateWindow::add(Instant now, std::uint64_t count) {
+  start(now);
+  while (!buckets_.empty() && buckets_.front().start < now - job_settings.rate_window) {
+    buckets_.pop_front();
+  }
+  if (buckets_.empty() || now - buckets_.back().start >= bucket_width) buckets_.push_back({now});
+  buckets_.back().count += count;
+}
+
+double RateWindow::rate(Instant now) const {
+  if (!started_ || now <= *started_) return 0;
+  double count = 0;
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.start >= now - job_settings.rate_window) count += static_cast<double>(bucket.count);
+  }
+  return count / to_seconds(std::min(now - *started_, job_settings.rate_window));
+}
+
+}  // namespace mesh

@@ -1,0 +1,54 @@
+// How fast a member runs a job, and so how large its leases are.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "base/time.hpp"
+
+namespace mesh {
+
+class Pace {
+ public:
+  /// A lease has finished. `busy` is its time summed over the slots that ran it.
+  void learn(std::uint64_t done, Duration busy, std::uint64_t slots);
+
+  /// Items a second in one slot, once any has finished.
+  std::optional<double> slot_rate() const;
+
+  /// `remainder` is what the job has not lent yet.
+  std::uint64_t lease_size(std::uint64_t slots, std::uint64_t remainder,
+                           std::uint64_t eligible_members) const;
+
+  /// How long items should take; the target length of a lease while that is not known.
+  Duration expected(std::uint64_t items, std::uint64_t slots) const;
+
+ private:
+  /// Sums in which older leases count for less and less.
+  double done_ = 0;
+  double busy_s_ = 0;
+  /// No lease is more than twice this, however fast the last ones were.
+  std::uint64_t largest_ = 0;
+  /// Whether a lease has lasted long enough for its rate to mean something.
+  bool measured_ = false;
+};
+
+/// Items a second, over the last few seconds.
+class RateWindow {
+ public:
+  void start(Instant now);
+  void add(Instant now, std::uint64_t count);
+  double rate(Instant now) const;
+
+ private:
+  struct Bucket {
+    Instant start;
+    std::uint64_t count = 0;
+  };
+
+  std::optional<Instant> started_;
+  std::deque<Bucket> buckets_;
+};
+
+}  // namespace mesh

@@ -1,0 +1,121 @@
+// Reads each round's rows, and keeps of them what the job book says is standing.
+#include "jobs/reader.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "jobs/job_rows.hpp"
+#include "jobs/runs.hpp"
+#include "jobs/settings.hpp"
+
+namespace mesh {
+namespace {
+
+/// Each may bring a page into memory.
+constexpr std::size_t max_readings = 64;
+
+/// A page of results as it is put together. It ends at the first item that any round cannot reach.
+class Page {
+ public:
+  bool add_round(const RangeSet& items, const msg::Scanned& scanned) {
+    covered_.insert(items);
+    if (scanned.stopped_early && !scanned.rows.empty()) stop_at(scanned.rows.back().key.c());
+    for (const msg::Row& row : scanned.rows) {
+      auto stored = decode<msg::StoredRun>(row.value);
+      if (!stored || stored->run.size() != 1 || !is_sound(stored->run.front())) return false;
+      msg::Run& run = stored->run.front();
+      for (const Range range : items.within(run.range)) {
+        if (!stored->why.empty()) {
+          add_failed(slice(run, range), stored->why);
+        } else {
+          runs_.push_back(range == run.range ? std::move(run) : slice(run, range));
+        }
+      }
+    }
+    return true;
+  }
+
+  void finish(msg::Results& results) {
+    std::sort(runs_.begin(), runs_.end(), [](const msg::Run& left, const msg::Run& right) {
+      return left.range.first() < right.range.first();
+    });
+    for (msg::Run& run : runs_) {
+      if (run.range.first() >= end_) break;
+      results.runs.push_back(run.range.end() <= end_ ? std::move(run) : slice(run, {0, end_}));
+    }
+    results.more = results.more || covered_.back().end() > end_;
+    results.covered = covered_.within(Range{0, end_}).ranges();
+  }
+
+ private:
+  void stop_at(std::uint64_t position) { end_ = std::min(end_, position); }
+
+  /// Any number of items may have failed for one reason, so their notes are made only here.
+  void add_failed(msg::Run run, const std::string& why) {
+    const std::uint64_t first = run.range.first();
+    if (first >= end_) return;
+    const std::uint64_t room =
+        job_settings.page_pieces - std::min(notes_, job_settings.page_pieces - 1);
+    if (length(run.range) >= room) {
+      run.range = {first, first + room};
+      stop_at(run.range.end());
+    }
+    for (auto position = first; position < run.range.end(); ++position) {
+      run.notes.push_back({.position = position, .failed = true, .why = why});
+    }
+    notes_ += run.notes.size();
+    runs_.push_back(std::move(run));
+  }
+
+  std::vector<msg::Run> runs_;
+  RangeSet covered_;
+  std::uint64_t end_ = UINT64_MAX;
+  std::size_t notes_ = 0;
+};
+
+}  // namespace
+
+void Reader::receive(const Envelope& mail, Context& context) {
+  dispatch<msg::ReadResults, msg::Rows, msg::Failure>(
+      mail.payload, [&](auto message) { on(std::move(message), context); });
+}
+
+void Reader::on(msg::ReadResults plan, Context& context) {
+  if (readings_.size() >= max_readings) {
+    context.reply(
+        unavailable("{} pages of results are being read, which is the limit", max_readings));
+    return;
+  }
+  msg::ReadRows read;
+  for (const auto& round : plan.rounds) {
+    read.scans.push_back(
+        {.from = job_rows::run(plan.job, round.round, round.items.front().first() + 1),
+         .through = round.items.back().end(),
+         .max_bytes = job_settings.page_bytes / plan.rounds.size()});
+  }
+  readings_[++last_tag_] = {context.asker(), std::move(plan)};
+  context.send(local(Role::store), read, last_tag_);
+}
+
+void Reader::on(const msg::Rows& rows, Context& context) {
+  auto reading = readings_.extract(context.tag());
+  if (!reading) return;
+  auto& [asker, plan] = reading.mapped();
+  Page page;
+  for (std::size_t i = 0; i < plan.rounds.size(); ++i) {
+    if (!page.add_round(RangeSet{plan.rounds[i].items}, rows.scans.at(i))) {
+      context.answer(asker, failure("stored results of job {} are damaged", raw(plan.job)));
+      return;
+    }
+  }
+  page.finish(plan.page.front());
+  context.answer(asker, plan.page.front());
+}
+
+void Reader::on(const msg::Failure& failed, Context& context) {
+  if (const auto reading = readings_.extract(context.tag())) {
+    context.answer(reading.mapped().asker, failed);
+  }
+}
+
+}  // namespace mesh

@@ -1,0 +1,30 @@
+// The actor that turns stored runs into a client's page of results, off the replica's path.
+#pragma once
+
+#include <map>
+
+#include "base/actor.hpp"
+#include "schema/job_book.hpp"
+#include "schema/store.hpp"
+
+namespace mesh {
+
+class Reader final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override;
+
+ private:
+  struct Reading {
+    Asker asker;
+    msg::ReadResults plan;
+  };
+
+  void on(msg::ReadResults plan, Context& context);
+  void on(const msg::Rows& rows, Context& context);
+  void on(const msg::Failure& failed, Context& context);
+
+  std::map<std::uint64_t, Reading> readings_;
+  std::uint64_t last_tag_ = 0;
+};
+
+}  // namespace mesh

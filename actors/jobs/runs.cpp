@@ -1,0 +1,100 @@
+// Operations on runs, in time that follows what they keep and not the items that they span.
+#include "jobs/runs.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace mesh {
+namespace {
+
+template <class Element, class PositionOf>
+bool ascends_within(const std::vector<Element>& elements, const Range& range,
+                    PositionOf position_of) {
+  std::uint64_t lowest = range.first();
+  for (const Element& element : elements) {
+    if (position_of(element) < lowest || position_of(element) >= range.end()) return false;
+    lowest = position_of(element) + 1;
+  }
+  return true;
+}
+
+/// How many values come before a position.
+std::ptrdiff_t values_before(const msg::Run& run, std::uint64_t position) {
+  if (!run.sparse) return static_cast<std::ptrdiff_t>(position - run.range.first());
+  return std::lower_bound(run.positions.begin(), run.positions.end(), position) -
+         run.positions.begin();
+}
+
+auto first_note_from(const msg::Run& run, std::uint64_t position) {
+  return std::partition_point(run.notes.begin(), run.notes.end(),
+                              [&](const msg::Note& note) { return note.position < position; });
+}
+
+template <class Element>
+void move_to_end(std::vector<Element>& to, std::vector<Element>& from) {
+  to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+}
+
+}  // namespace
+
+bool is_sound(const msg::Run& run) {
+  const std::uint64_t values = run.sparse ? run.positions.size() : length(run.range);
+  return !is_empty(run.range) && run.values.size() == values &&
+         ascends_within(run.positions, run.range, [](std::uint64_t at) { return at; }) &&
+         ascends_within(run.notes, run.range, [](const auto& note) { return note.position; });
+}
+
+std::size_t weight(const msg::Run& run) {
+  constexpr std::size_t table_bytes = 64;
+  std::size_t bytes = table_bytes + (run.values.size() + run.positions.size()) * 8;
+  for (const auto& note : run.notes) {
+    bytes += table_bytes + note.why.size();
+    for (const auto& output : note.outputs) {
+      bytes += table_bytes + output.bytes.size() + output.hash.size();
+    }
+  }
+  return bytes;
+}
+
+msg::Run slice(const msg::Run& run, const Range& range) {
+  msg::Run part{.range = overlap(run.range, range),
+                .member = run.member,
+                .attempt = run.attempt,
+                .sparse = run.sparse};
+  if (is_empty(part.range)) return part;
+  const std::ptrdiff_t from = values_before(run, part.range.first());
+  const std::ptrdiff_t to = values_before(run, part.range.end());
+  part.values.assign(run.values.begin() + from, run.values.begin() + to);
+  if (run.sparse) part.positions.assign(run.positions.begin() + from, run.positions.begin() + to);
+  part.notes.assign(first_note_from(run, part.range.first()),
+                    first_note_from(run, part.range.end()));
+  return part;
+}
+
+bool join(msg::Run& run, msg::Run& tail) {
+  if (run.range.end() != tail.range.first() || run.sparse != tail.sparse ||
+      run.member != tail.member || run.attempt != tail.attempt) {
+    return false;
+  }
+  run.range = {run.range.first(), tail.range.end()};
+  move_to_end(run.positions, tail.positions);
+  move_to_end(run.values, tail.values);
+  move_to_end(run.notes, tail.notes);
+  return true;
+}
+
+RangeSet failures_in(const msg::Run& run) {
+  RangeSet failed;
+  for (const auto& note : run.notes) {
+    if (note.failed) failed.insert(only(note.position));
+  }
+  return failed;
+}
+
+std::int64_t value_at(const msg::Run& run, std::uint64_t position) {
+  const auto index = static_cast<std::size_t>(values_before(run, position));
+  if (index >= run.values.size() || (run.sparse && run.positions[index] != position)) return 0;
+  return run.values[index];
+}
+
+}  // namespace mesh

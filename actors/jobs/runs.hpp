@@ -1,0 +1,29 @@
+// Cutting and joining packed runs of results.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/ranges.hpp"
+#include "schema/work.hpp"
+
+namespace mesh {
+
+/// Whether its values and notes are in order and inside its range, as all else here assumes.
+bool is_sound(const msg::Run& run);
+
+/// About its size on the wire.
+std::size_t weight(const msg::Run& run);
+
+/// The results of those of its items that are in `range`.
+msg::Run slice(const msg::Run& run, const Range& range);
+
+/// Moves `tail` onto the end of `run`, if it begins there and is of the same sort.
+bool join(msg::Run& run, msg::Run& tail);
+
+RangeSet failures_in(const msg::Run& run);
+
+/// 0 where none is kept.
+std::int64_t value_at(const msg::Run& run, std::uint64_t position);
+
+}  // namespace mesh

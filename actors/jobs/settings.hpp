@@ -1,0 +1,73 @@
+// The tunable numbers of jobs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/time.hpp"
+
+namespace mesh {
+
+struct JobSettings {
+  // Leases.
+
+  /// Long enough that lending costs next to nothing, short enough that little is lost with one.
+  Duration lease_target = 250ms;
+  /// Below this, a steal's round trips and cold start would eat what it gains.
+  Duration worth_stealing = 500ms;
+  /// Keeps a grant small when scattered items come back.
+  std::size_t max_lease_pieces = 1024;
+  /// How often holders tell their progress, and the leader looks at its clocks.
+  Duration tick = 200ms;
+  /// Mail is only lost with a connection, so repeating it need not be quick.
+  Duration resend = 500ms;
+  /// As for a member. A lease expires after three times its expected length, plus this.
+  Duration loss_timeout = 3s;
+  /// The span of the rates that users see.
+  Duration rate_window = 3s;
+
+  // How long a member gets no lease of a job, by the reason.
+
+  Duration held_off_expired = 30s;
+  /// Somebody may be making the folder or installing the command.
+  Duration held_off_missing = 2s;
+  Duration held_off_unusable = 5min;
+  Duration held_off_no_room = 1s;
+  Duration held_off_not_now = 100ms;
+
+  // The executor.
+
+  /// A batch is what a worker gets in one message. This long, its cost is below a percent.
+  Duration batch_target = 20ms;
+  /// And no more than this of results, which is also the size of a stored run.
+  std::size_t batch_bytes = std::size_t{256} << 10U;
+  /// Results wait this long for others to share their commit, unless their lease has finished.
+  Duration report_delay = 50ms;
+  std::size_t report_bytes = std::size_t{512} << 10U;
+  /// With this much unconfirmed, no more work starts: the disk sets the pace.
+  std::size_t max_unconfirmed_bytes = std::size_t{4} << 20U;
+  /// Likewise with this many large outputs on their way to a second member.
+  std::size_t max_securing = 64;
+  /// An idle worker stays this long, in case another lease of its job comes.
+  Duration worker_linger = 1s;
+  std::size_t max_checks = 16;
+
+  // The job book.
+
+  /// All are in memory on every replica.
+  std::size_t max_jobs = 200'000;
+  std::size_t max_spec_bytes = std::size_t{4} << 20U;
+  std::size_t max_waiting_questions = 4096;
+  Duration max_wait = 1s;
+  std::size_t jobs_per_page = 1000;
+  std::size_t page_bytes = std::size_t{1} << 20U;
+  std::size_t page_pieces = 4096;
+  /// Each round of retries in a page is a scan of its own.
+  std::size_t page_rounds = 8;
+  std::size_t last_results = 5;
+  std::size_t first_failures = 10;
+};
+
+constexpr JobSettings job_settings;
+
+}  // namespace mesh

@@ -1,0 +1,64 @@
+// Checks and summarises a job's description.
+#include "jobs/spec.hpp"
+
+#include <csignal>
+
+#include "base/payload.hpp"
+#include "base/units.hpp"
+#include "exec/numbering.hpp"
+#include "jobs/settings.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::size_t max_label_bytes = 256;
+constexpr std::size_t summary_bytes = 200;
+
+}  // namespace
+
+Result<msg::JobSpec> read_spec(ByteView bytes) {
+  if (bytes.size() > job_settings.max_spec_bytes) {
+    return bad_input("the job's command, environment and array take {}; the limit is {}",
+                     format_size(bytes.size()), format_size(job_settings.max_spec_bytes));
+  }
+  auto spec = decode<msg::JobSpec>(bytes);
+  if (!spec) return bad_input("the job's description is damaged");
+  const int ways = static_cast<int>(!spec->command.empty()) +
+                   static_cast<int>(!spec->shell.empty()) +
+                   static_cast<int>(!spec->programs.empty());
+  if (ways != 1) return bad_input("a job runs one of a command, a --shell script or a --program");
+  if (!Numbering::sound(spec->segments)) {
+    return bad_input("a job's item numbers must ascend, and stay below 2^63");
+  }
+  if (spec->cpus == 0 || spec->attempts == 0 || spec->crash_limit == 0) {
+    return bad_input("--cpus, --attempts and --crash-limit must each be at least 1");
+  }
+  if (spec->signal <= 0 || spec->signal >= NSIG) return bad_input("--signal names no signal");
+  if (spec->name.size() > max_label_bytes || spec->key.size() > max_label_bytes) {
+    return bad_input("--name and --key are limited to {} bytes each", max_label_bytes);
+  }
+  return std::move(*spec);
+}
+
+std::string summary_of(const msg::JobSpec& spec) {
+  std::string text = spec.shell;
+  for (const auto& word : spec.command) text += (text.empty() ? "" : " ") + word;
+  for (const auto& variant : spec.programs) text += (text.empty() ? "" : ",") + variant.name;
+  return shortened(std::move(text), summary_bytes);
+}
+
+Demand demand_of(const msg::JobSpec& spec) {
+  Demand demand{.slot = {spec.cpus, spec.mem_bytes}, .names = spec.on};
+  for (const auto& variant : spec.programs) demand.archs.push_back(variant.arch);
+  return demand;
+}
+
+std::string shortened(std::string text, std::size_t limit) {
+  if (text.size() <= limit) return text;
+  const std::string_view mark = "...";
+  std::size_t kept = limit - mark.size();
+  while (kept > 0 && (static_cast<unsigned char>(text[kept]) & 0xC0U) == 0x80U) --kept;
+  return text.substr(0, kept).append(mark);
+}
+
+}  // namespace mesh

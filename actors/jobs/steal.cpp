@@ -1,0 +1,99 @@
+// Finds the lease with the most time left, and splits it by the two members' rates.
+#include "jobs/steal.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "jobs/settings.hpp"
+
+namespace mesh {
+namespace {
+
+/// The last lease of a holder that has items which have not started.
+struct Target {
+  const Loan* loan = nullptr;
+  std::uint64_t unstarted = 0;
+  /// Its own items, and all that the holder must do before them.
+  std::uint64_t ahead = 0;
+  /// Items a second over the holder's slots; 0 while nothing is known.
+  double rate = 0;
+  bool eligible = true;
+
+  double seconds_left() const { return rate > 0 ? static_cast<double>(ahead) / rate : 0; }
+  bool beats(const Target& other) const {
+    if (eligible != other.eligible) return !eligible;
+    return seconds_left() > other.seconds_left();
+  }
+};
+
+/// The member's measured rate, or that of its leases in hand where they go slower.
+double holder_rate(const Board& board, const Stake& stake) {
+  double finishing = 0;
+  double busy_s = 0;
+  std::uint64_t running = 0;
+  for (const LeaseId lease : stake.working) {
+    const msg::LeaseState& state = board.loans.at(lease).state;
+    // At best, what runs now finishes this instant.
+    finishing += static_cast<double>(state.done + state.running.size());
+    busy_s += static_cast<double>(state.busy_ns) * 1e-9;
+    running += state.running.size();
+  }
+  auto slot_rate = stake.pace.slot_rate();
+  if (busy_s > 0 && finishing > 0) {
+    slot_rate = std::min(slot_rate.value_or(HUGE_VAL), finishing / busy_s);
+  }
+  return slot_rate.value_or(0) * static_cast<double>(running > 0 ? running : stake.charged);
+}
+
+std::optional<Target> target_in(const Board& board, const Stake& stake) {
+  std::optional<Target> target;
+  std::uint64_t ahead = 0;
+  for (const LeaseId lease : stake.working) {
+    const Loan& loan = board.loans.at(lease);
+    // What another thief has asked for is as good as gone.
+    if (loan.cutting()) return std::nullopt;
+    ahead += loan.state.left;
+    const std::uint64_t unstarted =
+        loan.state.left - std::min<std::uint64_t>(loan.state.left, loan.state.running.size());
+    if (unstarted > 0 && loan.heard && !loan.recalled()) target = {&loan, unstarted, ahead};
+  }
+  if (target) target->rate = holder_rate(board, stake);
+  return target;
+}
+
+/// So that both finish together. A holder that is no longer eligible keeps nothing.
+std::uint64_t thief_share(const Target& target, double thief_rate) {
+  if (!target.eligible) return target.unstarted;
+  const double share =
+      std::round(static_cast<double>(target.ahead) * thief_rate / (thief_rate + target.rate));
+  return share < static_cast<double>(target.unstarted) ? static_cast<std::uint64_t>(share)
+                                                       : target.unstarted;
+}
+
+}  // namespace
+
+std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, MemberId thief,
+                                  Instant now) {
+  std::optional<Target> best;
+  for (const auto& [member, stake] : job.stakes) {
+    auto target = target_in(board, stake);
+    if (!target) continue;
+    target->eligible = board.eligible(job, board.holders.at(member), now);
+    const bool worth_it =
+        !target->eligible || target->seconds_left() >= to_seconds(job_settings.worth_stealing);
+    if (worth_it && (!best || target->beats(*best))) best = target;
+  }
+  if (!best) return std::nullopt;
+
+  // A thief with no rate of its own is taken to be as fast, slot for slot, as the holder.
+  const Stake& own = job.stake(thief);
+  const auto holder_slots = std::max<std::uint64_t>(job.stake(best->loan->holder).charged, 1);
+  const double slot_rate =
+      own.pace.slot_rate().value_or(best->rate / static_cast<double>(holder_slots));
+  const auto free_slots = static_cast<double>(board.slots_for(job, thief) - own.charged);
+  const std::uint64_t count = thief_share(*best, slot_rate * free_slots);
+  if (count == 0) return std::nullopt;
+  return Steal{best->loan->id(), count};
+}
+
+}  // namespace mesh

@@ -1,0 +1,46 @@
+// The leader's account of what each member offers, and of how much of that is granted.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "base/ids.hpp"
+
+namespace mesh {
+
+struct Resources {
+  std::uint64_t cpus = 0;
+  std::uint64_t mem_bytes = 0;
+
+  void add(const Resources& slot, std::uint64_t count);
+  void remove(const Resources& slot, std::uint64_t count);
+  bool operator==(const Resources&) const = default;
+};
+
+/// How many more slots of a size fit beside what is used.
+std::uint64_t slots_that_fit(const Resources& capacity, const Resources& used,
+                             const Resources& slot);
+
+class Ledger {
+ public:
+  void set_capacity(MemberId member, const Resources& capacity);
+
+  /// Changes a grant of slots from one count to another.
+  void regrant(MemberId member, const Resources& slot, std::uint64_t from, std::uint64_t to);
+
+  std::uint64_t room(MemberId member, const Resources& slot) const;
+  Resources capacity(MemberId member) const { return account(member).capacity; }
+  Resources granted(MemberId member) const { return account(member).granted; }
+
+ private:
+  struct Account {
+    Resources capacity;
+    Resources granted;
+  };
+
+  Account account(MemberId member) const;
+
+  std::map<MemberId, Account> accounts_;
+};
+
+}  // namespace mesh

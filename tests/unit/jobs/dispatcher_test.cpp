@@ -1,0 +1,148 @@
+// Lending, taking back and adopting.
+#include "jobs/lease.hpp"
+#include "leader.hpp"
+#include "schema/consensus.hpp"
+
+namespace mesh::test {
+namespace {
+
+constexpr JobId job{1};
+constexpr JobId other{2};
+
+TEST_CASE("a member holds the running lease and the next, which adds no slots") {
+  Leader leader({4});
+  leader.open(job, 1000);
+  const auto grants = leader.grants(ada);
+  REQUIRE(grants.size() == 2);
+  CHECK(grants[0].items == std::vector{Range{0, 8}});
+  CHECK(leader.dispatcher.board().ledger.granted(ada).cpus == 4);
+  leader.finish(ada, grants[0], 8ms);
+  CHECK(leader.grants(ada).at(0).items == std::vector{Range{16, 32}});
+  CHECK(leader.stage.take<msg::EndLease>()->lease == grants[0].lease);
+}
+
+TEST_CASE("a few items spread over the fleet, and leave their spare slots to the next job") {
+  Leader leader({4, 4});
+  leader.open(job, 4);
+  CHECK(leader.grants(ada).size() == 2);
+  CHECK(leader.grants(bob).size() == 2);
+  leader.open(other, 100);
+  CHECK(leader.grants(ada).at(0).slots == 2);
+}
+
+TEST_CASE("a cap counts grants over all members") {
+  Leader leader({4, 4});
+  leader.open(job, 1000, {.max_running = 5});
+  CHECK(leader.grants(ada).at(0).slots == 4);
+  CHECK(leader.grants(bob).at(0).slots == 1);
+}
+
+TEST_CASE("a higher priority recalls what has not started, and gets each slot as it comes free") {
+  Leader leader({2});
+  leader.open(job, 1000);
+  const auto low = leader.grants(ada);
+  leader.open(other, 1, {.priority = 1, .cpus = 2});
+  const auto cuts = leader.stage.take_all<msg::Cut>();
+  REQUIRE(cuts.size() == 2);
+  CHECK(cuts[0]->count == UINT64_MAX);
+  CHECK(cuts[0]->stop.empty());
+  leader.say(ada,
+             {.lease = low[1].lease, .job = job, .attempt = 1, .cut = 1, .given = low[1].items});
+  msg::LeaseState last{
+      .lease = low[0].lease, .job = job, .attempt = 1, .left = 1, .cut = 1, .given = {{2, 4}}};
+  leader.say(ada, last);
+  CHECK(leader.grants(ada).empty());
+  last.left = 0;
+  leader.say(ada, last);
+  CHECK(leader.grants(ada).at(0).job == other);
+}
+
+TEST_CASE("a refused lease goes straight back, and its reason is kept") {
+  Leader leader({1});
+  leader.open(job, 1);
+  const msg::Grant grant = leader.grants(ada).at(0);
+  leader.say(ada, {.lease = grant.lease,
+                   .job = job,
+                   .attempt = 1,
+                   .given = grant.items,
+                   .refusal = msg::Refusal::missing,
+                   .why = "no such folder"});
+  CHECK(leader.grants(ada).empty());
+  CHECK(leader.describe(job).waiting == "1 member: no such folder");
+  leader.stage.pass(3s);
+  CHECK(leader.grants(ada).at(0).items == grant.items);
+}
+
+TEST_CASE("a lost member's items go out again before fresh ones, once the loss is committed") {
+  Leader leader({1, 1});
+  leader.open(job, 1000);
+  const auto adas = leader.grants(ada);
+  const msg::Grant lost = leader.grants(bob).at(0);
+  leader.start(bob, lost);
+  leader.fleet.members[1].presence = msg::Presence::lost;
+  leader.show_fleet();
+  leader.stage.give(msg::Exited{
+      .role = Role::lease, .key = raw(lost.lease), .failure = std::string{Lease::holder_lost}});
+  const auto proposal = leader.stage.take<msg::Propose>();
+  CHECK(decode<msg::ItemsLost>(proposal->body)->running == std::vector{only(2)});
+  leader.stage.give(msg::Done{}, {}, proposal.tag);
+  leader.finish(ada, adas[0], 1s);
+  const msg::Grant again = leader.grants(ada).at(0);
+  CHECK(again.items.front().first() == 2);
+  CHECK(again.attempt == 1);
+}
+
+TEST_CASE("a member that lets a lease expire is held off the job") {
+  Leader leader({1});
+  leader.open(job, 1);
+  const msg::Grant grant = leader.grants(ada).at(0);
+  leader.stage.give(msg::Exited{
+      .role = Role::lease, .key = raw(grant.lease), .failure = std::string{Lease::expired}});
+  leader.stage.give(msg::Done{}, {}, raw(grant.lease));
+  leader.stage.pass(29s);
+  CHECK(leader.grants(ada).empty());
+  leader.stage.pass(2s);
+  CHECK(leader.grants(ada).size() == 1);
+}
+
+TEST_CASE("a new leader lends an older job only when all have reported, and a new job at once") {
+  msg::JobOpened old = Leader::job_of(job, 100);
+  old.inherited = true;
+  Leader leader({1, 1}, {old});
+  leader.answer_roll(ada);
+  CHECK(leader.grants(ada).empty());
+  leader.open(other, 1);
+  leader.finish(ada, leader.grants(ada).at(0), 1ms);
+  leader.answer_roll(
+      bob,
+      {{.lease = LeaseId{5}, .job = job, .attempt = 1, .slots = 1, .left = 9, .owed = {{0, 9}}}});
+  CHECK(leader.grants(ada).at(0).items.front().first() == 9);
+  CHECK(leader.stage.none<msg::Cut>());
+}
+
+TEST_CASE("a retried item does not start while its cancelled self is being stopped") {
+  Leader leader({2});
+  leader.open(job, 1);
+  const msg::Grant grant = leader.grants(ada).at(0);
+  leader.stage.give(msg::JobAdvanced{.job = job, .over = true});
+  CHECK(leader.stage.take<msg::Cut>()->stop == grant.items);
+  leader.open(job, 1);
+  leader.stage.pass(1s);
+  CHECK(leader.grants(ada).empty());
+  leader.say(ada, {.lease = grant.lease, .job = job, .attempt = 1, .cut = 1, .given = grant.items});
+  leader.stage.pass(1s);
+  CHECK(leader.grants(ada).size() == 1);
+}
+
+TEST_CASE("a job is ended at its deadline") {
+  Leader leader({1});
+  leader.open(job, 1, {.deadline_ms = 1000});
+  leader.stage.pass(900ms);
+  CHECK(leader.stage.none<msg::Propose>());
+  leader.stage.pass(200ms);
+  CHECK(decode<msg::EndJob>(leader.stage.take<msg::Propose>()->body)->state ==
+        msg::JobState::deadline);
+}
+
+}  // namespace
+}  // namespace mesh::test

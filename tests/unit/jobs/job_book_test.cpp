@@ -1,0 +1,263 @@
+// The job book's rules, with its rows in a map and the real reader over them.
+#include "jobs/job_book.hpp"
+
+#include <tuple>
+
+#include "jobs/reader.hpp"
+#include "jobs/runs.hpp"
+#include "support/stage.hpp"
+
+namespace mesh {
+namespace {
+
+using msg::JobState;
+
+constexpr JobId job{1};
+constexpr MemberId ada{1};
+constexpr MemberId bob{2};
+
+msg::JobSpec spec_of(std::uint64_t items) {
+  return {.segments = {{1, 1, items}}, .command = {"true"}};
+}
+
+/// Each item's value is its position times ten, plus the attempt.
+msg::Run run_of(const Range& range, const std::vector<std::uint64_t>& failed = {},
+                std::uint32_t attempt = 1) {
+  msg::Run run{.range = range, .attempt = attempt};
+  for (auto item = range.first(); item < range.end(); ++item) {
+    run.values.push_back(static_cast<std::int64_t>(item * 10 + attempt));
+  }
+  for (const auto item : failed)
+    run.notes.push_back({.position = item, .failed = true, .why = "no"});
+  return run;
+}
+
+class Book final : public Actor {
+ public:
+  explicit Book(const msg::JobSpec& spec) { apply(msg::SubmitJob{.spec = encode(spec).copy()}); }
+
+  void receive(const Envelope& mail, Context& context) override {
+    if (book_.handle(mail.payload, context.asker(), true, context)) return;
+    std::vector<msg::RowChange> changes;
+    Applying applying{context, 1, context.wall_ms(), changes};
+    answer_ = book_.apply(mail.payload, applying).value();
+    for (const auto& change : changes) {
+      if (change.erase) {
+        rows_.erase(rows_.lower_bound(order(change.key)), rows_.upper_bound(order(change.last)));
+      } else {
+        rows_[order(change.key)] = {.key = change.key, .value = change.value};
+      }
+    }
+  }
+
+  Payload apply(const Payload& command) {
+    stage.give(command);
+    return answer_;
+  }
+
+  void report(MemberId member, const msg::Run& run) {
+    apply(msg::Report{.member = member,
+                      .session = 1,
+                      .serial = ++serials_[member],
+                      .leases = {{.job = job, .runs = {run}}}});
+  }
+
+  void restart() {
+    book_.clear();
+    for (const msg::Space space : book_.restores_from()) {
+      for (const auto& [key, row] : rows_) {
+        if (row.key.space() == space) REQUIRE(book_.restore(row));
+      }
+    }
+    Context context({}, {}, 0);
+    book_.restored(context);
+  }
+
+  msg::JobView view() { return book_.jobs().at(job).view(true, test::Stage::start_wall_ms); }
+  std::size_t rows() const { return rows_.size(); }
+
+  /// The store that it reads from gives one row for each scan.
+  msg::Results page(const RangeSet& wanted, bool only_failed = false) {
+    stage.give(
+        msg::ResultsQuery{.job = job, .wanted = wanted.ranges(), .only_failed = only_failed});
+    if (const auto empty = stage.maybe<msg::Results>()) return empty->message;
+    Reader reader;
+    test::Stage reading(reader, local(Role::reader));
+    reading.give(stage.take<msg::ReadResults>().message);
+    const auto read = reading.take<msg::ReadRows>();
+    msg::Rows found;
+    for (const auto& scan : read->scans) {
+      msg::Scanned& scanned = found.scans.emplace_back();
+      const auto row = rows_.lower_bound(order(scan.from));
+      if (row == rows_.end() || row->second.key.space() != scan.from.space() ||
+          row->second.key.b() != scan.from.b()) {
+        continue;
+      }
+      scanned = {.rows = {row->second}, .stopped_early = row->second.key.c() < scan.through};
+    }
+    reading.give(found, {}, read.tag);
+    return reading.take<msg::Results>().message;
+  }
+
+  std::vector<std::int64_t> values() {
+    std::vector<std::int64_t> all;
+    RangeSet wanted{Range{0, view().items}};
+    for (bool more = true; more;) {
+      const msg::Results results = page(wanted);
+      for (const auto& run : results.runs)
+        all.insert(all.end(), run.values.begin(), run.values.end());
+      wanted.erase(RangeSet{results.covered});
+      more = results.more;
+    }
+    return all;
+  }
+
+  test::Stage stage{*this, remote(ada, Role::replica)};
+
+ private:
+  using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
+  static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
+
+  JobBook book_;
+  Payload answer_;
+  std::map<Order, msg::Row> rows_;
+  std::map<MemberId, std::uint64_t> serials_;
+};
+
+using Values = std::vector<std::int64_t>;
+
+TEST_CASE("the first result stands, and a later one counts as a duplicate") {
+  Book book(spec_of(4));
+  book.report(ada, run_of({1, 3}));
+  book.report(bob, run_of({0, 4}, {}, 2));
+  CHECK(book.view().state == JobState::done);
+  CHECK(book.view().dupes == 2);
+  CHECK(book.values() == Values{2, 11, 21, 32});
+}
+
+TEST_CASE("a report that is sent twice counts once, and one that skips ahead not at all") {
+  Book book(spec_of(4));
+  msg::Report report{
+      .member = ada, .session = 5, .serial = 1, .leases = {{.job = job, .runs = {run_of({0, 2})}}}};
+  book.apply(report);
+  book.restart();
+  book.apply(report);
+  report.serial = 3;
+  report.leases[0].runs = {run_of({2, 4})};
+  CHECK(book.apply(report).as<msg::Reporter>()->serial == 1);
+  CHECK(book.view().done == 2);
+  CHECK(book.view().dupes == 0);
+}
+
+TEST_CASE("a failed item is tried again until its attempts are used") {
+  msg::JobSpec spec = spec_of(3);
+  spec.attempts = 2;
+  Book book(spec);
+  book.stage.give(msg::WatchJobs{});
+  book.report(ada, run_of({0, 3}, {1}));
+  CHECK(book.stage.take<msg::JobAdvanced>()->again == std::vector{msg::OpenItems{only(1), 2}});
+  book.report(bob, run_of(only(1), {1}));
+  CHECK(book.view().dupes == 1);
+  book.report(bob, run_of(only(1), {1}, 2));
+  CHECK(book.view().state == JobState::failed);
+  CHECK(book.view().retried == 1);
+  CHECK(book.values() == Values{1, 12, 21});
+}
+
+TEST_CASE("a retry sets failures aside, and their new results take their places") {
+  Book book(spec_of(5));
+  book.report(ada, run_of({0, 5}, {1, 3}));
+  CHECK(book.apply(msg::RetryJob{.job = job}).as<msg::JobChanged>()->items == 2);
+  CHECK(book.values() == Values{1, 21, 41});
+  book.report(bob, run_of(only(1), {}, 2));
+  book.report(bob, run_of(only(3), {3}, 2));
+  const msg::JobView before = book.view();
+  book.restart();
+  CHECK(book.view() == before);
+  CHECK(book.values() == Values{1, 12, 21, 32, 41});
+  CHECK(book.page({Range{0, 5}}, true).covered == std::vector{only(3)});
+}
+
+TEST_CASE("an item fails at its crash limit, with no attempt charged") {
+  msg::JobSpec spec = spec_of(1);
+  spec.crash_limit = 2;
+  Book book(spec);
+  const msg::ItemsLost loss{.job = job, .member = bob, .running = {only(0)}};
+  book.apply(loss);
+  CHECK(book.view().failed == 0);
+  book.apply(loss);
+  const msg::Run run = book.page({only(0)}).runs.at(0);
+  CHECK(run.attempt == 0);
+  CHECK(run.notes.at(0).why.find("--crash-limit 2") != std::string::npos);
+}
+
+TEST_CASE("cancelling a trillion items takes a few rows, and they are read a page at a time") {
+  constexpr std::uint64_t trillion = 1'000'000'000'000;
+  Book book(spec_of(trillion));
+  book.apply(msg::CancelJob{.job = job, .positions = {{5, trillion}}});
+  CHECK(book.view().failed == trillion - 5);
+  CHECK(book.rows() < 10);
+  const msg::Results page = book.page({Range{0, trillion}});
+  CHECK(page.more);
+  CHECK(page.runs.at(0).notes.size() == length(page.covered.at(0)));
+}
+
+TEST_CASE("retrying some items of a cancelled job leaves the others cancelled") {
+  Book book(spec_of(4));
+  book.apply(msg::CancelJob{.job = job, .reason = "enough"});
+  CHECK(book.view().reason == "enough");
+  book.apply(msg::RetryJob{.job = job, .positions = {only(2)}});
+  CHECK(book.view().queued == 1);
+  CHECK(book.view().failed == 3);
+}
+
+TEST_CASE("a job stops at --max-fails, and an ending from before a retry does not touch it") {
+  msg::JobSpec spec = spec_of(9);
+  spec.max_fails = 2;
+  Book book(spec);
+  book.report(ada, run_of({0, 3}, {0, 2}));
+  CHECK(book.view().state == JobState::failed);
+  book.apply(msg::RetryJob{.job = job});
+  book.apply(msg::EndJob{.job = job, .opening = 0, .state = JobState::deadline});
+  CHECK(book.view().state == JobState::running);
+}
+
+TEST_CASE("a key names its job until that is forgotten, and ids are never reused") {
+  msg::JobSpec spec = spec_of(1);
+  spec.key = "nightly";
+  Book book(spec);
+  const msg::SubmitJob again{.spec = encode(spec).copy()};
+  CHECK(book.apply(again).as<msg::Submitted>() == msg::Submitted{.job = job, .existed = true});
+  CHECK(book.apply(msg::ForgetJob{.job = job}).is<msg::Failure>());
+  book.report(ada, run_of({0, 1}));
+  book.apply(msg::ForgetJob{.job = job});
+  CHECK(book.rows() == 2);
+  book.restart();
+  CHECK(book.apply(again).as<msg::Submitted>()->job == JobId{2});
+}
+
+TEST_CASE("a question waits for the job to end, or for its time") {
+  Book book(spec_of(2));
+  book.stage.give(msg::JobsQuery{.job = job, .wait_ms = 500});
+  book.report(ada, run_of({0, 1}));
+  CHECK(book.stage.none<msg::JobViews>());
+  book.stage.pass(500ms);
+  CHECK(book.stage.take<msg::JobViews>()->jobs.at(0).done == 1);
+  book.stage.give(msg::JobsQuery{.job = job, .wait_ms = 500});
+  book.report(ada, run_of({1, 2}));
+  CHECK(book.stage.take<msg::JobViews>()->jobs.at(0).state == JobState::done);
+}
+
+TEST_CASE("a sparse run is cut and joined by its positions") {
+  const msg::Run run{.range = {0, 100}, .sparse = true, .positions = {3, 50}, .values = {7, 8}};
+  msg::Run head = slice(run, {0, 50});
+  msg::Run tail = slice(run, {50, 200});
+  CHECK(head.values == Values{7});
+  CHECK(value_at(tail, 50) == 8);
+  CHECK(value_at(tail, 51) == 0);
+  REQUIRE(join(head, tail));
+  CHECK(head == run);
+}
+
+}  // namespace
+}  // namespace mesh

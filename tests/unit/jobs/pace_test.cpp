@@ -1,0 +1,64 @@
+// Lease sizes, batch sizes and rates.
+#include "jobs/pace.hpp"
+
+#include <doctest/doctest.h>
+
+#include "jobs/batch_size.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::uint64_t plenty = 1'000'000'000;
+
+TEST_CASE("with no rate a lease is twice the slots, and doubles while leases finish early") {
+  Pace pace;
+  CHECK(pace.lease_size(4, plenty, 3) == 8);
+  pace.learn(8, 8ms, 4);
+  CHECK(pace.lease_size(4, plenty, 3) == 16);
+  pace.learn(16, 16ms, 4);
+  CHECK(pace.lease_size(4, plenty, 3) == 32);
+}
+
+TEST_CASE("with a rate a lease is 250 ms of work") {
+  Pace pace;
+  pace.learn(1024, 1s, 4);
+  CHECK(pace.lease_size(4, plenty, 3) == 1024);
+  CHECK(pace.lease_size(2, plenty, 3) == 512);
+  CHECK(pace.expected(1024, 4) == 250ms);
+}
+
+TEST_CASE("a lease of long items holds one") {
+  Pace pace;
+  pace.learn(8, 8min, 4);
+  CHECK(pace.lease_size(4, plenty, 3) == 1);
+}
+
+TEST_CASE("a lease is at most the remainder over twice the eligible members") {
+  Pace pace;
+  pace.learn(1024, 1s, 4);
+  CHECK(pace.lease_size(4, 600, 3) == 100);
+  CHECK(pace.lease_size(4, 2, 3) == 1);
+}
+
+TEST_CASE("the rate that users see forgets what is over 3 s old") {
+  const Instant start{1h};
+  RateWindow window;
+  window.start(start);
+  window.add(start + 1s, 100);
+  CHECK(window.rate(start + 2s) == doctest::Approx(50));
+  window.add(start + 5s, 30);
+  CHECK(window.rate(start + 6s) == doctest::Approx(10));
+}
+
+TEST_CASE("a batch grows toward its time, and shrinks when its results are bulky") {
+  BatchSize size;
+  for (int i = 0; i < 10; ++i) size.learn(size.items(), size.items() * 100us, 0);
+  CHECK(size.items() == 200);
+  size.learn(3, 1ms, 0);
+  CHECK(size.items() == 200);
+  size.learn(200, 1ms, 4 * job_settings.batch_bytes);
+  CHECK(size.items() == 50);
+}
+
+}  // namespace
+}  // namespace mesh
