@@ -1,9 +1,9 @@
 // The shell for actors with sockets: a CAF broker.
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
+#include "base/door.hpp"
 #include "base/shell_actor.hpp"
 #include "base/socket_actor.hpp"
 
@@ -27,6 +27,7 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
           const Connection connection = track(accepted.handle);
           step({}, [&](Context& context) { owner().on_accepted(connection, context); });
         },
+        [this](const caf::io::acceptor_passivated_msg& rested) { trigger(rested.handle); },
         [this](const caf::io::new_data_msg& data) {
           const Connection connection = named(data.handle);
           if (connection == Connection::none) return;
@@ -65,7 +66,6 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
     last_ = next(last_);
     open_[last_] = {handle};
     names_[handle.id()] = last_;
-    ::fcntl(descriptor(last_), F_SETFD, FD_CLOEXEC);
     ack_writes(handle, true);
     configure_read(handle, caf::io::receive_policy::at_most(read_bytes));
     return last_;
@@ -78,7 +78,7 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
 
   Connection adopt(Descriptor socket) override { return track(add_scribe(socket.release())); }
 
-  void listen(Descriptor socket) override { add_doorman(socket.release()); }
+  void listen(Descriptor socket) override { add_door(*this, std::move(socket)); }
 
   void write(Connection connection, ByteView bytes) override {
     const auto found = open_.find(connection);
