@@ -1,0 +1,238 @@
+// The actor that carries envelopes between members, over mutual TLS.
+//
+// link.cpp moves mail, link_dial.cpp makes connections, link_hello.cpp decides which of them open,
+// and link_join.cpp serves those who are not members yet.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/frame.hpp"
+#include "base/socket_actor.hpp"
+#include "net/dialler.hpp"
+#include "net/identity.hpp"
+#include "net/protocol.hpp"
+#include "net/tls.hpp"
+#include "schema/api.hpp"
+#include "schema/net.hpp"
+
+namespace mesh {
+
+struct LinkSettings {
+  ProtocolRange versions;
+
+  /// The timeouts below are counted in sweeps, so a pause of this process blames no peer.
+  Duration sweep = 500ms;
+  /// From the TCP connection to the hello: two round trips, and room for a busy host.
+  Duration handshake_timeout = 5s;
+  /// Longer than the desk waits for a leader.
+  Duration admission_timeout = 15s;
+  /// Bytes that arrive are answered within a sweep or two, so this long a silence is a fault.
+  Duration silence_timeout = 4s;
+  /// How long a connected process has to answer when another claims its identity.
+  Duration duplicate_timeout = 1500ms;
+  /// Allows for one lost SYN.
+  Duration dial_timeout = 3s;
+
+  /// The first failure is tried again at once; then the pause doubles from this.
+  Duration first_backoff = 10ms;
+  /// The longest pause while mail waits, and while none does.
+  Duration busy_backoff = 1s;
+  Duration idle_backoff = 10s;
+  /// A connection that ends sooner counts as a failure, so that two members cannot spin.
+  Duration steady_after = 1s;
+
+  /// Small frames share one TLS write up to this size.
+  std::size_t batch_bytes = std::size_t{256} << 10U;
+  /// Mail that waits for a connection; more is dropped. The largest frame must fit.
+  std::size_t max_waiting_bytes = 2 * max_frame_bytes;
+  /// A peer that falls further behind than this is disconnected.
+  std::size_t max_unsent_bytes = 4 * max_frame_bytes;
+  /// The frame limit until a connection is open.
+  std::size_t max_greeting_bytes = 4096;
+  /// Accepted connections that are not open yet; the oldest makes room for a new one.
+  std::size_t max_half_open = 256;
+  /// Each dial under way is a thread.
+  std::size_t max_dials = 256;
+  /// This member's address and those of a few others, so a token outlives its maker.
+  std::size_t max_token_addresses = 3;
+};
+
+/// What a process's links have in common: it outlives one that fails and is started again.
+struct LinkHome {
+  msg::Identity identity;
+  /// As advertised.
+  std::string address;
+  Descriptor listener;
+  std::uint64_t process = random_number();
+  /// The latest from the roster.
+  msg::LinkPeers peers;
+  /// Called before a joiner gets its certificate, which a failure withholds.
+  std::function<Result<>()> before_admitting;
+  /// Called when the fleet knows another process as this member, so that this one must end.
+  std::function<void(const std::string&)> on_displaced;
+};
+
+class Link final : public SocketActor {
+ public:
+  explicit Link(std::shared_ptr<LinkHome> home, const LinkSettings& settings = {});
+
+  void receive(const Envelope& mail, Context& context) override;
+  void on_accepted(Connection connection, Context& context) override;
+  void on_data(Connection connection, ByteView bytes, Context& context) override;
+  void on_closed(Connection connection, Context& context) override;
+
+ private:
+  enum Timer : std::uint64_t { flush_timer, sweep_timer, redial_timer };
+
+  enum class Phase {
+    securing,
+    /// Waits for a hello, or for a joiner's request.
+    greeting,
+    /// Its hello claims an identity that is connected already, and that one has been pinged.
+    contested,
+    /// A joiner that waits for the desk.
+    admitting,
+    open
+  };
+
+  struct LaneId {
+    MemberId member = MemberId::none;
+    bool bulk = false;
+  };
+
+  /// One TCP connection.
+  struct Channel {
+    Channel(Connection connection, const TlsContext& context, TlsSession::Side side,
+            std::size_t limit_bytes)
+        : id(connection),
+          dialled(side == TlsSession::Side::dialler),
+          tls(context, side),
+          frames(limit_bytes) {}
+
+    Connection id;
+    bool dialled;
+    TlsSession tls;
+    FrameReader frames;
+    Phase phase = Phase::securing;
+    /// Known from the start if dialled, and from the hello if not.
+    LaneId lane;
+    /// What its certificate says, and whether this fleet signed that.
+    CertificateSubject subject;
+    std::string key;
+    bool certified = false;
+    msg::LinkHello hello;
+    /// The ping or the desk's answer that it waits for.
+    std::uint64_t ticket = 0;
+    /// In this phase; once open, since sending something after which nothing was heard.
+    Duration waited{};
+    bool expects_bytes = false;
+    bool owes_bytes = false;
+    Instant opened_at;
+  };
+
+  /// The ordered stream of mail to and from one peer, over one connection after another.
+  struct Lane {
+    /// Whole frames that have not been encrypted yet.
+    Bytes outbox;
+    Connection open = Connection::none;
+    /// This side's own try: first a dial's ticket, then a connection that is not open yet.
+    std::uint64_t dial = 0;
+    Connection attempt = Connection::none;
+    std::string dialled_address;
+    /// Of the peer's hello that opened the latest connection.
+    std::uint64_t hello_serial = 0;
+    unsigned failures = 0;
+    unsigned brief_connections = 0;
+    Instant failed_at;
+  };
+
+  struct Route {
+    std::string address;
+    /// What the roster last said, which a hello may have overtaken.
+    std::string listed_address;
+    std::string listed_key;
+    std::uint64_t incarnation = 0;
+    std::uint64_t process = 0;
+    /// Whether the control connection is kept up even with no mail.
+    bool wanted = false;
+    Lane control;
+    Lane bulk;
+  };
+
+  // link.cpp
+  void on(const msg::Start& start, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void carry(const Envelope& mail, Context& context);
+  void flush(LaneId id, Context& context);
+  void transmit(Channel& channel, ByteView frames);
+  void say(Channel& channel, Payload payload);
+  void read_frames(Connection connection, Context& context);
+  void on_link_frame(Channel& channel, const Payload& payload, Context& context);
+  void sweep(Context& context);
+  void sweep(Channel& channel, Context& context);
+  Channel& add_channel(Connection connection, TlsSession::Side side, Context& context);
+  Channel* find(Connection connection);
+  Lane& lane_of(LaneId id);
+  std::uint64_t next_serial(const Context& context);
+  void warn_once(const std::string& text);
+
+  // link_dial.cpp
+  void on(msg::LinkPeers peers, Context& context);
+  void dial_if_due(LaneId id, Context& context);
+  void on_dialled(Dialler::Finished finished, Context& context);
+  void dial_failed(LaneId id, bool refused, Context& context);
+  void discard(Connection connection);
+  void drop(Connection connection, std::string_view why, Context& context);
+
+  // link_hello.cpp
+  void on_secured(Channel& channel, Context& context);
+  void on_hello(Channel& channel, Context& context);
+  void on_refusal(Channel& channel, const msg::LinkRefusal& refusal, Context& context);
+  void on_pong(MemberId member, std::uint64_t serial, Context& context);
+  void review_contested(Context& context);
+  std::optional<std::string> fault_in_certificate(const Channel& channel) const;
+  bool settle_process(Channel& channel, Context& context);
+  void open(Channel& channel, Context& context);
+  void greet(Channel& channel, Context& context);
+  void refuse(Channel& channel, msg::LinkObjection objection, const std::string& why,
+              Context& context);
+  std::string own_title() const;
+
+  // link_join.cpp
+  void on(const msg::InviteQuery& query, Context& context);
+  void on(msg::Answer answer, Context& context);
+  void on_join(Channel& channel, const msg::JoinRequest& request, Context& context);
+  Result<> check_join(const Channel& channel, const msg::JoinRequest& request,
+                      std::uint64_t wall_ms) const;
+  void refuse_join(Channel& channel, Error error);
+
+  std::shared_ptr<LinkHome> home_;
+  LinkSettings settings_;
+  Credentials credentials_;
+  /// Made for the first connection, which a fleet of one never has.
+  std::optional<TlsContext> tls_;
+  std::optional<Dialler> dialler_;
+  Connection bell_ = Connection::none;
+
+  std::map<Connection, Channel> channels_;
+  std::set<Connection> half_open_;
+  std::map<MemberId, Route> routes_;
+  std::map<std::uint64_t, LaneId> dials_;
+  MemberId highest_listed_ = MemberId::none;
+
+  std::vector<LaneId> unflushed_;
+  Payload flush_tick_ = msg::Tick{.serial = flush_timer};
+  bool sweeping_ = false;
+  std::optional<Instant> redial_at_;
+  std::uint64_t serial_ = 0;
+  std::set<std::string> warned_;
+};
+
+}  // namespace mesh

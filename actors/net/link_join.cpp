@@ -1,0 +1,101 @@
+// A member's side of joining: it makes tokens, and certifies those who bring one.
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/sha256.hpp"
+#include "net/link.hpp"
+#include "net/token.hpp"
+
+namespace mesh {
+
+void Link::on(const msg::InviteQuery& query, Context& context) {
+  const bool loopback = is_loopback_address(home_->address);
+  msg::JoinClaims claims{.fleet = home_->identity.fleet,
+                         .authority = sha256(home_->identity.authority),
+                         .addresses = {home_->address},
+                         .expires_ms = context.wall_ms() + to_ms(from_ms(query.ttl_ms))};
+  for (const auto& [member, route] : routes_) {
+    if (claims.addresses.size() >= settings_.max_token_addresses) break;
+    if (route.control.open != Connection::none && !route.address.empty() &&
+        (loopback || !is_loopback_address(route.address))) {
+      claims.addresses.push_back(route.address);
+    }
+  }
+  context.reply(msg::Invitation{.token = make_token(claims, credentials_.authority_key),
+                                .address = home_->address,
+                                .loopback = loopback});
+}
+
+Result<> Link::check_join(const Channel& channel, const msg::JoinRequest& request,
+                          std::uint64_t wall_ms) const {
+  const ProtocolRange versions{request.oldest_version, request.newest_version};
+  if (!versions.overlaps(settings_.versions)) {
+    return failure("the joiner speaks {} and {} speaks {}; upgrade the older one", versions.text(),
+                   home_->identity.name, settings_.versions.text());
+  }
+  const auto claims = check_token(request.token, credentials_.authority_key, wall_ms);
+  if (!claims) return claims.error();
+  if (channel.key.empty()) return failure("its key is not an Ed25519 key");
+  if (const auto endpoint = parse_endpoint(request.address); !endpoint) return endpoint.error();
+  return {};
+}
+
+void Link::on_join(Channel& channel, const msg::JoinRequest& request, Context& context) {
+  channel.subject.name = printable(request.name);
+  if (const auto sound = check_join(channel, request, context.wall_ms()); !sound) {
+    refuse_join(channel, sound.error());
+    return;
+  }
+  channel.phase = Phase::admitting;
+  channel.waited = {};
+  channel.ticket = next_serial(context);
+  const Payload admit = msg::AdmitMember{.name = request.name,
+                                         .rename = request.rename,
+                                         .address = request.address,
+                                         .key = channel.key};
+  context.send(local(Role::desk),
+               msg::Ask{.request = random_number(), .kind = admit.kind(), .body = admit.copy()},
+               channel.ticket);
+}
+
+void Link::on(msg::Answer answer, Context& context) {
+  const auto waiting = std::find_if(half_open_.begin(), half_open_.end(), [&](Connection one) {
+    return channels_.at(one).phase == Phase::admitting && channels_.at(one).ticket == context.tag();
+  });
+  if (waiting == half_open_.end()) return;
+  Channel& channel = channels_.at(*waiting);
+  const Payload body{answer.kind, std::move(answer.body)};
+  auto admitted = body.as<msg::Admitted>();
+  if (!admitted) {
+    refuse_join(channel, body.as<msg::Failure>().value_or(unavailable("the fleet has no leader")));
+    return;
+  }
+  if (home_->before_admitting) {
+    if (const auto ready = home_->before_admitting(); !ready) {
+      refuse_join(channel, ready.error());
+      return;
+    }
+  }
+  const Certificate certificate =
+      credentials_.authority.issue(credentials_.authority_key, channel.tls.peer_chain().front(),
+                                   {home_->identity.fleet, admitted->member, admitted->name});
+  log::info("{} joins as member {}", admitted->name, raw(admitted->member));
+  say(channel, msg::JoinGrant{.member = admitted->member,
+                              .name = admitted->name,
+                              .certificate = certificate.der(),
+                              .authority = home_->identity.authority,
+                              .authority_key = home_->identity.authority_key,
+                              .members = std::move(admitted->members)});
+  // The joiner hangs up once it has read that, or else the sweep does.
+  channel.ticket = 0;
+}
+
+void Link::refuse_join(Channel& channel, Error error) {
+  error.message =
+      fmt::format("{} does not admit {}: {}", own_title(), channel.subject.name, error.message);
+  warn_once(printable(error.message));
+  say(channel, error);
+  discard(channel.id);
+}
+
+}  // namespace mesh
