@@ -1,0 +1,27 @@
+// Files on their way to the fleet as blobs, and items read back from one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/client.hpp"
+#include "exec/item_list.hpp"
+
+namespace mesh::cli {
+
+/// The most that one request carries.
+constexpr std::size_t blob_chunk_bytes = std::size_t{1} << 20U;
+
+/// Returns the file's hash once a majority of voters has it on disk.
+Result<std::string> upload_blob(Client& client, int file);
+
+/// The client must outlive the result.
+ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders = {});
+
+/// Keeps the last few pages that were read, so that a walk through a blob takes few requests and
+/// constant memory.
+ReadBlob with_page_cache(ReadBlob source);
+
+}  // namespace mesh::cli

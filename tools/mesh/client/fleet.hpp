@@ -1,0 +1,50 @@
+// The fleet's members as one answer showed them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/client.hpp"
+#include "schema/api.hpp"
+
+namespace mesh::cli {
+
+struct Member {
+  msg::MemberRecord record;
+  /// Empty until the member has announced itself.
+  msg::Host host;
+  msg::Presence presence = msg::Presence::unknown;
+  bool voter = false;
+  bool standby = false;
+
+  bool lost() const { return presence == msg::Presence::lost; }
+  bool joining() const { return record.incarnation == 0; }
+  bool reachable() const { return !lost() && !joining(); }
+  /// Joining, up, cordoned, draining or lost.
+  std::string state() const;
+  /// Whether the job's --on admits it, and whether it is large enough for one item.
+  bool is_among(const std::vector<std::string>& names) const;
+  bool fits(std::uint32_t cpus, std::uint64_t mem_bytes) const;
+};
+
+struct Fleet {
+  MemberId leader = MemberId::none;
+  std::vector<Member> members;
+
+  const Member* find(MemberId id) const;
+  /// The error lists the names that exist.
+  Result<Member> named(std::string_view name) const;
+  /// Its number, for one that is not listed; empty for none.
+  std::string name_of(MemberId id) const;
+};
+
+Result<Fleet> read_fleet(Client& client);
+
+/// Whether a member that was asked said no, as opposed to not being reached.
+inline bool is_refusal(const Error& error) {
+  return error.fault == Fault::failed || error.fault == Fault::bad_input;
+}
+
+}  // namespace mesh::cli

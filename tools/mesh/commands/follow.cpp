@@ -1,0 +1,319 @@
+// Streams a job's output, shows its progress and sums up its failures.
+#include "commands/follow.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+#include "base/units.hpp"
+#include "client/fleet.hpp"
+#include "commands/outputs.hpp"
+#include "show/interrupt.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+struct FollowSettings {
+  /// A job that ends sooner costs no question beyond its results.
+  static constexpr Duration first_look = 100ms;
+  /// For a progress bar or live output; a job's view is no fresher than this.
+  static constexpr Duration watching = 250ms;
+  /// With neither, only to say why the job waits.
+  static constexpr Duration glancing = 1s;
+  /// A shorter wait is the ordinary start of a job.
+  static constexpr Duration notable_wait = 1s;
+  static constexpr Duration check_patience = 2s;
+  /// These keep stderr to a screenful.
+  static constexpr std::size_t named_members = 8;
+  static constexpr std::size_t named_waits = 3;
+  static constexpr std::size_t failure_groups = 8;
+  static constexpr std::size_t items_per_group = 5;
+};
+
+using Settings = FollowSettings;
+
+class FailureSummary {
+ public:
+  void add(std::uint64_t item, std::string_view why) {
+    auto group = std::find_if(groups_.begin(), groups_.end(),
+                              [&](const Group& one) { return one.why == why; });
+    if (group == groups_.end()) {
+      if (groups_.size() == Settings::failure_groups) {
+        ++others_;
+        return;
+      }
+      group = groups_.insert(group, {.why = std::string{why}});
+    }
+    ++group->count;
+    group->lowest.insert(item);
+    if (group->lowest.size() > Settings::items_per_group)
+      group->lowest.erase(--group->lowest.end());
+  }
+
+  void print(Console& console) const {
+    for (const Group& group : groups_) {
+      std::vector<std::string> items;
+      for (const std::uint64_t item : group.lowest) items.push_back(std::to_string(item));
+      if (group.count > items.size()) items.emplace_back("...");
+      const std::string which = group.count == 1
+                                    ? "item " + items.front()
+                                    : fmt::format("{} items ({})", group.count, joined(items));
+      console.say(fmt::format("  {}: {}", which, shortened(group.why, 400)));
+    }
+    if (others_ > 0) console.say(fmt::format("  {} for other reasons", counted(others_, "item")));
+  }
+
+ private:
+  struct Group {
+    std::string why;
+    std::uint64_t count = 0;
+    std::set<std::uint64_t> lowest;
+  };
+
+  std::vector<Group> groups_;
+  std::uint64_t others_ = 0;
+};
+
+class Follower {
+ public:
+  Follower(const Invocation& call, const Job& job)
+      : call_(call),
+        job_(job),
+        live_(job.numbering.count() == 1 && !job.is_program()),
+        results_(call.client, job.id, job.positions(),
+                 call.arguments.has("keep-order") ? Order::item : Order::arrival),
+        printer_(call.client, call.console, job, {.tag = call.arguments.has("tag")}) {}
+
+  Result<Exit> run() {
+    if (call_.arguments.has("require") || call_.arguments.has("cwd")) ask_members();
+    while (!results_.finished() || !has_ended(state_)) {
+      if (interrupted()) return failure("interrupted");
+      if (const auto stepped = results_.finished() ? await_end() : take_page(); !stepped) {
+        return stepped.error();
+      }
+      if (call_.console.write_error() != 0) {
+        return failure("cannot write to stdout: {}", errno_text(call_.console.write_error()));
+      }
+      if (now() >= next_look_ && !has_ended(state_)) look();
+    }
+    return conclude();
+  }
+
+ private:
+  Result<> take_page() {
+    const auto page = results_.next(std::max<Duration>(next_look_ - now(), 0ms) + 1ms);
+    if (!page) return page.error();
+    state_ = results_.state();
+    for (const Stretch& stretch : *page) {
+      ResultCursor cursor(stretch, job_.spec.keep);
+      for (ItemResult result; cursor.next(result) && call_.console.write_error() == 0;) {
+        if (result.failed()) failures_.add(job_.numbering.number_at(result.position), result.why());
+        auto printed = job_.is_program() ? print_value(result) : printer_.print(result);
+        if (!printed) return printed;
+      }
+    }
+    call_.console.flush();
+    return {};
+  }
+
+  Result<> print_value(const ItemResult& result) {
+    if (result.failed()) return {};
+    Console& console = call_.console;
+    const auto text = [&](std::string_view bytes) {
+      console.print(console.out_is_terminal() ? printable(bytes) : std::string{bytes});
+    };
+    if (tag_) {
+      const auto item = job_.item_at(result.position);
+      if (!item) return item.error();
+      text(item->value());
+      console.print("\t");
+    }
+    console.print(std::to_string(job_.numbering.number_at(result.position)));
+    console.print("\t");
+    console.print(std::to_string(result.value.value_or(0)));
+    if (const msg::Output* bytes = result.output(msg::Stream::out)) {
+      console.print("\t");
+      text(as_text(bytes->bytes));
+    }
+    console.print("\n");
+    return {};
+  }
+
+  Result<msg::JobView> view(bool detail, Duration wait = {}) {
+    return view_job(
+        call_.client,
+        {.job = job_.id, .detail = detail, .wait_ms = static_cast<std::uint32_t>(to_ms(wait))},
+        {.outwait_stale_refusal = true});
+  }
+
+  Result<> await_end() {
+    const auto seen = view(false, Settings::watching);
+    if (!seen) return seen.error();
+    state_ = seen->state;
+    return {};
+  }
+
+  /// Nothing here is needed to finish, so a question that fails is left for the next page to meet.
+  void look() {
+    const auto seen = view(true);
+    if (seen && !has_ended(seen->state)) {
+      fleet_ = {};
+      for (const msg::Verdict& verdict : seen->verdicts) {
+        if (!verdict.eligible) tell_unfit(verdict.member, verdict.why);
+      }
+      tell_wait(seen->waiting);
+      if (live_ && !results_.finished() && !seen->running.empty()) {
+        printer_.peek(seen->running.front());
+      }
+      if (!live_) call_.console.set_progress(progress_line(*seen, call_.console.columns()));
+    }
+    const bool watched = live_ || call_.console.err_is_terminal();
+    next_look_ = now() + (watched ? Settings::watching : Settings::glancing);
+  }
+
+  /// The leader forgets its verdicts when a job ends, which a short one does before the first look.
+  void ask_members() {
+    const auto fleet = read_fleet(call_.client);
+    if (!fleet) return;
+    const msg::CheckJob check{.spec = encode(job_.spec).copy()};
+    std::size_t asked = 0;
+    for (const Member& member : fleet->members) {
+      if (!could_take(member) || ++asked > Settings::named_members) continue;
+      const auto fit = call_.client.ask<msg::Done>(
+          check, {.member = member.record.id, .patience = Settings::check_patience});
+      if (!fit && is_refusal(fit.error()) && !interrupted()) {
+        tell_unfit(member.record.id, fit.error().message);
+      }
+    }
+  }
+
+  bool could_take(const Member& member) const {
+    return member.reachable() && member.record.mode == msg::Mode::open &&
+           member.is_among(job_.spec.on) && member.fits(job_.spec.cpus, job_.spec.mem_bytes);
+  }
+
+  /// Leaves out what the user or an operator chose, such as --on or a cordon.
+  void tell_unfit(MemberId id, const std::string& why) {
+    if (told_unfit_ > Settings::named_members || !judged_.insert(id).second) return;
+    if (fleet_.find(id) == nullptr) {
+      if (auto fleet = read_fleet(call_.client)) fleet_ = std::move(*fleet);
+    }
+    const Member* member = fleet_.find(id);
+    if (member == nullptr || !could_take(*member)) return;
+    call_.console.note(
+        ++told_unfit_ <= Settings::named_members
+            ? fmt::format("{} is not eligible: {}", member->record.name, why)
+            : fmt::format("more members are not eligible; see `{}`", about_job("explain")));
+  }
+
+  void tell_wait(const std::string& why) {
+    if (why.empty()) waiting_since_ = now();
+    if (now() - waiting_since_ < Settings::notable_wait) return;
+    if (told_waits_.size() == Settings::named_waits || !told_waits_.insert(why).second) return;
+    call_.console.note(fmt::format("job {} waits: {}", raw(job_.id), why));
+  }
+
+  Result<Exit> conclude() {
+    Console& console = call_.console;
+    console.set_progress({});
+    const bool done = state_ == msg::JobState::done;
+    if (!done || (console.err_is_terminal() && !live_)) {
+      const auto last = view(false);
+      if (!last) return last.error();
+      console.note(ending_of(*last));
+    }
+    if (done) return printer_.incomplete() ? Exit::failed : Exit::success;
+    failures_.print(console);
+    console.say("to run again what is not done: " + about_job("retry"));
+    return Exit::failed;
+  }
+
+  std::string about_job(std::string_view verb) const {
+    return call_.command_line(fmt::format("{} {}", verb, raw(job_.id)));
+  }
+
+  const Invocation& call_;
+  const Job& job_;
+  /// Whether output is shown before its item ends.
+  bool live_;
+  bool tag_ = call_.arguments.has("tag");
+  ResultReader results_;
+  OutputPrinter printer_;
+  FailureSummary failures_;
+  msg::JobState state_ = msg::JobState::pending;
+  Instant waiting_since_ = now();
+  Instant next_look_ = now() + Settings::first_look;
+  /// Read anew, when needed, for each look.
+  Fleet fleet_;
+  std::set<MemberId> judged_;
+  std::size_t told_unfit_ = 0;
+  std::set<std::string> told_waits_;
+};
+
+Result<Exit> cancel_on_interrupt(const Invocation& call, JobId job) {
+  const auto changed =
+      call.client.ask<msg::JobChanged>(msg::CancelJob{.job = job, .reason = "interrupted"});
+  const auto command = [&](std::string_view verb) {
+    return call.command_line(fmt::format("{} {}", verb, raw(job)));
+  };
+  call.console.note(
+      changed ? fmt::format("cancelled job {}; `{}` resumes it", raw(job), command("retry"))
+              : fmt::format("could not cancel job {}: {}; try `{}`", raw(job),
+                            changed.error().message, command("cancel")));
+  return Exit::interrupted;
+}
+
+}  // namespace
+
+Result<Exit> follow_job(const Invocation& call, const Job& job) {
+  call.client.set_interruptible(true);
+  auto outcome = Follower(call, job).run();
+  call.client.set_interruptible(false);
+  call.console.set_progress({});
+  if (outcome) return outcome;
+  if (interrupted()) return cancel_on_interrupt(call, job.id);
+  if (call.console.write_error() == EPIPE) return Exit::failed;
+  if (outcome.error().fault == Fault::bad_input) return failure("{}", outcome.error().message);
+  return Error{.fault = outcome.error().fault,
+               .message = fmt::format("{}. Job {} is not cancelled; `{}` follows it again",
+                                      outcome.error().message, raw(job.id),
+                                      call.command_line(fmt::format("logs -f {}", raw(job.id))))};
+}
+
+std::string format_rate(double rate) {
+  if (rate >= 1e6) return fmt::format("{:.1f}M/s", rate / 1e6);
+  if (rate >= 1e4) return fmt::format("{:.0f}k/s", rate / 1e3);
+  return rate >= 10 ? fmt::format("{:.0f}/s", rate) : fmt::format("{:.2g}/s", rate);
+}
+
+std::string progress_line(const msg::JobView& view, std::size_t columns) {
+  const std::uint64_t settled = view.done + view.failed;
+  std::string facts =
+      view.endless ? counted(settled, "item") : fmt::format("{}/{}", settled, view.items);
+  if (view.failed > 0) facts += fmt::format("  {} failed", view.failed);
+  facts += "  " + format_rate(view.rate);
+  if (view.eta_s >= 0) facts += "  ETA " + format_duration(from_seconds(view.eta_s));
+  if (view.endless || view.items == 0) return facts;
+  const double part = std::min(1.0, static_cast<double>(settled) / static_cast<double>(view.items));
+  facts = fmt::format("{:3}%  {}", static_cast<int>(100 * part), facts);
+  constexpr std::size_t widest_bar = 30;
+  if (columns < facts.size() + 10) return facts;
+  const std::size_t width = std::min(widest_bar, columns - facts.size() - 4);
+  const auto full = static_cast<std::size_t>(part * static_cast<double>(width));
+  return "[" + std::string(full, '#') + std::string(width - full, '.') + "] " + facts;
+}
+
+std::string ending_of(const msg::JobView& view) {
+  std::string state = wire::EnumNameJobState(view.state);
+  if (view.state == msg::JobState::deadline) state = "passed its deadline";
+  if (!view.reason.empty()) state += " (" + view.reason + ")";
+  const std::string done = view.endless
+                               ? counted(view.done, "item")
+                               : fmt::format("{} of {}", view.done, counted(view.items, "item"));
+  return fmt::format("job {} {}: {} done{}, in {}", raw(view.id), state, done,
+                     view.failed > 0 ? fmt::format(", {} failed", view.failed) : "",
+                     format_duration(from_ms(view.elapsed_ms)));
+}
+
+}  // namespace mesh::cli

@@ -1,0 +1,182 @@
+// `jobs`, `job` and `explain`: how jobs stand, and why.
+#include <cmath>
+
+#include "client/fleet.hpp"
+#include "commands/follow.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+double seconds(std::uint64_t amount, double per_second) {
+  return static_cast<double>(amount) / per_second;
+}
+
+/// An endless job has no total, and so no count of what is left.
+Value unless_endless(const msg::JobView& view, std::uint64_t count) {
+  return view.endless ? Value{} : Value{count};
+}
+
+Field progress_of(const msg::JobView& view) {
+  if (view.endless) return {"progress", {}, "endless"};
+  const double part = view.items == 0 ? 1
+                                      : static_cast<double>(view.done + view.failed) /
+                                            static_cast<double>(view.items);
+  return {"progress", part, fmt::format("{}%", std::floor(100 * part))};
+}
+
+Records shares_of(const msg::JobView& view, const Fleet& fleet) {
+  Records shares;
+  for (const msg::Share& share : view.shares) {
+    shares.push_back({{"member", fleet.name_of(share.member)},
+                      {"done", share.done},
+                      {"leased", share.leased},
+                      {"rate", share.rate, format_rate(share.rate)}});
+  }
+  return shares;
+}
+
+Record record_of(const msg::JobView& view, const Fleet& fleet) {
+  return {{"id", raw(view.id)},
+          {"name", view.name},
+          {"command", view.summary},
+          {"state", std::string{wire::EnumNameJobState(view.state)}},
+          {"reason", view.reason},
+          {"waiting", view.waiting},
+          {"priority", std::int64_t{view.priority}},
+          progress_of(view),
+          {"items", unless_endless(view, view.items)},
+          {"done", view.done},
+          {"failed", view.failed},
+          {"leased", view.leased},
+          {"queued", unless_endless(view, view.queued)},
+          {"dupes", view.dupes},
+          {"retried", view.retried},
+          {"stolen", view.stolen},
+          {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
+          {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
+          {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
+          {"submitted_ms", view.submitted_ms, ""},
+          {"cpu_s", seconds(view.cpu_us, 1e6)},
+          {"peak_rss_bytes", view.peak_rss_bytes},
+          {"shares", shares_of(view, fleet)}};
+}
+
+Records scores_of(const msg::JobView& view, const Fleet& fleet) {
+  Records scores;
+  for (const msg::Verdict& verdict : view.verdicts) {
+    Records terms;
+    std::vector<std::string> texts;
+    for (const msg::ScoreTerm& term : verdict.terms) {
+      terms.push_back({{"name", term.name}, {"value", term.value}});
+      texts.push_back(fmt::format("{} {:.3g}", term.name, term.value));
+    }
+    scores.push_back({{"member", fleet.name_of(verdict.member)},
+                      {"eligible", verdict.eligible},
+                      {"score", verdict.eligible ? Value{verdict.score} : Value{}},
+                      {"terms", std::move(terms), joined(texts)},
+                      {"why", verdict.why}});
+  }
+  return scores;
+}
+
+Records outcomes_of(const std::vector<msg::Outcome>& outcomes, const Job& job, const Fleet& fleet) {
+  Records records;
+  for (const msg::Outcome& outcome : outcomes) {
+    if (outcome.position >= job.numbering.count()) continue;
+    records.push_back({{"item", job.numbering.number_at(outcome.position)},
+                       {"status", std::string{outcome.failed ? "failed" : "ok"}},
+                       {"result", outcome.value},
+                       {"member", fleet.name_of(outcome.member)},
+                       {"why", outcome.why}});
+  }
+  return records;
+}
+
+Result<Exit> list_jobs(const Invocation& call) {
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  Records records;
+  msg::JobsQuery query{.only_active = call.arguments.has("active")};
+  for (bool more = true; more;) {
+    const auto page = call.client.ask<msg::JobViews>(query);
+    if (!page) return page.error();
+    for (const msg::JobView& view : page->jobs) {
+      records.push_back(record_of(view, *fleet));
+      query.after = view.id;
+    }
+    more = page->more && !page->jobs.empty();
+  }
+  call.show(std::move(records), {"id", "state", "items", "done", "failed", "rate", "eta_s",
+                                 "elapsed_s", "name", "command"});
+  return Exit::success;
+}
+
+using Describe = Record (*)(const Job&, const Fleet&);
+
+Result<Exit> show_one(const Invocation& call, Describe describe) {
+  const auto id = parse_job_id(call.arguments.operands.front());
+  if (!id) return id.error();
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  const auto job = open_job(call.client, *id);
+  if (!job) return job.error();
+  call.show(describe(*job, *fleet));
+  return Exit::success;
+}
+
+Record in_detail(const Job& job, const Fleet& fleet) {
+  Record record = record_of(job.view, fleet);
+  record.push_back({"mode", std::string{wire::EnumNameKeep(job.spec.keep)}});
+  record.push_back({"cwd", job.spec.cwd});
+  record.push_back({"key", job.spec.key});
+  record.push_back({"scores", scores_of(job.view, fleet)});
+  record.push_back({"last_results", outcomes_of(job.view.last_results, job, fleet)});
+  record.push_back({"first_failures", outcomes_of(job.view.first_failures, job, fleet)});
+  return record;
+}
+
+Record explanation(const Job& job, const Fleet& fleet) {
+  const msg::JobView& view = job.view;
+  std::string summary = "it waits: " + view.waiting;
+  if (has_ended(view.state)) {
+    summary = ending_of(view);
+  } else if (view.waiting.empty()) {
+    summary = counted(view.leased, "item") + " leased to members";
+  }
+  return {{"id", raw(view.id)},
+          {"state", std::string{wire::EnumNameJobState(view.state)}},
+          {"summary", summary},
+          {"waiting", view.waiting, ""},
+          {"reason", view.reason, ""},
+          {"scores", scores_of(view, fleet)},
+          {"first_failures", outcomes_of(view.first_failures, job, fleet)}};
+}
+
+}  // namespace
+
+std::vector<Command> job_view_commands() {
+  return {
+      {{.name = "jobs",
+        .summary = "List jobs",
+        .options = {{"active", "", "Only those that have not ended"}, json_option},
+        .examples = {"mesh jobs --active"}},
+       list_jobs},
+      {{.name = "job",
+        .summary = "Show a job's progress, shares, scores and latest results",
+        .operands = Operands::one,
+        .operand_name = "ID",
+        .options = {json_option},
+        .examples = {"mesh job 7"}},
+       [](const Invocation& call) { return show_one(call, in_detail); }},
+      {{.name = "explain",
+        .summary = "Say why a job waits, or why it runs where it does",
+        .operands = Operands::one,
+        .operand_name = "ID",
+        .options = {json_option},
+        .examples = {"mesh explain 7"}},
+       [](const Invocation& call) { return show_one(call, explanation); }},
+  };
+}
+
+}  // namespace mesh::cli

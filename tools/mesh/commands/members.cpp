@@ -1,0 +1,198 @@
+// The commands that show members, invite them and take them out of work.
+#include <algorithm>
+
+#include "client/fleet.hpp"
+#include "commands/command.hpp"
+#include "schema/jobs.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+constexpr Duration default_token_life = 1h;
+constexpr Duration drain_pause = 100ms;
+
+Result<Exit> invite(const Invocation& call) {
+  const auto ttl_ms = call.arguments.milliseconds("ttl", to_ms(default_token_life));
+  if (!ttl_ms) return ttl_ms.error();
+  if (*ttl_ms == 0) return bad_input("--ttl must be longer than 0; write it like 1h");
+  const auto invitation = call.client.ask<msg::Invitation>(msg::InviteQuery{.ttl_ms = *ttl_ms});
+  if (!invitation) return invitation.error();
+  if (invitation->loopback) {
+    call.console.warn(
+        fmt::format("this member listens only on loopback ({}), so no other host can join; restart "
+                    "it with `mesh-node --listen 0.0.0.0:7421`",
+                    invitation->address));
+  }
+  if (call.wants_json()) {
+    call.show(Record{{"token", invitation->token},
+                     {"address", invitation->address},
+                     {"loopback", invitation->loopback}});
+  } else {
+    call.console.print(invitation->token + "\n");
+  }
+  return Exit::success;
+}
+
+Result<Exit> status(const Invocation& call) {
+  const auto own = call.client.ask<msg::Status>(msg::StatusQuery{});
+  if (!own) return own.error();
+  const bool led = !own->leader.empty();
+  call.show(Record{{"fleet", own->fleet},
+                   {"self", own->self},
+                   {"address", own->address},
+                   {"leader", led ? Value{own->leader} : Value{}, led ? own->leader : "none"},
+                   {"role", own->role},
+                   {"term", raw(own->term)},
+                   {"commit", own->commit},
+                   {"held", own->held},
+                   {"unconfirmed", own->unconfirmed},
+                   {"dir", call.client.place().folder.root},
+                   {"pid", own->pid},
+                   {"automatic", own->automatic},
+                   {"warnings", own->warnings, ""}});
+  for (const std::string& warning : own->warnings) call.console.warn(warning);
+  return Exit::success;
+}
+
+Record record_of(const Member& member, const Fleet& fleet) {
+  Records kinds;
+  for (const msg::CoreKind& kind : member.host.core_kinds) {
+    kinds.push_back({{"name", kind.name},
+                     {"cpus", std::uint64_t{kind.cpus}},
+                     {"efficiency", std::int64_t{kind.efficiency}}});
+  }
+  return {{"name", member.record.name},
+          {"id", raw(member.record.id)},
+          {"state", member.state()},
+          {"leader", member.record.id == fleet.leader},
+          {"voter", member.voter},
+          {"standby", member.standby},
+          {"cpus", std::uint64_t{member.host.cpus}},
+          {"mem_bytes", member.host.mem_bytes},
+          {"gpus", std::uint64_t{0}},
+          {"address", member.record.address},
+          {"incarnation", member.record.incarnation},
+          {"hostname", member.host.hostname},
+          {"arch", member.host.arch},
+          {"numa_nodes", std::uint64_t{member.host.numa_nodes}},
+          {"core_kinds", std::move(kinds)},
+          {"labels", member.host.labels}};
+}
+
+Result<Exit> members(const Invocation& call) {
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  Records records;
+  for (const Member& member : fleet->members) records.push_back(record_of(member, *fleet));
+  call.show(std::move(records),
+            {"name", "state", "leader", "voter", "cpus", "mem_bytes", "address", "labels"});
+  return Exit::success;
+}
+
+Result<Exit> set_mode(const Invocation& call, msg::Mode mode, std::string_view meaning) {
+  const std::string& name = call.arguments.operands.front();
+  const auto done = call.client.ask<msg::Done>(msg::SetMode{.name = name, .mode = mode});
+  if (!done) return done.error();
+  call.console.note(fmt::format("{} {}", name, meaning));
+  return Exit::success;
+}
+
+Result<Exit> cordon(const Invocation& call) {
+  return set_mode(call, msg::Mode::cordoned, "is cordoned and takes no new work");
+}
+
+Result<Exit> uncordon(const Invocation& call) {
+  return set_mode(call, msg::Mode::open, "takes work again");
+}
+
+void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
+  std::size_t voters = 0;
+  std::size_t staying = 0;
+  for (const Member& member : fleet.members) {
+    if (!member.voter) continue;
+    ++voters;
+    if (!member.lost() && member.record.id != leaving.record.id) ++staying;
+  }
+  if (!leaving.voter || 2 * staying > voters) return;
+  console.warn(
+      fmt::format("stopping {} would lose the quorum: it leaves {} of {}, and the fleet halts "
+                  "until more return",
+                  leaving.record.name, staying, counted(voters, "voter")));
+}
+
+Result<> await_idle(const Invocation& call, const msg::MemberRecord& member) {
+  std::vector<JobId> told;
+  for (;; nap(drain_pause)) {
+    const auto activity = call.client.ask<msg::Activity>(msg::ActivityQuery{.member = member.id});
+    if (!activity) return activity.error();
+    const auto fleet = read_fleet(call.client);
+    if (!fleet) return fleet.error();
+    const Member* current = fleet->find(member.id);
+    if (current != nullptr && current->record.mode == msg::Mode::open && !call.client.stale()) {
+      return failure("{} was uncordoned before it had drained; drain it again", member.name);
+    }
+    if (activity->jobs.empty()) return {};
+    std::vector<JobId> jobs;
+    for (const msg::JobActivity& job : activity->jobs) {
+      jobs.push_back(job.job);
+      if (std::find(told.begin(), told.end(), job.job) != told.end()) continue;
+      call.console.note(fmt::format("waiting for job {} on {}: {} running, {} leased", raw(job.job),
+                                    member.name, counted(job.running, "item"), job.leased));
+    }
+    told = std::move(jobs);
+  }
+}
+
+Result<Exit> drain(const Invocation& call) {
+  const auto evict_after_ms = call.arguments.milliseconds("evict-after", 0);
+  if (!evict_after_ms) return evict_after_ms.error();
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  const auto member = fleet->named(call.arguments.operands.front());
+  if (!member) return member.error();
+  const auto begun =
+      call.client.ask<msg::Done>(msg::SetMode{.name = member->record.name,
+                                              .mode = msg::Mode::draining,
+                                              .evict = call.arguments.has("evict-after"),
+                                              .evict_after_ms = *evict_after_ms});
+  if (!begun) return begun.error();
+  warn_of_quorum(*fleet, *member, call.console);
+  if (const auto idle = await_idle(call, member->record); !idle) return idle.error();
+  return set_mode(call, msg::Mode::cordoned, "is drained, and cordoned until `mesh uncordon`");
+}
+
+}  // namespace
+
+std::vector<Command> member_commands() {
+  return {
+      {{.name = "invite",
+        .summary = "Print a token with which other members join",
+        .options = {{"ttl", "D", "How long it serves (default 1h)"}, json_option},
+        .examples = {"mesh invite --ttl 10m"}},
+       invite},
+      {{.name = "status",
+        .summary = "Show this member and its leader",
+        .options = {json_option},
+        .examples = {"mesh status --json"}},
+       status},
+      {{.name = "members",
+        .summary = "List the fleet's members",
+        .options = {json_option},
+        .examples = {"mesh members"}},
+       members},
+      {{"cordon", "Give a member no new work", Operands::one, "MEMBER", {}, {"mesh cordon m2"}},
+       cordon},
+      {{"uncordon", "Give a member work again", Operands::one, "MEMBER", {}, {"mesh uncordon m2"}},
+       uncordon},
+      {{.name = "drain",
+        .summary = "Cordon a member and wait until nothing runs on it",
+        .operands = Operands::one,
+        .operand_name = "MEMBER",
+        .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"}},
+        .examples = {"mesh drain m2 --evict-after 10m"}},
+       drain},
+  };
+}
+
+}  // namespace mesh::cli

@@ -1,0 +1,189 @@
+// `run` and `submit`: checks a job against the fleet, uploads its files and submits it.
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "client/blobs.hpp"
+#include "client/fleet.hpp"
+#include "commands/follow.hpp"
+#include "exec/runnable.hpp"
+#include "input/job_draft.hpp"
+#include "show/interrupt.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+constexpr Duration check_patience = 5s;
+
+/// One line that a shell would read back as the item's words.
+std::string dry_line(const Job& job, const CommandTemplate& command, const Item& item) {
+  Words words;
+  if (job.is_program()) {
+    words = {job.spec.programs.front().name, std::to_string(item.number)};
+    if (!item.cells.empty()) words.push_back(item.value());
+  } else {
+    words = command.argv(item);
+  }
+  for (std::string& word : words) word = shell_word(word);
+  return joined(words, " ") + "\n";
+}
+
+Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
+  ReadBlob list;
+  if (draft.item_list) {
+    list = [&](std::uint64_t offset, std::size_t length) {
+      return read_at(draft.item_list.get(), offset, length);
+    };
+  }
+  const Job job(JobId::none, draft.spec, list);
+  const CommandTemplate command(job.spec);
+  for (std::uint64_t at = 0; at < job.numbering.count() && call.console.write_error() == 0; ++at) {
+    const auto item = job.item_at(at);
+    if (!item) return item.error();
+    call.console.print(dry_line(job, command, *item));
+  }
+  return Exit::success;
+}
+
+/// A member that cannot be asked now may be the one that has the command.
+Result<> check_elsewhere(Client& client, const Fleet& fleet, const msg::JobSpec& spec,
+                         const Error& here) {
+  const msg::CheckJob check{.spec = encode(spec).copy()};
+  for (const Member& member : fleet.members) {
+    if (!member.reachable() || !member.is_among(spec.on)) continue;
+    const auto fit =
+        client.ask<msg::Done>(check, {.member = member.record.id, .patience = check_patience});
+    if (fit || !is_refusal(fit.error())) return {};
+  }
+  return bad_input("no member can run this job: {}", here.message);
+}
+
+void warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console) {
+  const auto could = [&](const Member& member) {
+    return member.is_among(spec.on) && (member.joining() || member.fits(spec.cpus, spec.mem_bytes));
+  };
+  if (std::any_of(fleet.members.begin(), fleet.members.end(), could)) return;
+  const std::string memory = spec.mem_bytes == 0 ? "" : " and " + format_size(spec.mem_bytes);
+  console.warn(fmt::format(
+      "no member{} offers the {}{} that one item needs, so the job waits until one does; see `mesh "
+      "members`",
+      spec.on.empty() ? "" : " named by --on", counted(spec.cpus, "CPU"), memory));
+}
+
+/// The usual job, which can run here and asks for nothing special, needs no question at all.
+Result<> check_against_fleet(const Invocation& call, const msg::JobSpec& spec) {
+  const Result<> here = spec.segments.empty() ? Result<>{} : check_runnable(spec);
+  const bool sized = call.arguments.has("cpus") || call.arguments.has("mem");
+  if (here && !sized && spec.on.empty()) return {};
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  for (const std::string& name : spec.on) {
+    if (const auto member = fleet->named(name); !member) return in_option("on", member.error());
+  }
+  if (!here) {
+    if (auto found = check_elsewhere(call.client, *fleet, spec, here.error()); !found) return found;
+  }
+  if (sized) warn_of_size(*fleet, spec, call.console);
+  return {};
+}
+
+Result<> upload_files(Client& client, JobDraft& draft) {
+  if (draft.item_list) {
+    auto hash = upload_blob(client, draft.item_list.get());
+    if (!hash) return hash.error();
+    draft.spec.item_list = std::move(*hash);
+    draft.item_list.reset();
+  }
+  for (std::size_t index = 0; index < draft.programs.size(); ++index) {
+    auto hash = upload_blob(client, draft.programs[index].get());
+    if (!hash) return hash.error();
+    draft.spec.programs[index].hash = std::move(*hash);
+  }
+  return {};
+}
+
+/// Everything before the submit itself. With --dry-run the fleet is left alone.
+Result<JobDraft> prepare(const Invocation& call) {
+  auto draft = draft_job(call.arguments);
+  if (!draft) return draft;
+  for (const std::string& warning : draft->warnings) call.console.warn(warning);
+  if (call.arguments.has("dry-run")) return draft;
+  if (const auto fit = check_against_fleet(call, draft->spec); !fit) return fit.error();
+  if (const auto sent = upload_files(call.client, *draft); !sent) return sent.error();
+  return draft;
+}
+
+Result<msg::Submitted> send(const Invocation& call, const msg::JobSpec& spec) {
+  auto submitted = call.client.ask<msg::Submitted>(msg::SubmitJob{.spec = encode(spec).copy()});
+  if (submitted && submitted->existed) {
+    call.console.note(fmt::format("job {} has the key '{}' already, so nothing new was submitted",
+                                  raw(submitted->job), spec.key));
+  }
+  return submitted;
+}
+
+Result<Exit> submit(const Invocation& call) {
+  const auto draft = prepare(call);
+  if (!draft) return draft.error();
+  if (call.arguments.has("dry-run")) return dry_run(call, *draft);
+  const auto submitted = send(call, draft->spec);
+  if (!submitted) return submitted.error();
+  if (call.wants_json()) {
+    call.show(Record{{"id", raw(submitted->job)}, {"existed", submitted->existed}});
+  } else {
+    call.console.print(fmt::format("{}\n", raw(submitted->job)));
+  }
+  return Exit::success;
+}
+
+Result<Exit> run(const Invocation& call) {
+  const bool dry = call.arguments.has("dry-run");
+  // Scripts find the job's id on the first line.
+  if (!dry) call.console.hold_messages();
+  const auto draft = prepare(call);
+  if (!draft) return draft.error();
+  if (dry) return dry_run(call, *draft);
+  // An interrupt from here on waits for the id, since the job may exist and must be cancelled.
+  const InterruptCatcher catcher;
+  const auto submitted = send(call, draft->spec);
+  if (!submitted) return interrupted() ? Result<Exit>{Exit::interrupted} : submitted.error();
+  call.console.release_messages(fmt::format("job {}", raw(submitted->job)));
+  if (!submitted->existed) return follow_job(call, Job(submitted->job, draft->spec, call.client));
+  const auto earlier = open_job(call.client, submitted->job, {.outwait_stale_refusal = true});
+  return earlier ? follow_job(call, *earlier) : earlier.error();
+}
+
+std::vector<Option> job_options_and(std::initializer_list<Option> more) {
+  std::vector<Option> options = job_options();
+  options.insert(options.end(), more);
+  return options;
+}
+
+}  // namespace
+
+std::vector<Command> submit_commands() {
+  constexpr std::string_view command = "[--] COMMAND [ARG]...";
+  return {
+      {{.name = "run",
+        .summary = "Submit a job, print its output and wait for it; Ctrl-C cancels",
+        .operands = Operands::command,
+        .operand_name = command,
+        .options =
+            job_options_and({{"keep-order", "", "Print outputs in item order", 'k'},
+                             {"tag", "", "Begin each line with its item's value and a tab"}}),
+        .examples = {"mesh run --each-line files.txt -- gzip -k {}",
+                     "mesh run -a 1-100 -k --shell 'simulate --seed {} | tail -1'",
+                     "mesh run --csv cases.csv -- convert {source} -resize {size} out/{#}.png"}},
+       run},
+      {{.name = "submit",
+        .summary = "Submit a job and print its id",
+        .operands = Operands::command,
+        .operand_name = command,
+        .options = job_options_and({json_option}),
+        .examples = {"id=$(mesh submit -a 1-1000%8 --attempts 3 -- ./train --seed {})"}},
+       submit},
+  };
+}
+
+}  // namespace mesh::cli

@@ -1,0 +1,185 @@
+// Reads what a job runs and its items, and warns of commands that may not mean what they say.
+#include "input/job_draft.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/files.hpp"
+#include "exec/placeholders.hpp"
+#include "exec/runnable.hpp"
+#include "input/array.hpp"
+#include "input/item_file.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+std::string base_name(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+Result<> read_programs(const std::string& list, JobDraft& draft) {
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    const std::string path = list.substr(start, end - start);
+    start = end + 1;
+    if (path.empty()) return bad_input("a file name is empty");
+    const auto program = inspect_program(path);
+    if (!program) return program.error();
+    auto file = open_file(path, O_RDONLY);
+    if (!file) return bad_input("{}", file.error().message);
+    draft.spec.programs.push_back({.name = base_name(path), .arch = program->arch});
+    draft.programs.push_back(std::move(*file));
+  }
+  return {};
+}
+
+Result<> read_work(const Arguments& arguments, JobDraft& draft) {
+  if (auto one = arguments.at_most_one_of({"shell", "program"}); !one) return one;
+  const bool is_program = arguments.has("program");
+  msg::JobSpec& spec = draft.spec;
+  spec.command = arguments.operands;
+  spec.shell = arguments.text("shell");
+  if (!spec.command.empty() && (is_program || arguments.has("shell"))) {
+    return bad_input("--{} takes one word and no command, but '{}' follows; quote it or drop it",
+                     is_program ? "program" : "shell", spec.command.front());
+  }
+  if (is_program) {
+    const auto read = read_programs(arguments.text("program"), draft);
+    return read ? read : in_option("program", read.error());
+  }
+  if (arguments.has("op") || arguments.has("setup")) {
+    return bad_input("--op and --setup are for a program; add --program or leave them out");
+  }
+  if (spec.shell.empty() && (spec.command.empty() || spec.command.front().empty())) {
+    return bad_input("there is nothing to run; give a command, --shell SCRIPT or --program FILE");
+  }
+  return {};
+}
+
+/// A file with no name, on disk if there is a temporary folder and otherwise in memory.
+Result<Descriptor> scratch_file() {
+  const char* folder = std::getenv("TMPDIR");
+  auto on_disk = open_file(folder != nullptr ? folder : "/tmp", O_TMPFILE | O_RDWR);
+  if (on_disk) return on_disk;
+  Descriptor in_memory(::memfd_create("items", MFD_CLOEXEC));
+  if (!in_memory) return system_failure("cannot make a file for the item list");
+  return in_memory;
+}
+
+/// The names in braces, which are the unknown columns of a table that has none of them.
+Words names_in_braces(const msg::JobSpec& spec) {
+  return CommandTemplate({.columns = {"{"}, .command = spec.command, .shell = spec.shell})
+      .unknown_columns();
+}
+
+Result<ItemFileFacts> split(const Arguments& arguments, const msg::JobSpec& spec, ItemFile file,
+                            ItemListWriter& items) {
+  if (arguments.has("csv")) return read_csv(std::move(file), names_in_braces(spec), items);
+  if (arguments.has("null")) return read_nul_separated(file, items);
+  return read_lines(std::move(file), items);
+}
+
+Result<> read_list(const Arguments& arguments, JobDraft& draft) {
+  auto file = load_item_file(arguments.text(arguments.has("csv") ? "csv" : "each-line"));
+  if (!file) return file.error();
+  const std::string name = file->name;
+  auto list = scratch_file();
+  if (!list) return list.error();
+  ItemListWriter items(list->get());
+  auto facts = split(arguments, draft.spec, std::move(*file), items);
+  if (!facts) return facts.error();
+  draft.warnings = std::move(facts->warnings);
+  if (items.count() == 0) {
+    draft.warnings.push_back(name + " has no items, so the job has nothing to do");
+    return {};
+  }
+  draft.spec.columns = std::move(facts->columns);
+  draft.spec.segments = {{1, 1, items.count()}};
+  draft.item_list = std::move(*list);
+  return items.finish();
+}
+
+Result<> read_items(const Arguments& arguments, JobDraft& draft) {
+  if (auto one = arguments.at_most_one_of({"array", "each-line", "csv", "endless"}); !one) {
+    return one;
+  }
+  if (arguments.has("null") && !arguments.has("each-line")) {
+    return bad_input("-0 is for --each-line; add that or leave it out");
+  }
+  if (arguments.has("each-line") || arguments.has("csv")) return read_list(arguments, draft);
+  msg::JobSpec& spec = draft.spec;
+  spec.endless = arguments.has("endless");
+  spec.segments = {spec.endless ? msg::Segment{0, 1, item_limit} : msg::Segment{1, 1, 1}};
+  if (!arguments.has("array")) return {};
+  auto array = parse_array(arguments.text("array"));
+  if (!array) return in_option("array", array.error());
+  spec.segments = std::move(array->segments);
+  if (array->max_running == 0) return {};
+  if (spec.max_running != 0 && spec.max_running != array->max_running) {
+    return bad_input("%{} and -j {} disagree; keep one", array->max_running, spec.max_running);
+  }
+  spec.max_running = array->max_running;
+  return {};
+}
+
+/// The word that a shell named at `shell` reads as its script, or 0 if there is none such.
+std::size_t script_word(const Words& command, std::size_t shell) {
+  constexpr std::array<std::string_view, 9> shells{"sh",  "bash", "dash", "ash", "zsh",
+                                                   "ksh", "fish", "csh",  "tcsh"};
+  if (std::count(shells.begin(), shells.end(), base_name(command[shell])) == 0) return 0;
+  bool has_script = false;
+  for (std::size_t index = shell + 1; index < command.size(); ++index) {
+    const std::string& word = command[index];
+    if (!word.starts_with('-') && !word.starts_with('+')) return has_script ? index : 0;
+    if (word.starts_with("--")) continue;
+    has_script = has_script || word.find('c') != std::string::npos;
+    if (word.ends_with('o') || word.ends_with('O')) ++index;
+  }
+  return 0;
+}
+
+void warn_of_shell(const CommandTemplate& command, JobDraft& draft) {
+  const Words& words = draft.spec.command;
+  // Two rows that differ in every part of every cell show which words take in a value.
+  const std::size_t width = std::max<std::size_t>(1, draft.spec.columns.size());
+  const Words one = command.argv({1, Cells(width, "a/a")});
+  const Words other = command.argv({1, Cells(width, "b/b")});
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const std::size_t script = script_word(words, index);
+    if (script == 0 || one[script] == other[script]) continue;
+    draft.warnings.push_back(fmt::format(
+        "{} -c will read each value as script, so a line such as $(reboot) would run; --shell {} "
+        "is safe, as it passes values as data",
+        words[index], shell_word(shortened(words[script], 200))));
+    return;
+  }
+}
+
+void warn_of_placeholders(JobDraft& draft) {
+  if (!draft.item_list || !draft.spec.programs.empty()) return;
+  const CommandTemplate command(draft.spec);
+  for (const std::string& name : command.unknown_columns()) {
+    draft.warnings.push_back(
+        fmt::format("{{{}}} is no column and is left as it is; the columns are {}", name,
+                    shortened(joined(draft.spec.columns), 1000)));
+  }
+  warn_of_shell(command, draft);
+}
+
+}  // namespace
+
+Result<JobDraft> draft_job(const Arguments& arguments) {
+  JobDraft draft;
+  if (const auto read = read_job_settings(arguments, draft.spec); !read) return read.error();
+  if (const auto read = read_work(arguments, draft); !read) return read.error();
+  if (const auto read = read_items(arguments, draft); !read) return read.error();
+  warn_of_placeholders(draft);
+  return draft;
+}
+
+}  // namespace mesh::cli
