@@ -16,6 +16,8 @@ struct StateFolder {
   std::string lock() const { return root + "/lock"; }
   /// Written last when a member founds or joins: a folder without it is new.
   std::string identity() const { return root + "/identity"; }
+  /// Exists once the fleet has had more than one member.
+  std::string peers() const { return root + "/peers"; }
   std::string database() const { return root + "/state.db"; }
   std::string blobs() const { return root + "/blobs"; }
   /// Outputs of running items. Emptied at each start.

@@ -1,0 +1,3 @@
+mesh_add_concern(fleet
+  PUBLIC mesh_base mesh_consensus mesh_schema_api mesh_schema_net mesh_schema_roster
+  PRIVATE PkgConfig::HWLOC)

@@ -1,0 +1,161 @@
+// Applies admissions, announcements and changes of mode.
+#include "fleet/register.hpp"
+
+#include <algorithm>
+
+namespace mesh {
+namespace {
+
+bool is_letter_or_digit(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9');
+}
+
+Result<> check_size(const msg::MemberRecord& record) {
+  const std::size_t size = encode(record).bytes().size();
+  if (size <= RegisterLimits::record_bytes) return {};
+  return bad_input(
+      "the description of member {} takes {} bytes, over the limit of {}; give it fewer labels or "
+      "a shorter address",
+      record.name, size, RegisterLimits::record_bytes);
+}
+
+}  // namespace
+
+Result<> check_member_name(std::string_view name) {
+  if (name.size() > RegisterLimits::name_bytes) {
+    return bad_input(
+        "a member's name has at most {} characters, not {}; choose another with --name",
+        RegisterLimits::name_bytes, name.size());
+  }
+  const bool sound = std::all_of(name.begin(), name.end(), [](char letter) {
+    return is_letter_or_digit(letter) || letter == '.' || letter == '_' || letter == '-';
+  });
+  if (sound && !name.empty() && is_letter_or_digit(name.front())) return {};
+  return bad_input(
+      "'{}' cannot name a member: a name is letters, digits, '.', '_' and '-', and starts with a "
+      "letter or a digit; choose another with --name",
+      name);
+}
+
+bool Register::restore(const msg::Row& row) {
+  auto record = decode<msg::MemberRecord>(row.value);
+  return record && raw(record->id) == row.key.a() && records_.merge(std::move(*record));
+}
+
+void Register::restored(Context& context) {
+  context.send(local(Role::roster), records_.since(0));
+}
+
+std::optional<Payload> Register::apply(const Payload& command, Applying& applying) {
+  std::optional<Payload> answer;
+  dispatch<msg::AdmitMember, msg::AnnounceMember, msg::SetMode>(
+      command, [&](const auto& message) { answer = on(message, applying); });
+  return answer;
+}
+
+bool Register::handle(const Payload& message, const Asker& asker, bool /*leading*/,
+                      Context& context) {
+  const auto pull = message.as<msg::RosterPull>();
+  if (pull) context.answer(asker, records_.since(pull->since));
+  return pull.has_value();
+}
+
+Payload Register::on(const msg::AdmitMember& admit, Applying& applying) {
+  if (admit.key.empty()) return bad_input("a member cannot be admitted without a key");
+  if (records_.all().empty()) return failure("the fleet is still being founded; join again");
+  for (const auto& [id, record] : records_.all()) {
+    if (record.key == admit.key) return admitted(record);
+  }
+  if (records_.all().size() >= RegisterLimits::members) {
+    return failure("the fleet has reached its limit of {} members", RegisterLimits::members);
+  }
+  const auto name = free_name(admit);
+  if (!name) return name.error();
+  const msg::MemberRecord record{.id = next(records_.all().rbegin()->first),
+                                 .name = *name,
+                                 .address = admit.address,
+                                 .key = admit.key};
+  if (const auto fits = check_size(record); !fits) return fits.error();
+  commit(record, applying);
+  return admitted(record);
+}
+
+Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
+  if (announce.record.size() != 1) return bad_input("an announcement describes one member");
+  const msg::MemberRecord& fresh = announce.record.front();
+  msg::MemberRecord record{.id = founder, .name = "founder", .key = fresh.key};
+  if (const msg::MemberRecord* held = records_.find(fresh.id)) {
+    record = *held;
+  } else if (fresh.id != founder) {
+    return failure("member {} ({}) was never admitted to this fleet; join it with a token",
+                   raw(fresh.id), fresh.name);
+  }
+  if (fresh.incarnation <= record.incarnation) return msg::Done{};
+  // A name that cannot be had must not keep a member out, so the old one stays.
+  if (check_member_name(fresh.name) && records_.named(fresh.name) == nullptr) {
+    record.name = fresh.name;
+  }
+  record.incarnation = fresh.incarnation;
+  record.address = fresh.address;
+  record.host = fresh.host;
+  if (const auto fits = check_size(record); !fits) return fits.error();
+  commit(std::move(record), applying);
+  return msg::Done{};
+}
+
+Payload Register::on(const msg::SetMode& change, Applying& applying) {
+  if (change.mode > msg::Mode::draining) return bad_input("there is no mode {}", raw(change.mode));
+  const msg::MemberRecord* held = records_.named(change.name);
+  if (held == nullptr) {
+    return bad_input("no member is named '{}'; the members are {}", change.name, names());
+  }
+  msg::MemberRecord record = *held;
+  record.mode = change.mode;
+  const bool evicts = change.mode == msg::Mode::draining && change.evict;
+  record.evict_at_ms = evicts ? applying.wall_ms + to_ms(from_ms(change.evict_after_ms)) : 0;
+  if (record != *held) commit(std::move(record), applying);
+  return msg::Done{};
+}
+
+Result<std::string> Register::free_name(const msg::AdmitMember& admit) const {
+  if (const auto sound = check_member_name(admit.name); !sound) return sound.error();
+  if (records_.named(admit.name) == nullptr) return admit.name;
+  if (!admit.rename) {
+    return bad_input("the fleet already has a member named '{}'; choose another name with --name",
+                     admit.name);
+  }
+  for (std::size_t number = 2;; ++number) {
+    const std::string suffix = fmt::format("-{}", number);
+    std::string name = admit.name.substr(0, RegisterLimits::name_bytes - suffix.size()) + suffix;
+    if (records_.named(name) == nullptr) return name;
+  }
+}
+
+msg::Admitted Register::admitted(const msg::MemberRecord& record) const {
+  return {.member = record.id, .name = record.name, .members = records_.since(0).records};
+}
+
+std::string Register::names() const {
+  std::string text;
+  std::size_t listed = 0;
+  for (const auto& [id, record] : records_.all()) {
+    if (listed == RegisterLimits::listed_names) {
+      return fmt::format("{} and {} more (see `mesh members`)", text,
+                         records_.all().size() - listed);
+    }
+    text += (listed++ == 0 ? "" : ", ") + record.name;
+  }
+  return text;
+}
+
+void Register::commit(msg::MemberRecord record, Applying& applying) {
+  const std::uint64_t before = records_.version();
+  record.version = before + 1;
+  applying.put({msg::Space::members, raw(record.id), 0, 0}, record);
+  applying.context.send(local(Role::roster),
+                        msg::RosterRecords{.since = before, .records = {record}});
+  records_.merge(std::move(record));
+}
+
+}  // namespace mesh

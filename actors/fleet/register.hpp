@@ -1,0 +1,51 @@
+// The replicated register of members: who belongs to the fleet, where each listens, and its mode.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "consensus/machine.hpp"
+#include "fleet/records.hpp"
+
+namespace mesh {
+
+/// Every replica must apply the same limits, so they are constants.
+struct RegisterLimits {
+  /// With `record_bytes`, this keeps the whole list well inside one frame.
+  static constexpr std::size_t members = 2048;
+  static constexpr std::size_t record_bytes = 4096;
+  /// The length of a label in a host name.
+  static constexpr std::size_t name_bytes = 63;
+  /// How many names a message lists.
+  static constexpr std::size_t listed_names = 32;
+};
+
+constexpr MemberId founder{1};
+
+/// A name is letters, digits, `.`, `_` and `-`, and starts with a letter or a digit.
+Result<> check_member_name(std::string_view name);
+
+class Register final : public Machine {
+ public:
+  std::vector<msg::Space> restores_from() const override { return {msg::Space::members}; }
+  void clear() override { records_ = {}; }
+  bool restore(const msg::Row& row) override;
+  void restored(Context& context) override;
+  std::optional<Payload> apply(const Payload& command, Applying& applying) override;
+  bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
+
+ private:
+  Payload on(const msg::AdmitMember& admit, Applying& applying);
+  Payload on(const msg::AnnounceMember& announce, Applying& applying);
+  Payload on(const msg::SetMode& change, Applying& applying);
+
+  Result<std::string> free_name(const msg::AdmitMember& admit) const;
+  msg::Admitted admitted(const msg::MemberRecord& record) const;
+  std::string names() const;
+  void commit(msg::MemberRecord record, Applying& applying);
+
+  Records records_;
+};
+
+}  // namespace mesh

@@ -1,0 +1,260 @@
+// Gathers the records and the leadership, and tells the member's other actors of each change.
+#include "fleet/roster.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::array viewers{Role::desk, Role::blobs, Role::executor, Role::monitor};
+
+}  // namespace
+
+void Roster::receive(const Envelope& mail, Context& context) {
+  dispatch<msg::RosterHeartbeat, msg::Tick, msg::RosterStart, msg::Exited, msg::Leadership,
+           msg::PeerConnected, msg::PeerRefused, msg::RosterPull, msg::RosterRecords, msg::Rows,
+           msg::Done, msg::Failure, msg::NotLeader, msg::WatchFleet, msg::MembersQuery>(
+      mail.payload, [&](auto message) { on(std::move(message), context); });
+}
+
+void Roster::on(msg::RosterStart start, Context& context) {
+  fleet_ = std::move(start.fleet);
+  self_ = std::move(start.self.at(0));
+  seating_ = Seating(self_.id);
+  // These have version 0: they say whom to ask, and give way to whatever the register holds.
+  for (msg::MemberRecord& hint : start.known) {
+    hint.version = 0;
+    records_.merge(std::move(hint));
+  }
+  records_.merge({.id = self_.id, .name = self_.name, .address = self_.address, .key = self_.key});
+  revive(self_.id, self_.incarnation, context);
+
+  context.send(local(Role::store), RosterRows::query());
+  context.send(local(Role::replica), msg::WatchLeadership{});
+  context.send(local(Role::replica), msg::RosterPull{});
+  context.watch(local(Role::link));
+  context.after(settings_.beat, msg::Tick{.serial = raw(Alarm::beat)});
+}
+
+void Roster::on(const msg::Tick& tick, Context& context) {
+  if (tick.serial == raw(Alarm::publish)) {
+    publish(context);
+    return;
+  }
+  if (tick.serial == raw(Alarm::beat)) {
+    pulled_this_beat_ = false;
+    quick_announcements_ = 0;
+    if (!loaded_) context.send(local(Role::store), RosterRows::query());
+    if (std::exchange(link_exited_, false)) greet_new_link(context);
+    beat(context);
+    save(context);
+    context.after(settings_.beat, tick);
+  }
+  announce(context);
+}
+
+void Roster::on(const msg::Exited& exited, Context& context) {
+  if (exited.role == Role::member) {
+    const auto peer = std::find_if(peers_.begin(), peers_.end(), [&](const auto& entry) {
+      return entry.second.actor == exited.key;
+    });
+    if (peer == peers_.end()) return;
+    if (peer->first == self_.id) {
+      revive(self_.id, self_.incarnation, context);
+    } else {
+      lose(peer->first, "it has gone silent", context);
+    }
+    return;
+  }
+  if (exited.role == Role::link) link_exited_ = true;
+  const auto subscriber = subscribers_.find(local(exited.role, exited.key));
+  if (subscriber == subscribers_.end()) return;
+  // The exit may be that of a predecessor at the same address. A second look settles it.
+  if (std::exchange(subscriber->second, true)) {
+    subscribers_.erase(subscriber);
+  } else {
+    context.watch(subscriber->first);
+  }
+}
+
+void Roster::on(msg::Leadership leadership, Context& context) {
+  seating_.replica_says(std::move(leadership));
+  // This may be the first word of a replica that has started again.
+  told_replica_ = {};
+  choose_peers(context);
+}
+
+void Roster::on(const msg::RosterPull& pull, Context& context) {
+  context.reply(records_.since(pull.since));
+}
+
+void Roster::on(msg::RosterRecords update, Context& context) {
+  if (update.since > records_.version()) {
+    context.reply(msg::RosterPull{.since = records_.version()});
+    return;
+  }
+  bool news = false;
+  for (msg::MemberRecord& record : update.records) news |= records_.merge(std::move(record));
+  if (news) choose_peers(context);
+}
+
+void Roster::on(const msg::Rows& rows, Context& context) {
+  if (std::exchange(loaded_, true)) return;
+  rows_.load(rows, records_, seating_);
+  choose_peers(context);
+  probe(own_heartbeat(false), context);
+}
+
+void Roster::on(const msg::Done& /*done*/, Context& context) {
+  if (context.sender().role == Role::store) {
+    rows_.confirmed(context.tag());
+    return;
+  }
+  const msg::MemberRecord& record = *records_.find(self_.id);
+  if (record.incarnation == self_.incarnation && record.name != self_.name) {
+    log::warning("this member is still named {}: the name '{}' is taken or not allowed",
+                 record.name, self_.name);
+  }
+}
+
+void Roster::on(const msg::Failure& refusal, Context& context) {
+  if (context.sender().role == Role::store) {
+    if (!loaded_) on(msg::Rows{}, context);
+  } else if (refusal.fault == Fault::bad_input && !std::exchange(announcement_refused_, true)) {
+    log::error("this member cannot take work: {}", refusal.message);
+  }
+}
+
+void Roster::on(const msg::NotLeader& /*refusal*/, Context& context) {
+  if (++quick_announcements_ > settings_.quick_announcements) return;
+  context.after(settings_.announce_again, msg::Tick{.serial = raw(Alarm::announce)});
+}
+
+void Roster::on(const msg::WatchFleet& /*request*/, Context& context) {
+  const Address subscriber = context.sender().on(MemberId::none);
+  context.reply(view());
+  const bool is_viewer =
+      std::find(viewers.begin(), viewers.end(), subscriber.role) != viewers.end();
+  if (context.sender().member != self_.id || (is_viewer && subscriber.key == 0)) return;
+  subscribers_[subscriber] = false;
+  context.watch(subscriber);
+}
+
+void Roster::on(const msg::MembersQuery& /*query*/, Context& context) {
+  context.reply(view());
+}
+
+/// The changes that the waiting mail brings are published together.
+void Roster::changed(Context& context) {
+  if (!std::exchange(publish_due_, true)) {
+    context.after({}, msg::Tick{.serial = raw(Alarm::publish)});
+  }
+}
+
+void Roster::publish(Context& context) {
+  publish_due_ = false;
+  tell_link(context);
+  tell_replica(context);
+  tell_followers(context);
+  msg::FleetView fresh = view();
+  if (fresh == told_view_) return;
+  // This goes before the view, so that a founder is in the register before any client's command.
+  if (fresh.leader != told_view_.leader || fresh.term != told_view_.term) announce(context);
+  told_view_ = std::move(fresh);
+  const Payload payload = told_view_;
+  for (const Role role : viewers) context.send(local(role), payload);
+  for (const auto& [address, doubted] : subscribers_) context.send(address, payload);
+  save(context);
+}
+
+void Roster::tell_link(Context& context) {
+  // A list that lacked the stored members would have the link turn them away.
+  if (!loaded_) return;
+  msg::LinkPeers list;
+  for (const auto& [id, record] : records_.all()) {
+    list.peers.push_back(
+        {.member = id, .name = record.name, .address = record.address, .key = record.key});
+  }
+  if (list == told_link_) return;
+  told_link_ = std::move(list);
+  context.send(local(Role::link), told_link_);
+}
+
+void Roster::tell_replica(Context& context) {
+  if (records_.version() == 0) return;
+  msg::Candidates list;
+  for (const auto& [id, record] : records_.all()) {
+    const auto peer = peers_.find(id);
+    const bool alive = peer != peers_.end() && peer->second.presence == msg::Presence::alive;
+    list.members.emplace_back(id, alive, true);
+  }
+  if (list == told_replica_) return;
+  told_replica_ = std::move(list);
+  context.send(local(Role::replica), told_replica_);
+}
+
+/// A leader does not leave its news, or that of its stepping down, to the next beat.
+void Roster::tell_followers(Context& context) {
+  const msg::RosterHeartbeat fresh = own_heartbeat(true);
+  const msg::RosterHeartbeat told = std::exchange(told_followers_, fresh);
+  if (fresh == told || (fresh.leader != self_.id && told.leader != self_.id)) return;
+  const Payload news = records_.since(told.version);
+  const Payload heartbeat = fresh;
+  for (const auto& [id, peer] : peers_) {
+    if (id == self_.id || peer.presence != msg::Presence::alive) continue;
+    if (fresh.version > told.version) context.send(remote(id, Role::roster), news);
+    context.send(remote(id, Role::roster), heartbeat);
+  }
+}
+
+/// Unlike the others, the link does not ask when it starts.
+void Roster::greet_new_link(Context& context) {
+  context.watch(local(Role::link));
+  if (loaded_) context.send(local(Role::link), told_link_);
+}
+
+void Roster::announce(Context& context) {
+  const bool current = records_.find(self_.id)->incarnation >= self_.incarnation;
+  if (current || announcement_refused_ || leader() == MemberId::none) return;
+  const Payload command = msg::AnnounceMember{.record = {self_}};
+  context.send(remote(leader(), Role::replica),
+               msg::Propose{.kind = command.kind(), .body = command.copy()});
+}
+
+void Roster::save(Context& context) {
+  if (!loaded_ || records_.all().size() < 2) return;
+  if (const auto write = rows_.changes(records_, seating_.current())) {
+    context.send(local(Role::store), *write, rows_.tag());
+  }
+}
+
+/// The leader, if it can be expected to serve.
+MemberId Roster::leader() const {
+  const msg::Leadership& seats = seating_.current();
+  if (seats.leader == self_.id) return seats.ready ? self_.id : MemberId::none;
+  const auto peer = peers_.find(seats.leader);
+  const bool usable = peer != peers_.end() && peer->second.presence != msg::Presence::lost;
+  return usable ? seats.leader : MemberId::none;
+}
+
+msg::FleetView Roster::view() const {
+  const msg::Leadership& seats = seating_.current();
+  msg::FleetView made{.fleet = fleet_, .term = seats.term, .leader = leader()};
+  for (const auto& [id, record] : records_.all()) {
+    const auto watched = peers_.find(id);
+    const Peer peer = watched == peers_.end() ? Peer{} : watched->second;
+    made.members.push_back({.record = {record},
+                            .presence = peer.presence,
+                            .actor = peer.actor,
+                            .incarnation = peer.incarnation,
+                            .voter = is_voter(seats, id),
+                            .standby = is_standby(seats, id)});
+  }
+  return made;
+}
+
+}  // namespace mesh
