@@ -1,0 +1,105 @@
+// Takes a client's request to whoever can answer it, and asks again until somebody has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "api/route.hpp"
+#include "api/status.hpp"
+#include "base/actor.hpp"
+#include "fleet/serials.hpp"
+
+namespace mesh {
+
+struct DeskSettings {
+  /// After this a request fails as unavailable. Blob requests end by their own rules.
+  Duration patience = 10s;
+  /// For a member that is not watched from here, silence is the only sign of its loss.
+  Duration unwatched_patience = 4s;
+  /// An election ends well within this, so reads turn stale only when there is real trouble.
+  Duration stale_after = 1s;
+  /// Mail may be lost. The wait doubles each time, so that a slow leader is not buried.
+  Duration silence = 1s;
+  /// A dispatcher starts a moment after its leader, and mail that comes before it is dropped.
+  Duration dispatcher_silence = 200ms;
+  /// The first wait after a refusal. It doubles up to `longest_refusal_wait`.
+  Duration refusal_wait = 2ms;
+  Duration longest_refusal_wait = 250ms;
+  /// A member that has just started is given this long to find its leader and to be registered,
+  /// before its status or the member list is shown without that.
+  Duration settling = 1s;
+  /// How long a status waits for its parts.
+  Duration status_patience = 1s;
+  /// How many times in one idle period the jobs are looked at.
+  int idle_checks = 10;
+  std::size_t max_requests = 4096;
+  std::size_t max_request_bytes = std::size_t{64} << 20U;
+};
+
+class Desk final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override;
+
+ private:
+  struct Request {
+    /// Has no role when the desk itself asks.
+    Asker asker;
+    Routing routing;
+    Payload payload;
+    std::uint64_t id = 0;
+    MemberId member = MemberId::none;
+    Instant deadline;
+    /// When it is next looked at.
+    Instant due;
+    unsigned tries = 0;
+    unsigned refusals = 0;
+    /// It has not been sent, for want of something that a view will bring.
+    bool parked = false;
+    std::string last_refusal;
+    StatusParts parts;
+  };
+  using Requests = std::map<std::uint64_t, Request>;
+
+  void on(const msg::DeskStart& start, Context& context);
+  void on(msg::Ask ask, Context& context);
+  void on(msg::FleetView view, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void on(const msg::Exited& exited, Context& context);
+  void on_answer(const Payload& answer, Context& context);
+
+  void open(Request request, Context& context);
+  void advance(std::uint64_t serial, Context& context);
+  void ask_leader(std::uint64_t serial, Request& request, Context& context);
+  void ask_replica(std::uint64_t serial, Request& request, Context& context);
+  void ask_executor(std::uint64_t serial, Request& request, Context& context);
+  void ask_status(std::uint64_t serial, Request& request, Context& context);
+  void await_answer(Request& request, Context& context);
+  void park(Request& request, Instant until, Context& context);
+  void look_again(Request& request, Instant when, Context& context);
+  void finish(std::uint64_t serial, const Payload& answer, bool stale, Context& context);
+  Payload give_up(const Request& request, const Context& context) const;
+  bool settling(const Context& context) const;
+
+  void check_idle(Context& context);
+  void on_active_jobs(const Payload& answer, Context& context);
+
+  DeskSettings settings_;
+  msg::DeskStart process_;
+  msg::FleetView view_;
+  Instant started_;
+  Instant leaderless_since_;
+  Requests requests_;
+  std::size_t request_bytes_ = 0;
+  Serials serials_;
+  /// The earliest timer that is set for the requests.
+  Instant alarm_ = Instant::max();
+
+  Instant last_busy_;
+  /// A job may have been running at some time since the last look.
+  bool maybe_had_jobs_ = false;
+};
+
+}  // namespace mesh

@@ -1,0 +1,51 @@
+// The table of requests.
+#include "api/route.hpp"
+
+#include <algorithm>
+
+#include "schema/api.hpp"
+#include "schema/blobs.hpp"
+#include "schema/jobs.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr Duration longest_hold = 1s;
+
+template <Message... Kinds>
+bool is_sound(const Payload& request) {
+  return dispatch<Kinds...>(request, [](const auto& /*message*/) {});
+}
+
+}  // namespace
+
+Result<Routing> route_of(const Payload& request, Role sender) {
+  Duration hold{};
+  if (dispatch<msg::JobsQuery, msg::ResultsQuery>(
+          request, [&](const auto& query) { hold = from_ms(query.wait_ms); })) {
+    return Routing{Route::read, std::min(hold, longest_hold)};
+  }
+  if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode>(
+          request)) {
+    return Routing{Route::command};
+  }
+  if (is_sound<msg::AdmitMember>(request)) {
+    if (sender == Role::link) return Routing{Route::command};
+    return bad_input("a member joins only with a token; get one from `mesh invite`");
+  }
+  if (is_sound<msg::MembersQuery>(request)) return Routing{Route::members};
+  if (is_sound<msg::ActivityQuery>(request)) return Routing{Route::dispatcher};
+  if (is_sound<msg::Peek, msg::CheckJob>(request)) return Routing{Route::executor};
+  if (is_sound<msg::BlobWrite, msg::BlobSecure, msg::BlobRead>(request)) {
+    return Routing{Route::blobs};
+  }
+  if (is_sound<msg::InviteQuery>(request)) return Routing{Route::link};
+  if (is_sound<msg::StatusQuery>(request)) return Routing{Route::status};
+  if (is_sound<msg::StopMember>(request)) return Routing{Route::stop};
+  return bad_input(
+      "this member cannot read the request (kind {:08x}); use a `mesh` of the same version as "
+      "its `mesh-node`",
+      request.kind());
+}
+
+}  // namespace mesh

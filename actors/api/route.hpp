@@ -1,0 +1,38 @@
+// Which actor answers each kind of request.
+#pragma once
+
+#include <cstdint>
+
+#include "base/envelope.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
+
+namespace mesh {
+
+enum class Route : std::uint8_t {
+  command,
+  read,
+  members,
+  dispatcher,
+  executor,
+  blobs,
+  link,
+  status,
+  stop
+};
+
+struct Routing {
+  Route route = Route::command;
+  /// How long the request itself asks to be held before it is answered.
+  Duration hold{};
+};
+
+/// Refuses a request that is unknown, malformed, or not for `sender` to make.
+Result<Routing> route_of(const Payload& request, Role sender);
+
+constexpr bool needs_leader(Route route) {
+  return route == Route::command || route == Route::read || route == Route::members ||
+         route == Route::dispatcher;
+}
+
+}  // namespace mesh
