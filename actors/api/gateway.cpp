@@ -1,0 +1,122 @@
+// Admits local clients by their user, and keeps their requests apart by tag.
+#include "api/gateway.hpp"
+
+#include <sys/socket.h>
+
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "schema/api.hpp"
+
+namespace mesh {
+
+void Gateway::receive(const Envelope& mail, Context& context) {
+  if (mail.payload.is<msg::Start>() && listener_) {
+    // An answer to a gateway that failed must not pass for an answer to this one.
+    last_tag_ = static_cast<std::uint64_t>(context.now().time_since_epoch().count());
+    sockets().listen(std::move(listener_));
+    return;
+  }
+  if (!mail.payload.is<msg::Answer>()) return;
+  const auto request = requests_.extract(mail.tag);
+  if (!request) return;
+  clients_.at(request.mapped().client).requests.erase(mail.tag);
+  write(request.mapped(), mail.payload);
+}
+
+std::optional<Error> Gateway::refusal_for(Connection connection) const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(sockets().descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    return system_failure("the member cannot tell which user is asking");
+  }
+  if (peer.uid != 0 && peer.uid != settings_.owner) {
+    return failure(
+        "this member serves only user {} and root, not user {}; ask as one of them, or name a "
+        "state folder of your own with --dir",
+        settings_.owner, peer.uid);
+  }
+  if (clients_.size() - unwelcome_.size() >= settings_.max_clients) {
+    return unavailable("this member is at its limit of {} clients; try again when one has ended",
+                       settings_.max_clients);
+  }
+  return std::nullopt;
+}
+
+void Gateway::on_accepted(Connection connection, Context& /*context*/) {
+  Client client{FrameReader{}, refusal_for(connection)};
+  if (client.refusal) {
+    if (unwelcome_.size() >= settings_.max_unwelcome) forget(*unwelcome_.begin());
+    unwelcome_.insert(connection);
+    client.frames.set_limit(settings_.max_unwelcome_frame_bytes);
+  }
+  clients_.emplace(connection, std::move(client));
+}
+
+void Gateway::on_data(Connection connection, ByteView bytes, Context& context) {
+  if (!clients_.contains(connection)) return;
+  clients_.at(connection).frames.feed(bytes);
+  // Any request may be the end of its client.
+  while (clients_.contains(connection)) {
+    Client& client = clients_.at(connection);
+    const auto next = client.frames.next();
+    if (!next) {
+      refuse({connection}, next.error());
+      forget(connection);
+      return;
+    }
+    const std::optional<Envelope>& request = *next;
+    if (!request) return;
+    on_request(connection, client, *request, context);
+  }
+}
+
+void Gateway::on_request(Connection connection, Client& client, const Envelope& request,
+                         Context& context) {
+  const Request origin{connection, request.tag};
+  if (client.refusal) {
+    refuse(origin, *client.refusal);
+    forget(connection);
+  } else if (!request.payload.is<msg::Ask>()) {
+    refuse(origin, bad_input("a frame on the member's socket must hold an Ask"));
+  } else if (client.requests.size() >= settings_.max_requests) {
+    refuse(origin, unavailable("a client may have {} requests unanswered; wait for an answer",
+                               settings_.max_requests));
+  } else {
+    requests_[++last_tag_] = origin;
+    client.requests.insert(last_tag_);
+    context.send(local(Role::desk), request.payload, last_tag_);
+  }
+}
+
+void Gateway::refuse(Request request, const Error& error) {
+  write(request, msg::Answer{.kind = kind_of<Error>, .body = encode(error).copy()});
+}
+
+void Gateway::write(Request request, const Payload& answer) {
+  if (sockets().unsent(request.client) > settings_.max_unsent_bytes) {
+    log::warning("a client has left more than {} unread, and is disconnected",
+                 format_size(settings_.max_unsent_bytes));
+    forget(request.client);
+    return;
+  }
+  Bytes frame;
+  append_frame(frame, {.from = local(Role::gateway),
+                       .to = local(Role::client),
+                       .tag = request.client_tag,
+                       .payload = answer});
+  sockets().write(request.client, frame);
+}
+
+void Gateway::on_closed(Connection connection, Context& /*context*/) {
+  forget(connection);
+}
+
+void Gateway::forget(Connection connection) {
+  const auto client = clients_.extract(connection);
+  if (!client) return;
+  for (const std::uint64_t tag : client.mapped().requests) requests_.erase(tag);
+  unwelcome_.erase(connection);
+  sockets().abort(connection);
+}
+
+}  // namespace mesh

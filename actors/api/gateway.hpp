@@ -1,0 +1,68 @@
+// The actor on a member's Unix socket: it passes clients' requests to the desk, and answers back.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/frame.hpp"
+#include "base/socket_actor.hpp"
+
+namespace mesh {
+
+struct GatewaySettings {
+  /// Admitted, beside root.
+  uid_t owner = ::geteuid();
+  /// Each costs a descriptor and a read buffer of 64 KiB.
+  std::size_t max_clients = 1024;
+  /// Clients that are kept only until they ask, to be told why not. The oldest makes room.
+  std::size_t max_unwelcome = 64;
+  /// Holds any first request, such as a chunk of a blob.
+  std::size_t max_unwelcome_frame_bytes = std::size_t{2} << 20U;
+  /// Unanswered requests of one client.
+  std::size_t max_requests = 256;
+  /// A client that leaves more than this unread is disconnected.
+  std::size_t max_unsent_bytes = 4 * max_frame_bytes;
+};
+
+class Gateway final : public SocketActor {
+ public:
+  explicit Gateway(Descriptor listener, const GatewaySettings& settings = {})
+      : listener_(std::move(listener)), settings_(settings) {}
+
+  void receive(const Envelope& mail, Context& context) override;
+  void on_accepted(Connection connection, Context& context) override;
+  void on_data(Connection connection, ByteView bytes, Context& context) override;
+  void on_closed(Connection connection, Context& context) override;
+
+ private:
+  struct Client {
+    FrameReader frames;
+    std::optional<Error> refusal;
+    /// By the gateway's tags.
+    std::set<std::uint64_t> requests;
+  };
+
+  struct Request {
+    Connection client = Connection::none;
+    std::uint64_t client_tag = 0;
+  };
+
+  std::optional<Error> refusal_for(Connection connection) const;
+  void on_request(Connection connection, Client& client, const Envelope& request, Context& context);
+  void refuse(Request request, const Error& error);
+  void write(Request request, const Payload& answer);
+  void forget(Connection connection);
+
+  Descriptor listener_;
+  GatewaySettings settings_;
+  std::map<Connection, Client> clients_;
+  std::set<Connection> unwelcome_;
+  std::map<std::uint64_t, Request> requests_;
+  std::uint64_t last_tag_ = 0;
+};
+
+}  // namespace mesh

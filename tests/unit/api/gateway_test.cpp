@@ -1,0 +1,141 @@
+// The gateway on a real Unix socket, with a desk that echoes.
+#include "api/gateway.hpp"
+
+#include <doctest/doctest.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/files.hpp"
+#include "base/runtime.hpp"
+#include "base/state_folder.hpp"
+#include "schema/api.hpp"
+#include "support/scratch.hpp"
+
+namespace mesh::test {
+namespace {
+
+constexpr int patience_ms = 30'000;
+
+/// Answers with the request's own body, and never answers StopMember.
+class EchoingDesk final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override {
+    const auto ask = mail.payload.as<msg::Ask>();
+    if (ask && ask->kind != kind_of<msg::StopMember>) {
+      context.reply(msg::Answer{.kind = ask->kind, .body = ask->body});
+    }
+  }
+};
+
+struct Counter {
+  explicit Counter(const GatewaySettings& settings = {}) {
+    const auto site = runtime->add_site(
+        MemberId{1}, [this, settings](const Address& at) -> std::unique_ptr<Actor> {
+          if (at.role == Role::desk) return std::make_unique<EchoingDesk>();
+          return std::make_unique<Gateway>(std::move(*listen_for_clients(folder)), settings);
+        });
+    site->start(local(Role::desk), msg::Start{});
+    site->start(local(Role::gateway), msg::Start{});
+  }
+
+  Scratch scratch;
+  StateFolder folder{scratch.path()};
+  std::unique_ptr<Runtime> runtime = Runtime::threaded(1);
+};
+
+struct Visitor {
+  explicit Visitor(const Counter& counter)
+      : socket(std::move(*connect_to_member(counter.folder))) {}
+
+  void ask(std::uint64_t tag, const Payload& request) const {
+    Bytes frame;
+    append_frame(frame,
+                 {.tag = tag, .payload = msg::Ask{.kind = request.kind(), .body = request.copy()}});
+    REQUIRE(write_all(socket.get(), frame));
+  }
+
+  /// The body of the next answer, which must have this tag; empty if the gateway hangs up.
+  Payload hear(std::uint64_t tag) {
+    for (;;) {
+      const auto next = frames.next();
+      if (const std::optional<Envelope>& mail = *next) {
+        CHECK(mail->tag == tag);
+        const msg::Answer answer = mail->payload.as<msg::Answer>().value();
+        return {answer.kind, answer.body};
+      }
+      pollfd wanted{.fd = socket.get(), .events = POLLIN};
+      REQUIRE(::poll(&wanted, 1, patience_ms) == 1);
+      std::array<std::uint8_t, 4096> block{};
+      const ssize_t got = ::read(socket.get(), block.data(), block.size());
+      if (got <= 0) return {};
+      frames.feed({block.data(), static_cast<std::size_t>(got)});
+    }
+  }
+
+  bool is_refused(std::uint64_t tag, std::string_view words) {
+    const auto refusal = hear(tag).as<msg::Failure>();
+    return refusal && refusal->message.find(words) != std::string::npos;
+  }
+
+  Descriptor socket;
+  FrameReader frames;
+};
+
+TEST_CASE("two clients that use one tag each get their own answer") {
+  const Counter counter;
+  Visitor first(counter);
+  Visitor second(counter);
+  first.ask(7, msg::Tick{.serial = 1});
+  second.ask(7, msg::Tick{.serial = 2});
+  CHECK(second.hear(7).as<msg::Tick>() == msg::Tick{.serial = 2});
+  CHECK(first.hear(7).as<msg::Tick>() == msg::Tick{.serial = 1});
+}
+
+TEST_CASE("past the limits on clients and on requests, the answer names the limit") {
+  const Counter counter({.max_clients = 1, .max_requests = 1});
+  Visitor first(counter);
+  first.ask(1, msg::StopMember{});
+  first.ask(2, msg::Tick{});
+  CHECK(first.is_refused(2, "1 requests"));
+  Visitor second(counter);
+  second.ask(3, msg::Tick{});
+  CHECK(second.is_refused(3, "1 clients"));
+}
+
+TEST_CASE("a client that sends an oversized frame is told so and disconnected") {
+  const Counter counter;
+  Visitor visitor(counter);
+  REQUIRE(write_all(visitor.socket.get(), as_bytes("GET / HTTP/1.1\r\n")));
+  CHECK(visitor.is_refused(0, "over the limit"));
+  CHECK(visitor.hear(0).kind() == 0);
+}
+
+TEST_CASE("a client that never reads is disconnected") {
+  const Counter counter({.max_unsent_bytes = 1});
+  const Visitor visitor(counter);
+  const Payload large = msg::Frame{.body = Bytes(std::size_t{4} << 20U)};
+  visitor.ask(1, large);
+  visitor.ask(2, msg::Tick{});
+  pollfd wanted{.fd = visitor.socket.get(), .events = POLLRDHUP};
+  CHECK(::poll(&wanted, 1, patience_ms) == 1);
+}
+
+TEST_CASE("a user who is neither the member's nor root is told why not") {
+  constexpr uid_t nobody = 65534;
+  const bool root = ::geteuid() == 0;
+  const Counter counter({.owner = ::geteuid() + 1});
+  REQUIRE(::chmod(counter.folder.root.c_str(), 0755) == 0);
+  REQUIRE(::chmod(counter.folder.socket().c_str(), 0666) == 0);
+  if (root) REQUIRE(::seteuid(nobody) == 0);
+  const uid_t user = ::geteuid();
+  Visitor visitor(counter);
+  if (root) REQUIRE(::seteuid(0) == 0);
+  visitor.ask(5, msg::Tick{});
+  CHECK(visitor.is_refused(5, fmt::format("not user {}", user)));
+}
+
+}  // namespace
+}  // namespace mesh::test
