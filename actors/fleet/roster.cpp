@@ -24,7 +24,7 @@ void Roster::receive(const Envelope& mail, Context& context) {
 void Roster::on(msg::RosterStart start, Context& context) {
   fleet_ = std::move(start.fleet);
   self_ = std::move(start.self.at(0));
-  seating_ = Seating(self_.id);
+  leader_news_ = LeaderNews(self_.id);
   // These have version 0: they say whom to ask, and give way to whatever the register holds.
   for (msg::MemberRecord& hint : start.known) {
     hint.version = 0;
@@ -82,7 +82,7 @@ void Roster::on(const msg::Exited& exited, Context& context) {
 }
 
 void Roster::on(msg::Leadership leadership, Context& context) {
-  seating_.replica_says(std::move(leadership));
+  leader_news_.replica_says(std::move(leadership));
   // This may be the first word of a replica that has started again.
   told_replica_ = {};
   choose_peers(context);
@@ -104,7 +104,7 @@ void Roster::on(msg::RosterRecords update, Context& context) {
 
 void Roster::on(const msg::Rows& rows, Context& context) {
   if (std::exchange(loaded_, true)) return;
-  rows_.load(rows, records_, seating_);
+  rows_.load(rows, records_, leader_news_);
   choose_peers(context);
   probe(own_heartbeat(false), context);
 }
@@ -227,14 +227,14 @@ void Roster::announce(Context& context) {
 
 void Roster::save(Context& context) {
   if (!loaded_ || records_.all().size() < 2) return;
-  if (const auto write = rows_.changes(records_, seating_.current())) {
+  if (const auto write = rows_.changes(records_, leader_news_.current())) {
     context.send(local(Role::store), *write, rows_.tag());
   }
 }
 
 /// The leader, if it can be expected to serve.
 MemberId Roster::leader() const {
-  const msg::Leadership& seats = seating_.current();
+  const msg::Leadership& seats = leader_news_.current();
   if (seats.leader == self_.id) return seats.ready ? self_.id : MemberId::none;
   const auto peer = peers_.find(seats.leader);
   const bool usable = peer != peers_.end() && peer->second.presence != msg::Presence::lost;
@@ -242,7 +242,7 @@ MemberId Roster::leader() const {
 }
 
 msg::FleetView Roster::view() const {
-  const msg::Leadership& seats = seating_.current();
+  const msg::Leadership& seats = leader_news_.current();
   msg::FleetView made{.fleet = fleet_, .term = seats.term, .leader = leader()};
   for (const auto& [id, record] : records_.all()) {
     const auto watched = peers_.find(id);

@@ -6,9 +6,9 @@
 #include <map>
 
 #include "base/actor.hpp"
+#include "fleet/leader_news.hpp"
 #include "fleet/records.hpp"
 #include "fleet/roster_rows.hpp"
-#include "fleet/seating.hpp"
 #include "fleet/serials.hpp"
 #include "schema/api.hpp"
 #include "schema/net.hpp"
@@ -86,7 +86,7 @@ class Roster final : public Actor {
   std::string fleet_;
   msg::MemberRecord self_;
   Records records_;
-  Seating seating_;
+  LeaderNews leader_news_;
   RosterRows rows_;
   std::map<MemberId, Peer> peers_;
   Serials actor_keys_;

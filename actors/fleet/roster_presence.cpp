@@ -9,9 +9,9 @@ namespace mesh {
 void Roster::on(const msg::RosterHeartbeat& heartbeat, Context& context) {
   const MemberId sender = context.sender().member;
   if (sender == self_.id) return;
-  const msg::Leadership before = seating_.current();
-  seating_.peer_says(sender, heartbeat);
-  if (seating_.current() != before) choose_peers(context);
+  const msg::Leadership before = leader_news_.current();
+  leader_news_.peer_says(sender, heartbeat);
+  if (leader_news_.current() != before) choose_peers(context);
 
   const bool arrived = hear(sender, heartbeat.incarnation, context);
   // A peer that is not watched from here gets no beats, so this is how it learns the seats.
@@ -69,7 +69,7 @@ void Roster::probe(const Payload& heartbeat, Context& context) {
 void Roster::choose_peers(Context& context) {
   // The link must know a peer's address before it is given mail for that peer.
   tell_link(context);
-  const msg::Leadership& seats = seating_.current();
+  const msg::Leadership& seats = leader_news_.current();
   const bool watches_all = is_seated(seats, self_.id);
   const Payload greeting = own_heartbeat(false);
   for (const auto& [id, record] : records_.all()) {
@@ -117,7 +117,7 @@ void Roster::lose(MemberId id, std::string_view why, Context& context) {
 }
 
 msg::RosterHeartbeat Roster::own_heartbeat(bool reply) const {
-  const msg::Leadership& seats = seating_.current();
+  const msg::Leadership& seats = leader_news_.current();
   return {.incarnation = self_.incarnation,
           .version = records_.version(),
           .reply = reply,

@@ -21,7 +21,7 @@ msg::ReadRows RosterRows::query() {
       .scans = {{.from = key_of(MemberId::none), .through = unbounded, .max_bytes = unbounded}}};
 }
 
-void RosterRows::load(const msg::Rows& rows, Records& records, Seating& seating) {
+void RosterRows::load(const msg::Rows& rows, Records& records, LeaderNews& news) {
   if (rows.scans.empty()) return;
   Records stored;
   for (const msg::Row& row : rows.scans.front().rows) {
@@ -37,7 +37,7 @@ void RosterRows::load(const msg::Rows& rows, Records& records, Seating& seating)
   saved_.version = stored.version();
   sent_ = saved_;
   for (const auto& [id, record] : stored.all()) records.merge(record);
-  seating.recall(saved_.seats);
+  news.recall(saved_.seats);
 }
 
 std::optional<msg::WriteRows> RosterRows::changes(const Records& records,

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "fleet/leader_news.hpp"
 #include "fleet/records.hpp"
-#include "fleet/seating.hpp"
 #include "schema/store.hpp"
 
 namespace mesh {
@@ -13,7 +13,7 @@ namespace mesh {
 class RosterRows {
  public:
   static msg::ReadRows query();
-  void load(const msg::Rows& rows, Records& records, Seating& seating);
+  void load(const msg::Rows& rows, Records& records, LeaderNews& news);
 
   /// All that the store has not confirmed, if anything. Each write covers every unconfirmed one
   /// before it, so one that fails leaves no gap.

@@ -179,21 +179,21 @@ TEST_CASE("a subscriber outlives the exit of its predecessor, and not its own") 
 }
 
 TEST_CASE("hearsay does not bring back a leader that has stepped down") {
-  Seating seating(MemberId{9});
+  LeaderNews news(MemberId{9});
   const msg::RosterHeartbeat claim{.term = Term{3}, .leader = ada, .voters = {ada, bob, cy}};
-  seating.peer_says(bob, claim);
-  CHECK(seating.current().leader == ada);
-  seating.peer_says(ada, {.term = Term{3}, .voters = {ada, bob, cy}});
-  seating.peer_says(bob, claim);
-  CHECK(seating.current().leader == MemberId::none);
+  news.peer_says(bob, claim);
+  CHECK(news.current().leader == ada);
+  news.peer_says(ada, {.term = Term{3}, .voters = {ada, bob, cy}});
+  news.peer_says(bob, claim);
+  CHECK(news.current().leader == MemberId::none);
 }
 
 TEST_CASE("a standby believes the leader that it has lost its seat") {
-  Seating seating(bob);
-  seating.replica_says({.term = Term{3}, .voters = {ada}, .standbys = {bob}});
-  seating.peer_says(ada, {.term = Term{3}, .leader = ada, .voters = {ada}, .standbys = {cy}});
-  CHECK(seating.current().leader == ada);
-  CHECK_FALSE(is_seated(seating.current(), bob));
+  LeaderNews news(bob);
+  news.replica_says({.term = Term{3}, .voters = {ada}, .standbys = {bob}});
+  news.peer_says(ada, {.term = Term{3}, .leader = ada, .voters = {ada}, .standbys = {cy}});
+  CHECK(news.current().leader == ada);
+  CHECK_FALSE(is_seated(news.current(), bob));
 }
 
 TEST_CASE("the state folder is marked once the fleet has a second member") {

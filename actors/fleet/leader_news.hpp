@@ -12,9 +12,9 @@ bool is_standby(const msg::Leadership& seats, MemberId member);
 /// A voter, a standby or the leader.
 bool is_seated(const msg::Leadership& seats, MemberId member);
 
-class Seating {
+class LeaderNews {
  public:
-  explicit Seating(MemberId self = MemberId::none) : self_(self) {}
+  explicit LeaderNews(MemberId self = MemberId::none) : self_(self) {}
 
   void replica_says(msg::Leadership leadership) { own_ = std::move(leadership); }
   void peer_says(MemberId peer, const msg::RosterHeartbeat& heartbeat);

@@ -1,5 +1,5 @@
 // Decides whose word on the leadership counts.
-#include "fleet/seating.hpp"
+#include "fleet/leader_news.hpp"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ bool is_seated(const msg::Leadership& seats, MemberId member) {
   return member == seats.leader || is_voter(seats, member) || is_standby(seats, member);
 }
 
-void Seating::peer_says(MemberId peer, const msg::RosterHeartbeat& heartbeat) {
+void LeaderNews::peer_says(MemberId peer, const msg::RosterHeartbeat& heartbeat) {
   const msg::Leadership said{.term = heartbeat.term,
                              .leader = heartbeat.leader,
                              .voters = heartbeat.voters,
@@ -33,11 +33,11 @@ void Seating::peer_says(MemberId peer, const msg::RosterHeartbeat& heartbeat) {
   }
 }
 
-void Seating::recall(const msg::Leadership& seats) {
+void LeaderNews::recall(const msg::Leadership& seats) {
   if (heard_.voters.empty()) heard_ = {.voters = seats.voters, .standbys = seats.standbys};
 }
 
-const msg::Leadership& Seating::current() const {
+const msg::Leadership& LeaderNews::current() const {
   if (heard_.voters.empty()) return own_;
   if (!is_seated(own_, self_) || own_.term < heard_.term) return heard_;
   // A replica that has lost its seat is sent no more of the log, so it may never read of that.
