@@ -1,0 +1,1 @@
+mesh_add_concern(blobs PUBLIC mesh_base mesh_store mesh_fleet mesh_schema_blob_copy)

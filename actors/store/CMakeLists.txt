@@ -1,0 +1,1 @@
+mesh_add_concern(store PUBLIC mesh_base)

@@ -1,0 +1,145 @@
+// Blobs as files named by their hash, with drafts in a folder beside them.
+#include "store/blob_files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/files.hpp"
+#include "base/ids.hpp"
+
+namespace mesh {
+namespace {
+
+/// How much of a draft may be unwritten, which bounds the time that its final sync takes.
+constexpr std::uint64_t max_dirty_bytes = std::uint64_t{16} << 20U;
+
+Result<> write_back(const Descriptor& file, std::uint64_t end, const std::string& path) {
+  ::sync_file_range(file.get(), 0, static_cast<off_t>(end), SYNC_FILE_RANGE_WRITE);
+  if (end <= max_dirty_bytes) return {};
+  // Waiting consumes a write error, which the final sync would then not see.
+  const int waited = ::sync_file_range(file.get(), 0, static_cast<off_t>(end - max_dirty_bytes),
+                                       SYNC_FILE_RANGE_WAIT_BEFORE);
+  if (waited != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
+    return system_failure("cannot write " + path);
+  }
+  return {};
+}
+
+Result<Bytes> read_part(const Descriptor& file, const std::string& path, std::uint64_t offset,
+                        std::size_t length) {
+  auto bytes = read_at(file.get(), offset, length);
+  if (!bytes) return failure("{}: {}", path, bytes.error().message);
+  return bytes;
+}
+
+class FolderBlobs final : public BlobFiles {
+ public:
+  explicit FolderBlobs(StateFolder folder)
+      : folder_(std::move(folder)), drafts_(folder_.blobs() + "/drafts") {}
+
+  Result<> prepare() override {
+    for (const std::string& needed : {folder_.blobs(), drafts_}) {
+      if (::mkdir(needed.c_str(), 0700) != 0 && errno != EEXIST) {
+        return system_failure("cannot make " + needed);
+      }
+    }
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(drafts_.c_str()), ::closedir);
+    if (!listing) return system_failure("cannot list " + drafts_);
+    while (const dirent* entry = ::readdir(listing.get())) {
+      ::unlinkat(::dirfd(listing.get()), std::data(entry->d_name), 0);
+    }
+    // An earlier run may have ended between a rename and its sync.
+    if (auto synced = sync_folder(folder_.blobs()); !synced) return synced;
+    return sync_folder(folder_.root);
+  }
+
+  std::string path(const std::string& hash) const override {
+    invariant(is_blob_hash(hash), "a hash is checked before it becomes a path");
+    return folder_.blobs() + "/" + hash;
+  }
+
+  std::optional<BlobStamp> stamp(const std::string& hash) const override {
+    struct stat about {};
+    if (::stat(path(hash).c_str(), &about) != 0 || !S_ISREG(about.st_mode)) return std::nullopt;
+    constexpr std::uint64_t ns_per_s = 1'000'000'000;
+    return BlobStamp{.size = static_cast<std::uint64_t>(about.st_size),
+                     .changed = static_cast<std::uint64_t>(about.st_ctim.tv_sec) * ns_per_s +
+                                static_cast<std::uint64_t>(about.st_ctim.tv_nsec)};
+  }
+
+  Result<Bytes> read(const std::string& hash, std::uint64_t offset, std::size_t length) override {
+    const auto file = open_file(path(hash), O_RDONLY);
+    if (!file) return file.error();
+    return read_part(*file, path(hash), offset, length);
+  }
+
+  void remove(const std::string& hash) override { ::unlink(path(hash).c_str()); }
+
+  Result<> append(DraftId draft, std::uint64_t offset, ByteView bytes) override {
+    const std::string name = draft_path(draft);
+    const auto file = open_file(name, O_WRONLY | (offset == 0 ? O_CREAT | O_TRUNC : O_APPEND));
+    if (!file) return file.error();
+    if (!write_all(file->get(), bytes)) return system_failure("cannot write " + name);
+    return write_back(*file, offset + bytes.size(), name);
+  }
+
+  Result<> take(const std::string& spool_path, DraftId draft) override {
+    if (!spool_path.starts_with(folder_.spool() + "/") ||
+        spool_path.find("/../", folder_.spool().size()) != std::string::npos) {
+      return bad_input("{} is not in the spool folder {}", spool_path, folder_.spool());
+    }
+    struct stat about {};
+    if (::lstat(spool_path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) {
+      return bad_input("{} is not a plain file", spool_path);
+    }
+    if (std::rename(spool_path.c_str(), draft_path(draft).c_str()) != 0) {
+      return system_failure(fmt::format("cannot move {} into {}", spool_path, drafts_));
+    }
+    return {};
+  }
+
+  /// A draft that was taken is read once from end to end, so that is when it is written back.
+  Result<Bytes> read(DraftId draft, std::uint64_t offset, std::size_t length) override {
+    const std::string name = draft_path(draft);
+    const auto file = open_file(name, O_RDONLY);
+    if (!file) return file.error();
+    if (const auto sent = write_back(*file, offset + length, name); !sent) return sent.error();
+    return read_part(*file, name, offset, length);
+  }
+
+  Result<> commit(DraftId draft, const std::string& hash) override {
+    const std::string name = draft_path(draft);
+    const auto file = open_file(name, O_RDONLY);
+    if (!file) return file.error();
+    if (::fsync(file->get()) != 0 || std::rename(name.c_str(), path(hash).c_str()) != 0) {
+      return system_failure("cannot write " + path(hash));
+    }
+    return sync_folder(folder_.blobs());
+  }
+
+  void discard(DraftId draft) override { ::unlink(draft_path(draft).c_str()); }
+
+ private:
+  std::string draft_path(DraftId draft) const { return fmt::format("{}/{}", drafts_, raw(draft)); }
+
+  StateFolder folder_;
+  std::string drafts_;
+};
+
+}  // namespace
+
+bool is_blob_hash(std::string_view text) {
+  constexpr std::size_t digits = 64;
+  return text.size() == digits &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::unique_ptr<BlobFiles> BlobFiles::in(const StateFolder& folder) {
+  return std::make_unique<FolderBlobs>(folder);
+}
+
+}  // namespace mesh

@@ -1,0 +1,59 @@
+// The files that hold blobs, and the drafts from which they are made.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/state_folder.hpp"
+
+namespace mesh {
+
+/// 64 lower-case hex digits. Nothing else may become a path.
+bool is_blob_hash(std::string_view text);
+
+/// Differs after any change that went through the file system.
+struct BlobStamp {
+  std::uint64_t size = 0;
+  std::uint64_t changed = 0;
+
+  bool operator==(const BlobStamp& other) const = default;
+};
+
+enum class DraftId : std::uint64_t {};
+
+/// Knows nothing of hashing: its user checks a draft before it commits it.
+class BlobFiles {
+ public:
+  static std::unique_ptr<BlobFiles> in(const StateFolder& folder);
+
+  BlobFiles() = default;
+  BlobFiles(const BlobFiles&) = delete;
+  BlobFiles& operator=(const BlobFiles&) = delete;
+  virtual ~BlobFiles() = default;
+
+  /// Makes what is missing, and removes the drafts of an earlier run.
+  virtual Result<> prepare() = 0;
+
+  virtual std::string path(const std::string& hash) const = 0;
+  virtual std::optional<BlobStamp> stamp(const std::string& hash) const = 0;
+  /// Fewer than `length` bytes only at the end.
+  virtual Result<Bytes> read(const std::string& hash, std::uint64_t offset, std::size_t length) = 0;
+  virtual void remove(const std::string& hash) = 0;
+
+  /// Offset 0 makes the draft; any other is its size so far.
+  virtual Result<> append(DraftId draft, std::uint64_t offset, ByteView bytes) = 0;
+  /// Turns a file of the spool folder into a draft.
+  virtual Result<> take(const std::string& spool_path, DraftId draft) = 0;
+  virtual Result<Bytes> read(DraftId draft, std::uint64_t offset, std::size_t length) = 0;
+  /// Makes the draft durable as that blob, in place of any that is there.
+  virtual Result<> commit(DraftId draft, const std::string& hash) = 0;
+  virtual void discard(DraftId draft) = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,29 @@
+// A member's blob files in memory, for the real blob disk actor to work on.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/actor.hpp"
+
+namespace mesh::sim {
+
+/// Outlives a member. Blobs survive a crash, and drafts do not.
+struct MemoryBlobs {
+  /// By hash. A blob's path is `path_prefix` and its hash.
+  std::map<std::string, Bytes> blobs;
+  /// By path: the files that BlobAdopt may name.
+  std::map<std::string, Bytes> spool;
+  std::map<std::uint64_t, Bytes> drafts;
+  /// While it is set, every write fails.
+  bool full = false;
+
+  static constexpr std::string_view path_prefix = "blobs/";
+};
+
+/// The class for Role::blob_disk.
+std::unique_ptr<Actor> make_blob_disk(std::shared_ptr<MemoryBlobs> disk);
+
+}  // namespace mesh::sim

@@ -1,0 +1,1 @@
+mesh_add_unit_tests(blobs mesh_blobs mesh_sim_blob_disk)

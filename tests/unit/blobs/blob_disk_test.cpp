@@ -1,0 +1,165 @@
+// The blob disk on real files.
+#include "blobs/blob_disk.hpp"
+
+#include <sys/stat.h>
+
+#include "base/files.hpp"
+#include "support/scratch.hpp"
+#include "support/stage.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr Address self = remote(MemberId{1}, Role::blob_disk);
+constexpr std::size_t slice = BlobDiskSettings{}.slice_bytes;
+
+std::string hash_of(std::string_view text) {
+  return sha256(as_bytes(text));
+}
+
+bool exists(const std::string& path) {
+  return ::access(path.c_str(), F_OK) == 0;
+}
+
+struct Disk {
+  test::Scratch scratch;
+  StateFolder folder{scratch.path()};
+  BlobDisk disk{folder};
+  test::Stage stage{disk, self};
+  std::string first_draft = folder.blobs() + "/drafts/1";
+
+  Disk() {
+    ::mkdir(folder.spool().c_str(), 0700);
+    stage.give(msg::Start{});
+  }
+  void write(std::string_view whole, std::uint64_t offset, std::string_view part, bool last,
+             Address from = local(Role::blobs)) {
+    stage.give(msg::BlobWrite{.hash = hash_of(whole),
+                              .offset = offset,
+                              .bytes = to_bytes(as_bytes(part)),
+                              .last = last},
+               from);
+  }
+};
+
+TEST_CASE("an upload becomes a file named by its hash, only when it is whole") {
+  Disk one;
+  one.write("hello", 0, "hel", false);
+  one.stage.take<msg::Done>();
+  one.stage.give(msg::BlobFind{.hash = hash_of("hello")});
+  one.stage.take<msg::Failure>();
+  one.write("hello", 3, "lo", true);
+  const auto here = one.stage.take<msg::BlobHere>();
+  CHECK(here->path == one.folder.blobs() + "/" + hash_of("hello"));
+  CHECK(*read_file(here->path, 100) == "hello");
+
+  one.stage.give(msg::BlobPull{.hash = here->hash, .offset = 1, .length = 100});
+  CHECK(one.stage.outbox.back().bulk);
+  CHECK(as_text(one.stage.take<msg::BlobChunk>()->bytes) == "ello");
+  one.stage.give(msg::BlobPull{.hash = here->hash, .offset = ~std::uint64_t{0}, .length = 1});
+  CHECK(one.stage.take<msg::BlobChunk>()->bytes.empty());
+}
+
+TEST_CASE("bytes that do not match their hash are refused and leave nothing behind") {
+  Disk one;
+  one.write("hello", 0, "jello", true);
+  CHECK(one.stage.take<msg::Failure>()->fault == Fault::bad_input);
+  CHECK_FALSE(exists(one.folder.blobs() + "/" + hash_of("hello")));
+  CHECK_FALSE(exists(one.first_draft));
+}
+
+TEST_CASE("text that is not a hash never becomes a path") {
+  Disk one;
+  for (const std::string& name :
+       {std::string{"../identity"}, std::string(64, 'A'), std::string{}}) {
+    one.stage.give(msg::BlobWrite{.hash = name, .last = true});
+    one.stage.give(msg::BlobPull{.hash = name});
+    one.stage.give(msg::BlobFind{.hash = name});
+    CHECK(one.stage.take_all<msg::Failure>().size() == 3);
+  }
+}
+
+TEST_CASE("two clients can send the same blob at once, also after a wrong start by a third") {
+  Disk one;
+  one.write("abcdef", 0, "xx", false);
+  one.write("abcdef", 0, "ab", false);
+  one.write("abcdef", 2, "cd", false);
+  one.write("abcdef", 0, "abc", false);
+  one.write("abcdef", 4, "ef", true);
+  one.write("abcdef", 3, "def", true);
+  CHECK(one.stage.take_all<msg::BlobHere>().size() == 2);
+  CHECK(one.stage.none<msg::Failure>());
+}
+
+TEST_CASE("a draft goes when its client falls silent, its transfer ends or the member restarts") {
+  Disk one;
+  SUBCASE("client") {
+    one.write("hello", 0, "hel", false);
+    CHECK(exists(one.first_draft));
+    one.stage.pass(2min);
+    one.write("hello", 3, "lo", true);
+    one.stage.take<msg::Failure>();
+  }
+  SUBCASE("transfer") {
+    one.write("hello", 0, "hel", false, local(Role::transfer, 7));
+    one.stage.pass(2min);
+    CHECK(exists(one.first_draft));
+    one.stage.give(msg::Exited{.role = Role::transfer, .key = 7});
+  }
+  SUBCASE("restart") {
+    one.write("hello", 0, "hel", false);
+    BlobDisk successor(one.folder);
+    test::Stage(successor, self).give(msg::Start{});
+  }
+  CHECK_FALSE(exists(one.first_draft));
+}
+
+TEST_CASE("a large spool file is adopted in slices, between which other requests are served") {
+  Disk one;
+  const std::string content(2 * slice + 5, 'x');
+  const std::string path = one.scratch.write("spool/out", content);
+  one.stage.give(msg::BlobAdopt{.path = path});
+  one.write("", 0, "", true);
+  CHECK(one.stage.take<msg::BlobHere>()->size == 0);
+  one.stage.pass();
+  const auto here = one.stage.take<msg::BlobHere>();
+  CHECK(here->hash == hash_of(content));
+  CHECK(here->size == content.size());
+  CHECK_FALSE(exists(path));
+}
+
+TEST_CASE("only plain files of the spool folder are adopted") {
+  Disk one;
+  const std::string outside = one.scratch.write("identity", "secret");
+  const std::string link = one.scratch / "spool/link";
+  REQUIRE(::symlink(outside.c_str(), link.c_str()) == 0);
+  for (const std::string& path : {outside, one.scratch / "spool/../identity", link}) {
+    one.stage.give(msg::BlobAdopt{.path = path});
+    CHECK(one.stage.take<msg::Failure>()->fault == Fault::bad_input);
+  }
+  CHECK(exists(outside));
+}
+
+TEST_CASE("a blob whose bytes change on disk is noticed, removed and never served") {
+  Disk one;
+  one.write("hello", 0, "hello", true);
+  const auto here = one.stage.take<msg::BlobHere>();
+  one.scratch.write("blobs/" + here->hash, "hell");
+  one.stage.give(msg::BlobPull{.hash = here->hash, .length = 5});
+  one.stage.take<msg::Failure>();
+  CHECK_FALSE(exists(here->path));
+}
+
+TEST_CASE("a large blob of an earlier run is checked before it is served") {
+  Disk one;
+  const std::string content(slice + 1, 'x');
+  one.scratch.write("blobs/" + hash_of(content), content);
+  one.stage.give(msg::BlobPull{.hash = hash_of(content)});
+  one.stage.take<msg::BlobBusy>();
+  one.stage.pass();
+  one.stage.give(msg::BlobPull{.hash = hash_of(content)});
+  CHECK(one.stage.take<msg::BlobChunk>()->size == content.size());
+}
+
+}  // namespace
+}  // namespace mesh
