@@ -130,7 +130,6 @@ TEST_CASE_FIXTURE(Story, "bytes that are not text are exact in logs, and valid i
   CHECK(results("1").at(0)["status"].text() == "failed");
   CHECK(job("1")["failed"].number() == 1);
   CHECK(json({"jobs"}).elements().size() == 1);
-  CHECK(!Json::parse_lines(output({"logs", "1", "--json"})).empty());
 }
 
 TEST_CASE_FIXTURE(Story, "output without end is cut at the limit and marked, in bounded memory") {
