@@ -67,10 +67,16 @@ std::int64_t cpu_share(std::int64_t member, std::int64_t members) {
   return std::max<std::int64_t>(1, cpus / members + (member <= cpus % members ? 1 : 0));
 }
 
+Result<msg::Status> status_of(const Place& place, Console& console) {
+  Client client(place, console);
+  client.expect_stale();
+  return client.ask<msg::Status>(msg::StatusQuery{});
+}
+
 /// Whether a member runs there that is not to be replaced, as an automatic one is.
 bool is_settled(const Place& place, Console& console) {
   if (!connect_to_member(place.folder)) return false;
-  const auto status = Client(place, console).ask<msg::Status>(msg::StatusQuery{});
+  const auto status = status_of(place, console);
   return status && !status->automatic;
 }
 
@@ -115,8 +121,8 @@ std::string shortfall(const Fleet& fleet, const std::vector<MemberId>& ours) {
 Result<> await_fleet(const Invocation& call, Client& first, std::int64_t members) {
   std::vector<MemberId> ours;
   for (std::int64_t member = 1; member <= members; ++member) {
-    const auto status =
-        Client(place_of(first.place(), member), call.console).ask<msg::Status>(msg::StatusQuery{});
+    const auto status = member == 1 ? first.ask<msg::Status>(msg::StatusQuery{})
+                                    : status_of(place_of(first.place(), member), call.console);
     if (!status) return status.error();
     ours.push_back(status->member);
   }

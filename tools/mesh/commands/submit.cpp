@@ -72,7 +72,9 @@ void warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console
 }
 
 /// The usual job, which can run here and asks for nothing special, needs no question at all.
-Result<> check_against_fleet(const Invocation& call, const msg::JobSpec& spec) {
+Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
+  // A required path may appear later, and the job waits for that.
+  spec.require.clear();
   const Result<> here = spec.segments.empty() ? Result<>{} : check_runnable(spec);
   const bool sized = call.arguments.has("cpus") || call.arguments.has("mem");
   if (here && !sized && spec.on.empty()) return {};

@@ -28,7 +28,7 @@ Result<std::uint64_t> parse_number(std::string_view text, std::string_view part)
                      shortened(part, quoted_bytes));
   }
   if (parsed.ec != std::errc{} || number >= item_limit) {
-    return bad_input("{} is too large; numbers go up to {}", shortened(text, quoted_bytes),
+    return bad_input("'{}' goes too high; numbers go up to {}", shortened(part, quoted_bytes),
                      item_limit - 1);
   }
   return number;

@@ -304,6 +304,19 @@ class Table {
   Names names_;
 };
 
+/// Units under the header: nothing but dashes and words in brackets.
+bool looks_like_units(const Cells& cells) {
+  return cells.size() > 1 && std::all_of(cells.begin(), cells.end(), [](const std::string& cell) {
+           return cell.empty() || cell == "-" || (cell.starts_with('(') && cell.ends_with(')')) ||
+                  (cell.starts_with('[') && cell.ends_with(']'));
+         });
+}
+
+bool looks_like_a_total(const Cells& cells) {
+  return cells.size() > 1 && matches({.cells = {cells.front()}},
+                                     {"total", "totals", "total:", "sum", "grand total"}) > 0;
+}
+
 Result<> add_rows(const ItemFile& file, RowReader& reader, const Reading& reading,
                   ItemFileFacts& facts, ItemListWriter& items) {
   const Table table(file, reading);
@@ -311,19 +324,30 @@ Result<> add_rows(const ItemFile& file, RowReader& reader, const Reading& readin
   if (!columns) return columns.error();
   facts.columns = std::move(*columns);
   const Row& header = reading.rows[reading.header];
+  const auto doubt = [&](const Row& row, std::string_view kind) {
+    facts.warnings.push_back(
+        fmt::format("{}:{}: this row looks like {}, and is an item too; remove it if it is none",
+                    file.name, row.line, kind));
+  };
+  Row last;
   while (true) {
     auto next = reader.next();
     if (!next) return next.error();
     std::optional<Row>& row = *next;
-    if (!row) return {};
+    if (!row) break;
     if (row->line <= header.line) continue;
     if (row->cells == header.cells && header.cells.size() > 1) {
       return file.error_at(row->line, "the header appears again; remove this line");
     }
-    const auto cells = table.fit(std::move(*row));
+    last.line = row->line;
+    auto cells = table.fit(std::move(*row));
     if (!cells) return cells.error();
-    if (auto added = items.add_row(*cells); !added) return added;
+    last.cells = std::move(*cells);
+    if (items.count() == 0 && looks_like_units(last.cells)) doubt(last, "units");
+    if (auto added = items.add_row(last.cells); !added) return added;
   }
+  if (looks_like_a_total(last.cells)) doubt(last, "a total");
+  return {};
 }
 
 }  // namespace

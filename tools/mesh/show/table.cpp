@@ -52,7 +52,7 @@ std::string heading_of(const std::string& name) {
 /// fmt knows which characters take two columns, and tells only through the padding that it adds.
 std::size_t width_of(const std::string& text) {
   const std::size_t room = 2 * text.size();
-  return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());
+  return room - (fmt::format("{:<{}}", text, room).size() - text.size());
 }
 
 std::string aligned(const std::vector<Row>& rows) {
