@@ -1,1 +1,3 @@
-mesh_add_concern(store PUBLIC mesh_base)
+mesh_add_concern(store
+  PUBLIC mesh_base mesh_schema_store mesh_schema_persist
+  PRIVATE SQLite::SQLite3)
