@@ -1,0 +1,122 @@
+// The replica actor: it runs Raft over the store and the link, and applies commands to machines.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "consensus/loader.hpp"
+#include "consensus/machine.hpp"
+#include "consensus/request_table.hpp"
+#include "consensus/seating.hpp"
+#include "consensus/snapshot.hpp"
+
+namespace mesh {
+
+class Replica final : public Actor {
+ public:
+  explicit Replica(std::vector<std::unique_ptr<Machine>> machines,
+                   const ConsensusSettings& settings = {});
+
+  void receive(const Envelope& envelope, Context& context) override;
+
+  /// For checkers that stand outside the member. Null until the log is loaded.
+  const Raft* raft() const { return raft_.get(); }
+
+ private:
+  struct Proposal {
+    Position position;
+    Asker asker;
+  };
+  struct Question {
+    Raft::ReadTicket ticket;
+    Term term;
+    bool stale;
+    Payload body;
+    Asker asker;
+  };
+  struct Deferred {
+    Payload payload;
+    Asker asker;
+  };
+
+  // replica.cpp
+  bool receive_own(const Payload& payload, Context& context);
+  void on(const msg::ReplicaStart& start, Context& context);
+  void on(const msg::ReplicaTimer& timer, Context& context);
+  void on(const msg::Candidates& candidates, Context& context);
+  void on(const msg::Persisted& persisted, Context& context);
+  void on(const msg::PersistStalled& stalled, Context& context);
+  void on(msg::SpanRows page, Context& context);
+  void on(msg::SnapshotChunk chunk, Context& context);
+  void on(const msg::SnapshotProgress& progress, Context& context);
+  DiskHealth disk_health() const;
+  void settle_soon(Context& context);
+  void settle(Context& context);
+  void perform_raft_effects(Context& context);
+  void send_snapshots(Context& context);
+  void publish(Context& context);
+  void arm_timer(Context& context);
+
+  // restoring.cpp
+  void begin_loading(Context& context);
+  void read_page(Context& context);
+  void take_page(const msg::SpanRows& page, Context& context);
+  void finish_loading(Context& context);
+  void defer(const Payload& payload, Context& context);
+
+  // serving.cpp
+  void serve(const Payload& payload, Context& context);
+  void on(msg::Propose propose, Context& context);
+  void on(msg::Read read, Context& context);
+  void on(const msg::WatchLeadership& watch, Context& context);
+  void on(const msg::ReplicaQuery& query, Context& context);
+  void on(const msg::HandOver& request, Context& context);
+  bool offer(const Payload& message, const Asker& asker, Context& context);
+  void answer(const Question& question, Context& context);
+  void apply_committed(Context& context);
+  Payload apply(const Entry& entry, Applying& applying);
+  void answer_waiting(Context& context);
+
+  std::vector<std::unique_ptr<Machine>> machines_;
+  ConsensusSettings settings_;
+  msg::ReplicaStart start_;
+  /// The source of tags for reads, and of the names of transfers.
+  std::uint64_t last_tag_ = 0;
+  Journal journal_{0};
+  std::unique_ptr<Raft> raft_;
+  Seating seating_;
+  RequestTable requests_;
+
+  /// The machines hold the applied state. Not so at the start, nor just after a snapshot.
+  bool loaded_ = false;
+  Loader loader_;
+  RaftRestorer restorer_;
+  std::uint64_t load_tag_ = 0;
+  std::deque<Deferred> deferred_;
+  std::uint64_t deferred_bytes_ = 0;
+
+  std::deque<Proposal> proposals_;
+  std::deque<Question> questions_;
+  std::uint64_t question_bytes_ = 0;
+  std::vector<Asker> awaiting_hand_over_;
+
+  /// By the tags of their reads.
+  std::map<std::uint64_t, RaftFetch> fetches_;
+  std::map<MemberId, SnapshotSender> senders_;
+  SnapshotReceiver receiver_;
+
+  std::optional<msg::Leadership> published_;
+  bool settle_queued_ = false;
+  /// When the timers that are set will fire.
+  std::set<Instant> alarms_;
+};
+
+/// Appends the effects of a step that was taken in a context of its own.
+void pass_effects(Context& from, Context& to);
+
+}  // namespace mesh

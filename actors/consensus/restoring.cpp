@@ -1,0 +1,81 @@
+// How a replica loads its state, at the start and after a snapshot.
+#include <utility>
+
+#include "consensus/replica.hpp"
+
+namespace mesh {
+
+void Replica::begin_loading(Context& context) {
+  loaded_ = false;
+  loader_ = {};
+  if (!raft_) {
+    for (const msg::Space space : {msg::Space::replica, msg::Space::raft}) {
+      loader_.add(space, [this](const msg::Row& row) { return restorer_.take(row); });
+    }
+  }
+  requests_ = {};
+  loader_.add(msg::Space::requests, [this](const msg::Row& row) { return requests_.restore(row); });
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    machine->clear();
+    for (const msg::Space space : machine->restores_from()) {
+      loader_.add(space, [one = machine.get()](const msg::Row& row) { return one->restore(row); });
+    }
+  }
+  read_page(context);
+}
+
+void Replica::read_page(Context& context) {
+  load_tag_ = ++last_tag_;
+  context.send(local(Role::store), loader_.next_read(settings_.page_bytes), load_tag_);
+}
+
+void Replica::take_page(const msg::SpanRows& page, Context& context) {
+  if (loader_.done()) return;
+  if (!page.failure.empty()) {
+    context.after(settings_.load_retry,
+                  msg::ReplicaTimer{.alarm = msg::ReplicaAlarm::load, .serial = load_tag_});
+  } else if (const auto taken = loader_.take(page); !taken) {
+    context.exit(taken.error().message);
+  } else if (loader_.done()) {
+    finish_loading(context);
+  } else {
+    read_page(context);
+  }
+}
+
+void Replica::finish_loading(Context& context) {
+  if (!raft_) {
+    auto state = restorer_.finish();
+    if (!state) {
+      context.exit(
+          "the database is damaged: its log and its state disagree; move the state folder away "
+          "and join the fleet again");
+      return;
+    }
+    raft_ = std::make_unique<Raft>(context.self().member, std::move(*state), settings_, start_.seed,
+                                   context.now());
+    if (start_.found) raft_->found();
+  }
+  loaded_ = true;
+  for (const std::unique_ptr<Machine>& machine : machines_) machine->restored(context);
+  deferred_bytes_ = 0;
+  for (const Deferred& mail : std::exchange(deferred_, {})) {
+    Context step(context.self(), context.now(), context.wall_ms(), mail.asker);
+    serve(mail.payload, step);
+    pass_effects(step, context);
+  }
+}
+
+void Replica::defer(const Payload& payload, Context& context) {
+  if (!Amount{deferred_.size(), deferred_bytes_}.reaches(settings_.waiting)) {
+    deferred_.push_back({payload, context.asker()});
+    deferred_bytes_ += payload.bytes().size();
+  } else if (payload.is<msg::Propose>() || payload.is<msg::Read>()) {
+    context.reply(
+        unavailable("this member is loading its state, and the limit of {} requests "
+                    "already waits; try again",
+                    settings_.waiting.entries));
+  }
+}
+
+}  // namespace mesh

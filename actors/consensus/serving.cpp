@@ -1,0 +1,177 @@
+// How a replica takes commands and questions, applies what is committed, and answers.
+#include <algorithm>
+#include <utility>
+
+#include "base/log.hpp"
+#include "consensus/replica.hpp"
+
+namespace mesh {
+namespace {
+
+const char* role_name(const Raft& raft) {
+  if (raft.leads()) return "leader";
+  if (raft.role() != RaftRole::follower) return "candidate";
+  if (!raft.seated()) return "member";
+  return votes(raft.log().seats(), raft.self()) ? "follower" : "standby";
+}
+
+}  // namespace
+
+void Replica::serve(const Payload& payload, Context& context) {
+  if (!loaded_) {
+    defer(payload, context);
+    return;
+  }
+  const bool known =
+      dispatch<msg::Propose, msg::Read, msg::WatchLeadership, msg::ReplicaQuery, msg::HandOver>(
+          payload, [&](auto one) { on(std::move(one), context); });
+  if (!known) offer(payload, context.asker(), context);
+}
+
+bool Replica::offer(const Payload& message, const Asker& asker, Context& context) {
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    if (machine->handle(message, asker, raft_->ready(), context)) return true;
+  }
+  return false;
+}
+
+void Replica::on(msg::Propose propose, Context& context) {
+  if (!raft_->leads() || raft_->handing_over()) {
+    context.reply(msg::NotLeader{});
+    return;
+  }
+  if (const auto& stall = journal_.stall()) {
+    context.reply(unavailable("the leader {}", *stall));
+    return;
+  }
+  const auto index = raft_->propose({.request = propose.request,
+                                     .wall_ms = context.wall_ms(),
+                                     .command = {propose.kind, std::move(propose.body)}});
+  if (index) {
+    proposals_.push_back({{*index, raft_->term()}, context.asker()});
+  } else {
+    context.reply(index.error());
+  }
+}
+
+void Replica::on(msg::Read read, Context& context) {
+  Question question{.term = raft_->term(),
+                    .stale = read.stale,
+                    .body = {read.kind, std::move(read.body)},
+                    .asker = context.asker()};
+  if (!raft_->leads()) {
+    answer(question, context);
+  } else if (Amount{questions_.size(), question_bytes_}.reaches(settings_.waiting)) {
+    context.reply(unavailable("the limit of {} reads already waits for the voters; try again",
+                              settings_.waiting.entries));
+  } else {
+    question.ticket = raft_->begin_read();
+    question_bytes_ += question.body.bytes().size();
+    questions_.push_back(std::move(question));
+  }
+}
+
+void Replica::answer(const Question& question, Context& context) {
+  const bool current = raft_->leads() && question.term == raft_->term();
+  const bool has_state = loaded_ && raft_->seated() && raft_->applied() != 0;
+  if (!current && !(question.stale && has_state)) {
+    context.answer(question.asker, msg::NotLeader{});
+  } else if (!offer(question.body, question.asker, context)) {
+    context.answer(question.asker, failure("this member does not know the question {:#x}; run the "
+                                           "same version of mesh everywhere",
+                                           question.body.kind()));
+  }
+}
+
+void Replica::on(const msg::WatchLeadership& /*watch*/, Context& context) {
+  published_.reset();
+  publish(context);
+  const Address& watcher = context.sender();
+  const bool told = watcher.role == Role::node || watcher.role == Role::roster;
+  if (published_ && !told) context.reply(*published_);
+}
+
+void Replica::on(const msg::ReplicaQuery& /*query*/, Context& context) {
+  context.reply(msg::ReplicaStatus{.role = role_name(*raft_),
+                                   .term = raft_->term(),
+                                   .leader = raft_->leader(),
+                                   .commit = raft_->commit(),
+                                   .applied = raft_->applied()});
+}
+
+void Replica::on(const msg::HandOver& /*request*/, Context& context) {
+  if (raft_->leads() && raft_->hand_over()) {
+    awaiting_hand_over_.push_back(context.asker());
+  } else {
+    context.reply(msg::Done{});
+  }
+}
+
+void Replica::apply_committed(Context& context) {
+  if (!loaded_ || raft_->applied() == raft_->commit()) return;
+  const RaftLog& entries = raft_->log();
+  const Index last =
+      std::min(raft_->commit(), entries.reach(raft_->applied(), settings_.apply_step));
+  msg::Persist persist;
+  // What the machines ask for is held back, so that their rows reach the store first.
+  Context held(context.self(), context.now(), context.wall_ms());
+  Applying applying{.context = held, .changes = persist.changes};
+  for (Index index = raft_->applied() + 1; index <= last; ++index) {
+    const Entry& entry = entries.at(index);
+    if (entry.type != EntryType::command) continue;
+    applying.index = index;
+    applying.wall_ms = entry.wall_ms;
+    Payload outcome = apply(entry, applying);
+    if (!proposals_.empty() && proposals_.front().position == Position{index, entry.term}) {
+      held.answer(proposals_.front().asker, std::move(outcome));
+      proposals_.pop_front();
+    }
+  }
+  const Seats& seats = entries.seats_at(last);
+  applying.put(raft_key::applied(), msg::RaftApplied{.index = last,
+                                                     .term = entries.term(last),
+                                                     .voters = seats.voters,
+                                                     .standbys = seats.standbys});
+  journal_.write(std::move(persist), context);
+  pass_effects(held, context);
+  raft_->set_applied(last);
+  if (last < raft_->commit()) settle_soon(context);
+}
+
+Payload Replica::apply(const Entry& entry, Applying& applying) {
+  std::optional<Payload> outcome = requests_.answer_to(entry.request);
+  if (outcome) return *outcome;
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    outcome = machine->apply(entry.command, applying);
+    if (outcome) break;
+  }
+  if (!outcome) {
+    outcome = failure(
+        "the command {:#x} is unknown or malformed; run the same version of mesh "
+        "everywhere",
+        entry.command.kind());
+  }
+  if (entry.request != 0) requests_.record(entry.request, *outcome, applying);
+  return *outcome;
+}
+
+void Replica::answer_waiting(Context& context) {
+  const auto is_over = [&](Term term) { return !raft_->leads() || term != raft_->term(); };
+  while (!proposals_.empty() && is_over(proposals_.front().position.term)) {
+    context.answer(proposals_.front().asker, msg::NotLeader{});
+    proposals_.pop_front();
+  }
+  while (!questions_.empty() &&
+         (is_over(questions_.front().term) || raft_->may_read(questions_.front().ticket))) {
+    answer(questions_.front(), context);
+    question_bytes_ -= questions_.front().body.bytes().size();
+    questions_.pop_front();
+  }
+  if (raft_->handing_over()) return;
+  for (const Asker& asker : std::exchange(awaiting_hand_over_, {})) {
+    if (raft_->leads()) log::warning("no other voter took over as leader");
+    context.answer(asker, msg::Done{});
+  }
+}
+
+}  // namespace mesh

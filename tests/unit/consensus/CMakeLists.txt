@@ -1,0 +1,1 @@
+mesh_add_unit_tests(consensus mesh_consensus mesh_store mesh_sim_disk)
