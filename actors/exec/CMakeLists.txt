@@ -1,1 +1,1 @@
-mesh_add_concern(exec PUBLIC mesh_base mesh_schema_exec)
+mesh_add_concern(exec PUBLIC mesh_base mesh_schema_worker_process)

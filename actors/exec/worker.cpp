@@ -1,0 +1,204 @@
+// The worker actor's conversations: with its parent, and with its process.
+#include "exec/worker.hpp"
+
+#include <atomic>
+
+namespace mesh {
+namespace {
+
+std::string unique_spool_prefix(const std::string& folder) {
+  static std::atomic<std::uint64_t> workers = 0;
+  return fmt::format("{}/worker{}", folder, ++workers);
+}
+
+}  // namespace
+
+Worker::Worker(WorkerSettings settings)
+    : settings_(std::move(settings)), spool_prefix_(unique_spool_prefix(settings_.spool)) {}
+
+Worker::~Worker() {
+  if (!life_) return;
+  life_->process->bury_and_wait();
+  // Nobody will hear of these results, so nobody else would remove their files.
+  for (WorkerBatch& batch : batches_) {
+    for (const msg::Run& run : batch.harvest()) {
+      for (const msg::Note& note : run.notes) {
+        for (const msg::Output& output : note.outputs) {
+          if (!output.path.empty()) ::unlink(output.path.c_str());
+        }
+      }
+    }
+    batch.detach();
+  }
+}
+
+void Worker::receive(const Envelope& mail, Context& context) {
+  dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
+           msg::WorkerRetire, msg::WorkerStart>(
+      mail.payload, [&](auto message) { on(std::move(message), context); });
+  advance(context);
+}
+
+void Worker::on(msg::WorkerStart start, Context& context) {
+  parent_ = context.sender();
+  start_ = std::move(start);
+  auto spec = decode<msg::JobSpec>(start_.spec);
+  if (!spec) {
+    refuse(msg::Refusal::unusable, "the job's description is damaged; submit it again");
+    return;
+  }
+  spec_ = std::move(*spec);
+}
+
+void Worker::on(const msg::WorkerAssign& assign, Context& /*context*/) {
+  batches_.emplace_back(assign, WorkerBatch::Rules{spec_.keep, is_program(), spool_prefix_});
+  if (retiring_) batches_.back().abort();
+}
+
+WorkerBatch* Worker::find(std::uint64_t batch) {
+  const auto found = std::find_if(batches_.begin(), batches_.end(),
+                                  [&](const WorkerBatch& one) { return one.id() == batch; });
+  return found == batches_.end() ? nullptr : &*found;
+}
+
+void Worker::on(const msg::WorkerTrim& trim, Context& context) {
+  WorkerBatch* batch = find(trim.batch);
+  context.reply(msg::WorkerTrimmed{.batch = trim.batch,
+                                   .range = batch != nullptr ? batch->trim(trim.count) : Range{}});
+}
+
+void Worker::on(const msg::WorkerAbort& abort, Context& context) {
+  if (WorkerBatch* batch = find(abort.batch)) this->abort(*batch, context.now());
+}
+
+void Worker::on(const msg::WorkerRetire& /*retire*/, Context& context) {
+  retiring_ = true;
+  // From the back, or the process would go from an aborted batch to the next and begin it.
+  for (auto batch = batches_.rbegin(); batch != batches_.rend(); ++batch) {
+    abort(*batch, context.now());
+  }
+}
+
+void Worker::abort(WorkerBatch& batch, Instant now) {
+  if (batch.aborted()) return;
+  batch.abort();
+  if (!life_ || batch.over()) return;
+  wake_process();
+  if (life_->stop && life_->stop->batch == batch.id()) return;
+  // Even a batch that the process should leave by itself gets a deadline.
+  life_->stop = {
+      .batch = batch.id(),
+      .position = batch.running().value_or(UINT64_MAX),
+      .deadline = now + (batch.paused() ? settings_.abort_courtesy
+                                        : from_ms(spec_.grace_ms) + settings_.obedience)};
+}
+
+void Worker::on(const msg::Peek& peek, Context& context) {
+  if (!is_program() && life_ && life_->ready && peeks_.size() < settings_.max_peeks) {
+    peeks_[++last_peek_] = context.asker();
+    tell(peek, last_peek_);
+    return;
+  }
+  report(true, context);
+  msg::Peeked peeked;
+  if (is_program() && !batches_.empty() && batches_.front().running() == peek.position) {
+    peeked = {.running = true, .attempt = batches_.front().attempt()};
+    const Bytes output = batches_.front().output_so_far();
+    if (peek.stream == msg::Stream::out && peek.offset < output.size()) {
+      peeked.bytes = to_bytes(ByteView{output}.subspan(peek.offset));
+    }
+  }
+  context.reply(peeked);
+}
+
+void Worker::on(const msg::Tick& tick, Context& context) {
+  if (tick.serial != last_tick_) return;
+  next_tick_.reset();
+  report(true, context);
+}
+
+void Worker::on_data(Connection connection, ByteView bytes, Context& context) {
+  if (!life_ || connection != life_->connection) return;
+  life_->frames.feed(bytes);
+  while (!life_->burial_wait) {
+    const auto frame = life_->frames.next();
+    if (frame && !*frame) break;
+    const bool understood =
+        frame &&
+        dispatch<msg::ProcessProgress, msg::Peeked, msg::WorkerReady, msg::WorkerRefused>(
+            (*frame)->payload, [&](const auto& message) { hear(message, (*frame)->tag, context); });
+    if (!understood) refuse_as_corrupt();
+  }
+  advance(context);
+}
+
+void Worker::on_closed(Connection connection, Context& context) {
+  if (life_ && connection == life_->connection) kill_process();
+  advance(context);
+}
+
+void Worker::hear(const msg::WorkerReady& ready, std::uint64_t /*tag*/, Context& context) {
+  life_->ready = true;
+  if (!std::exchange(announced_, true)) context.send(parent_, ready);
+  if (start_.check_only) retiring_ = true;
+}
+
+void Worker::hear(const msg::WorkerRefused& refused, std::uint64_t /*tag*/, Context& context) {
+  if (refusal_) return;
+  const bool known =
+      refused.refusal == msg::Refusal::missing || refused.refusal == msg::Refusal::no_room;
+  refusal_ = {.refusal = known ? refused.refusal : msg::Refusal::unusable,
+              .why = refused.why.substr(0, 2 * max_why_bytes)};
+  // It leaves by itself, once what a failing setup printed is in the log.
+  life_->retire_by = context.now() + settings_.obedience;
+}
+
+void Worker::hear(const msg::ProcessProgress& progress, std::uint64_t /*tag*/, Context& context) {
+  report(progress.harvest, context);
+  // The process has cleared the flag by which it was asked for news.
+  life_->watch.asked = false;
+  if (progress.waiting) wake_process();
+}
+
+void Worker::hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context) {
+  if (const auto asker = peeks_.extract(tag)) context.answer(asker.mapped(), peeked);
+}
+
+void Worker::tell(Payload payload, std::uint64_t tag) {
+  Bytes frame;
+  append_frame(frame, {.tag = tag, .payload = std::move(payload)});
+  sockets().write(life_->connection, frame);
+}
+
+void Worker::wake_process() {
+  // Bytes that are still to be sent will wake it just as well.
+  if (sockets().unsent(life_->connection) == 0) tell(msg::ProcessWake{});
+}
+
+void Worker::report(bool all, Context& context) {
+  for (auto batch = batches_.begin(); batch != batches_.end();) {
+    const bool over = batch->over();
+    if (over || all) send_runs(*batch, over, context);
+    if (batch->corrupt()) {
+      refuse_as_corrupt();
+      return;
+    }
+    batch = over ? batches_.erase(batch) : std::next(batch);
+  }
+}
+
+void Worker::send_runs(WorkerBatch& batch, bool ended, Context& context) {
+  std::vector<msg::Run> runs = batch.harvest();
+  if (batch.corrupt()) return;
+  if (!runs.empty()) blameless_deaths_ = 0;
+  if (runs.empty() && ended) {
+    context.send(parent_, msg::WorkerResults{.batch = batch.id(), .ended = true});
+  }
+  for (msg::Run& run : runs) {
+    msg::WorkerResults results{.batch = batch.id(), .ended = ended && &run == &runs.back()};
+    results.runs.push_back(std::move(run));
+    context.send(parent_, results);
+  }
+}
+
+}  // namespace mesh

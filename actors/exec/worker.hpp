@@ -1,0 +1,122 @@
+// The actor that runs one job's items, one at a time, in a mesh-worker process.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/frame.hpp"
+#include "base/socket_actor.hpp"
+#include "exec/worker_batch.hpp"
+#include "exec/worker_process.hpp"
+#include "exec/worker_settings.hpp"
+#include "schema/worker_process.hpp"
+
+namespace mesh {
+
+/// Speaks schema/exec.fbs with the sender of its WorkerStart.
+class Worker final : public SocketActor {
+ public:
+  explicit Worker(WorkerSettings settings);
+  ~Worker() override;
+
+  void receive(const Envelope& mail, Context& context) override;
+  void on_data(Connection connection, ByteView bytes, Context& context) override;
+  void on_closed(Connection connection, Context& context) override;
+
+ private:
+  /// A running item that is being stopped, for an abort or for its timeout.
+  struct Stop {
+    std::uint64_t batch = 0;
+    std::uint64_t position = 0;
+    bool timed_out = false;
+    /// Whether a program has had the job's signal, after which its process is not used again.
+    bool signalled = false;
+    /// Of the next, harsher step.
+    Instant deadline;
+  };
+
+  /// The item that was running at the last look, and since when.
+  struct Watch {
+    std::uint64_t batch = 0;
+    std::optional<std::uint64_t> position;
+    Instant since;
+    /// Whether the process has been asked to report the item's end.
+    bool asked = false;
+  };
+
+  /// All that lasts as long as one process.
+  struct Life {
+    std::unique_ptr<WorkerProcess> process;
+    Connection connection = Connection::none;
+    FrameReader frames;
+    bool ready = false;
+    Watch watch;
+    std::optional<Stop> stop;
+    /// When it is killed if it has not left, after WorkerRetire or its own refusal.
+    std::optional<Instant> retire_by;
+    /// Set once it is being buried: how long to wait before the next look.
+    std::optional<Duration> burial_wait;
+  };
+
+  // worker.cpp: mail from the member, and frames from the process.
+  void on(msg::WorkerStart start, Context& context);
+  void on(const msg::WorkerAssign& assign, Context& context);
+  void on(const msg::WorkerTrim& trim, Context& context);
+  void on(const msg::WorkerAbort& abort, Context& context);
+  void on(const msg::WorkerRetire& retire, Context& context);
+  void on(const msg::Peek& peek, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void hear(const msg::WorkerReady& ready, std::uint64_t tag, Context& context);
+  void hear(const msg::WorkerRefused& refused, std::uint64_t tag, Context& context);
+  void hear(const msg::ProcessProgress& progress, std::uint64_t tag, Context& context);
+  void hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context);
+  void tell(Payload payload, std::uint64_t tag = 0);
+  void wake_process();
+  WorkerBatch* find(std::uint64_t batch);
+  void abort(WorkerBatch& batch, Instant now);
+  /// Sends results: of the batches that are over and, with `all`, of the running one too.
+  void report(bool all, Context& context);
+  void send_runs(WorkerBatch& batch, bool ended, Context& context);
+
+  // worker_life.cpp: starting, watching, stopping and burying the process.
+  void advance(Context& context);
+  void launch();
+  void offer_batches();
+  void watch_item(Context& context);
+  void press_stop(Context& context);
+  void signal_program(Instant now);
+  void retire(Context& context);
+  void kill_process();
+  void refuse(msg::Refusal refusal, std::string why);
+  void refuse_as_corrupt();
+  void settle_death(Context& context);
+  bool blame(WorkerBatch& batch, std::optional<int> crash, Context& context);
+  void tick_at(Instant when, Context& context);
+  bool is_program() const { return !spec_.programs.empty(); }
+
+  WorkerSettings settings_;
+  std::string spool_prefix_;
+  Address parent_;
+  msg::WorkerStart start_;
+  msg::JobSpec spec_;
+
+  std::optional<Life> life_;
+  std::list<WorkerBatch> batches_;
+  std::uint64_t last_serial_ = 0;
+  std::map<std::uint64_t, Asker> peeks_;
+  std::uint64_t last_peek_ = 0;
+
+  bool announced_ = false;
+  bool retiring_ = false;
+  /// Sent once the processes have gone.
+  std::optional<msg::WorkerRefused> refusal_;
+  int blameless_deaths_ = 0;
+
+  std::optional<Instant> next_tick_;
+  std::uint64_t last_tick_ = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,59 @@
+// Owns one mesh-worker process, the memory shared with it, and whatever its death leaves behind.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "base/descriptor.hpp"
+#include "exec/worker_memory.hpp"
+#include "exec/worker_settings.hpp"
+#include "schema/exec.hpp"
+
+namespace mesh {
+
+/// Makes this process a child subreaper. From then on any new child of it that is in another
+/// session, and is not a worker, is taken for what a dead worker left and is killed.
+class WorkerProcess {
+ public:
+  using Launch = std::variant<std::unique_ptr<WorkerProcess>, msg::WorkerRefused>;
+
+  static Launch launch(const WorkerSettings& settings, const msg::JobSpec& spec);
+
+  WorkerProcess() = default;
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  /// The process ends, with all that it started, when this socket closes.
+  Descriptor take_socket() { return std::move(socket_); }
+  WorkerMemory& memory() const { return *memory_; }
+
+  /// Has the job's signal sent to a program and to all that it started.
+  void signal_program() const;
+
+  /// Kills the process and what it left, and says whether all have gone. Never waits.
+  bool bury();
+  /// For destructors. Gives up on a process that is stuck in the kernel.
+  void bury_and_wait();
+  /// Its wait status, once it is buried.
+  int status() const { return status_; }
+
+  /// The end of what a program has printed.
+  std::string last_words() const;
+
+ private:
+  /// Returns an errno, or 0.
+  int spawn(const WorkerSettings& settings, const msg::JobSpec& spec);
+
+  /// Zero once reaped.
+  pid_t id_ = 0;
+  int status_ = 0;
+  bool buried_ = true;
+  Descriptor socket_;
+  WorkerMemory* memory_ = nullptr;
+};
+
+}  // namespace mesh

@@ -1,0 +1,47 @@
+// What a member tells its workers.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "base/time.hpp"
+
+namespace mesh {
+
+struct WorkerSettings {
+  /// The path of mesh-worker.
+  std::string executable;
+  /// An existing folder for large outputs.
+  std::string spool;
+  /// The soft `ulimit -n` that the member started with, which user code gets back; 0 for its own.
+  std::uint64_t descriptor_limit = 0;
+  /// Where what programs print goes.
+  int log_descriptor = STDERR_FILENO;
+
+  /// Descriptors that workers leave free, for the member's links, clients and files.
+  std::size_t spare_descriptors = 24;
+  /// Of one stream of one item, so that an item which prints without end cannot fill the disk.
+  std::uint64_t output_limit_bytes = std::uint64_t{256} << 20U;
+  /// Of what a program prints in one worker, so that it cannot flood the member's log.
+  std::uint64_t print_limit_bytes = std::uint64_t{64} << 10U;
+  /// Peeks that wait for the process; more are told that the item is not running.
+  std::size_t max_peeks = 64;
+  /// Processes in a row that may die with no item to blame, before the worker gives up.
+  int max_blameless_deaths = 3;
+
+  /// Between harvests while items are ending: results are this late at most.
+  Duration harvest_period = 25ms;
+  /// Between looks at a long item. Its end wakes the actor, so this is only a backstop.
+  Duration quiet_period = 1s;
+  /// How long an aborted program may take to end its item unasked, which saves its process.
+  Duration abort_courtesy = 10ms;
+  /// Beyond the grace period, how long a process may take to obey before it is killed.
+  Duration obedience = 2s;
+  /// The first wait for killed processes to go. It doubles, up to `harvest_period`.
+  Duration burial_period = 200us;
+};
+
+}  // namespace mesh

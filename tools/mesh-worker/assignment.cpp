@@ -1,0 +1,26 @@
+// Builds the environment that user code sees.
+#include "assignment.hpp"
+
+#include <set>
+
+namespace mesh::worker {
+
+std::vector<std::string> Assignment::environment() const {
+  std::set<std::string_view> taken{"MESH_JOB",         "MESH_ITEM",          "MESH_VALUE",
+                                   "MESH_ATTEMPT",     "MESH_MEMBER",        "MESH_RANK",
+                                   "MESH_RANKS",       "MESH_LOCAL_RANK",    "MESH_MASTER_ADDR",
+                                   "MESH_MASTER_PORT", "MESH_CHECKPOINT_DIR"};
+  std::vector<std::string> variables;
+  // From the back, because the last value given for a name stands.
+  for (auto variable = spec.env.rbegin(); variable != spec.env.rend(); ++variable) {
+    const std::string_view name = std::string_view{*variable}.substr(0, variable->find('='));
+    if (!taken.insert(name).second) continue;
+    variables.push_back(name == "PWD" && !spec.cwd.empty() ? "PWD=" + spec.cwd : *variable);
+  }
+  std::reverse(variables.begin(), variables.end());
+  variables.push_back(fmt::format("MESH_JOB={}", raw(start.job)));
+  variables.push_back("MESH_MEMBER=" + start.member_name);
+  return variables;
+}
+
+}  // namespace mesh::worker

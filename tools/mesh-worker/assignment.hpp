@@ -1,0 +1,24 @@
+// The job that this process serves, and its ties to the worker actor.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "channel.hpp"
+#include "exec/worker_memory.hpp"
+
+namespace mesh::worker {
+
+struct Assignment {
+  Channel channel;
+  WorkerMemory& memory;
+  msg::ProcessSetup setup;
+  msg::WorkerStart start;
+  msg::JobSpec spec;
+
+  /// The job's variables, each once and without those that described the submitter's own item,
+  /// and then MESH_JOB and MESH_MEMBER.
+  std::vector<std::string> environment() const;
+};
+
+}  // namespace mesh::worker

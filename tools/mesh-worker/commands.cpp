@@ -1,0 +1,174 @@
+// Builds each item's arguments and environment, and tells the item's faults from the host's.
+#include "commands.hpp"
+
+#include <fcntl.h>
+#include <sys/signalfd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "exec/numbering.hpp"
+#include "exec/placeholders.hpp"
+#include "exec/processes.hpp"
+#include "exec/runnable.hpp"
+#include "running_command.hpp"
+
+namespace mesh::worker {
+namespace {
+
+/// As shells report a command that could not be started.
+constexpr int cannot_run = 126;
+constexpr int not_found = 127;
+
+Outcome unstarted(int code, const std::string& why) {
+  return {code, {.failed = true, .why = why.substr(0, max_why_bytes)}};
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& one : strings) pointers.push_back(one.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool is_text_file(const std::string& path) {
+  const auto file = open_file(path, O_RDONLY);
+  const auto head = file ? read_at(file->get(), 0, 256) : file.error();
+  return head && as_text(*head).find('\0') == std::string_view::npos;
+}
+
+class Commands {
+ public:
+  explicit Commands(Assignment& job)
+      : job_(job),
+        batches_(job),
+        numbering_(job.spec.segments),
+        command_(job.spec),
+        environment_(job.environment()) {
+    // With SIGXFSZ blocked, a spool file that passes `ulimit -f` is an error and not a death.
+    sigset_t blocked;
+    ::sigemptyset(&blocked);
+    ::sigaddset(&blocked, SIGCHLD);
+    child_signals_.reset(::signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!child_signals_) refuse_for_room(errno);
+    ::sigaddset(&blocked, SIGXFSZ);
+    ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
+    if (job.start.item_list.empty()) return;
+    auto list = open_file(job.start.item_list, O_RDONLY);
+    if (!list) job.channel.refuse(msg::Refusal::missing, list.error().message);
+    list_ = std::move(*list);
+  }
+
+  void serve() {
+    job_.channel.send(msg::WorkerReady{});
+    while (batches_.begin()) {
+      while (const auto span = batches_.next(1)) {
+        std::optional<Outcome> outcome = run(span->position);
+        if (!outcome) continue;
+        outcome->note.position = span->position;
+        if (outcome->note.failed || job_.spec.keep == msg::Keep::collect) {
+          batches_.add_note(outcome->note);
+        }
+        *span->values = outcome->value;
+        batches_.slot().cursor = span->position + 1;
+      }
+    }
+  }
+
+ private:
+  /// Read and not mapped, because an item's peak memory starts from the worker's.
+  Item item_at(std::uint64_t position) {
+    Item item{.number = numbering_.number_at(position)};
+    if (!list_) return item;
+    auto cells = read_item([this](std::uint64_t offset,
+                                  std::size_t size) { return read_at(list_.get(), offset, size); },
+                           position);
+    if (!cells) job_.channel.refuse(msg::Refusal::unusable, cells.error().message);
+    item.cells = std::move(*cells);
+    return item;
+  }
+
+  std::optional<Outcome> run(std::uint64_t position) {
+    const Item item = item_at(position);
+    const std::string value = item.value();
+    if (value.find('\0') != std::string::npos) {
+      return unstarted(cannot_run, "its value holds a NUL byte, which no argument can");
+    }
+    std::vector<std::string> arguments = command_.argv(item);
+    if (path_.empty() || command_.varies(0)) {
+      auto found = find_command(arguments.front(), job_.spec);
+      if (!found) return not_started(arguments.front(), ENOENT);
+      path_ = std::move(*found);
+    }
+    const std::size_t shared = environment_.size();
+    environment_.push_back("MESH_ITEM=" + std::to_string(item.number));
+    environment_.push_back("MESH_VALUE=" + value);
+    environment_.push_back("MESH_ATTEMPT=" + std::to_string(batches_.slot().attempt));
+    std::optional<Outcome> outcome = execute(std::move(arguments), position);
+    environment_.resize(shared);
+    return outcome;
+  }
+
+  std::optional<Outcome> execute(std::vector<std::string> arguments, std::uint64_t position) {
+    RunningCommand running(job_, batches_, child_signals_.get(), position);
+    const auto start = [&](const std::string& path) {
+      return running.start({.path = path.c_str(),
+                            .arguments = pointers_to(arguments).data(),
+                            .environment = pointers_to(environment_).data(),
+                            .folder = job_.spec.cwd.c_str()});
+    };
+    const std::string word = arguments.front();
+    int error = start(path_);
+    // A script with no #! line is the shell's, as it is for xargs and execvp.
+    if (error == ENOEXEC && is_text_file(path_)) {
+      arguments.front() = path_;
+      arguments.insert(arguments.begin(), "/bin/sh");
+      error = start(arguments.front());
+    }
+    return error == 0 ? running.finish() : not_started(word, error);
+  }
+
+  /// Refuses if every other item would fare the same on this host.
+  Outcome not_started(const std::string& word, int error) {
+    if (is_shortage(error)) refuse_for_room(error);
+    if (const auto runnable = check_runnable(job_.spec); !runnable) {
+      job_.channel.refuse(msg::Refusal::missing, runnable.error().message);
+    }
+    path_.clear();
+    if (const auto found = find_command(word, job_.spec); !found) {
+      const std::string& why = found.error().message;
+      return unstarted(why.starts_with("command not found") ? not_found : cannot_run, why);
+    }
+    if (error == E2BIG) {
+      return unstarted(cannot_run,
+                       "its arguments and environment are over the kernel's limit of 128KiB each, "
+                       "or a quarter of ulimit -s in all; pass the data in a file");
+    }
+    return unstarted(cannot_run, fmt::format("cannot run {}: {}", word, errno_text(error)));
+  }
+
+  [[noreturn]] void refuse_for_room(int error) {
+    job_.channel.refuse(msg::Refusal::no_room, "cannot start an item: " + describe_shortage(error));
+  }
+
+  Assignment& job_;
+  Batches batches_;
+  Numbering numbering_;
+  CommandTemplate command_;
+  std::vector<std::string> environment_;
+  Descriptor child_signals_;
+  Descriptor list_;
+  /// The file that the command's first word was last found to name.
+  std::string path_;
+};
+
+}  // namespace
+
+void run_commands(Assignment& job) {
+  Commands(job).serve();
+  leave(0);
+}
+
+}  // namespace mesh::worker

@@ -1,0 +1,88 @@
+// mesh-worker: the process that runs user code for a member, one item at a time.
+//
+// Its worker actor starts it with a socket as stdin and the shared memory as stdout.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "assignment.hpp"
+#include "commands.hpp"
+#include "exec/numbering.hpp"
+#include "exec/runnable.hpp"
+#include "program.hpp"
+
+namespace mesh::worker {
+namespace {
+
+/// Null unless stdout is the memory of a member of this very build.
+WorkerMemory* map_memory() {
+  struct stat status {};
+  if (::fstat(STDOUT_FILENO, &status) != 0 || status.st_size != sizeof(WorkerMemory))
+    return nullptr;
+  void* mapped =
+      ::mmap(nullptr, sizeof(WorkerMemory), PROT_READ | PROT_WRITE, MAP_SHARED, STDOUT_FILENO, 0);
+  return mapped == MAP_FAILED ? nullptr : static_cast<WorkerMemory*>(mapped);
+}
+
+/// Leaves /dev/null on stdin and stdout, where user code would find them.
+Descriptor take_socket() {
+  Descriptor socket(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (::dup2(null.get(), STDIN_FILENO) < 0 || ::dup2(null.get(), STDOUT_FILENO) < 0) return {};
+  return socket;
+}
+
+void limit_descriptors(std::uint64_t soft) {
+  rlimit limit{};
+  if (soft == 0 || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+[[noreturn]] void serve(Descriptor socket, WorkerMemory& memory) {
+  Assignment job{.channel = Channel{std::move(socket)}, .memory = memory};
+  auto setup = job.channel.await().payload.as<msg::ProcessSetup>();
+  auto start = job.channel.await().payload.as<msg::WorkerStart>();
+  auto spec = start ? decode<msg::JobSpec>(start->spec) : std::nullopt;
+  if (!setup || !spec || !Numbering::sound(spec->segments) ||
+      (spec->command.empty() && spec->shell.empty() && spec->programs.empty())) {
+    job.channel.refuse(msg::Refusal::unusable, "the job's description is damaged; submit it again");
+  }
+  job.setup = std::move(*setup);
+  job.start = std::move(*start);
+  job.spec = std::move(*spec);
+
+  if (const auto runnable = check_runnable(job.spec); !runnable) {
+    job.channel.refuse(msg::Refusal::missing, runnable.error().message);
+  }
+  if (job.start.check_only) {
+    job.channel.send(msg::WorkerReady{});
+    leave(0);
+  }
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  limit_descriptors(job.setup.descriptor_limit);
+  if (job.spec.programs.empty()) run_commands(job);
+  run_program(job);
+}
+
+}  // namespace
+}  // namespace mesh::worker
+
+int main() {
+  mesh::WorkerMemory* memory = mesh::worker::map_memory();
+  if (memory == nullptr) {
+    std::fputs("mesh-worker is started by a mesh-node of the same version; use `mesh run`\n",
+               stderr);
+    return 2;
+  }
+  mesh::Descriptor socket = mesh::worker::take_socket();
+  if (!socket) {
+    std::perror("mesh-worker: cannot open /dev/null");
+    return 1;
+  }
+  mesh::worker::serve(std::move(socket), *memory);
+}

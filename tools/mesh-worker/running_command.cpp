@@ -1,0 +1,166 @@
+// Waits on a command's pipes, its children and the actor, all at once.
+#include "running_command.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+
+#include "base/units.hpp"
+#include "exec/processes.hpp"
+
+namespace mesh::worker {
+namespace {
+
+/// Between rounds of SIGKILL, for processes that were born during the last.
+constexpr Duration kill_period = 20ms;
+/// As shells report a signal.
+constexpr int signal_base = 128;
+
+Instant now() {
+  return std::chrono::steady_clock::now();
+}
+
+std::uint64_t microseconds(const timeval& time) {
+  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000 + time.tv_usec);
+}
+
+Capture capture(const Assignment& job, std::uint64_t serial, std::uint64_t position,
+                msg::Stream stream) {
+  return {stream, spool_path(job.setup.spool_prefix, serial, position, stream),
+          job.setup.output_limit_bytes};
+}
+
+}  // namespace
+
+RunningCommand::RunningCommand(Assignment& job, const Batches& batches, int child_signals,
+                               std::uint64_t position)
+    : job_(job),
+      batches_(batches),
+      child_signals_(child_signals),
+      position_(position),
+      out_(capture(job, batches.serial(), position, msg::Stream::out)),
+      err_(capture(job, batches.serial(), position, msg::Stream::err)) {}
+
+int RunningCommand::start(SpawnRequest request) {
+  if (!out_.open() || !err_.open()) return errno;
+  request.out = out_.write_end();
+  request.err = err_.write_end();
+  started_ = now();
+  if (job_.spec.item_timeout_ms > 0) deadline_ = started_ + from_ms(job_.spec.item_timeout_ms);
+  const Spawned spawned = spawn(request);
+  id_ = spawned.id;
+  return spawned.error;
+}
+
+std::optional<Outcome> RunningCommand::finish() {
+  hear_actor();
+  while (wait_for_news()) keep_time();
+  if (aborted_) return std::nullopt;
+  if (!out_.drain() || !err_.drain()) refuse_for_spool();
+  return outcome();
+}
+
+bool RunningCommand::wait_for_news() {
+  std::array<pollfd, 4> sources{{{job_.channel.descriptor(), POLLIN, 0},
+                                 {child_signals_, POLLIN, 0},
+                                 {out_.read_end(), POLLIN, 0},
+                                 {err_.read_end(), POLLIN, 0}}};
+  const int timeout_ms =
+      deadline_ ? static_cast<int>(std::min<std::uint64_t>(to_ms(*deadline_ - now()) + 1, INT_MAX))
+                : -1;
+  ::poll(sources.data(), sources.size(), timeout_ms);
+  const auto& [actor, children, out, err] = sources;
+  if ((out.revents != 0 && !out_.pump()) || (err.revents != 0 && !err_.pump())) refuse_for_spool();
+  if (children.revents != 0 && !reap()) return false;
+  if (actor.revents != 0) {
+    job_.channel.read(false);
+    hear_actor();
+  }
+  return true;
+}
+
+bool RunningCommand::reap() {
+  signalfd_siginfo signal{};
+  if (::read(child_signals_, &signal, sizeof signal) < 0) return true;
+  while (true) {
+    int status = 0;
+    rusage usage{};
+    // As a subreaper this process inherits every orphan, so "no child" means "no descendant".
+    const pid_t reaped = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+    if (reaped <= 0) return reaped == 0;
+    note_.cpu_us += microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
+    note_.peak_rss_bytes =
+        std::max(note_.peak_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+    if (reaped != id_ || status_) continue;
+    status_ = status;
+    note_.wall_us = static_cast<std::uint64_t>((now() - started_) / 1us);
+    // What it leaves behind is killed at once, unless a grace period is running.
+    if (!std::exchange(stopping_, true)) deadline_ = now();
+  }
+}
+
+void RunningCommand::hear_actor() {
+  while (const auto frame = job_.channel.next()) {
+    const auto peek = frame->payload.as<msg::Peek>();
+    if (!peek) continue;
+    msg::Peeked peeked;
+    if (peek->position == position_) {
+      peeked = {.running = true,
+                .attempt = batches_.slot().attempt,
+                .bytes = (peek->stream == msg::Stream::out ? out_ : err_).peek(peek->offset)};
+    }
+    job_.channel.send(peeked, frame->tag);
+  }
+  if (!batches_.aborted() || (status_ && !timed_out_)) return;
+  aborted_ = true;
+  if (!stopping_) stop();
+}
+
+void RunningCommand::keep_time() {
+  if (!deadline_ || now() < *deadline_) return;
+  if (stopping_) {
+    signal_descendants(SIGKILL);
+    deadline_ = now() + kill_period;
+  } else {
+    timed_out_ = true;
+    stop();
+  }
+}
+
+void RunningCommand::stop() {
+  stopping_ = true;
+  signal_descendants(job_.spec.signal);
+  deadline_ = now() + from_ms(job_.spec.grace_ms);
+}
+
+void RunningCommand::refuse_for_spool() {
+  const std::string& prefix = job_.setup.spool_prefix;
+  const std::string cause = describe_shortage(errno);
+  job_.channel.refuse(msg::Refusal::no_room,
+                      fmt::format("cannot keep an item's output in {}: {}",
+                                  prefix.substr(0, prefix.rfind('/')), cause));
+}
+
+Outcome RunningCommand::outcome() {
+  const int status = status_.value_or(0);
+  note_.failed = timed_out_ || status != 0;
+  if (timed_out_) {
+    note_.why = "timed out after " + format_duration(from_ms(job_.spec.item_timeout_ms));
+  } else if (note_.failed) {
+    note_.why = describe_ending(status);
+  }
+  if (note_.failed || job_.spec.keep == msg::Keep::collect) {
+    for (Capture* stream : {&out_, &err_}) {
+      if (auto output = stream->finish()) note_.outputs.push_back(std::move(*output));
+    }
+  }
+  return {WIFSIGNALED(status) ? signal_base + WTERMSIG(status) : WEXITSTATUS(status),
+          std::move(note_)};
+}
+
+}  // namespace mesh::worker

@@ -1,0 +1,60 @@
+// One item of a command, from its start until the last of its processes has gone.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <optional>
+
+#include "base/time.hpp"
+#include "batches.hpp"
+#include "capture.hpp"
+#include "spawn.hpp"
+
+namespace mesh::worker {
+
+struct Outcome {
+  std::int64_t value = 0;
+  msg::Note note;
+};
+
+class RunningCommand {
+ public:
+  /// `child_signals` is a signalfd for SIGCHLD.
+  RunningCommand(Assignment& job, const Batches& batches, int child_signals,
+                 std::uint64_t position);
+
+  /// Returns an errno, or 0.
+  int start(SpawnRequest request);
+  /// Nothing if the batch was aborted first.
+  std::optional<Outcome> finish();
+
+ private:
+  /// False once no process is left.
+  bool wait_for_news();
+  bool reap();
+  void hear_actor();
+  void keep_time();
+  void stop();
+  [[noreturn]] void refuse_for_spool();
+  Outcome outcome();
+
+  Assignment& job_;
+  const Batches& batches_;
+  int child_signals_;
+  std::uint64_t position_;
+  Capture out_;
+  Capture err_;
+
+  pid_t id_ = 0;
+  Instant started_;
+  /// When the item times out or, once it is being stopped, when its processes are killed.
+  std::optional<Instant> deadline_;
+  bool stopping_ = false;
+  bool timed_out_ = false;
+  bool aborted_ = false;
+
+  std::optional<int> status_;
+  msg::Note note_;
+};
+
+}  // namespace mesh::worker

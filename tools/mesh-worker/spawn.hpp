@@ -1,0 +1,27 @@
+// Starts a command's process, in as few system calls as that takes.
+#pragma once
+
+#include <sys/types.h>
+
+namespace mesh::worker {
+
+struct SpawnRequest {
+  const char* path = nullptr;
+  char* const* arguments = nullptr;
+  char* const* environment = nullptr;
+  /// Empty for the worker's own.
+  const char* folder = nullptr;
+  int out = -1;
+  int err = -1;
+};
+
+struct Spawned {
+  pid_t id = 0;
+  /// An errno, if there is no process.
+  int error = 0;
+};
+
+/// The process has its own session, no blocked signal, and the worker's stdin.
+Spawned spawn(const SpawnRequest& request);
+
+}  // namespace mesh::worker
