@@ -88,6 +88,15 @@ class Stepped final : public SteppedRuntime {
 
   bool fire_next_timer() override { return coordinator_.trigger_timeout(); }
 
+  bool fire_timer_by(Instant limit) override {
+    auto& clock = coordinator_.clock();
+    if (clock.has_pending_timeout() && clock.schedule().begin()->first <= limit) {
+      return clock.trigger_timeout();
+    }
+    clock.current_time = std::max(clock.current_time, limit);
+    return false;
+  }
+
  private:
   SteppedConfig config_;
   caf::actor_system system_;

@@ -53,6 +53,8 @@ class SteppedRuntime : public Runtime {
   virtual void run_one(std::size_t index) = 0;
   /// Moves time to the next timer and fires it. False when there is none.
   virtual bool fire_next_timer() = 0;
+  /// Does the same if that timer is due by `limit`; otherwise moves time there and returns false.
+  virtual bool fire_timer_by(Instant limit) = 0;
 };
 
 }  // namespace mesh

@@ -22,6 +22,9 @@ struct Loan {
   /// What the holder last said; until it has spoken, what it was offered.
   msg::LeaseState state;
   bool heard = false;
+  /// How much of its `done` and its busy time has gone into the holder's pace.
+  std::uint64_t learned_done = 0;
+  Duration learned_busy{};
   /// Its lease actor has gone, and its items return when the loss is committed.
   std::optional<msg::ItemsLost> loss;
 
@@ -30,6 +33,7 @@ struct Loan {
   MemberId thief = MemberId::none;
 
   LeaseId id() const { return state.lease; }
+  Duration busy() const { return Duration{static_cast<std::int64_t>(state.busy_ns)}; }
   bool cutting() const { return cut.serial > state.cut; }
   /// Whether all that has not started has been asked back.
   bool recalled() const { return cut.count == UINT64_MAX; }

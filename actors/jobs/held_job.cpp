@@ -24,7 +24,7 @@ void HeldJob::take(const msg::Grant& grant, Context& context) {
   HeldLease& lease = place->second;
   lease.changed = true;
   if (!is_new) return;
-  lease.state = {.lease = grant.lease, .job = id_, .attempt = grant.attempt, .slots = grant.slots};
+  lease.state = {.lease = grant.lease, .job = id_, .attempt = grant.attempt};
   lease.waiting = RangeSet{grant.items};
   if (grant.lease > newest_) {
     newest_ = grant.lease;
@@ -178,6 +178,7 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     if (lease.ended || !(std::exchange(lease.changed, false) || all)) continue;
     told[id] = states.size();
     msg::LeaseState& state = states.emplace_back(lease.state);
+    state.slots = static_cast<std::uint32_t>(slots_);
     state.left = lease.left();
     state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
     state.given = lease.given.ranges();

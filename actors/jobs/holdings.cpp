@@ -124,10 +124,12 @@ void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context
   OpenJob& job = board_.job_of(loan);
   // A slot under the job's cap is free for any member.
   if (job.max_running != 0 && job.charged < charged) all_due_ = true;
-  if (finishes) {
-    job.stakes.at(loan.holder)
-        .pace.learn(state.done, Duration{static_cast<std::int64_t>(state.busy_ns)}, state.slots);
+  Pace& pace = job.stakes.at(loan.holder).pace;
+  if (state.done > loan.learned_done) {
+    pace.learn(state.done - std::exchange(loan.learned_done, state.done),
+               loan.busy() - std::exchange(loan.learned_busy, loan.busy()), state.slots);
   }
+  if (finishes) pace.note_finished(state.done, loan.busy(), state.slots);
   if (state.left > 0 || finishes) note_refusal(loan, context.now());
   take_given(loan, context);
   end_if_finished(loan.id(), context);

@@ -2,6 +2,7 @@
 #include "jobs/pace.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "jobs/settings.hpp"
 
@@ -10,18 +11,28 @@ namespace {
 
 constexpr Duration bucket_width = 50ms;
 
+/// How long it took, as a multiple of a lease's target length.
+double lease_lengths(std::uint64_t done, Duration busy, std::uint64_t slots) {
+  const auto used_slots = static_cast<double>(std::clamp<std::uint64_t>(slots, 1, done));
+  return to_seconds(busy) / used_slots / to_seconds(job_settings.lease_target);
+}
+
 }  // namespace
 
 void Pace::learn(std::uint64_t done, Duration busy, std::uint64_t slots) {
   if (done == 0) return;
-  const auto used_slots = static_cast<double>(std::clamp<std::uint64_t>(slots, 1, done));
-  const double lengths = to_seconds(busy) / used_slots / to_seconds(job_settings.lease_target);
-  // A lease of the full length halves the weight of all before it; a scrap changes little.
-  const double kept = measured_ ? 1 / (1 + std::min(lengths, 1.0)) : 0.5;
+  // Each lease length halves the weight of all before it, so a member that slows is soon known to
+  // be slow. The first scraps are mostly start-up costs, and are forgotten as quickly.
+  const double halvings = std::max(lease_lengths(done, busy, slots), measured_ ? 0.0 : 1.0);
+  const double kept = std::exp2(-halvings);
   done_ = done_ * kept + static_cast<double>(done);
   busy_s_ = busy_s_ * kept + to_seconds(busy);
+}
+
+void Pace::note_finished(std::uint64_t done, Duration busy, std::uint64_t slots) {
+  if (done == 0) return;
   largest_ = std::max(largest_, done);
-  measured_ = measured_ || lengths >= 0.5;
+  measured_ = measured_ || lease_lengths(done, busy, slots) >= 0.5;
 }
 
 std::optional<double> Pace::slot_rate() const {

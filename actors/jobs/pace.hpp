@@ -11,8 +11,10 @@ namespace mesh {
 
 class Pace {
  public:
-  /// A lease has finished. `busy` is its time summed over the slots that ran it.
+  /// More items of a lease have finished. `busy` is their time, summed over the slots.
   void learn(std::uint64_t done, Duration busy, std::uint64_t slots);
+  /// The totals of a lease that has finished.
+  void note_finished(std::uint64_t done, Duration busy, std::uint64_t slots);
 
   /// Items a second in one slot, once any has finished.
   std::optional<double> slot_rate() const;
@@ -25,7 +27,7 @@ class Pace {
   Duration expected(std::uint64_t items, std::uint64_t slots) const;
 
  private:
-  /// Sums in which older leases count for less and less.
+  /// Sums in which older items count for less and less.
   double done_ = 0;
   double busy_s_ = 0;
   /// No lease is more than twice this, however fast the last ones were.

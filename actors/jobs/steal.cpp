@@ -28,19 +28,18 @@ struct Target {
 
 /// The member's measured rate, or that of its leases in hand where they go slower.
 double holder_rate(const Board& board, const Stake& stake) {
-  double finishing = 0;
-  double busy_s = 0;
+  Duration waited{};
   std::uint64_t running = 0;
   for (const LeaseId lease : stake.working) {
-    const msg::LeaseState& state = board.loans.at(lease).state;
-    // At best, what runs now finishes this instant.
-    finishing += static_cast<double>(state.done + state.running.size());
-    busy_s += static_cast<double>(state.busy_ns) * 1e-9;
-    running += state.running.size();
+    const Loan& loan = board.loans.at(lease);
+    waited += loan.busy() - loan.learned_busy;
+    running += loan.state.running.size();
   }
   auto slot_rate = stake.pace.slot_rate();
-  if (busy_s > 0 && finishing > 0) {
-    slot_rate = std::min(slot_rate.value_or(HUGE_VAL), finishing / busy_s);
+  if (running > 0 && waited > Duration::zero()) {
+    // At best, what runs now finishes this instant.
+    const double at_best = static_cast<double>(running) / to_seconds(waited);
+    slot_rate = std::min(slot_rate.value_or(at_best), at_best);
   }
   return slot_rate.value_or(0) * static_cast<double>(running > 0 ? running : stake.charged);
 }

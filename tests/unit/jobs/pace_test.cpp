@@ -10,18 +10,30 @@ namespace {
 
 constexpr std::uint64_t plenty = 1'000'000'000;
 
+void finish(Pace& pace, std::uint64_t done, Duration busy, std::uint64_t slots) {
+  pace.learn(done, busy, slots);
+  pace.note_finished(done, busy, slots);
+}
+
+TEST_CASE("a member that slows is known to be slow after one slow item") {
+  Pace pace;
+  finish(pace, 250, 250ms, 1);
+  pace.learn(1, 2s, 1);
+  CHECK(*pace.slot_rate() < 1);
+}
+
 TEST_CASE("with no rate a lease is twice the slots, and doubles while leases finish early") {
   Pace pace;
   CHECK(pace.lease_size(4, plenty, 3) == 8);
-  pace.learn(8, 8ms, 4);
+  finish(pace, 8, 8ms, 4);
   CHECK(pace.lease_size(4, plenty, 3) == 16);
-  pace.learn(16, 16ms, 4);
+  finish(pace, 16, 16ms, 4);
   CHECK(pace.lease_size(4, plenty, 3) == 32);
 }
 
 TEST_CASE("with a rate a lease is 250 ms of work") {
   Pace pace;
-  pace.learn(1024, 1s, 4);
+  finish(pace, 1024, 1s, 4);
   CHECK(pace.lease_size(4, plenty, 3) == 1024);
   CHECK(pace.lease_size(2, plenty, 3) == 512);
   CHECK(pace.expected(1024, 4) == 250ms);
@@ -29,13 +41,13 @@ TEST_CASE("with a rate a lease is 250 ms of work") {
 
 TEST_CASE("a lease of long items holds one") {
   Pace pace;
-  pace.learn(8, 8min, 4);
+  finish(pace, 8, 8min, 4);
   CHECK(pace.lease_size(4, plenty, 3) == 1);
 }
 
 TEST_CASE("a lease is at most the remainder over twice the eligible members") {
   Pace pace;
-  pace.learn(1024, 1s, 4);
+  finish(pace, 1024, 1s, 4);
   CHECK(pace.lease_size(4, 600, 3) == 100);
   CHECK(pace.lease_size(4, 2, 3) == 1);
 }

@@ -25,7 +25,7 @@ struct Endgame : Leader {
                       .slots = 1,
                       .left = 1000,
                       .running = {first},
-                      .done = rates[i] - 1,
+                      .done = rates[i],
                       .busy_ns = 1'000'000'000,
                       .owed = {{first, first + 1000}}});
       answer_roll(MemberId{i + 2}, {held.back()});

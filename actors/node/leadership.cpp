@@ -1,0 +1,16 @@
+// Starts the leader's actors, and ends with any of them.
+#include "node/leadership.hpp"
+
+#include "schema/job_book.hpp"
+
+namespace mesh {
+
+void Leadership::receive(const Envelope& mail, Context& context) {
+  if (mail.payload.is<msg::Start>()) {
+    context.spawn(local(Role::dispatcher), msg::DispatcherStart{.term = Term{context.self().key}});
+  } else if (const auto exited = mail.payload.as<msg::Exited>()) {
+    context.exit("the dispatcher failed: " + exited->failure);
+  }
+}
+
+}  // namespace mesh
