@@ -1,0 +1,37 @@
+// What a benchmark is, and the list of them. A new one is a function here and a line in main.cpp.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mesh::bench {
+
+/// One line of the table. A benchmark whose job has a wrong outcome throws, and gives none.
+struct Row {
+  std::string work;
+  std::string figure;
+  std::string baseline;
+  std::string ratio;
+  std::string target;
+  bool holds = false;
+  std::string note;
+};
+
+using Rows = std::vector<Row>;
+
+// commands.cpp
+Rows commands_on_one(int repeats);
+Rows commands_on_three(int repeats);
+
+// programs.cpp
+Rows spin_efficiency(int repeats);
+Rows kept_results(int repeats);
+
+// latency.cpp
+Rows run_latency(int repeats);
+Rows huge_submit(int repeats);
+
+// idle.cpp
+Rows idle_members(int repeats);
+
+}  // namespace mesh::bench

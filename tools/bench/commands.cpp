@@ -1,0 +1,55 @@
+// How many short commands a fleet runs in a second, beside xargs.
+#include <fmt/core.h>
+
+#include "benchmark.hpp"
+#include "trial.hpp"
+
+namespace mesh::bench {
+namespace {
+
+constexpr std::uint64_t items = 10000;
+
+double rate_of(const test::Launch& launch) {
+  return static_cast<double>(items) / to_seconds(succeed(launch).took);
+}
+
+Row beside_xargs(Fleet& fleet, int repeats, const std::string& where, double target) {
+  test::Launch xargs{.argv = {"xargs", fmt::format("-P{}", cpus), "-I@", "/bin/true"}};
+  for (std::uint64_t item = 1; item <= items; ++item) xargs.input += std::to_string(item) + "\n";
+
+  const auto on_fleet = [&] {
+    const double rate =
+        rate_of(fleet.client({"run", "--array", fmt::format("1-{}", items), "--", "/bin/true"}));
+    const std::string id = fleet.newest_job();
+    verify_counts(fleet, id, items);
+    read_back(fleet, id, items, [](std::uint64_t /*item*/) { return 0; });
+    return rate;
+  };
+  const std::vector<Samples> rates =
+      interleave(repeats, {on_fleet, [&] { return rate_of(xargs); }});
+
+  const double ratio = rates[0].median() / rates[1].median();
+  return {.work = "10,000 x /bin/true, " + where,
+          .figure = fmt::format("{:.0f}/s", rates[0].median()),
+          .baseline = fmt::format("{:.0f}/s (xargs)", rates[1].median()),
+          .ratio = fmt::format("{:.2f} x", ratio),
+          .target = fmt::format("{:.2f} x", target),
+          .holds = ratio >= target,
+          .note = fmt::format("mesh {}/s, xargs {}/s", rates[0].range(), rates[1].range())};
+}
+
+}  // namespace
+
+Rows commands_on_one(int repeats) {
+  Fleet fleet;
+  add_lone_member(fleet);
+  return {beside_xargs(fleet, repeats, "one member", 1.15)};
+}
+
+Rows commands_on_three(int repeats) {
+  Fleet fleet;
+  add_three_members(fleet);
+  return {beside_xargs(fleet, repeats, "three members", 1.0)};
+}
+
+}  // namespace mesh::bench

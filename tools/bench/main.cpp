@@ -1,0 +1,78 @@
+// mesh-bench: measures mesh beside its baselines, and prints the table.
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <array>
+#include <exception>
+
+#include "benchmark.hpp"
+#include "report.hpp"
+
+namespace mesh::bench {
+namespace {
+
+struct Benchmark {
+  const char* name;
+  const char* summary;
+  Rows (*measure)(int repeats);
+};
+
+constexpr std::array benchmarks{
+    Benchmark{"true-one", "10,000 x /bin/true on one member, beside xargs", commands_on_one},
+    Benchmark{"true-three", "the same on three members", commands_on_three},
+    Benchmark{"spin", "10 us items of spin.so, beside a plain two-thread loop", spin_efficiency},
+    Benchmark{"results", "20 M results of 8 bytes, kept and read back", kept_results},
+    Benchmark{"latency", "mesh run -- true, beside GNU parallel", run_latency},
+    Benchmark{"submit", "submitting 10^12 items, beside 10", huge_submit},
+    Benchmark{"idle", "the memory and CPU of idle members", idle_members},
+};
+
+int measure(const std::vector<std::string>& chosen, int repeats) {
+  Rows rows;
+  int code = 0;
+  for (const Benchmark& benchmark : benchmarks) {
+    if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), benchmark.name) == 0) continue;
+    fmt::print(stderr, "{}: {}\n", benchmark.name, benchmark.summary);
+    try {
+      for (Row& row : benchmark.measure(repeats)) rows.push_back(std::move(row));
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "{} failed: {}\n", benchmark.name, error.what());
+      code = 1;
+    }
+  }
+  fmt::print("\n{}\nMedians of {} repeats, with default durability and TLS.\n{}.\n", table_of(rows),
+             repeats, hardware());
+  return code;
+}
+
+}  // namespace
+}  // namespace mesh::bench
+
+int main(int argc, char** argv) {
+  std::vector<std::string> names;
+  std::string footer = "Benchmarks:\n";
+  for (const auto& benchmark : mesh::bench::benchmarks) {
+    names.emplace_back(benchmark.name);
+    footer += fmt::format("  {:12}{}\n", benchmark.name, benchmark.summary);
+  }
+  footer += "\nExample:\n  tools/bench/run --repeats 9 true-one spin";
+
+  CLI::App app{
+      "Measures mesh beside its baselines. The exit code is 1 if a job's outcome was wrong;\n"
+      "a missed target shows in the table alone."};
+  std::vector<std::string> chosen;
+  int repeats = 5;
+  app.add_option("benchmark", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
+  app.add_option("-r,--repeats", repeats, "Samples for each figure (default: 5)")
+      ->check(CLI::Range(1, 1000));
+  app.footer(footer);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return mesh::bench::measure(chosen, repeats);
+}
