@@ -1,0 +1,55 @@
+// Looks at the leader's board whenever it lends.
+#include "checkers/grants.hpp"
+
+#include <algorithm>
+
+#include "jobs/dispatcher.hpp"
+#include "jobs/executor.hpp"
+
+namespace mesh::sim {
+
+void Grants::on_step(const Step& step) {
+  if (step.self.role == Role::executor) {
+    const Workshop& shop = dynamic_cast<const Executor&>(step.actor).workshop();
+    occupied_[step.host.id()] =
+        shop.used != Resources{} || !shop.owners.empty() || shop.outbox.unconfirmed_items() > 0;
+  }
+  if (step.self.role != Role::dispatcher) return;
+  const Board& board = dynamic_cast<const Dispatcher&>(step.actor).board();
+  step.each_sent<msg::LeaseStart>([&](const Address&, const msg::LeaseStart& start) {
+    if (!start.grant.empty()) check_lent(board, start.grant.front(), start.holder);
+  });
+  if (board.term < newest_) return;
+  newest_ = board.term;
+  leader_is_clear_ = board.loans.empty() && board.jobs.empty();
+  if (!leader_is_clear_) return;
+  for (const auto& [member, holder] : board.holders) {
+    if (board.ledger.granted(member) != Resources{}) {
+      world_.fail(fmt::format("member {} is still charged, with no lease", raw(member)));
+    }
+  }
+}
+
+void Grants::check_lent(const Board& board, const msg::Grant& grant, MemberId holder) {
+  const Resources granted = board.ledger.granted(holder);
+  const Resources capacity = board.ledger.capacity(holder);
+  if (granted.cpus > capacity.cpus || granted.mem_bytes > capacity.mem_bytes) {
+    // Adoption may find a member over its capacity, but then nothing may be added.
+    if (board.jobs.at(grant.job).stake(holder).working.size() == 1) {
+      world_.fail(fmt::format("member {} was granted more than it has", raw(holder)));
+    }
+  }
+  const RangeSet items{grant.items};
+  for (const LeaseId other : board.jobs.at(grant.job).loans) {
+    if (other != grant.lease && !board.loans.at(other).unsettled.within(items).empty()) {
+      world_.fail(fmt::format("an item of job {} is in two leases", raw(grant.job)));
+    }
+  }
+}
+
+bool Grants::all_returned() const {
+  return leader_is_clear_ && std::none_of(occupied_.begin(), occupied_.end(),
+                                          [](const auto& member) { return member.second; });
+}
+
+}  // namespace mesh::sim

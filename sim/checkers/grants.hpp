@@ -1,0 +1,30 @@
+// Checks that a leader gives out no item and no CPU twice, and that all comes back in the end.
+#pragma once
+
+#include <map>
+
+#include "jobs/board.hpp"
+#include "world/world.hpp"
+
+namespace mesh::sim {
+
+class Grants final : public Observer {
+ public:
+  explicit Grants(World& world) : world_(world) { world.watch(*this); }
+
+  void on_step(const Step& step) override;
+  void on_crash(const Host& host) override { occupied_.erase(host.id()); }
+
+  /// Whether no executor, and not the newest leader, still holds or owes anything.
+  bool all_returned() const;
+
+ private:
+  void check_lent(const Board& board, const msg::Grant& grant, MemberId holder);
+
+  World& world_;
+  Term newest_ = Term::none;
+  bool leader_is_clear_ = true;
+  std::map<MemberId, bool> occupied_;
+};
+
+}  // namespace mesh::sim

@@ -1,0 +1,139 @@
+// Follows every start of every item, beside the grants and the losses that could explain it.
+#include "checkers/item_runs.hpp"
+
+#include <algorithm>
+
+#include "jobs/dispatcher.hpp"
+
+namespace mesh::sim {
+
+void ItemRuns::on_step(const Step& step) {
+  if (step.self.role == Role::dispatcher) watch_leader(step);
+  if (step.self.role == Role::blob_disk && step.host.blobs->full)
+    short_of_room_.insert(step.host.id());
+  if (step.self.role != Role::executor) return;
+  if (const auto grant = step.mail.payload.as<msg::Grant>()) {
+    jobs_[grant->job].grants[step.host.id()].emplace_back(RangeSet{grant->items},
+                                                          leases_.at(grant->lease).second);
+  }
+}
+
+void ItemRuns::watch_leader(const Step& step) {
+  const Term term = dynamic_cast<const Dispatcher&>(step.actor).board().term;
+  step.each_sent<msg::LeaseStart>([&](const Address& lease, const msg::LeaseStart& start) {
+    if (start.grant.empty()) return;
+    const Lending lent{term, world_.now()};
+    leases_[LeaseId{lease.key}] = {start.holder, lent};
+    JobRuns& job = jobs_[start.grant.front().job];
+    if (job.first_lent) return;
+    job.first_lent = lent;
+    job.cap = decode<msg::JobSpec>(start.grant.front().spec).value().max_running;
+  });
+  if (const auto fleet = step.mail.payload.as<msg::FleetView>()) {
+    for (const auto& member : fleet->members) {
+      if (member.presence == msg::Presence::lost) write_off(member.record.front().id, term);
+    }
+  }
+  const auto exited = step.mail.payload.as<msg::Exited>();
+  if (exited && !exited->failure.empty()) write_off(leases_.at(LeaseId{exited->key}).first, term);
+}
+
+void ItemRuns::on_crash(const Host& host) {
+  crashed_[host.id()] = world_.now();
+  busy_cpus_.erase(host.id());
+  for (auto& [id, job] : jobs_) {
+    if (job.running == 0) continue;
+    for (auto& [position, pasts] : job.items) {
+      for (Past& past : pasts) {
+        if (past.ending || past.run.member != host.id()) continue;
+        past.ending = Ending::lost;
+        --job.running;
+      }
+    }
+  }
+}
+
+bool ItemRuns::written_off_since(MemberId member, const Lending& lent) const {
+  if (crashed_.contains(member) && crashed_.at(member) >= lent.at) return true;
+  const auto terms = written_off_.find(member);
+  if (terms == written_off_.end()) return false;
+  const auto& [term, at] = *terms->second.rbegin();
+  return term > lent.term || (term == lent.term && at >= lent.at);
+}
+
+bool ItemRuns::excuses(const JobRuns& job, const Past& past, const Past& again) const {
+  if (past.ending == Ending::lost) return true;
+  // An item that succeeded has failed too, if there was no room for its output.
+  const bool could_fail =
+      past.ending == Ending::failed || (past.ending && short_of_room_.contains(past.run.member));
+  if (could_fail && again.run.attempt > past.run.attempt) return true;
+  if (past.ending == Ending::stopped && evicted_.contains(past.run.member)) return true;
+  // A retry may also cover an item that had finished when its job ended, but was not yet recorded.
+  if (past.ending && job.retried) return true;
+  return written_off_since(past.run.member, past.lent) ||
+         written_off_since(again.run.member, again.lent);
+}
+
+void ItemRuns::on_item_start(const ItemRun& run) {
+  JobRuns& job = jobs_[run.job];
+  const auto& grants = job.grants[run.member];
+  const auto grant = std::find_if(grants.rbegin(), grants.rend(), [&](const auto& one) {
+    return one.first.contains(run.position);
+  });
+  const std::string item =
+      fmt::format("item {} of job {} on member {}", run.position, raw(run.job), raw(run.member));
+  if (grant == grants.rend()) return world_.fail(item + " runs without a lease");
+
+  std::vector<Past>& pasts = job.items[run.position];
+  const Past now{run, grant->second, std::nullopt};
+  // Once one run has been given up, its late result may stop any other.
+  const bool was_given_up = std::any_of(pasts.begin(), pasts.end(), [&](const Past& past) {
+    return written_off_since(past.run.member, past.lent);
+  });
+  for (const Past& past : pasts) {
+    if (!excuses(job, past, now) && !(was_given_up && past.ending == Ending::stopped)) {
+      world_.fail(fmt::format("{} runs again, after member {}, for no promised reason", item,
+                              raw(past.run.member)));
+    }
+  }
+  if (!pasts.empty()) ++repeats_;
+  pasts.push_back(now);
+  ++job.running;
+  busy_cpus_[run.member] += run.cpus;
+  check_room(job, run);
+}
+
+void ItemRuns::check_room(const JobRuns& job, const ItemRun& run) {
+  if (busy_cpus_[run.member] > world_.hosts().at(run.member).record.host.front().cpus) {
+    world_.fail(fmt::format("member {} runs more than it has CPUs for", raw(run.member)));
+  }
+  if (job.cap == 0 || job.running <= job.cap || job.retried) return;
+  // A member that has been given up may run on unseen.
+  for (const auto& [member, grants] : job.grants) {
+    if (written_off_since(member, *job.first_lent)) return;
+  }
+  world_.fail(fmt::format("job {} runs more items at once than its cap", raw(run.job)));
+}
+
+void ItemRuns::on_item_end(const ItemRun& run, Ending ending) {
+  JobRuns& job = jobs_.at(run.job);
+  for (Past& past : job.items[run.position]) {
+    if (past.ending || past.run.member != run.member) continue;
+    past.ending = ending;
+    --job.running;
+    busy_cpus_[run.member] -= run.cpus;
+    return;
+  }
+}
+
+bool ItemRuns::happened(const ItemRun& run, Ending ending) const {
+  const auto job = jobs_.find(run.job);
+  if (job == jobs_.end() || !job->second.items.contains(run.position)) return false;
+  const auto& pasts = job->second.items.at(run.position);
+  return std::any_of(pasts.begin(), pasts.end(), [&](const Past& past) {
+    return past.run.member == run.member && past.run.attempt == run.attempt &&
+           past.ending == ending;
+  });
+}
+
+}  // namespace mesh::sim

@@ -1,0 +1,69 @@
+// A simulated user with one job: submits it, follows its results, and checks all that it is told.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "checkers/item_runs.hpp"
+#include "schema/jobs.hpp"
+#include "world/items.hpp"
+
+namespace mesh::sim {
+
+class JobOwner {
+ public:
+  JobOwner(World& world, ItemRuns& runs, msg::JobSpec spec);
+
+  void submit();
+  // These do nothing before the submit has been answered.
+  void cancel(const RangeSet& items);
+  void retry(const RangeSet& items);
+
+  /// Waits for the job's end, then reads all of it again and checks that.
+  void conclude();
+  bool concluded() const { return concluded_ && outstanding_ == 0; }
+
+  JobId id() const { return id_; }
+  std::uint64_t items() const { return spec_.segments.front().count(); }
+  /// As last seen.
+  const msg::JobView& view() const { return view_; }
+
+ private:
+  struct Standing {
+    MemberId member = MemberId::none;
+    std::uint32_t attempt = 0;
+    bool failed = false;
+
+    bool operator==(const Standing&) const = default;
+  };
+
+  void upload_list();
+  void send_submit();
+  void follow();
+  void take_view(const msg::JobView& view, bool stale);
+  void take_results(const msg::Results& page);
+  void take_result(const msg::Run& run, std::uint64_t position, const msg::Note* note);
+  void check_output(const msg::Output& output, std::uint64_t position);
+  void read_all(RangeSet wanted, std::uint64_t failed);
+  void check_ending(std::uint64_t standing, std::uint64_t failed);
+  void change(const Payload& command);
+  void expect(bool holds, std::string_view what);
+
+  World& world_;
+  ItemRuns& runs_;
+  msg::JobSpec spec_;
+  Items items_;
+  JobId id_ = JobId::none;
+  msg::JobView view_;
+  std::map<std::uint64_t, Standing> seen_;
+  RangeSet unseen_;
+  bool unexplained_ = false;
+  bool cancelled_ = false;
+  bool retried_ = false;
+  /// Commands and reads of outputs that have not been answered.
+  std::uint64_t outstanding_ = 0;
+  bool concluding_ = false;
+  bool concluded_ = false;
+};
+
+}  // namespace mesh::sim

@@ -1,0 +1,48 @@
+// Seeded lengths, failures and values.
+#include "world/items.hpp"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+namespace mesh::sim {
+
+std::string Items::to_setup() const {
+  return fmt::format("{} {} {} {} {} {}", seed, length_us, long_one_in, failing_one_in,
+                     hanging_one_in, large_output_one_in);
+}
+
+Items Items::from_setup(const std::string& setup) {
+  Items items;
+  std::istringstream(setup) >> items.seed >> items.length_us >> items.long_one_in >>
+      items.failing_one_in >> items.hanging_one_in >> items.large_output_one_in;
+  return items;
+}
+
+std::uint64_t Items::hash(std::uint64_t position, std::uint64_t purpose) const {
+  std::uint64_t mixed = seed + position * 0x9E3779B97F4A7C15U + purpose * 0xD1B54A32D192ED03U;
+  for (int round = 0; round < 2; ++round) mixed = (mixed ^ (mixed >> 31U)) * 0xBF58476D1CE4E5B9U;
+  return mixed >> 16U;
+}
+
+Duration Items::length(std::uint64_t position) const {
+  const std::uint64_t usual_us = length_us / 2 + hash(position, 2) % (length_us + 1);
+  const std::uint64_t stretch = is_one_in(long_one_in, position, 3) ? 30 : 1;
+  return static_cast<std::int64_t>(usual_us * stretch) * 1us;
+}
+
+bool Items::fails(std::uint64_t position, std::uint32_t attempt) const {
+  return hangs(position) ||
+         (is_one_in(failing_one_in, position, 4) && attempt <= 1 + hash(position, 5) % 3);
+}
+
+std::int64_t Items::value(std::uint64_t position) const {
+  return is_one_in(3, position, 6) ? 0 : static_cast<std::int64_t>(hash(position, 7) + 1);
+}
+
+std::string Items::large_output(std::uint64_t position) const {
+  if (!is_one_in(large_output_one_in, position, 8)) return {};
+  return fmt::format("the output of item {} with the seed {}", position, seed);
+}
+
+}  // namespace mesh::sim

@@ -1,0 +1,41 @@
+// What the items of a simulated job do. It follows from the job's `setup`, so that a worker and a
+// checker come to the same answer.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/time.hpp"
+
+namespace mesh::sim {
+
+struct Items {
+  std::uint64_t seed = 0;
+  std::uint64_t length_us = 1000;
+  // One item in so many is of each sort; 0 means none.
+  std::uint64_t long_one_in = 0;
+  std::uint64_t failing_one_in = 0;
+  /// It never ends by itself, so its job needs an item timeout.
+  std::uint64_t hanging_one_in = 0;
+  std::uint64_t large_output_one_in = 0;
+
+  std::string to_setup() const;
+  static Items from_setup(const std::string& setup);
+
+  Duration length(std::uint64_t position) const;
+  bool hangs(std::uint64_t position) const { return is_one_in(hanging_one_in, position, 1); }
+  /// A failing item fails its first one, two or three attempts.
+  bool fails(std::uint64_t position, std::uint32_t attempt) const;
+  /// A third are zero.
+  std::int64_t value(std::uint64_t position) const;
+  /// Empty for most.
+  std::string large_output(std::uint64_t position) const;
+
+ private:
+  std::uint64_t hash(std::uint64_t position, std::uint64_t purpose) const;
+  bool is_one_in(std::uint64_t many, std::uint64_t position, std::uint64_t purpose) const {
+    return many != 0 && hash(position, purpose) % many == 0;
+  }
+};
+
+}  // namespace mesh::sim

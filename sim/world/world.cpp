@@ -1,0 +1,252 @@
+// Makes members, stands between their actors and the runtime, and plays their clients' sockets.
+#include "world/world.hpp"
+
+#include <cstring>
+
+#include "fleet/register.hpp"
+#include "node/inner_actors.hpp"
+#include "schema/node.hpp"
+#include "store/store.hpp"
+#include "world/worker.hpp"
+
+namespace mesh::sim {
+namespace {
+
+/// Longer than a member takes to give up by itself, so it matters only when that member has gone.
+constexpr Duration client_patience = 11s;
+constexpr Duration client_pause = 50ms;
+
+/// An actor that faces the simulated world, and needs nothing but its mail.
+class Outlet final : public Actor {
+ public:
+  explicit Outlet(std::function<void(const Envelope&)> handler) : handler_(std::move(handler)) {}
+  void receive(const Envelope& mail, Context& /*context*/) override { handler_(mail); }
+
+ private:
+  std::function<void(const Envelope&)> handler_;
+};
+
+void mix(std::uint64_t& hash, std::uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+  hash ^= hash >> 29U;
+}
+
+}  // namespace
+
+/// Gives an actor its host's clocks and pauses, and shows its steps to the observers.
+class World::Hosted final : public Actor {
+ public:
+  Hosted(World& world, Host& host, std::unique_ptr<Actor> actor)
+      : world_(world), host_(host), actor_(std::move(actor)) {}
+
+  void receive(const Envelope& mail, Context& context) override {
+    if (host_.power == Power::paused) {
+      host_.frozen_mail.push_back(mail);
+      return;
+    }
+    Context own(context.self(), host_.clock.monotonic(context.now()),
+                context.wall_ms() + static_cast<std::uint64_t>(host_.clock.wall_offset_ms),
+                context.asker());
+    try {
+      actor_->receive(mail, own);
+    } catch (const std::exception& thrown) {
+      world_.fail(fmt::format("the {} of {} threw: {}", wire::EnumNameRole(context.self().role),
+                              host_.record.name, thrown.what()));
+    }
+    world_.record({host_, context.self(), *actor_, mail, own.effects()});
+    for (Effect& made : own.effects()) {
+      auto* timer = std::get_if<effect::Timer>(&made);
+      if (timer != nullptr && timer->delay > 0ns)
+        timer->delay = host_.clock.true_length(timer->delay);
+    }
+    context.effects() = std::move(own.effects());
+  }
+
+ private:
+  World& world_;
+  Host& host_;
+  std::unique_ptr<Actor> actor_;
+};
+
+World::World(std::uint64_t seed)
+    : random_(seed), timeline_(random_.next()), network_(timeline_, hosts_, random_.next()) {}
+
+World::~World() {
+  for (auto& [id, host] : hosts_) {
+    host.power = Power::off;
+    host.site.reset();
+  }
+}
+
+std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
+  switch (address.role) {
+    case Role::link:
+      return std::make_unique<Outlet>([this, &host](const Envelope& mail) {
+        const MemberId to = mail.to.member;
+        if (to == MemberId::none || to == host.id()) return on_answer(mail);
+        network_.send(host.id(), mail);
+      });
+    case Role::gateway:
+      return std::make_unique<Outlet>([this](const Envelope& mail) { on_answer(mail); });
+    case Role::monitor:
+      return std::make_unique<Outlet>([](const Envelope&) {});
+    case Role::store:
+      return std::make_unique<Store>(host.disk->mount());
+    case Role::blob_disk:
+      return make_blob_disk(host.blobs);
+    case Role::worker:
+      return std::make_unique<Worker>(*this, host);
+    default:
+      return make_inner_actor(address, consensus);
+  }
+}
+
+void World::add_member(std::uint32_t cpus) {
+  const std::string name = fmt::format("m{}", ++last_serial_);
+  msg::MemberRecord record{.name = name,
+                           .address = name + ":7421",
+                           .key = fmt::format("{:064x}", last_serial_),
+                           .host = {{.arch = "sim", .cpus = cpus, .mem_bytes = 1ULL << 34U}}};
+  if (hosts_.empty()) {
+    record.id = founder;
+    start(add_host(std::move(record)));
+    return;
+  }
+  ask(msg::AdmitMember{.name = name, .address = record.address, .key = record.key},
+      [this, record](const Payload& answer, bool /*stale*/) mutable {
+        const auto admitted = answer.as<msg::Admitted>();
+        if (!admitted) return fail("a member was not admitted");
+        record.id = admitted->member;
+        Host& host = add_host(record);
+        host.known = admitted->members;
+        start(host);
+      });
+}
+
+Host& World::add_host(msg::MemberRecord record) {
+  Host& host = hosts_[record.id];
+  host.record = std::move(record);
+  host.disk = std::make_shared<MemoryDisk>(random_.next());
+  host.blobs = std::make_shared<MemoryBlobs>();
+  return host;
+}
+
+void World::start(Host& host) {
+  if (host.has_process()) return;
+  host.power = Power::running;
+  const std::uint64_t incarnation = ++host.record.incarnation;
+  host.site = timeline_.runtime().add_site(host.id(), [this, &host](const Address& address) {
+    return std::make_unique<Hosted>(*this, host, make_actor(host, address));
+  });
+  const msg::NodeStart first{
+      .found = host.id() == founder,
+      .seed = random_.next(),
+      .roster = {{.fleet = "simulated", .self = {host.record}, .known = host.known}},
+      .desk = {{}}};
+  host.site->start(local(Role::node), first, [this, &host, incarnation](const std::string& why) {
+    if (!host.has_process() || host.record.incarnation != incarnation) return;
+    if (!why.empty()) fail(fmt::format("{} has stopped: {}", host.record.name, why));
+    crash(host, Power::killed);
+    if (std::exchange(host.restarts, false)) timeline_.after(1ms, [this, &host] { start(host); });
+  });
+}
+
+void World::crash(Host& host, Power power) {
+  if (!host.has_process()) return;
+  host.power = power;
+  host.site->halt();
+  host.frozen_mail.clear();
+  if (power == Power::off) host.disk->crash();
+  network_.member_gone(host.id());
+  each_observer([&](Observer& observer) { observer.on_crash(host); });
+}
+
+void World::stop(Host& host) {
+  if (host.has_process()) host.site->post({.to = local(Role::node), .payload = msg::StopMember{}});
+}
+
+void World::restart(Host& host) {
+  host.restarts = host.has_process();
+  start(host);
+}
+
+void World::pause(Host& host) {
+  if (host.power == Power::running) host.power = Power::paused;
+}
+
+void World::resume(Host& host) {
+  if (host.power != Power::paused) return;
+  host.power = Power::running;
+  for (Envelope& mail : std::exchange(host.frozen_mail, {})) host.site->post(std::move(mail));
+}
+
+std::string World::spool(Host& host, const std::string& content) {
+  std::string path = fmt::format("spool/{}", ++last_serial_);
+  host.blobs->spool[path] = to_bytes(as_bytes(content));
+  return path;
+}
+
+Host& World::any_host() {
+  return std::next(hosts_.begin(), static_cast<std::ptrdiff_t>(random_.below(hosts_.size())))
+      ->second;
+}
+
+void World::ask_at(const Host& host, const Payload& request, Answered answered, std::uint64_t id) {
+  const std::uint64_t tag = ++last_serial_;
+  if (host.has_process()) {
+    const Role door = request.is<msg::AdmitMember>() ? Role::link : Role::gateway;
+    host.site->post({remote(host.id(), door), local(Role::desk), tag,
+                     msg::Ask{.request = id, .kind = request.kind(), .body = request.copy()}});
+  }
+  requests_[tag] = std::move(answered);
+  timeline_.after(host.has_process() ? client_patience : client_pause, [this, tag] {
+    if (const auto unanswered = requests_.extract(tag)) {
+      unanswered.mapped()(unavailable("the member has gone"), false);
+    }
+  });
+}
+
+void World::ask(const Payload& request, Answered answered, std::uint64_t id) {
+  if (id == 0) id = random_.next() | 1U;
+  const auto on_answer = [this, request, id, answered = std::move(answered)](const Payload& answer,
+                                                                             bool stale) {
+    const auto refusal = answer.as<msg::Failure>();
+    if (!refusal || refusal->fault != Fault::unavailable) return answered(answer, stale);
+    timeline_.after(client_pause, [this, request, id, answered] { ask(request, answered, id); });
+  };
+  ask_at(any_host(), request, on_answer, id);
+}
+
+void World::on_answer(const Envelope& mail) {
+  const auto answer = mail.payload.as<msg::Answer>();
+  if (!answer) return;
+  auto asked = requests_.extract(mail.tag);
+  if (!asked) return;
+  timeline_.after(random_.between(10us, 200us), [answer, answered = std::move(asked.mapped())] {
+    answered({answer->kind, answer->body}, answer->stale);
+  });
+}
+
+void World::fail(std::string reason) {
+  if (!failure_) failure_ = std::move(reason);
+}
+
+bool World::run_until(const std::function<bool()>& condition, Duration limit) {
+  return timeline_.run_until([&] { return failure_ || condition(); }, limit) && !failure_;
+}
+
+void World::record(const Step& step) {
+  mix(hash_, static_cast<std::uint64_t>(now().time_since_epoch().count()));
+  mix(hash_, raw(step.host.id()) << 8U | raw(step.self.role));
+  mix(hash_, step.mail.payload.kind());
+  const ByteView bytes = step.mail.payload.bytes();
+  // A FlatBuffer's length is a multiple of four.
+  for (std::size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &bytes[at], sizeof word);
+    mix(hash_, word);
+  }
+  each_observer([&](Observer& observer) { observer.on_step(step); });
+}
+
+}  // namespace mesh::sim

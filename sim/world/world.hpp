@@ -1,0 +1,95 @@
+// A simulated fleet: the real actors of many members, on simulated hosts, from one seed.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "consensus/settings.hpp"
+#include "schema/api.hpp"
+#include "world/network.hpp"
+#include "world/observer.hpp"
+
+namespace mesh::sim {
+
+class World {
+ public:
+  using Answered = std::function<void(const Payload& answer, bool stale)>;
+
+  explicit World(std::uint64_t seed);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  /// For members that start from now on.
+  ConsensusSettings consensus;
+
+  Timeline& timeline() { return timeline_; }
+  Network& network() { return network_; }
+  Random& random() { return random_; }
+  std::map<MemberId, Host>& hosts() { return hosts_; }
+  Instant now() const { return timeline_.now(); }
+
+  /// The observer must outlast the world's last step.
+  void watch(Observer& observer) { observers_.push_back(&observer); }
+  template <class Call>
+  void each_observer(Call&& call) {
+    for (Observer* observer : observers_) call(*observer);
+  }
+
+  /// The first member founds the fleet. A later one starts when the fleet has admitted it.
+  void add_member(std::uint32_t cpus);
+  void start(Host& host);
+  /// To `killed`, or to `off`, which also loses what the disk has not synced.
+  void crash(Host& host, Power power);
+  /// As SIGTERM does.
+  static void stop(Host& host);
+  /// Starts a member that was told to stop, as soon as it has.
+  void restart(Host& host);
+  static void pause(Host& host);
+  static void resume(Host& host);
+  /// The next item to start there loses its worker.
+  void kill_worker(const Host& host) { doomed_workers_.insert(host.id()); }
+  bool take_worker_kill(const Host& host) { return doomed_workers_.erase(host.id()) > 0; }
+  /// Returns the path of a new spool file.
+  std::string spool(Host& host, const std::string& content);
+
+  Host& any_host();
+  /// Asks one member, once. If that member goes, the answer is Fault::unavailable.
+  void ask_at(const Host& host, const Payload& request, Answered answered, std::uint64_t id = 0);
+  /// As a client does: asks any member, and asks again with the same request id until the answer
+  /// is something other than Fault::unavailable.
+  void ask(const Payload& request, Answered answered, std::uint64_t id = 0);
+
+  /// Keeps the first reason, and ends the run.
+  void fail(std::string reason);
+  const std::optional<std::string>& failure() const { return failure_; }
+  /// False if the time ran out, or the run failed.
+  bool run_until(const std::function<bool()>& condition, Duration limit);
+  /// Of every step so far: who handled what, and when.
+  std::uint64_t hash() const { return hash_; }
+
+ private:
+  class Hosted;
+
+  std::unique_ptr<Actor> make_actor(Host& host, const Address& address);
+  Host& add_host(msg::MemberRecord record);
+  void on_answer(const Envelope& mail);
+  void record(const Step& step);
+
+  Random random_;
+  std::map<MemberId, Host> hosts_;
+  std::vector<Observer*> observers_;
+  std::set<MemberId> doomed_workers_;
+  std::map<std::uint64_t, Answered> requests_;
+  std::uint64_t last_serial_ = 0;
+  std::uint64_t hash_ = 0;
+  std::optional<std::string> failure_;
+  Timeline timeline_;
+  Network network_;
+};
+
+}  // namespace mesh::sim
