@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <cstdlib>
 #include <memory>
 
 #include "base/units.hpp"
@@ -96,9 +97,12 @@ Result<> read_environment(const Arguments& arguments, msg::JobSpec& spec) {
   if (arguments.has("clean-env")) {
     spec.env.emplace_back(default_path);
   } else {
+    // An item's cards are its own, and a job that it submits may run anywhere.
+    const bool is_item = std::getenv("MESH_JOB") != nullptr;
     for (char** entry = environ; *entry != nullptr; ++entry) {
       const std::string_view name = name_of(*entry);
       if (std::count(private_variables.begin(), private_variables.end(), name) > 0) continue;
+      if (is_item && name == "CUDA_VISIBLE_DEVICES") continue;
       spec.env.push_back(name == "PWD" ? "PWD=" + spec.cwd : *entry);
     }
   }
