@@ -10,7 +10,11 @@
 namespace mesh {
 
 void Gateway::receive(const Envelope& mail, Context& context) {
-  if (mail.payload.is<msg::Start>() && listener_) {
+  if (mail.payload.is<msg::Start>()) {
+    if (!listener_) {
+      context.exit("there is no descriptor for the member's socket; raise `ulimit -n`");
+      return;
+    }
     // An answer to a gateway that failed must not pass for an answer to this one.
     last_tag_ = static_cast<std::uint64_t>(context.now().time_since_epoch().count());
     sockets().listen(std::move(listener_));
