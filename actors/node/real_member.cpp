@@ -1,0 +1,124 @@
+// Makes the actors that face the outside world, and starts the supervisor.
+#include "node/real_member.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "api/gateway.hpp"
+#include "blobs/blob_disk.hpp"
+#include "exec/worker.hpp"
+#include "fleet/monitor.hpp"
+#include "net/link.hpp"
+#include "node/inner_actors.hpp"
+#include "schema/node.hpp"
+#include "store/store.hpp"
+
+namespace mesh {
+namespace {
+
+/// Only a few of a member's actors are busy at one time, however many cores there are.
+constexpr std::uint32_t max_threads = 4;
+
+std::string beside_own_executable(std::string_view name) {
+  std::string path(PATH_MAX, '\0');
+  const ssize_t size = ::readlink("/proc/self/exe", path.data(), path.size());
+  path.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  return path.substr(0, path.rfind('/') + 1).append(name);
+}
+
+/// All that it takes to make any of the actors again after it has failed.
+struct Outside {
+  StateFolder folder;
+  std::shared_ptr<LinkHome> link;
+  Descriptor client_listener;
+  WorkerSettings worker;
+
+  std::unique_ptr<Actor> make(const Address& address) const {
+    switch (address.role) {
+      case Role::link:
+        return std::make_unique<Link>(link);
+      case Role::gateway:
+        return std::make_unique<Gateway>(
+            Descriptor{::fcntl(client_listener.get(), F_DUPFD_CLOEXEC, 0)});
+      case Role::store:
+        return std::make_unique<Store>(folder.database());
+      case Role::blob_disk:
+        return std::make_unique<BlobDisk>(folder);
+      case Role::monitor:
+        return std::make_unique<Monitor>(folder);
+      case Role::worker:
+        return std::make_unique<Worker>(worker);
+      default:
+        return make_inner_actor(address);
+    }
+  }
+};
+
+/// A founder notes its first company before that can exist, so that it never founds its fleet a
+/// second time, or gives it up as a fleet of one.
+Result<> mark_shared(msg::Identity& identity, const StateFolder& folder) {
+  if (identity.shared) return {};
+  msg::Identity marked = identity;
+  marked.shared = true;
+  Result<> saved = save_identity(folder.identity(), std::move(marked));
+  identity.shared = static_cast<bool>(saved);
+  return saved;
+}
+
+std::shared_ptr<LinkHome> link_home(RealMemberSettings& settings) {
+  auto home = std::make_shared<LinkHome>();
+  home->identity = settings.identity;
+  home->address = settings.address;
+  home->listener = std::move(settings.fleet_listener);
+  for (const msg::MemberRecord& known : settings.identity.known) {
+    home->peers.peers.push_back(
+        {.member = known.id, .name = known.name, .address = known.address, .key = known.key});
+  }
+  home->before_admitting = [identity = &home->identity, folder = settings.folder] {
+    return mark_shared(*identity, folder);
+  };
+  home->on_displaced = settings.on_end;
+  return home;
+}
+
+msg::NodeStart node_start(const RealMemberSettings& settings) {
+  const msg::Identity& identity = settings.identity;
+  const auto key = PrivateKey::parse(identity.key);
+  if (!key) broken("a member is given an identity that has been checked");
+  const msg::MemberRecord self{.id = identity.member,
+                               .name = identity.name,
+                               .address = settings.address,
+                               .key = key->fingerprint(),
+                               .incarnation = identity.incarnation,
+                               .host = {settings.host}};
+  return {.found = !identity.shared,
+          .seed = random_number(),
+          .roster = {{.fleet = identity.fleet, .self = {self}, .known = identity.known}},
+          .desk = {{.pid = static_cast<std::uint64_t>(::getpid()),
+                    .automatic = settings.automatic,
+                    .idle_exit_ms = settings.automatic ? to_ms(settings.idle_exit) : 0}}};
+}
+
+}  // namespace
+
+RealMember::RealMember(RealMemberSettings settings)
+    : runtime_(Runtime::threaded(std::min(settings.usable_cpus, max_threads))) {
+  const auto outside = std::make_shared<const Outside>(
+      Outside{.folder = settings.folder,
+              .link = link_home(settings),
+              .client_listener = std::move(settings.client_listener),
+              .worker = {.executable = beside_own_executable("mesh-worker"),
+                         .spool = settings.folder.spool(),
+                         .descriptor_limit = settings.worker_descriptor_limit}});
+  site_ = runtime_->add_site(settings.identity.member,
+                             [outside](const Address& address) { return outside->make(address); });
+  site_->start(local(Role::node), node_start(settings), settings.on_end);
+}
+
+void RealMember::stop() {
+  site_->post({.to = local(Role::node), .payload = msg::StopMember{}});
+}
+
+}  // namespace mesh

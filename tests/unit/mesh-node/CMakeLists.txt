@@ -1,0 +1,1 @@
+mesh_add_unit_tests(mesh_node mesh_node_tool)

@@ -1,0 +1,66 @@
+// Reads options from a TOML file.
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "options.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::size_t max_config_bytes = std::size_t{1} << 20U;
+
+Result<> set_plain(NodeOptions& options, std::string_view key, const toml::node& value,
+                   const std::string& prefix = {}) {
+  if (const auto* text = value.as_string()) return set_option(options, key, prefix + text->get());
+  if (const auto* number = value.as_integer()) {
+    return set_option(options, key, prefix + std::to_string(number->get()));
+  }
+  return bad_input("the value must be a text in quotes, or a whole number");
+}
+
+/// Labels are one text, a list of them, or a table.
+Result<> set_value(NodeOptions& options, std::string_view key, const toml::node& value) {
+  if (key != "label" || value.is_value()) return set_plain(options, key, value);
+  options.labels.emplace();
+  if (const auto* list = value.as_array()) {
+    for (const toml::node& one : *list) {
+      if (auto set = set_plain(options, key, one); !set) return set;
+    }
+  } else if (const auto* table = value.as_table()) {
+    for (const auto& [name, one] : *table) {
+      if (auto set = set_plain(options, key, one, std::string{name.str()} + "="); !set) return set;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<NodeOptions> read_config_file(const std::string& path) {
+  const auto text = read_file(path, max_config_bytes);
+  if (!text) return bad_input("{}", text.error().message);
+  toml::table table;
+  try {
+    table = toml::parse(std::string_view{*text});
+  } catch (const toml::parse_error& error) {
+    return bad_input("{}:{}: {}", path, error.source().begin.line, error.description());
+  }
+  NodeOptions options;
+  for (const auto& [key, value] : table) {
+    std::string flag{key.str()};
+    std::replace(flag.begin(), flag.end(), '_', '-');
+    if (const auto set = set_value(options, flag, value); !set) {
+      return bad_input("{}:{}: {}: {}", path, key.source().begin.line, key.str(),
+                       set.error().message);
+    }
+  }
+  // The file means the same wherever the member is started from.
+  if (options.dir && !options.dir->starts_with('/')) {
+    options.dir = path.substr(0, path.rfind('/') + 1) + *options.dir;
+  }
+  return options;
+}
+
+}  // namespace mesh

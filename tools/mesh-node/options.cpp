@@ -1,0 +1,126 @@
+// Checks the value of each option, wherever it came from.
+#include "options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "base/units.hpp"
+#include "fleet/register.hpp"
+#include "net/endpoint.hpp"
+#include "net/token.hpp"
+
+namespace mesh {
+namespace {
+
+/// More than any host has, and few enough that sums over a fleet stay small.
+constexpr std::int64_t max_cpus = 65536;
+constexpr std::size_t max_labels = 32;
+constexpr std::size_t max_label_bytes = 128;
+/// The value that makes a member forget a remembered flag.
+constexpr std::string_view by_default = "auto";
+
+template <class Checked>
+Result<> keep(std::optional<std::string>& option, const std::string& value, const Checked& check) {
+  if (!check) return check.error();
+  option = value;
+  return {};
+}
+
+Result<> set_cpus(NodeOptions& options, const std::string& value) {
+  std::int64_t cpus = -1;
+  const char* end = value.data() + value.size();
+  const bool whole = std::from_chars(value.data(), end, cpus).ptr == end;
+  if (value != by_default && (!whole || cpus < 0 || cpus > max_cpus)) {
+    return bad_input("'{}' is not a whole number from 0 to {}", value, max_cpus);
+  }
+  options.cpus = cpus;
+  return {};
+}
+
+Result<> set_mem(NodeOptions& options, const std::string& value) {
+  if (value == by_default) {
+    options.mem_bytes = -1;
+    return {};
+  }
+  const auto size = parse_size(value);
+  if (!size) return size.error();
+  constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
+  options.mem_bytes = static_cast<std::int64_t>(std::min(*size, most));
+  return {};
+}
+
+Result<> set_advertise(NodeOptions& options, const std::string& value) {
+  if (value == by_default) {
+    options.advertise = "";
+    return {};
+  }
+  const auto endpoint = parse_endpoint(value);
+  if (endpoint && endpoint->wildcard()) {
+    return bad_input("nobody can dial {}; name one address of this host", value);
+  }
+  return keep(options.advertise, value, endpoint);
+}
+
+Result<> add_label(NodeOptions& options, const std::string& value) {
+  std::vector<std::string>& labels = options.labels ? *options.labels : options.labels.emplace();
+  if (value.empty()) return {};
+  const std::size_t equals = value.find('=');
+  const auto blank = [](unsigned char letter) { return letter <= ' '; };
+  if (equals == 0 || equals == std::string::npos || value.size() > max_label_bytes ||
+      std::any_of(value.begin(), value.begin() + static_cast<std::ptrdiff_t>(equals), blank)) {
+    return bad_input("'{}' is not KEY=VALUE, such as rack=3, of at most {} bytes", value,
+                     max_label_bytes);
+  }
+  const std::string key = value.substr(0, equals + 1);
+  std::erase_if(labels, [&](const std::string& label) { return label.starts_with(key); });
+  if (labels.size() == max_labels) return bad_input("a member has at most {} labels", max_labels);
+  labels.push_back(value);
+  return {};
+}
+
+}  // namespace
+
+std::optional<log::Level> log_level_named(std::string_view name) {
+  constexpr std::array<std::string_view, 5> names{"debug", "info", "warning", "error", "off"};
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<log::Level>(found - names.begin());
+}
+
+Result<> set_option(NodeOptions& options, std::string_view key, const std::string& value) {
+  if (key == "name") return keep(options.name, value, check_member_name(value));
+  if (key == "listen") return keep(options.listen, value, parse_endpoint(value));
+  if (key == "advertise") return set_advertise(options, value);
+  if (key == "join") return keep(options.join, value, read_token(value));
+  if (key == "cpus") return set_cpus(options, value);
+  if (key == "mem") return set_mem(options, value);
+  if (key == "label") return add_label(options, value);
+  if (key == "dir") {
+    if (value.empty()) return bad_input("the folder's name is empty");
+    options.dir = value;
+    return {};
+  }
+  if (key == "log-level") {
+    if (!log_level_named(value)) {
+      return bad_input("'{}' is not one of debug, info, warning, error and off", value);
+    }
+    options.log_level = value;
+    return {};
+  }
+  return bad_input(
+      "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, label and "
+      "log-level");
+}
+
+msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options) {
+  if (options.advertise) remembered.advertise = *options.advertise;
+  if (options.cpus) remembered.cpus = *options.cpus;
+  if (options.mem_bytes) remembered.mem_bytes = *options.mem_bytes;
+  if (options.labels) remembered.labels = *options.labels;
+  if (options.log_level) remembered.log_level = *options.log_level;
+  return remembered;
+}
+
+}  // namespace mesh

@@ -1,0 +1,51 @@
+// What mesh-node was told: by its flags, by a config file and by the environment.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/time.hpp"
+#include "schema/link.hpp"
+
+namespace mesh {
+
+/// Each value has been checked. What was not given is empty.
+struct NodeOptions {
+  std::optional<std::string> dir;
+  std::optional<std::string> name;
+  std::optional<std::string> listen;
+  /// The empty text goes back to the default.
+  std::optional<std::string> advertise;
+  std::optional<std::string> join;
+  /// -1 goes back to the default.
+  std::optional<std::int64_t> cpus;
+  std::optional<std::int64_t> mem_bytes;
+  std::optional<std::vector<std::string>> labels;
+  std::optional<std::string> log_level;
+
+  bool automatic = false;
+  /// Long enough for a pause between commands, and short enough that nobody has to clean up.
+  Duration idle_exit = 10min;
+  int ready_descriptor = -1;
+  /// The help or the version: print it and do nothing else.
+  std::string text_to_show;
+};
+
+/// Takes one value under a flag's name, which is also its key in a config file.
+Result<> set_option(NodeOptions& options, std::string_view key, const std::string& value);
+
+Result<NodeOptions> read_config_file(const std::string& path);
+
+/// Flags override the config file, and both override the environment.
+Result<NodeOptions> parse_node_options(int count, const char* const* words);
+
+/// The remembered flags, with the given ones over them. It leaves `listen` to take_port.
+msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options);
+
+std::optional<log::Level> log_level_named(std::string_view name);
+
+}  // namespace mesh
