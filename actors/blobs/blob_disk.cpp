@@ -86,7 +86,10 @@ void BlobDisk::on(const msg::BlobAdopt& adopt, Context& context) {
   auto taken = prepare();
   if (taken) taken = files_->take(adopt.path, last_draft_);
   if (taken) {
-    run({.read = {.id = last_draft_}, .waiters = {context.asker()}}, context);
+    Scan scan;
+    scan.read.id = last_draft_;
+    scan.waiters = {context.asker()};
+    run(std::move(scan), context);
   } else {
     context.reply(taken.error());
   }

@@ -2,8 +2,8 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/cgroup.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "client/fleet.hpp"
@@ -41,29 +41,13 @@ std::int64_t existing_members(const Place& first) {
   return count;
 }
 
-/// The tightest CPU quota of this process's cgroup and those above it.
-std::int64_t within_quota(std::int64_t cpus) {
-  const auto groups = read_file("/proc/self/cgroup", 65536);
-  const std::size_t start = groups ? groups->find("0::/") : std::string::npos;
-  if (start == std::string::npos) return cpus;
-  std::string group = groups->substr(start + 3, groups->find('\n', start) - start - 3);
-  while (true) {
-    if (const auto limit = read_file("/sys/fs/cgroup" + group + "/cpu.max", 256)) {
-      char* rest = nullptr;
-      const std::int64_t quota = std::strtoll(limit->c_str(), &rest, 10);
-      const std::int64_t period = std::strtoll(rest, nullptr, 10);
-      if (quota > 0 && period > 0) cpus = std::min(cpus, quota / period);
-    }
-    if (group.empty()) return cpus;
-    group.erase(group.rfind('/'));
-  }
-}
-
 std::int64_t cpu_share(std::int64_t member, std::int64_t members) {
   cpu_set_t allowed;
   const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  const std::int64_t cpus =
-      within_quota(known ? CPU_COUNT(&allowed) : ::sysconf(_SC_NPROCESSORS_ONLN));
+  std::int64_t cpus = known ? CPU_COUNT(&allowed) : ::sysconf(_SC_NPROCESSORS_ONLN);
+  if (const auto quota = read_cgroup_limits().cpus) {
+    cpus = std::min(cpus, static_cast<std::int64_t>(*quota));
+  }
   return std::max<std::int64_t>(1, cpus / members + (member <= cpus % members ? 1 : 0));
 }
 
