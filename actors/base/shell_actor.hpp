@@ -20,6 +20,9 @@ class Shell : public Base {
     seed_.actor.reset();
     seed_.directory->erase(seed_.address, this->id());
     if (seed_.on_exit) seed_.on_exit(failure_);
+    // CAF keeps a monitor, and with it this actor's memory, for as long as the other one lives.
+    for (const auto& [id, other] : watched_) this->demonitor(other.handle);
+    if (seed_.parent) this->demonitor(seed_.parent.address());
     seed_.parent = nullptr;
   }
 
@@ -52,6 +55,11 @@ class Shell : public Base {
   }
 
  private:
+  struct Watched {
+    Address address;
+    caf::actor_addr handle;
+  };
+
   void deliver(const Envelope& envelope) {
     step({envelope.from, envelope.tag},
          [&](Context& context) { actor().receive(envelope, context); });
@@ -68,7 +76,8 @@ class Shell : public Base {
     }
     const auto watched = watched_.extract(down.source.id());
     if (!watched) return;
-    msg::Exited exited{.role = watched.mapped().role, .key = watched.mapped().key};
+    const Address& address = watched.mapped().address;
+    msg::Exited exited{.role = address.role, .key = address.key};
     const caf::message& detail = down.reason.context();
     if (down.reason && detail.match_elements<std::string>()) {
       exited.failure = detail.get_as<std::string>(0);
@@ -84,7 +93,8 @@ class Shell : public Base {
   }
 
   void watch(const caf::actor& other, const Address& address) {
-    if (watched_.emplace(other.id(), address).second) this->monitor(other);
+    if (watched_.emplace(other.id(), Watched{address, other.address()}).second)
+      this->monitor(other);
   }
 
   void perform(effect::Send& send) {
@@ -128,7 +138,7 @@ class Shell : public Base {
   void perform(effect::Exit& exit) { end(std::move(exit.failure)); }
 
   ShellSeed seed_;
-  std::map<caf::actor_id, Address> watched_;
+  std::map<caf::actor_id, Watched> watched_;
   bool ended_ = false;
   std::string failure_;
 };
