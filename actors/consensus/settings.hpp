@@ -20,10 +20,10 @@ struct Amount {
 
 struct ConsensusSettings {
   /// Rare enough that an idle fleet hardly wakes.
-  Duration heartbeat = 250ms;
+  Duration heartbeat = 500ms;
   /// A follower waits between one and two of these, and a leader two, without a word. It is long so
   /// that busy hosts hold no needless elections; a leader that is known to be lost costs no wait.
-  Duration election = 1500ms;
+  Duration election = 2s;
   /// Between the turns of voters that campaign together: a few syncs and round trips.
   Duration stagger = 25ms;
   /// How soon a campaign is repeated just after a loss, when others may not know of it yet.

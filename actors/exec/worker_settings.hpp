@@ -33,7 +33,7 @@ struct WorkerSettings {
   int max_blameless_deaths = 3;
 
   /// Between harvests while items are ending: results are this late at most.
-  Duration harvest_period = 25ms;
+  Duration harvest_period = 50ms;
   /// Between looks at a long item. Its end wakes the actor, so this is only a backstop.
   Duration quiet_period = 1s;
   /// How long an aborted program may take to end its item unasked, which saves its process.

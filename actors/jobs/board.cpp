@@ -75,6 +75,7 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   Stake& stake = job.stakes[loan.holder];
   const LeaseId id = loan.id();
   stake.slots = loan.state.slots;
+  if (stake.working.empty()) stake.last_active = context.now();
   stake.working.insert(id);
   stake.recent.start(context.now());
   job.recent.start(context.now());

@@ -46,6 +46,8 @@ struct Stake {
   /// The newest grant, and how much of it the items that it holds can use.
   std::uint64_t slots = 0;
   std::uint64_t charged = 0;
+  /// When it was last known to run something, or was first given something to run.
+  Instant last_active;
   Pace pace;
   RateWindow recent;
 

@@ -39,6 +39,8 @@ void Executor::on(const msg::FleetView& fleet, Context& context) {
     const msg::MemberRecord& record = member.record.front();
     if (record.id == context.self().member) draining_ = record.mode == msg::Mode::draining;
   }
+  rumoured_leader_ = fleet.leader;
+  rumoured_term_ = fleet.term;
 }
 
 void Executor::on(const msg::RollCall& call, Context& context) {
@@ -51,13 +53,7 @@ void Executor::on(const msg::RollCall& call, Context& context) {
 }
 
 void Executor::on(const msg::Grant& grant, Context& context) {
-  if (grant.session != session_) {
-    // That is how the leader learns that this executor has started again.
-    context.send(remote(context.sender().member, Role::dispatcher),
-                 msg::Holdings{.term = grant.term, .session = session_});
-    return;
-  }
-  if (grant.term != term_) return;
+  if (grant.session != session_ || grant.term != term_) return;
   auto place = jobs_.find(grant.job);
   if (place == jobs_.end()) {
     const auto spec = decode<msg::JobSpec>(grant.spec);
@@ -94,6 +90,11 @@ void Executor::on(const msg::Tick& tick, Context& context) {
   tick_set_ = false;
   for (auto& [id, job] : jobs_) job.tick();
   tell_leader(true, 0, context);
+  // If only this executor has started again, and not its member, nothing else tells the leader.
+  if (awaits_first_roll_call()) {
+    context.send(remote(rumoured_leader_, Role::dispatcher),
+                 msg::Holdings{.term = rumoured_term_, .session = session_});
+  }
 }
 
 void Executor::on(const msg::Peek& peek, Context& context) {
@@ -183,7 +184,7 @@ void Executor::tell_leader(bool all, std::uint64_t roll, Context& context) {
 }
 
 void Executor::set_timers(Context& context) {
-  if (!jobs_.empty() && !std::exchange(tick_set_, true)) {
+  if ((!jobs_.empty() || awaits_first_roll_call()) && !std::exchange(tick_set_, true)) {
     context.after(job_settings.tick, msg::Tick{.serial = tick_timer});
   }
   const auto due = shop_.outbox.due();

@@ -29,6 +29,9 @@ class Executor final : public Actor {
   void from_worker(std::uint64_t key, const Payload& payload, Context& context);
   void from_blobs(const Payload& answer, Context& context);
 
+  bool awaits_first_roll_call() const {
+    return term_ == Term::none && rumoured_leader_ != MemberId::none;
+  }
   HeldJob* holder_of(LeaseId lease);
   void advance(Context& context);
   /// With a roll, as the answer to that roll call.
@@ -36,8 +39,12 @@ class Executor final : public Actor {
   void set_timers(Context& context);
 
   std::uint64_t session_ = 0;
+  /// From the last roll call.
   Term term_ = Term::none;
   MemberId leader_ = MemberId::none;
+  /// From the roster.
+  Term rumoured_term_ = Term::none;
+  MemberId rumoured_leader_ = MemberId::none;
   bool draining_ = false;
   Workshop shop_;
   std::map<JobId, HeldJob> jobs_;

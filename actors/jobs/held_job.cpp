@@ -153,9 +153,11 @@ void HeldJob::on_secured(LeaseRun secured) {
 
 void HeldJob::note_progress(HeldLease& lease) {
   lease.changed = true;
-  if (lease.left() == 0) shop_.outbox.hurry();
+  const std::uint64_t all_left = left();
+  // These may be the results that the job's end is waiting for.
+  if (all_left == 0) shop_.outbox.hurry();
   // Either way the leader has something to lend.
-  if (lease.left() == 0 || left() < slots_) shop_.urgent = true;
+  if (lease.left() == 0 || all_left < slots_) shop_.urgent = true;
 }
 
 std::uint64_t HeldJob::left() const {

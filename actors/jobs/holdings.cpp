@@ -124,10 +124,14 @@ void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context
   OpenJob& job = board_.job_of(loan);
   // A slot under the job's cap is free for any member.
   if (job.max_running != 0 && job.charged < charged) all_due_ = true;
-  Pace& pace = job.stakes.at(loan.holder).pace;
+  Stake& stake = job.stakes.at(loan.holder);
+  Pace& pace = stake.pace;
+  if (!state.running.empty() || state.done > loan.learned_done) stake.last_active = context.now();
   if (state.done > loan.learned_done) {
+    // The time of an item whose worker has failed is taken back, so the total can fall.
+    const Duration busy = loan.busy() - std::exchange(loan.learned_busy, loan.busy());
     pace.learn(state.done - std::exchange(loan.learned_done, state.done),
-               loan.busy() - std::exchange(loan.learned_busy, loan.busy()), state.slots);
+               std::max<Duration>(busy, 1us), state.slots);
   }
   if (finishes) pace.note_finished(state.done, loan.busy(), state.slots);
   if (state.left > 0 || finishes) note_refusal(loan, context.now());

@@ -63,9 +63,11 @@ msg::JobOpened Job::submit(Applying& applying) {
 msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, Applying& applying) {
   msg::JobAdvanced advanced{.job = id_, .lease = results.lease, .member = member};
   const std::uint64_t done_before = record_.done;
-  for (msg::Run& run : results.runs) {
-    run.member = member;
-    if (is_sound(run) && run.range.end() <= items_) take_run(std::move(run), advanced, applying);
+  for (msg::PackedRun& packed : results.runs) {
+    auto run = unpack(std::move(packed));
+    if (!run || run->range.end() > items_) continue;
+    run->member = member;
+    take_run(std::move(*run), advanced, applying);
   }
   for (const Range& lost : results.lost) take_loss(overlap(lost, all()), advanced, applying);
   if (record_.done > done_before) {
@@ -88,7 +90,7 @@ void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying)
       record_.dupes += length(span.range);
       continue;
     }
-    // After a retry the count of attempts goes on, and the item gets as many again.
+    // After a retry the count of attempts goes on, to the next multiple of the limit.
     const bool repeated = run.attempt <= span.state.tries;
     const bool last_attempt = !repeated && run.attempt % attempts_ == 0;
     const RangeSet again = last_attempt ? RangeSet{} : failed.within(span.range);
@@ -124,7 +126,7 @@ void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanc
   if (run.values.empty() && run.notes.empty()) return;
   const msg::Key key = job_rows::run(id_, before.round, run.range.end());
   msg::StoredRun stored;
-  stored.run.push_back(std::move(run));
+  stored.run.push_back(pack(std::move(run)));
   applying.put(key, stored);
 }
 
@@ -154,7 +156,7 @@ void Job::fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced&
   const msg::Run run{
       .range = span.range, .member = advanced.member, .attempt = span.state.tries, .sparse = true};
   applying.put(job_rows::run(id_, span.state.round, span.range.end()),
-               msg::StoredRun{.run = {run}, .why = why});
+               msg::StoredRun{.run = {pack(run)}, .why = why});
 }
 
 void Job::remember(const msg::Run& run) {

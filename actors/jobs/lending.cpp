@@ -58,10 +58,10 @@ class Pass {
       if (lacks_next_lease(job, member)) lend(job, member);
     }
     for (const MemberId member : members) {
-      if (!job.backlog.empty()) {
-        make_room(job, member);
-      } else if (has_free_slots(job, member)) {
+      if (job.backlog.empty() && has_free_slots(job, member)) {
         steal(job, member);
+      } else if (!job.backlog.empty() || would_steal(job, member)) {
+        make_room(job, member);
       }
     }
   }
@@ -92,7 +92,8 @@ class Pass {
   void steal(OpenJob& job, MemberId thief) {
     Holder& holder = board_.holders.at(thief);
     if (holder.stealing == LeaseId::none) {
-      const auto chosen = choose_steal(board_, job, thief, context_.now());
+      const std::uint64_t free_slots = board_.slots_for(job, thief) - job.stake(thief).charged;
+      const auto chosen = choose_steal(board_, job, thief, free_slots, context_.now());
       if (!chosen) return;
       Loan& victim = board_.loans.at(chosen->victim);
       board_.cut(victim, chosen->count, {}, context_);
@@ -100,6 +101,12 @@ class Pass {
       holder.stealing = chosen->victim;
     }
     claimed_.insert(thief);
+  }
+
+  /// Whether later jobs are all that keeps the member from a steal.
+  bool would_steal(const OpenJob& job, MemberId member) const {
+    return !later_jobs_on(job, member).empty() &&
+           choose_steal(board_, job, member, 1, context_.now());
   }
 
   /// The job has items waiting. If it could use slots that later jobs hold on the member, those

@@ -50,12 +50,13 @@ void Outbox::seal() {
     msg::LeaseResults results{.lease = lease, .job = gathered.job, .lost = gathered.lost};
     for (auto& [first, run] : gathered.runs) {
       sealed.items[lease].insert(run.range);
-      results.runs.push_back(std::move(run));
+      results.runs.push_back(pack(std::move(run)));
     }
     report.leases.push_back(std::move(results));
   }
   sealed.proposal = msg::Propose{.kind = kind_of<msg::Report>, .body = encode(report).copy()};
-  sealed_bytes_ += sealed.proposal.bytes().size();
+  sealed.bytes = gathered_bytes_;
+  sealed_bytes_ += sealed.bytes;
   sealed_.push_back(std::move(sealed));
   gathering_.clear();
   gathered_bytes_ = 0;
@@ -97,7 +98,7 @@ void Outbox::redirect(MemberId leader) {
 void Outbox::confirm(const msg::Reporter& committed, Instant now) {
   if (committed.session != session_) return;
   while (!sealed_.empty() && sealed_.front().serial <= committed.serial) {
-    sealed_bytes_ -= sealed_.front().proposal.bytes().size();
+    sealed_bytes_ -= sealed_.front().bytes;
     sealed_.pop_front();
     if (sent_ > 0) --sent_;
     patience_ = job_settings.resend;

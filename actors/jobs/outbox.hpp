@@ -44,6 +44,8 @@ class Outbox {
   struct Sealed {
     std::uint64_t serial = 0;
     Payload proposal;
+    /// Unpacked, which is what it costs to apply.
+    std::size_t bytes = 0;
     std::map<LeaseId, RangeSet> items;
   };
 

@@ -22,8 +22,10 @@ class Page {
     if (scanned.stopped_early && !scanned.rows.empty()) stop_at(scanned.rows.back().key.c());
     for (const msg::Row& row : scanned.rows) {
       auto stored = decode<msg::StoredRun>(row.value);
-      if (!stored || stored->run.size() != 1 || !is_sound(stored->run.front())) return false;
-      msg::Run& run = stored->run.front();
+      if (!stored || stored->run.size() != 1) return false;
+      auto unpacked = unpack(std::move(stored->run.front()));
+      if (!unpacked) return false;
+      msg::Run& run = *unpacked;
       for (const Range range : items.within(run.range)) {
         if (!stored->why.empty()) {
           add_failed(slice(run, range), stored->why);

@@ -2,7 +2,10 @@
 #include "jobs/runs.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <iterator>
+#include <utility>
 
 namespace mesh {
 namespace {
@@ -35,13 +38,56 @@ void move_to_end(std::vector<Element>& to, std::vector<Element>& from) {
   to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
 }
 
-}  // namespace
-
 bool is_sound(const msg::Run& run) {
   const std::uint64_t values = run.sparse ? run.positions.size() : length(run.range);
   return !is_empty(run.range) && run.values.size() == values &&
          ascends_within(run.positions, run.range, [](std::uint64_t at) { return at; }) &&
          ascends_within(run.notes, run.range, [](const auto& note) { return note.position; });
+}
+
+/// Calls `action` with a zero of the integer type of that many bytes. False if there is none.
+template <class Action>
+bool with_width(std::uint8_t width, Action action) {
+  const auto offer = [&](auto zero) {
+    if (sizeof zero == width) action(zero);
+    return sizeof zero == width;
+  };
+  return offer(std::int8_t{}) || offer(std::int16_t{}) || offer(std::int32_t{}) ||
+         offer(std::int64_t{});
+}
+
+}  // namespace
+
+msg::PackedRun pack(msg::Run run) {
+  const std::vector<std::int64_t> values = std::exchange(run.values, {});
+  std::uint64_t used_bits = 0;
+  for (const auto value : values)
+    used_bits |= static_cast<std::uint64_t>(value < 0 ? ~value : value);
+  const std::uint64_t bytes_with_sign = std::bit_width(used_bits) / 8 + 1;
+  msg::PackedRun packed{.width = static_cast<std::uint8_t>(std::bit_ceil(bytes_with_sign))};
+  packed.run.push_back(std::move(run));
+  packed.values.resize(values.size() * packed.width);
+  with_width(packed.width, [&, out = packed.values.data()](auto narrow) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      narrow = flatbuffers::EndianScalar(static_cast<decltype(narrow)>(values[i]));
+      std::memcpy(out + i * sizeof narrow, &narrow, sizeof narrow);
+    }
+  });
+  return packed;
+}
+
+std::optional<msg::Run> unpack(msg::PackedRun packed) {
+  if (packed.run.size() != 1) return std::nullopt;
+  msg::Run& run = packed.run.front();
+  const bool known_width = with_width(packed.width, [&](auto narrow) {
+    run.values.resize(packed.values.size() / sizeof narrow);
+    for (std::size_t i = 0; i < run.values.size(); ++i) {
+      std::memcpy(&narrow, &packed.values[i * sizeof narrow], sizeof narrow);
+      run.values[i] = std::int64_t{flatbuffers::EndianScalar(narrow)};
+    }
+  });
+  if (!known_width || !is_sound(run)) return std::nullopt;
+  return std::move(run);
 }
 
 std::size_t weight(const msg::Run& run) {

@@ -3,16 +3,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/ranges.hpp"
-#include "schema/work.hpp"
+#include "schema/leases.hpp"
 
 namespace mesh {
 
-/// Whether its values and notes are in order and inside its range, as all else here assumes.
-bool is_sound(const msg::Run& run);
+msg::PackedRun pack(msg::Run run);
 
-/// About its size on the wire.
+/// Nothing unless its values and notes are in order and inside its range, as all else here assumes.
+std::optional<msg::Run> unpack(msg::PackedRun packed);
+
+/// About its size in memory.
 std::size_t weight(const msg::Run& run);
 
 /// The results of those of its items that are in `range`.

@@ -38,11 +38,11 @@ struct JobSettings {
   // The executor.
 
   /// A batch is what a worker gets in one message. This long, its cost is below a percent.
-  Duration batch_target = 20ms;
+  Duration batch_target = 50ms;
   /// And no more than this of results, which is also the size of a stored run.
   std::size_t batch_bytes = std::size_t{256} << 10U;
-  /// Results wait this long for others to share their commit, unless their lease has finished.
-  Duration report_delay = 50ms;
+  /// Results wait this long for others to share their commit, unless they are a job's last here.
+  Duration report_delay = 100ms;
   std::size_t report_bytes = std::size_t{512} << 10U;
   /// With this much unconfirmed, no more work starts: the disk sets the pace.
   std::size_t max_unconfirmed_bytes = std::size_t{4} << 20U;
@@ -60,7 +60,8 @@ struct JobSettings {
   std::size_t max_waiting_questions = 4096;
   Duration max_wait = 1s;
   std::size_t jobs_per_page = 1000;
-  std::size_t page_bytes = std::size_t{1} << 20U;
+  /// As stored; up to eight times as much once its values are unpacked.
+  std::size_t page_bytes = std::size_t{512} << 10U;
   std::size_t page_pieces = 4096;
   /// Each round of retries in a page is a scan of its own.
   std::size_t page_rounds = 8;

@@ -69,15 +69,43 @@ std::uint64_t thief_share(const Target& target, double thief_rate) {
                                                        : target.unstarted;
 }
 
+struct Load {
+  std::uint64_t held = 0;
+  std::uint64_t running = 0;
+};
+
+Load load_of(const Board& board, const Stake& stake) {
+  Load load;
+  for (const LeaseId lease : stake.working) {
+    load.held += board.loans.at(lease).state.left;
+    load.running += board.loans.at(lease).state.running.size();
+  }
+  return load;
+}
+
+/// Whether a holder has had items for a while and runs none, as when its program's setup hangs.
+bool is_stuck(const Board& board, const Stake& stake, Instant now) {
+  return load_of(board, stake).running == 0 &&
+         now - stake.last_active >= job_settings.worth_stealing;
+}
+
 }  // namespace
 
 std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, MemberId thief,
-                                  Instant now) {
+                                  std::uint64_t free_slots, Instant now) {
+  const Stake& own = job.stake(thief);
+  const Load load = load_of(board, own);
+  // A setup that is slow everywhere must not send items round and round.
+  const bool may_rescue = own.pace.slot_rate() || own.slots == 0;
   std::optional<Target> best;
   for (const auto& [member, stake] : job.stakes) {
+    // A member with items that wait is not idle. If only its grant holds it back, it takes from
+    // itself, since the new lease brings a wider one.
+    if (member == thief ? load.held <= own.slots : load.held > load.running) continue;
     auto target = target_in(board, stake);
     if (!target) continue;
-    target->eligible = board.eligible(job, board.holders.at(member), now);
+    target->eligible = board.eligible(job, board.holders.at(member), now) &&
+                       !(member != thief && may_rescue && is_stuck(board, stake, now));
     const bool worth_it =
         !target->eligible || target->seconds_left() >= to_seconds(job_settings.worth_stealing);
     if (worth_it && (!best || target->beats(*best))) best = target;
@@ -85,12 +113,10 @@ std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, Member
   if (!best) return std::nullopt;
 
   // A thief with no rate of its own is taken to be as fast, slot for slot, as the holder.
-  const Stake& own = job.stake(thief);
   const auto holder_slots = std::max<std::uint64_t>(job.stake(best->loan->holder).charged, 1);
   const double slot_rate =
       own.pace.slot_rate().value_or(best->rate / static_cast<double>(holder_slots));
-  const auto free_slots = static_cast<double>(board.slots_for(job, thief) - own.charged);
-  const std::uint64_t count = thief_share(*best, slot_rate * free_slots);
+  const std::uint64_t count = thief_share(*best, slot_rate * static_cast<double>(free_slots));
   if (count == 0) return std::nullopt;
   return Steal{best->loan->id(), count};
 }

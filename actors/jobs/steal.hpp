@@ -12,8 +12,8 @@ struct Steal {
   std::uint64_t count = 0;
 };
 
-/// For a member with free slots, when the job's backlog is empty.
+/// For a member that has, or could be given, so many free slots when the job's backlog is empty.
 std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, MemberId thief,
-                                  Instant now);
+                                  std::uint64_t free_slots, Instant now);
 
 }  // namespace mesh

@@ -20,6 +20,9 @@ namespace {
 
 /// Only a few of a member's actors are busy at one time, however many cores there are.
 constexpr std::uint32_t max_threads = 4;
+/// CAF wakes a sleeping thread for each message. Where workers fill the cores, that costs more than
+/// a second thread gains.
+constexpr std::uint32_t cpus_per_thread = 4;
 
 std::string beside_own_executable(std::string_view name) {
   std::string path(PATH_MAX, '\0');
@@ -104,7 +107,7 @@ msg::NodeStart node_start(const RealMemberSettings& settings) {
 }  // namespace
 
 RealMember::RealMember(RealMemberSettings settings)
-    : runtime_(Runtime::threaded(std::min(settings.usable_cpus, max_threads))) {
+    : runtime_(Runtime::threaded(std::min(settings.usable_cpus / cpus_per_thread, max_threads))) {
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
               .link = link_home(settings),

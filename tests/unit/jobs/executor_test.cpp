@@ -92,6 +92,19 @@ TEST_CASE("a worker's refusal gives the lease back with its reason") {
   CHECK(member.stage.none<msg::WorkerStart>());
 }
 
+TEST_CASE("an executor that has started again says so until the leader calls its roll") {
+  Executor executor;
+  test::Stage stage(executor, remote(MemberId{1}, Role::executor));
+  stage.give(msg::ExecutorStart{.session = 9, .self = {{}}});
+  stage.give(msg::FleetView{.term = term, .leader = leader.member});
+  stage.pass(400ms);
+  CHECK(stage.take_all<msg::Holdings>().size() == 2);
+  stage.give(msg::RollCall{.term = term, .roll = 1}, leader);
+  stage.pass(1s);
+  CHECK(stage.take<msg::Holdings>()->roll == 1);
+  CHECK(stage.none<msg::Holdings>());
+}
+
 TEST_CASE("a grant beyond the member's capacity is refused") {
   Holding member;
   member.grant.lease = next(lease);
@@ -106,7 +119,7 @@ TEST_CASE(
     "a new leader is told what is owed and sent what is unconfirmed; the old one is ignored") {
   Holding member;
   member.warm_up();
-  member.stage.pass(50ms);
+  member.stage.pass(job_settings.report_delay);
   const auto first = member.stage.take<msg::Propose>();
   member.stage.give(msg::RollCall{.term = next(term), .roll = 1}, leader.on(MemberId{3}));
   CHECK(member.told().owed == std::vector{Range{0, 100}});
@@ -133,9 +146,10 @@ TEST_CASE("a result with a large output is reported only when its blob is on a s
   member.stage.pass(1s);
   CHECK(member.stage.none<msg::Propose>());
   member.stage.give(msg::BlobSecured{.hash = "ab"}, local(Role::blobs), tag);
-  member.stage.pass(50ms);
+  member.stage.pass(job_settings.report_delay);
   const auto report = decode<msg::Report>(member.stage.take<msg::Propose>()->body);
-  CHECK(report->leases.at(0).runs.at(0).notes.at(0).outputs.at(0) == msg::Output{.hash = "ab"});
+  CHECK(report->leases.at(0).runs.at(0).run.at(0).notes.at(0).outputs.at(0) ==
+        msg::Output{.hash = "ab"});
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ class Book final : public Actor {
     apply(msg::Report{.member = member,
                       .session = 1,
                       .serial = ++serials_[member],
-                      .leases = {{.job = job, .runs = {run}}}});
+                      .leases = {{.job = job, .runs = {pack(run)}}}});
   }
 
   void restart() {
@@ -137,13 +137,15 @@ TEST_CASE("the first result stands, and a later one counts as a duplicate") {
 
 TEST_CASE("a report that is sent twice counts once, and one that skips ahead not at all") {
   Book book(spec_of(4));
-  msg::Report report{
-      .member = ada, .session = 5, .serial = 1, .leases = {{.job = job, .runs = {run_of({0, 2})}}}};
+  msg::Report report{.member = ada,
+                     .session = 5,
+                     .serial = 1,
+                     .leases = {{.job = job, .runs = {pack(run_of({0, 2}))}}}};
   book.apply(report);
   book.restart();
   book.apply(report);
   report.serial = 3;
-  report.leases[0].runs = {run_of({2, 4})};
+  report.leases[0].runs = {pack(run_of({2, 4}))};
   CHECK(book.apply(report).as<msg::Reporter>()->serial == 1);
   CHECK(book.view().done == 2);
   CHECK(book.view().dupes == 0);
@@ -246,6 +248,17 @@ TEST_CASE("a question waits for the job to end, or for its time") {
   book.stage.give(msg::JobsQuery{.job = job, .wait_ms = 500});
   book.report(ada, run_of({1, 2}));
   CHECK(book.stage.take<msg::JobViews>()->jobs.at(0).state == JobState::done);
+}
+
+TEST_CASE("values are packed in the fewest bytes that hold them all") {
+  const std::map<std::int64_t, int> widths{{0, 1},      {127, 1},       {-128, 1},     {128, 2},
+                                           {-32769, 4}, {1LL << 31, 8}, {INT64_MIN, 8}};
+  for (const auto& [value, width] : widths) {
+    const msg::Run run{.range = {0, 2}, .values = {-1, value}};
+    CHECK(pack(run).width == width);
+    CHECK((unpack(pack(run)) == run));
+  }
+  CHECK_FALSE(unpack(pack({.range = {0, 3}, .values = {1}})));
 }
 
 TEST_CASE("a sparse run is cut and joined by its positions") {

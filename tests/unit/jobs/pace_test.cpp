@@ -64,7 +64,8 @@ TEST_CASE("the rate that users see forgets what is over 3 s old") {
 
 TEST_CASE("a batch grows toward its time, and shrinks when its results are bulky") {
   BatchSize size;
-  for (int i = 0; i < 10; ++i) size.learn(size.items(), size.items() * 100us, 0);
+  for (int i = 0; i < 10; ++i)
+    size.learn(size.items(), size.items() * job_settings.batch_target / 200, 0);
   CHECK(size.items() == 200);
   size.learn(3, 1ms, 0);
   CHECK(size.items() == 200);

@@ -85,5 +85,36 @@ TEST_CASE("a holder with a good rate is judged by its lease's own progress when 
   CHECK(leader.stage.take<msg::Cut>()->count == 1);
 }
 
+TEST_CASE("a holder that starts nothing loses its items, but not to one that has done no better") {
+  Leader leader({1, 1});
+  leader.open(job, 1);
+  const msg::Grant first = leader.grants(ada).at(0);
+  leader.say(ada, Leader::state_of(first));
+  leader.stage.pass(700ms);
+  CHECK(leader.stage.take<msg::Cut>()->count == 1);
+  leader.say(ada, {.lease = first.lease, .job = job, .attempt = 1, .cut = 1, .given = first.items});
+  leader.say(bob, Leader::state_of(leader.grants(bob).at(0)));
+  leader.stage.pass(2s);
+  CHECK(leader.stage.none<msg::Cut>());
+}
+
+TEST_CASE("a member that runs fewer items than it may does not steal from itself") {
+  Leader leader({200});
+  leader.open(job, 150);
+  for (const auto& grant : leader.grants(ada)) leader.start(ada, grant, 10s);
+  leader.stage.pass(1s);
+  CHECK(leader.stage.none<msg::Cut>());
+}
+
+TEST_CASE("a later job gives way to a steal for an earlier one") {
+  Endgame leader({2100});
+  leader.open(JobId{2}, 1000);
+  const auto later = leader.grants(ada);
+  leader.held[0].busy_ns += 5'000'000'000;
+  leader.say(bob, leader.held[0]);
+  leader.stage.pass(250ms);
+  CHECK(leader.stage.take<msg::Cut>()->lease == later.at(0).lease);
+}
+
 }  // namespace
 }  // namespace mesh::test
