@@ -13,11 +13,12 @@ constexpr std::size_t max_running_shown = 100'000;
 /// What keeps an eligible member from running more of the job.
 std::string hindrance(const Board& board, const OpenJob& job, MemberId member) {
   const Stake& stake = job.stake(member);
-  if (stake.charged > 0) return stake.refusal == msg::Refusal::none ? stake.why : "";
-  if (job.backlog.empty()) return "no item is waiting";
+  if (stake.charged > 0 && !stake.why.empty()) return stake.why;
+  if (job.backlog.empty() && stake.charged == 0) return "no item is waiting";
   if (job.max_running != 0 && job.charged >= job.max_running) {
     return fmt::format("the job runs {} at once, which is its cap", job.max_running);
   }
+  if (stake.charged > 0) return "";
   const auto& loans = board.holders.at(member).loans;
   for (const LeaseId lease : loans) {
     const msg::LeaseState& state = board.loans.at(lease).state;

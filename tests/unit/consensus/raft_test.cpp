@@ -183,7 +183,7 @@ TEST_CASE("Figure 8: an old term's entry on a majority is not committed, and may
   story.depose(1);
   REQUIRE(story.elect(1, {1, 2, 3}));
   story.heartbeat(1, {1, 2});
-  story.pass(250ms, 1);
+  story.pass(ConsensusSettings{}.heartbeat, 1);
   story.talk({1, 3}, [&] { return story[3].log().last() == contested; });
   story.give(1, 3,
              msg::RaftAppended{.term = story[1].term(), .agreed = contested, .durable = contested});
