@@ -44,7 +44,7 @@ find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 
 # The folders of actors/, low to high. Each may use only those before it.
-set(MESH_CONCERNS base net store consensus fleet blobs policy exec jobs api node)
+set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec jobs api node)
 
 include(Concern)
 include(Schema)
@@ -53,4 +53,7 @@ mesh_concern_headers(base)
 if(MESH_TESTS)
   enable_testing()
 endif()
-mesh_add_folders()
+add_subdirectory(schema)
+foreach(folder IN ITEMS actors sdk examples sim tools tests)
+  add_subdirectory(${folder})
+endforeach()

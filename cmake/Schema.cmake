@@ -12,11 +12,12 @@ function(mesh_add_schema name)
   add_custom_command(
     OUTPUT ${out}/${name}_generated.h ${out}/${name}.hpp ${out}/${name}_codec.cpp
     COMMAND ${MESH_FLATC} --cpp --cpp-std c++17 --gen-object-api --gen-name-strings --gen-compare
-            --warnings-as-errors -o ${out} ${source}
+            --reflect-names --warnings-as-errors -o ${out} ${source}
     COMMAND ${CMAKE_COMMAND} -DSOURCE=${source} -DOUT=${out}
             -P ${PROJECT_SOURCE_DIR}/cmake/SchemaNames.cmake
     DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cmake/SchemaNames.cmake
     COMMENT "Generating schema/${name}.hpp")
+  set_property(GLOBAL APPEND PROPERTY MESH_SCHEMAS ${name})
   add_library(mesh_schema_${name} STATIC ${out}/${name}_codec.cpp ${out}/${name}.hpp)
   target_include_directories(mesh_schema_${name} SYSTEM PUBLIC ${MESH_GENERATED_DIR})
   target_link_libraries(mesh_schema_${name} PUBLIC mesh_base_headers ${included})

@@ -12,6 +12,7 @@ endforeach()
 
 set(names "")
 set(instances "")
+set(kinds "")
 string(REGEX MATCHALL "\n(table|struct|enum) [A-Za-z0-9]+" found "${text}")
 foreach(line IN LISTS found)
   string(REGEX REPLACE "^\n[a-z]+ " "" type "${line}")
@@ -19,6 +20,7 @@ foreach(line IN LISTS found)
     string(APPEND names "using ${type} = wire::${type}T;\n")
     string(APPEND instances "template Payload encode(const msg::${type}&);\n"
            "template std::optional<msg::${type}> decode(ByteView);\n")
+    string(APPEND kinds "add_kind<msg::${type}>(kinds, \"${type}\");\n")
   else()
     string(APPEND names "using wire::${type};\n")
   endif()
@@ -27,4 +29,5 @@ endforeach()
 file(WRITE ${OUT}/${name}.hpp "#pragma once\n${includes}#include \"schema/${name}_generated.h\"\n"
      "namespace mesh::msg {\n${names}}\n")
 file(WRITE ${OUT}/${name}_codec.cpp "#include \"schema/${name}.hpp\"\n#include \"base/codec.hpp\"\n"
-     "namespace mesh {\n${instances}}\n")
+     "#include \"base/known_kinds.hpp\"\nnamespace mesh {\n${instances}"
+     "void add_${name}_kinds(KnownKinds& kinds) {\n${kinds}}\n}\n")

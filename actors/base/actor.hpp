@@ -20,10 +20,12 @@ struct Send {
 struct Timer {
   Duration delay;
   Payload payload;
+  std::uint64_t cause = 0;
 };
 struct Spawn {
   Address child;
   Payload first;
+  std::uint64_t cause = 0;
 };
 struct Watch {
   Address other;
@@ -112,6 +114,10 @@ class Actor {
   virtual ~Actor() = default;
 
   virtual void receive(const Envelope& envelope, Context& context) = 0;
+
+  /// Shows all its state, for the trace and the shell. False for one that faces the outside world,
+  /// which cannot be replayed.
+  virtual bool show_state(Archive& /*archive*/) { return false; }
 
   /// An actor that waits for the disk says so, and gets a thread of its own.
   virtual bool blocks() const { return false; }

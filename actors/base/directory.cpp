@@ -6,8 +6,13 @@
 
 namespace mesh {
 
-Directory::Directory(caf::actor_system& system, bool stepped, MemberId member, ActorFactory factory)
-    : system_(system), stepped_(stepped), member_(member), factory_(std::move(factory)) {}
+Directory::Directory(caf::actor_system& system, bool stepped, MemberId member, ActorFactory factory,
+                     Taps taps)
+    : system_(system),
+      stepped_(stepped),
+      member_(member),
+      factory_(std::move(factory)),
+      taps_(std::move(taps)) {}
 
 void Directory::start(Address root, Payload first,
                       std::function<void(const std::string&)> on_exit) {
@@ -20,14 +25,27 @@ void Directory::post(Envelope envelope) {
   if (const caf::actor to = find(envelope.to)) caf::anon_send(to, std::move(envelope));
 }
 
+std::vector<Census> Directory::census() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Census> all;
+  all.reserve(actors_.size());
+  for (const auto& [address, entry] : actors_) {
+    const ShellCounts& counts = *entry.counts;
+    all.push_back(
+        {address, entry.parent, counts.mailbox, counts.handled, Duration{counts.busy_ns}});
+  }
+  return all;
+}
+
 void Directory::halt() {
-  std::map<Address, caf::actor> actors;
+  std::map<Address, Entry> actors;
   {
     const std::lock_guard lock(mutex_);
     halted_ = true;
     actors.swap(actors_);
   }
-  for (const auto& [address, actor] : actors) caf::anon_send_exit(actor, caf::exit_reason::kill);
+  for (const auto& [address, entry] : actors)
+    caf::anon_send_exit(entry.actor, caf::exit_reason::kill);
 }
 
 caf::actor Directory::spawn(ShellSeed seed) {
@@ -41,21 +59,24 @@ caf::actor Directory::spawn(ShellSeed seed) {
   // The child may run at once, and must find itself and be found from its first step.
   const std::lock_guard lock(mutex_);
   if (halted_) return {};
-  return actors_[address] = has_sockets ? spawn_socket_shell(system_, std::move(seed))
-                                        : spawn_shell(system_, std::move(seed), own_thread);
+  Entry entry{.parent = seed.parent ? seed.first.from : Address{},
+              .counts = seed.counts = std::make_shared<ShellCounts>()};
+  entry.actor = has_sockets ? spawn_socket_shell(system_, std::move(seed))
+                            : spawn_shell(system_, std::move(seed), own_thread);
+  return (actors_[address] = std::move(entry)).actor;
 }
 
 void Directory::erase(const Address& address, caf::actor_id id) {
   const std::lock_guard lock(mutex_);
   const auto found = actors_.find(address);
-  if (found != actors_.end() && found->second.id() == id) actors_.erase(found);
+  if (found != actors_.end() && found->second.actor.id() == id) actors_.erase(found);
 }
 
 caf::actor Directory::find(const Address& address) const {
   const bool here = address.member == MemberId::none || address.member == member_;
   const std::lock_guard lock(mutex_);
   const auto found = actors_.find((here ? address : local(Role::link)).on(member_));
-  return found == actors_.end() ? caf::actor{} : found->second;
+  return found == actors_.end() ? caf::actor{} : found->second.actor;
 }
 
 std::uint64_t Directory::wall_ms() const {

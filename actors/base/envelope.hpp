@@ -6,6 +6,7 @@
 
 #include "base/ids.hpp"
 #include "base/payload.hpp"
+#include "base/state.hpp"
 
 namespace mesh {
 
@@ -17,6 +18,7 @@ struct Address {
 
   Address on(MemberId other) const { return {role, key, other}; }
   friend auto operator<=>(const Address&, const Address&) = default;
+  MESH_STATE(role, key, member)
 };
 
 /// The only actor of a role, on the sender's member or on another.
@@ -34,6 +36,7 @@ struct Asker {
   std::uint64_t tag = 0;
 
   friend auto operator<=>(const Asker&, const Asker&) = default;
+  MESH_STATE(address, tag)
 };
 
 struct Envelope {
@@ -44,6 +47,10 @@ struct Envelope {
   Payload payload;
   /// Between members, travel on the bulk connection, in no order with the control connection.
   bool bulk = false;
+  /// While the sender's member is traced: the number of the step that sent it.
+  std::uint64_t cause = 0;
+
+  MESH_STATE(from, to, tag, payload, bulk)
 };
 
 }  // namespace mesh

@@ -18,7 +18,8 @@ void append_frame(Bytes& stream, const Envelope& envelope) {
   flatbuffers::FlatBufferBuilder builder(body.size() + 128);
   const auto packed = builder.CreateVector(body.data(), body.size());
   builder.Finish(wire::CreateFrame(builder, envelope.from.role, envelope.from.key, envelope.to.role,
-                                   envelope.to.key, envelope.tag, envelope.payload.kind(), packed));
+                                   envelope.to.key, envelope.tag, envelope.payload.kind(), packed,
+                                   envelope.cause));
   const std::uint32_t length = flatbuffers::EndianScalar(builder.GetSize());
   const std::size_t start = stream.size();
   stream.resize(start + header_bytes);
@@ -50,7 +51,8 @@ Result<std::optional<Envelope>> FrameReader::next() {
   return std::optional{Envelope{.from = local(frame->from_role, frame->from_key),
                                 .to = local(frame->to_role, frame->to_key),
                                 .tag = frame->tag,
-                                .payload = {frame->kind, std::move(frame->body)}}};
+                                .payload = {frame->kind, std::move(frame->body)},
+                                .cause = frame->cause}};
 }
 
 }  // namespace mesh

@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "base/state.hpp"
 #include "schema/base.hpp"
 
 namespace mesh {
@@ -85,6 +86,7 @@ class RangeSet {
   RangeSet take_back(std::uint64_t count);
 
   bool operator==(const RangeSet&) const = default;
+  MESH_STATE(ends_, count_)
 
  private:
   /// The first range that ends after `number`.

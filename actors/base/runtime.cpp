@@ -15,10 +15,10 @@ constexpr std::size_t messages_per_turn = 32;
 class Sites {
  public:
   std::shared_ptr<Site> add(caf::actor_system& system, bool stepped, MemberId member,
-                            ActorFactory factory) {
+                            ActorFactory factory, Taps taps) {
     std::erase_if(sites_, [](const auto& site) { return site->halted(); });
     return sites_.emplace_back(
-        std::make_shared<Directory>(system, stepped, member, std::move(factory)));
+        std::make_shared<Directory>(system, stepped, member, std::move(factory), std::move(taps)));
   }
 
   void halt() {
@@ -47,8 +47,8 @@ class Threaded final : public Runtime {
   explicit Threaded(std::size_t threads) : config_(threads), system_(config_) {}
   ~Threaded() override { sites_.halt(); }
 
-  std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory) override {
-    return sites_.add(system_, false, member, std::move(factory));
+  std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory, Taps taps) override {
+    return sites_.add(system_, false, member, std::move(factory), std::move(taps));
   }
 
  private:
@@ -74,8 +74,8 @@ class Stepped final : public SteppedRuntime {
     coordinator_.run();
   }
 
-  std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory) override {
-    return sites_.add(system_, true, member, std::move(factory));
+  std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory, Taps taps) override {
+    return sites_.add(system_, true, member, std::move(factory), std::move(taps));
   }
 
   Instant now() const override { return coordinator_.clock().now(); }

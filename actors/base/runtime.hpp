@@ -6,11 +6,23 @@
 #include <memory>
 
 #include "base/actor.hpp"
+#include "base/tap.hpp"
 
 namespace mesh {
 
 /// Makes the class for an address. It is called from any thread.
 using ActorFactory = std::function<std::unique_ptr<Actor>(const Address&)>;
+
+/// One running actor, as seen from outside.
+struct Census {
+  Address address;
+  /// Its role is none for the root.
+  Address parent;
+  std::uint64_t mailbox = 0;
+  /// Messages and events on sockets, and the time that they took.
+  std::uint64_t handled = 0;
+  Duration busy{};
+};
 
 /// The actors of one member. Mail for another member goes to its `link` actor, unchanged.
 class Site {
@@ -24,6 +36,8 @@ class Site {
   virtual void start(Address root, Payload first,
                      std::function<void(const std::string&)> on_exit = {}) = 0;
   virtual void post(Envelope envelope) = 0;
+  /// In order of address. It waits for no actor, so it also shows one that is stuck.
+  virtual std::vector<Census> census() const = 0;
   /// Ends every actor with no further step, as a crash would.
   virtual void halt() = 0;
 };
@@ -38,7 +52,10 @@ class Runtime {
   /// Halts every site, and waits for the steps in progress.
   virtual ~Runtime() = default;
 
-  virtual std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory) = 0;
+  virtual std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory, Taps taps) = 0;
+  std::shared_ptr<Site> add_site(MemberId member, ActorFactory factory) {
+    return add_site(member, std::move(factory), {});
+  }
 };
 
 /// CAF's test coordinator: one thread, virtual time, and nothing happens until it is asked to.

@@ -15,7 +15,14 @@ class Shell : public Base {
  public:
   Shell(caf::actor_config& config, ShellSeed seed) : Base(config), seed_(std::move(seed)) {}
 
+  using Base::enqueue;
+  void enqueue(caf::mailbox_element_ptr mail, caf::execution_unit* unit) override {
+    if (mail->content().match_elements<Envelope>()) ++seed_.counts->mailbox;
+    Base::enqueue(std::move(mail), unit);
+  }
+
   void on_exit() override {
+    for (const auto& tap : seed_.directory->taps()) tap->ended(actor(), seed_.address);
     // Whatever the class owns, such as a database or a child process, goes before anyone hears.
     seed_.actor.reset();
     seed_.directory->erase(seed_.address, this->id());
@@ -36,7 +43,10 @@ class Shell : public Base {
     this->set_down_handler([this](caf::down_msg& down) { on_down(down); });
     if (seed_.parent) this->monitor(seed_.parent);
     deliver(std::exchange(seed_.first, {}));
-    return [this](const Envelope& envelope) { deliver(envelope); };
+    return [this](const Envelope& envelope) {
+      --seed_.counts->mailbox;
+      deliver(envelope);
+    };
   }
 
   template <class Step>
@@ -52,6 +62,9 @@ class Shell : public Base {
     for (Effect& effect : context.effects()) {
       std::visit([this](auto& one) { this->perform(one); }, effect);
     }
+    seed_.counts->handled.fetch_add(1, std::memory_order_relaxed);
+    seed_.counts->busy_ns.fetch_add((this->clock().now() - context.now()).count(),
+                                    std::memory_order_relaxed);
   }
 
  private:
@@ -62,11 +75,11 @@ class Shell : public Base {
 
   void deliver(const Envelope& envelope) {
     step({envelope.from, envelope.tag},
-         [&](Context& context) { actor().receive(envelope, context); });
+         [&](Context& context) { run_step(actor(), envelope, context, seed_.directory->taps()); });
   }
 
-  Envelope to_self(Payload payload) const {
-    return {seed_.address, seed_.address, 0, std::move(payload)};
+  Envelope to_self(Payload payload, std::uint64_t cause = 0) const {
+    return {seed_.address, seed_.address, 0, std::move(payload), false, cause};
   }
 
   void on_down(const caf::down_msg& down) {
@@ -106,17 +119,17 @@ class Shell : public Base {
   void perform(effect::Timer& timer) {
     const auto self = caf::actor_cast<caf::actor>(this);
     if (timer.delay <= Duration::zero()) {
-      this->send(self, to_self(std::move(timer.payload)));
+      this->send(self, to_self(std::move(timer.payload), timer.cause));
     } else {
-      this->delayed_send(self, timer.delay, to_self(std::move(timer.payload)));
+      this->delayed_send(self, timer.delay, to_self(std::move(timer.payload), timer.cause));
     }
   }
 
   void perform(effect::Spawn& spawn) {
-    const caf::actor child =
-        seed_.directory->spawn({.address = spawn.child,
-                                .first = {seed_.address, spawn.child, 0, std::move(spawn.first)},
-                                .parent = caf::actor_cast<caf::actor>(this)});
+    const caf::actor child = seed_.directory->spawn(
+        {.address = spawn.child,
+         .first = {seed_.address, spawn.child, 0, std::move(spawn.first), false, spawn.cause},
+         .parent = caf::actor_cast<caf::actor>(this)});
     if (child) watch(child, spawn.child);
   }
 

@@ -35,6 +35,9 @@ class Machine {
   Machine& operator=(const Machine&) = delete;
   virtual ~Machine() = default;
 
+  /// As Actor::show_state.
+  virtual bool show_state(Archive& /*archive*/) { return false; }
+
   /// The spaces whose rows it is rebuilt from, in the order in which it wants them.
   virtual std::vector<msg::Space> restores_from() const = 0;
 

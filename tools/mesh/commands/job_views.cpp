@@ -57,8 +57,9 @@ Record record_of(const msg::JobView& view, const Fleet& fleet) {
           {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
           {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
           {"submitted_ms", view.submitted_ms, ""},
-          {"cpu_s", seconds(view.cpu_us, 1e6)},
-          {"peak_rss_bytes", view.peak_rss_bytes},
+          // Only commands are measured.
+          {"cpu_s", view.peak_rss_bytes == 0 ? Value{} : Value{seconds(view.cpu_us, 1e6)}},
+          {"peak_rss_bytes", view.peak_rss_bytes == 0 ? Value{} : Value{view.peak_rss_bytes}},
           {"shares", shares_of(view, fleet)}};
 }
 
