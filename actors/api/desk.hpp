@@ -43,6 +43,10 @@ class Desk final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(process_, view_, started_, leaderless_since_, requests_, request_bytes_, serials_,
+             alarm_, last_busy_, maybe_had_jobs_)
+
  private:
   struct Request {
     /// Has no role when the desk itself asks.
@@ -60,6 +64,9 @@ class Desk final : public Actor {
     bool parked = false;
     std::string last_refusal;
     StatusParts parts;
+
+    MESH_STATE(asker, routing, payload, id, member, deadline, due, tries, refusals, parked,
+               last_refusal, parts)
   };
   using Requests = std::map<std::uint64_t, Request>;
 

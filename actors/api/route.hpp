@@ -5,6 +5,7 @@
 
 #include "base/envelope.hpp"
 #include "base/error.hpp"
+#include "base/state.hpp"
 #include "base/time.hpp"
 
 namespace mesh {
@@ -25,6 +26,8 @@ struct Routing {
   Route route = Route::command;
   /// How long the request itself asks to be held before it is answered.
   Duration hold{};
+
+  MESH_STATE(route, hold)
 };
 
 /// Refuses a request that is unknown, malformed, or not for `sender` to make.

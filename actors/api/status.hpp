@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/ids.hpp"
+#include "base/state.hpp"
 #include "schema/api.hpp"
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
@@ -13,6 +14,8 @@ namespace mesh {
 struct StatusParts {
   std::optional<msg::ReplicaStatus> replica;
   std::optional<msg::ExecutorStatus> executor;
+
+  MESH_STATE(replica, executor)
 };
 
 /// A part that is missing becomes a warning.

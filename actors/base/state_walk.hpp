@@ -75,6 +75,21 @@ class StateWalker {
     maybe(name, value, [&] { value = T{}; });
   }
 
+  template <class... Sorts>
+  void field(std::string_view name, std::variant<std::monostate, Sorts...>& value) {
+    std::size_t index = value.index();
+    archive_.begin_record(name);
+    field("index", index);
+    std::size_t sort = 0;
+    const auto visit = [&]<class Sort>() {
+      if (++sort != index) return;
+      if (loads()) value = Sort{};
+      field("value", std::get<Sort>(value));
+    };
+    (visit.template operator()<Sorts>(), ...);
+    archive_.end();
+  }
+
   /// For an optional or a pointer. `make` gives it a value to load into.
   template <class Holder, class Make>
   void maybe(std::string_view name, Holder& holder, Make make) {

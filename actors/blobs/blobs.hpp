@@ -29,15 +29,23 @@ class Blobs final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(view_, view_payload_, serials_, wants_, waiters_, disk_calls_, queued_, transfers_,
+             securings_, beating_)
+
  private:
   /// A request that can be served once its blob is here.
   struct Waiter {
     Asker asker;
     std::variant<std::monostate, msg::BlobRead, msg::BlobSecure> then;
+
+    MESH_STATE(asker, then)
   };
   struct Want {
     std::vector<MemberId> holders;
     std::vector<Waiter> waiters;
+
+    MESH_STATE(holders, waiters)
   };
   /// A question to the blob disk: for a wanted blob, or else on somebody's behalf.
   struct DiskCall {
@@ -45,10 +53,14 @@ class Blobs final : public Actor {
     Waiter waiter;
     /// Set for the last look, after the search among the other members has failed.
     std::optional<Payload> search_failure;
+
+    MESH_STATE(wanted, waiter, search_failure)
   };
   struct Securing {
     Asker asker;
     Spreading spreading;
+
+    MESH_STATE(asker, spreading)
   };
 
   bool take_request(const Payload& request, Context& context);

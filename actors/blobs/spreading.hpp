@@ -27,6 +27,7 @@ struct SpreadingSettings {
 class Spreading {
  public:
   /// Answers come to the owner under `tag`.
+  Spreading() = default;
   Spreading(msg::BlobSecure request, std::uint64_t tag) : request_(std::move(request)), tag_(tag) {}
 
   /// Each is followed by `proceed`.
@@ -35,6 +36,8 @@ class Spreading {
 
   /// Asks whoever is needed now. Returns BlobSecured or Failure when it is over.
   std::optional<Payload> proceed(const msg::FleetView& view, Context& context);
+
+  MESH_STATE(request_, tag_, keepers_, idle_beats_)
 
  private:
   enum class Standing : std::uint8_t { asked, holds, failed };
@@ -45,6 +48,8 @@ class Spreading {
     /// The first failure may be that of a search which began before the blob was here.
     bool failed_once = false;
     std::string why;
+
+    MESH_STATE(standing, silent_beats, failed_once, why)
   };
 
   std::optional<Payload> toward_majority(const msg::FleetView& view, Context& context);
@@ -54,7 +59,7 @@ class Spreading {
 
   SpreadingSettings settings_;
   msg::BlobSecure request_;
-  std::uint64_t tag_;
+  std::uint64_t tag_ = 0;
   std::map<MemberId, Keeper> keepers_;
   unsigned idle_beats_ = 0;
 };

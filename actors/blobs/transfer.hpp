@@ -35,6 +35,9 @@ class Transfer final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(hash_, view_, has_view_, searches_all_, ended_, sources_, attempt_, attempts_)
+
  private:
   enum class Standing : std::uint8_t { unasked, asked, holds, out };
 
@@ -46,6 +49,8 @@ class Transfer final : public Actor {
     std::uint64_t size = 0;
     /// Why it is out.
     std::string why;
+
+    MESH_STATE(member, named, standing, silent_beats, size, why)
   };
 
   /// The copy from one source. Its serial tags the pulls and the writes; probes have tag 0.
@@ -56,6 +61,8 @@ class Transfer final : public Actor {
     std::uint64_t received = 0;
     std::uint64_t unwritten_chunks = 0;
     unsigned silent_beats = 0;
+
+    MESH_STATE(serial, source, asked, received, unwritten_chunks, silent_beats)
   };
 
   void on(msg::TransferStart start, Context& context);

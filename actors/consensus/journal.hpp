@@ -52,10 +52,14 @@ class Journal {
   /// Why the disk takes nothing, while that is so.
   const std::optional<std::string>& stall() const { return stall_; }
 
+  MESH_STATE(serial_, written_, pending_, pending_bytes_, stall_)
+
  private:
   struct Pending {
     std::uint64_t bytes;
     std::optional<std::uint64_t> raft_serial;
+
+    MESH_STATE(bytes, raft_serial)
   };
 
   std::uint64_t serial_;

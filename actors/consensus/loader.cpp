@@ -8,29 +8,24 @@
 
 namespace mesh {
 
-void Loader::add(msg::Space space, Taker take) {
-  steps_.push_back({{space, 0, 0, 0}, std::move(take)});
-}
-
 msg::ReadSpan Loader::next_read(std::uint64_t max_bytes) const {
-  const msg::Key& from = steps_.front().from;
+  const msg::Key& from = starts_.front();
   return {.first = from,
           .last = {from.space(), UINT64_MAX, UINT64_MAX, UINT64_MAX},
           .max_bytes = max_bytes,
           .strict = true};
 }
 
-Result<> Loader::take(const msg::SpanRows& page) {
-  Step& step = steps_.front();
+Result<> Loader::take(const msg::SpanRows& page, const Taker& take_row) {
   for (const msg::Row& row : page.rows) {
-    if (step.take(row)) continue;
+    if (take_row(row)) continue;
     return failure(
         "the database is damaged at row {}/{}/{}/{}; move the state folder away and join the "
         "fleet again",
         wire::EnumNameSpace(row.key.space()), row.key.a(), row.key.b(), row.key.c());
   }
-  step.from = page.rest;
-  if (!page.more) steps_.pop_front();
+  starts_.front() = page.rest;
+  if (!page.more) starts_.pop_front();
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 
+#include "base/state.hpp"
 #include "consensus/raft.hpp"
 #include "schema/persist.hpp"
 
@@ -16,19 +17,17 @@ class Loader {
   /// Returns false for a row that is damaged.
   using Taker = std::function<bool(const msg::Row&)>;
 
-  void add(msg::Space space, Taker take);
+  void add(msg::Space space) { starts_.emplace_back(space, 0, 0, 0); }
 
-  bool done() const { return steps_.empty(); }
+  bool done() const { return starts_.empty(); }
   msg::ReadSpan next_read(std::uint64_t max_bytes) const;
-  Result<> take(const msg::SpanRows& page);
+  Result<> take(const msg::SpanRows& page, const Taker& take_row);
+
+  MESH_STATE(starts_)
 
  private:
-  struct Step {
-    msg::Key from;
-    Taker take;
-  };
-
-  std::deque<Step> steps_;
+  /// Where to go on in each space that is left.
+  std::deque<msg::Key> starts_;
 };
 
 /// Builds Raft's state from the rows of Space::replica and then those of Space::raft.
@@ -37,6 +36,8 @@ class RaftRestorer {
   bool take(const msg::Row& row);
   /// Nothing if the log does not lead through the applied state.
   std::optional<RaftState> finish();
+
+  MESH_STATE(state_, applied_)
 
  private:
   void begin_log(Position base);

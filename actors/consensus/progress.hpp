@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/state.hpp"
 #include "consensus/raft_log.hpp"
 
 namespace mesh {
@@ -44,6 +45,8 @@ struct Progress {
   }
 
   bool heard_since(Instant since) const { return heard && *heard >= since; }
+
+  MESH_STATE(state, durable, next, told_commit, round, heard, poll, fetching, busy)
 };
 
 }  // namespace mesh

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "base/state.hpp"
 #include "consensus/progress.hpp"
 #include "consensus/raft_log.hpp"
 
@@ -30,6 +31,8 @@ struct RaftState {
   msg::RaftBallot ballot;
   RaftLog log;
   Index applied = 0;
+
+  MESH_STATE(ballot, log, applied)
 };
 
 /// One transaction, whose parts happen in this order. Transactions complete in order.
@@ -45,11 +48,15 @@ struct RaftWrite {
   std::vector<Entry> entries;
   /// Entries through this one go.
   std::optional<Position> base;
+
+  MESH_STATE(serial, sync, ballot, install, truncate, first, entries, base)
 };
 
 struct RaftMail {
   MemberId to;
   Payload payload;
+
+  MESH_STATE(to, payload)
 };
 
 /// Entries to read from the disk and give to `fetched`.
@@ -57,6 +64,8 @@ struct RaftFetch {
   MemberId follower;
   Index first;
   Index last;
+
+  MESH_STATE(follower, first, last)
 };
 
 /// The mail need not wait for the write: whatever must is kept back until `written`.
@@ -64,6 +73,8 @@ struct RaftEffects {
   std::optional<RaftWrite> write;
   std::vector<RaftMail> mail;
   std::vector<RaftFetch> fetches;
+
+  MESH_STATE(write, mail, fetches)
 };
 
 /// Call `set_time` before each batch of inputs, `take_effects` after it, and `tick` at `deadline`.
@@ -99,6 +110,8 @@ class Raft {
   struct ReadTicket {
     std::uint64_t round;
     Index index;
+
+    MESH_STATE(round, index)
   };
   ReadTicket begin_read();
   bool may_read(const ReadTicket& ticket) const;
@@ -139,19 +152,32 @@ class Raft {
   /// Empty unless it leads.
   const std::map<MemberId, Progress>& followers() const { return followers_; }
 
+  MESH_STATE(self_, settings_, random_, now_, disk_, effects_, ballot_, log_, role_, leader_,
+             commit_, applied_, everywhere_, unseated_, next_write_, handed_to_disk_, durable_,
+             pending_writes_, written_serial_, ballot_serial_, held_mail_, election_at_,
+             hurry_until_, leader_heard_, votes_, failed_campaigns_, agreed_, leader_round_,
+             owes_answer_, followers_, term_start_, led_since_, heartbeat_at_, commit_notice_at_,
+             round_, round_wanted_, hand_over_)
+
  private:
   struct PendingWrite {
     std::uint64_t serial;
     /// What `durable_` becomes. A truncation lowers it, as the entries written are then others.
     Index last;
+
+    MESH_STATE(serial, last)
   };
   struct HeldMail {
     std::uint64_t serial;
     Payload payload;
+
+    MESH_STATE(serial, payload)
   };
   struct HandOver {
     MemberId successor;
     Instant until;
+
+    MESH_STATE(successor, until)
   };
 
   // raft.cpp

@@ -8,6 +8,7 @@
 
 #include "base/ids.hpp"
 #include "base/payload.hpp"
+#include "base/state.hpp"
 #include "consensus/settings.hpp"
 #include "schema/raft.hpp"
 
@@ -25,6 +26,8 @@ struct Position {
   Term term = Term::none;
 
   bool operator==(const Position&) const = default;
+
+  MESH_STATE(index, term)
 };
 
 /// Copies share the command's bytes.
@@ -34,6 +37,8 @@ struct Entry {
   std::uint64_t request = 0;
   std::uint64_t wall_ms = 0;
   Payload command;
+
+  MESH_STATE(term, type, request, wall_ms, command)
 };
 
 msg::RaftEntry to_wire(const Entry& entry);
@@ -77,11 +82,15 @@ class RaftLog {
   void release_through(Index index);
   void compact_through(Index index);
 
+  MESH_STATE(base_, base_bytes_, slots_, held_, seats_)
+
  private:
   struct Slot {
     Term term;
     /// The size of all entries through this one, from some start.
     std::uint64_t end_bytes;
+
+    MESH_STATE(term, end_bytes)
   };
 
   std::uint64_t end_bytes(Index index) const;

@@ -9,6 +9,7 @@
 #include <set>
 #include <vector>
 
+#include "base/state.hpp"
 #include "consensus/loader.hpp"
 #include "consensus/machine.hpp"
 #include "consensus/request_table.hpp"
@@ -27,10 +28,18 @@ class Replica final : public Actor {
   /// For checkers that stand outside the member. Null until the log is loaded.
   const Raft* raft() const { return raft_.get(); }
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
+             restorer_, load_tag_, deferred_, deferred_bytes_, proposals_, questions_,
+             question_bytes_, awaiting_hand_over_, fetches_, senders_, receiver_, published_,
+             settle_queued_, alarms_)
+
  private:
   struct Proposal {
     Position position;
     Asker asker;
+
+    MESH_STATE(position, asker)
   };
   struct Question {
     Raft::ReadTicket ticket;
@@ -38,10 +47,14 @@ class Replica final : public Actor {
     bool stale;
     Payload body;
     Asker asker;
+
+    MESH_STATE(ticket, term, stale, body, asker)
   };
   struct Deferred {
     Payload payload;
     Asker asker;
+
+    MESH_STATE(payload, asker)
   };
 
   // replica.cpp
@@ -64,6 +77,7 @@ class Replica final : public Actor {
 
   // restoring.cpp
   void begin_loading(Context& context);
+  bool restore_row(const msg::Row& row);
   void read_page(Context& context);
   void take_page(const msg::SpanRows& page, Context& context);
   void finish_loading(Context& context);

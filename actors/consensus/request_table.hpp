@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "consensus/settings.hpp"
 
@@ -20,10 +21,14 @@ class RequestTable {
   void record(std::uint64_t request, const Payload& answer, Applying& applying);
   bool restore(const msg::Row& row);
 
+  MESH_STATE(answers_, arrivals_, bytes_)
+
  private:
   struct Arrival {
     std::uint64_t index;
     std::uint64_t request;
+
+    MESH_STATE(index, request)
   };
 
   void keep(const Arrival& arrival, Payload answer);

@@ -1,4 +1,5 @@
 // How a replica loads its state, at the start and after a snapshot.
+#include <algorithm>
 #include <utility>
 
 #include "consensus/replica.hpp"
@@ -9,19 +10,27 @@ void Replica::begin_loading(Context& context) {
   loaded_ = false;
   loader_ = {};
   if (!raft_) {
-    for (const msg::Space space : {msg::Space::replica, msg::Space::raft}) {
-      loader_.add(space, [this](const msg::Row& row) { return restorer_.take(row); });
-    }
+    loader_.add(msg::Space::replica);
+    loader_.add(msg::Space::raft);
   }
   requests_ = {};
-  loader_.add(msg::Space::requests, [this](const msg::Row& row) { return requests_.restore(row); });
+  loader_.add(msg::Space::requests);
   for (const std::unique_ptr<Machine>& machine : machines_) {
     machine->clear();
-    for (const msg::Space space : machine->restores_from()) {
-      loader_.add(space, [one = machine.get()](const msg::Row& row) { return one->restore(row); });
-    }
+    for (const msg::Space space : machine->restores_from()) loader_.add(space);
   }
   read_page(context);
+}
+
+bool Replica::restore_row(const msg::Row& row) {
+  const msg::Space space = row.key.space();
+  if (space == msg::Space::requests) return requests_.restore(row);
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    const std::vector<msg::Space> spaces = machine->restores_from();
+    if (std::find(spaces.begin(), spaces.end(), space) != spaces.end())
+      return machine->restore(row);
+  }
+  return restorer_.take(row);
 }
 
 void Replica::read_page(Context& context) {
@@ -31,10 +40,11 @@ void Replica::read_page(Context& context) {
 
 void Replica::take_page(const msg::SpanRows& page, Context& context) {
   if (loader_.done()) return;
+  const auto take_row = [this](const msg::Row& row) { return restore_row(row); };
   if (!page.failure.empty()) {
     context.after(settings_.load_retry,
                   msg::ReplicaTimer{.alarm = msg::ReplicaAlarm::load, .serial = load_tag_});
-  } else if (const auto taken = loader_.take(page); !taken) {
+  } else if (const auto taken = loader_.take(page, take_row); !taken) {
     context.exit(taken.error().message);
   } else if (loader_.done()) {
     finish_loading(context);

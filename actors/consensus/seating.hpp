@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/state.hpp"
 #include "consensus/raft.hpp"
 #include "schema/consensus.hpp"
 
@@ -25,10 +26,14 @@ class Seating {
   /// The seats that a leader should change to now, if any.
   std::optional<Seats> next(const Raft& raft, Instant now);
 
+  MESH_STATE(settings_, members_, wanted_voters_, standings_, missing_, term_)
+
  private:
   struct Member {
     bool may_vote = false;
     std::optional<Instant> lost_since;
+
+    MESH_STATE(may_vote, lost_since)
   };
 
   /// Why a seat should go to another member, from the weakest reason to the strongest.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/state.hpp"
 #include "base/time.hpp"
 
 namespace mesh {
@@ -16,6 +17,8 @@ struct Amount {
   bool reaches(const Amount& limit) const {
     return entries >= limit.entries || bytes >= limit.bytes;
   }
+
+  MESH_STATE(entries, bytes)
 };
 
 struct ConsensusSettings {
@@ -75,6 +78,12 @@ struct ConsensusSettings {
   Duration replace_after = 5min;
   /// A new leader's list of members may lag, so one must be missing from it for this long.
   Duration removal_grace = 5s;
+
+  MESH_STATE(heartbeat, election, stagger, hurried_retry, commit_notice, hand_over,
+             max_command_bytes, append, window, uncommitted, apply_step, backlog, memory_tail,
+             disk_tail, disk_tail_for_absent, disk_tail_for_lagging, min_compaction, max_compaction,
+             page_bytes, snapshot_window, snapshot_resend, snapshot_patience, load_retry, waiting,
+             standbys, replace_after, removal_grace)
 };
 
 }  // namespace mesh

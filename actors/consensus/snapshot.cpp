@@ -28,26 +28,26 @@ SnapshotSender::SnapshotSender(MemberId to, Term term, std::uint64_t transfer, I
       term_(term),
       transfer_(transfer),
       index_(index),
-      settings_(&settings),
+      settings_(settings),
       starts_{raft_key::applied()},
       progressed_(now),
       resent_(now) {}
 
 void SnapshotSender::advance(Context& context) {
-  if (context.now() - progressed_ >= settings_->snapshot_patience) ended_ = true;
+  if (context.now() - progressed_ >= settings_.snapshot_patience) ended_ = true;
   if (ended_ || reading_) return;
-  if (context.now() - resent_ >= settings_->snapshot_resend) {
+  if (context.now() - resent_ >= settings_.snapshot_resend) {
     resent_ = context.now();
     next_ = written_;
   }
   // The link may only be slow, so a repeat is one chunk and not a whole window.
-  const std::uint64_t window = resent_ > progressed_ ? 1 : settings_->snapshot_window;
+  const std::uint64_t window = resent_ > progressed_ ? 1 : settings_.snapshot_window;
   if (next_ == chunks_ || next_ - written_ >= window) return;
   reading_ = next_;
   context.send(local(Role::store),
                msg::ReadSpan{.first = starts_.at(next_ - written_),
                              .last = last_replicated_key(),
-                             .max_bytes = settings_->page_bytes,
+                             .max_bytes = settings_.page_bytes,
                              .view = transfer_,
                              .open = !std::exchange(opened_, true),
                              .strict = true},

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "base/state.hpp"
 #include "consensus/journal.hpp"
 
 namespace mesh {
@@ -13,6 +14,7 @@ namespace mesh {
 class SnapshotSender {
  public:
   /// `transfer` also names the view, and tags the reads. The view reflects at least `index`.
+  SnapshotSender() = default;
   SnapshotSender(MemberId to, Term term, std::uint64_t transfer, Index index,
                  const ConsensusSettings& settings, Instant now);
 
@@ -28,12 +30,15 @@ class SnapshotSender {
   void advance(Context& context);
   void close(Context& context) const;
 
+  MESH_STATE(to_, term_, transfer_, index_, settings_, starts_, written_, next_, chunks_, reading_,
+             opened_, ended_, progressed_, resent_)
+
  private:
-  MemberId to_;
-  Term term_;
-  std::uint64_t transfer_;
-  Index index_;
-  const ConsensusSettings* settings_;
+  MemberId to_ = MemberId::none;
+  Term term_ = Term::none;
+  std::uint64_t transfer_ = 0;
+  Index index_ = 0;
+  ConsensusSettings settings_;
   /// Where each chunk begins, from the first that is not written to the first never read.
   std::deque<msg::Key> starts_;
   std::uint64_t written_ = 0;
@@ -52,6 +57,8 @@ class SnapshotReceiver {
   void on(MemberId from, msg::SnapshotChunk chunk, Raft& raft, Journal& journal, Context& context);
   /// Tells the sender of the chunks that the store has taken since the last call.
   void report(const Journal& journal, Context& context);
+
+  MESH_STATE(from_, transfer_, applied_, written_, writing_)
 
  private:
   void tell(Context& context) const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ids.hpp"
+#include "base/state.hpp"
 #include "schema/consensus.hpp"
 #include "schema/roster.hpp"
 
@@ -22,6 +23,8 @@ class LeaderNews {
   void recall(const msg::Leadership& seats);
 
   const msg::Leadership& current() const;
+
+  MESH_STATE(self_, own_, heard_)
 
  private:
   MemberId self_;

@@ -18,6 +18,9 @@ class Member final : public Actor {
         mail.payload, [&](const auto& message) { on(message, context); });
   }
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(start_, silent_beats_)
+
  private:
   void on(const msg::MemberStart& start, Context& /*context*/) { start_ = start; }
   void on(const msg::MemberBeat& /*beat*/, Context& context) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/ids.hpp"
+#include "base/state.hpp"
 #include "schema/roster.hpp"
 
 namespace mesh {
@@ -21,6 +22,8 @@ class Records {
   /// Keeps the record if it is newer than the one held, and says whether it was.
   bool merge(msg::MemberRecord record);
   msg::RosterRecords since(std::uint64_t version) const;
+
+  MESH_STATE(records_, version_)
 
  private:
   std::map<MemberId, msg::MemberRecord> records_;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "fleet/records.hpp"
 
@@ -34,6 +35,9 @@ class Register final : public Machine {
   void restored(Context& context) override;
   std::optional<Payload> apply(const Payload& command, Applying& applying) override;
   bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(records_)
 
  private:
   Payload on(const msg::AdmitMember& admit, Applying& applying);

@@ -33,6 +33,12 @@ class Roster final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(fleet_, self_, records_, leader_news_, rows_, peers_, actor_keys_, last_probed_,
+             loaded_, link_exited_, publish_due_, pulled_this_beat_, announcement_refused_,
+             quick_announcements_, subscribers_, told_view_, told_link_, told_replica_,
+             told_followers_)
+
  private:
   enum class Alarm : std::uint8_t { beat, publish, announce };
 
@@ -43,6 +49,8 @@ class Roster final : public Actor {
     std::uint64_t incarnation = 0;
     /// Counted only until it is first heard; from then on its member actor counts.
     std::uint32_t silent_beats = 0;
+
+    MESH_STATE(presence, actor, incarnation, silent_beats)
   };
 
   void on(msg::RosterStart start, Context& context);

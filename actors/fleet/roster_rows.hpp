@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/state.hpp"
 #include "fleet/leader_news.hpp"
 #include "fleet/records.hpp"
 #include "schema/store.hpp"
@@ -22,12 +23,16 @@ class RosterRows {
   std::uint64_t tag() const { return tag_; }
   void confirmed(std::uint64_t tag);
 
+  MESH_STATE(saved_, sent_, tag_)
+
  private:
   struct Content {
     std::uint64_t version = 0;
     msg::Leadership seats;
 
     bool operator==(const Content& other) const = default;
+
+    MESH_STATE(version, seats)
   };
 
   Content saved_;

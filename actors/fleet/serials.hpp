@@ -16,6 +16,8 @@ class Serials {
     return ++last_;
   }
 
+  MESH_STATE(last_)
+
  private:
   static constexpr unsigned bits_per_ms = 18;
 

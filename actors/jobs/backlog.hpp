@@ -29,6 +29,8 @@ class Backlog {
   std::uint64_t count() const;
   bool empty() const { return fresh_.empty() && returned_.empty(); }
 
+  MESH_STATE(fresh_, returned_)
+
  private:
   RangeSet fresh_;
   /// By attempt. None is empty.

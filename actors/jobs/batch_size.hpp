@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/state.hpp"
 #include "jobs/settings.hpp"
 
 namespace mesh {
@@ -26,6 +27,8 @@ class BatchSize {
     const double fitting = static_cast<double>(done) / std::max(fill, 1 / fastest_growth);
     items_ = static_cast<std::uint64_t>(std::clamp(fitting, 1.0, 0x1p40));
   }
+
+  MESH_STATE(items_, short_items_)
 
  private:
   static constexpr double fastest_growth = 4;

@@ -37,6 +37,8 @@ struct Loan {
   bool cutting() const { return cut.serial > state.cut; }
   /// Whether all that has not started has been asked back.
   bool recalled() const { return cut.count == UINT64_MAX; }
+
+  MESH_STATE(holder, unsettled, state, heard, learned_done, learned_busy, loss, cut, thief)
 };
 
 /// One member's part in one job.
@@ -55,6 +57,8 @@ struct Stake {
   msg::Refusal refusal = msg::Refusal::none;
   /// Why it is held off, or why it runs fewer items than it might.
   std::string why;
+
+  MESH_STATE(working, slots, charged, last_active, pace, recent, held_off_until, refusal, why)
 };
 
 struct OpenJob {
@@ -87,6 +91,10 @@ struct OpenJob {
 
   /// An empty one for a member that has had no part in it.
   const Stake& stake(MemberId member) const;
+
+  MESH_STATE(id, rank, spec, demand, max_running, deadline_ms, deadline, opening, inherited,
+             awaits_stops, over, backlog, loans, stakes, charged, eligible, best_rate, recent,
+             stolen)
 };
 
 struct Holder {
@@ -99,6 +107,8 @@ struct Holder {
   LeaseId stealing = LeaseId::none;
 
   const msg::MemberRecord& record() const { return view.record.front(); }
+
+  MESH_STATE(view, session, roll, loans, stealing)
 };
 
 class Board {
@@ -130,6 +140,8 @@ class Board {
   void recharge(const Loan& loan);
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
+
+  MESH_STATE(term, holders, jobs, loans, order, ledger, roll_complete, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);

@@ -109,7 +109,7 @@ void describe(const Board& board, bool detail, Instant now, msg::JobView& view) 
   std::vector<msg::Verdict> verdicts;
   verdicts.reserve(board.holders.size());
   for (const auto& [member, holder] : board.holders) {
-    verdicts.push_back(verdict_on(board, job, holder, now));
+    if (!holder.record().removed) verdicts.push_back(verdict_on(board, job, holder, now));
   }
   if (view.leased == 0) view.waiting = waiting_reason(board, job, verdicts);
   if (detail) view.verdicts = std::move(verdicts);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/state.hpp"
 #include "jobs/board.hpp"
 
 namespace mesh {
@@ -14,6 +15,9 @@ class Dispatcher final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   const Board& board() const { return board_; }
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(board_, reporters_, knows_jobs_, last_roll_, due_, all_due_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.

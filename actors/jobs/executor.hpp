@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/state.hpp"
 #include "jobs/held_job.hpp"
 #include "schema/jobs.hpp"
 
@@ -13,6 +14,10 @@ class Executor final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   const Workshop& workshop() const { return shop_; }
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(session_, term_, leader_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
+             tick_set_, flush_set_)
 
  private:
   void on(const msg::ExecutorStart& start, Context& context);

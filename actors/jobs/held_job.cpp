@@ -38,19 +38,19 @@ void HeldJob::take(const msg::Grant& grant, Context& context) {
   }
 }
 
-void HeldJob::fetch(const std::string& hash, std::string& path, Context& context) {
+void HeldJob::fetch(const std::string& hash, const std::string& path, Context& context) {
   if (hash.empty() || !path.empty()) return;
   const std::uint64_t tag = ++shop_.last_key;
   shop_.owners[tag] = id_;
-  fetching_[tag] = &path;
+  fetching_[tag] = hash;
   context.send(local(Role::blobs), msg::BlobFetch{.hash = hash}, tag);
 }
 
 void HeldJob::on_fetched(const Payload& answer, std::uint64_t tag) {
-  const auto path = fetching_.extract(tag);
-  if (!path) return;
+  const auto hash = fetching_.extract(tag);
+  if (!hash) return;
   if (const auto here = answer.as<msg::BlobHere>()) {
-    *path.mapped() = here->path;
+    (hash.mapped() == program_hash_ ? start_.program : start_.item_list) = here->path;
     return;
   }
   // The next lease asks for both again.

@@ -31,6 +31,8 @@ struct Workshop {
   bool clogged() const {
     return outbox.full() || large_outputs.count() >= job_settings.max_securing;
   }
+
+  MESH_STATE(self, capacity, used, outbox, large_outputs, owners, last_key, urgent)
 };
 
 class HeldJob {
@@ -67,6 +69,10 @@ class HeldJob {
   /// Nothing is left of it here, and nothing more is expected.
   bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
 
+  MESH_STATE(id_, rank_, slot_, start_, program_hash_, list_hash_, fetching_, leases_, newest_,
+             slots_, workers_, busy_workers_, last_batch_, batch_size_, hire_from_, shortage_,
+             idle_, dismissed_)
+
  private:
   struct Batch {
     std::uint64_t id = 0;
@@ -79,6 +85,8 @@ class HeldJob {
     bool aborted = false;
     std::uint64_t done = 0;
     std::size_t bytes = 0;
+
+    MESH_STATE(id, lease, items, trims, all_started, aborted, done, bytes)
   };
 
   struct Worker {
@@ -89,10 +97,12 @@ class HeldJob {
     Instant booked;
     /// It is idle only because results cannot leave, which counts as time spent on the job.
     bool stalled = false;
+
+    MESH_STATE(ready, batches, batch_began, booked, stalled)
   };
 
   // Leases, in held_job.cpp.
-  void fetch(const std::string& hash, std::string& path, Context& context);
+  void fetch(const std::string& hash, const std::string& path, Context& context);
   void advance_cut(LeaseId id, HeldLease& lease, Context& context);
   void report(LeaseId id, msg::Run run);
   void refuse_all(msg::Refusal refusal, const std::string& why);
@@ -117,8 +127,8 @@ class HeldJob {
   msg::WorkerStart start_;
   std::string program_hash_;
   std::string list_hash_;
-  /// Where the path of each blob goes when it has arrived, by tag.
-  std::map<std::uint64_t, std::string*> fetching_;
+  /// The hashes of the blobs that are on their way, by tag.
+  std::map<std::uint64_t, std::string> fetching_;
 
   std::map<LeaseId, HeldLease> leases_;
   LeaseId newest_ = LeaseId::none;

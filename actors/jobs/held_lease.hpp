@@ -19,6 +19,8 @@ struct HeldLease {
     bool tail_given = false;
     /// Ticks since it was asked for.
     std::uint32_t age = 0;
+
+    MESH_STATE(serial, count, stop, workers_asked, tail_given, age)
   };
 
   /// The fields that are not worked out from the rest.
@@ -53,6 +55,8 @@ struct HeldLease {
     assigned.erase(items);
     waiting.insert(items);
   }
+
+  MESH_STATE(state, waiting, assigned, securing, given, busy, cutting, recalled, ended, changed)
 };
 
 }  // namespace mesh

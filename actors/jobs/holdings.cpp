@@ -36,8 +36,10 @@ RangeSet running_in(const Loan& loan) {
 }  // namespace
 
 void Dispatcher::on(msg::FleetView fleet, Context& context) {
+  std::set<MemberId> listed;
   for (msg::MemberView& view : fleet.members) {
     const MemberId member = view.record.front().id;
+    listed.insert(member);
     Holder& holder = board_.holders[member];
     // Its leases end with its member actor. If it comes back, it must say again what it holds.
     const bool is_same = view.presence == msg::Presence::alive && view.actor == holder.view.actor;
@@ -49,6 +51,12 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
       call_roll(holder, context);
     }
     drain(holder, context);
+  }
+  for (auto& [member, holder] : board_.holders) {
+    if (listed.contains(member)) continue;
+    holder.view.presence = msg::Presence::lost;
+    holder.view.record.front().removed = true;
+    holder.session = 0;
   }
   check_roll();
   all_due_ = true;

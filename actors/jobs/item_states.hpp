@@ -21,11 +21,15 @@ struct ItemState {
   std::uint32_t crashes = 0;
 
   bool operator==(const ItemState&) const = default;
+
+  MESH_STATE(status, round, tries, crashes)
 };
 
 struct Span {
   Range range;
   ItemState state;
+
+  MESH_STATE(range, state)
 };
 
 /// Every item starts open. Only the others take memory.
@@ -38,6 +42,8 @@ class ItemStates {
   std::vector<Span> in(const Range& range, std::size_t max_spans = SIZE_MAX) const;
 
   std::size_t pieces() const { return spans_.size(); }
+
+  MESH_STATE(spans_)
 
  private:
   /// Makes sure that no span reaches across a position.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/item_states.hpp"
 #include "schema/job_book.hpp"
@@ -13,6 +14,7 @@ namespace mesh {
 
 class Job {
  public:
+  Job() = default;
   /// `encoded` is the spec as it was submitted.
   Job(JobId id, const msg::JobSpec& spec, Bytes encoded);
 
@@ -41,6 +43,9 @@ class Job {
   msg::JobOpened inherited() const;
   msg::JobView view(bool detail, std::uint64_t wall_ms) const;
 
+  MESH_STATE(id_, spec_, name_, key_, summary_, priority_, endless_, attempts_, crash_limit_,
+             max_fails_, items_, record_, states_, done_by_)
+
  private:
   msg::JobOpened opened() const;
   void add_open(const Range& range, msg::JobOpened& opened) const;
@@ -59,17 +64,17 @@ class Job {
   /// Ends the job if it is time to, and puts its record.
   void conclude(Applying& applying);
 
-  JobId id_;
+  JobId id_ = JobId::none;
   Bytes spec_;
   std::string name_;
   std::string key_;
   std::string summary_;
-  std::int32_t priority_;
-  bool endless_;
-  std::uint32_t attempts_;
-  std::uint32_t crash_limit_;
-  std::uint64_t max_fails_;
-  std::uint64_t items_;
+  std::int32_t priority_ = 0;
+  bool endless_ = false;
+  std::uint32_t attempts_ = 0;
+  std::uint32_t crash_limit_ = 0;
+  std::uint64_t max_fails_ = 0;
+  std::uint64_t items_ = 0;
 
   msg::JobRecord record_;
   ItemStates states_;

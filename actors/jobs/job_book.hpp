@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/job.hpp"
 
@@ -22,11 +23,16 @@ class JobBook final : public Machine {
 
   const std::map<JobId, Job>& jobs() const { return jobs_; }
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(jobs_, active_, by_key_, reporters_, last_id_, watched_, waiting_, last_wait_)
+
  private:
   /// A question that is answered when its job has changed, or its time is up.
   struct Waiting {
     Asker asker;
     Payload question;
+
+    MESH_STATE(asker, question)
   };
 
   Payload on(msg::SubmitJob command, Applying& applying);

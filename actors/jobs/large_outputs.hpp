@@ -14,6 +14,8 @@ struct LeaseRun {
   JobId job = JobId::none;
   LeaseId lease = LeaseId::none;
   msg::Run run;
+
+  MESH_STATE(job, lease, run)
 };
 
 class LargeOutputs {
@@ -27,6 +29,8 @@ class LargeOutputs {
   std::optional<LeaseRun> on_answer(const Payload& answer, Context& context);
 
   std::size_t count() const { return waiting_.size(); }
+
+  MESH_STATE(waiting_)
 
  private:
   std::map<std::uint64_t, LeaseRun> waiting_;

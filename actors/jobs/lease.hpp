@@ -17,6 +17,9 @@ class Lease final : public Actor {
 
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(holder_, patience_, silence_, unanswered_grant_, unanswered_cut_)
+
  private:
   void on(const msg::LeaseStart& start, Context& context);
   void on(const msg::LeaseHeard& heard, Context& context);

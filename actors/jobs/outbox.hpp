@@ -33,12 +33,17 @@ class Outbox {
   std::uint64_t unconfirmed_items() const;
   bool full() const;
 
+  MESH_STATE(member_, session_, leader_, gathering_, gathered_bytes_, seal_at_, hurried_, sealed_,
+             sealed_bytes_, last_serial_, sent_, resend_at_, patience_)
+
  private:
   struct Gathered {
     JobId job = JobId::none;
     /// By first position, so that neighbours from different workers become one.
     std::map<std::uint64_t, msg::Run> runs;
     std::vector<Range> lost;
+
+    MESH_STATE(job, runs, lost)
   };
 
   struct Sealed {
@@ -47,6 +52,8 @@ class Outbox {
     /// Unpacked, which is what it costs to apply.
     std::size_t bytes = 0;
     std::map<LeaseId, RangeSet> items;
+
+    MESH_STATE(serial, proposal, bytes, items)
   };
 
   void seal();

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "base/state.hpp"
 #include "base/time.hpp"
 
 namespace mesh {
@@ -26,6 +27,8 @@ class Pace {
   /// How long items should take; the target length of a lease while that is not known.
   Duration expected(std::uint64_t items, std::uint64_t slots) const;
 
+  MESH_STATE(done_, busy_s_, largest_, measured_)
+
  private:
   /// Sums in which older items count for less and less.
   double done_ = 0;
@@ -43,10 +46,14 @@ class RateWindow {
   void add(Instant now, std::uint64_t count);
   double rate(Instant now) const;
 
+  MESH_STATE(started_, buckets_)
+
  private:
   struct Bucket {
     Instant start;
     std::uint64_t count = 0;
+
+    MESH_STATE(start, count)
   };
 
   std::optional<Instant> started_;

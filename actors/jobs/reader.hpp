@@ -13,10 +13,15 @@ class Reader final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(readings_, last_tag_)
+
  private:
   struct Reading {
     Asker asker;
     msg::ReadResults plan;
+
+    MESH_STATE(asker, plan)
   };
 
   void on(msg::ReadResults plan, Context& context);

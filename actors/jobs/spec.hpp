@@ -5,6 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/state.hpp"
 #include "policy/placement.hpp"
 #include "schema/work.hpp"
 
@@ -24,6 +25,8 @@ struct Rank {
   JobId job = JobId::none;
 
   friend auto operator<=>(const Rank&, const Rank&) = default;
+
+  MESH_STATE(negated_priority, job)
 };
 
 inline Rank rank_of(JobId job, const msg::JobSpec& spec) {

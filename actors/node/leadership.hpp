@@ -9,6 +9,7 @@ namespace mesh {
 class Leadership final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
+  bool show_state(Archive& /*archive*/) override { return true; }
 };
 
 }  // namespace mesh

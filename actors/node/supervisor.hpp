@@ -22,6 +22,9 @@ class Supervisor final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
+  bool show_state(Archive& archive) override;
+  MESH_STATE(start_, running_, stopping_, failures_, starts_, leading_, ending_)
+
  private:
   void on(msg::NodeStart start, Context& context);
   void on(const msg::Leadership& leadership, Context& context);

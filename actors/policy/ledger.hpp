@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/ids.hpp"
+#include "base/state.hpp"
 
 namespace mesh {
 
@@ -15,6 +16,8 @@ struct Resources {
   void add(const Resources& slot, std::uint64_t count);
   void remove(const Resources& slot, std::uint64_t count);
   bool operator==(const Resources&) const = default;
+
+  MESH_STATE(cpus, mem_bytes)
 };
 
 /// How many more slots of a size fit beside what is used.
@@ -32,10 +35,14 @@ class Ledger {
   Resources capacity(MemberId member) const { return account(member).capacity; }
   Resources granted(MemberId member) const { return account(member).granted; }
 
+  MESH_STATE(accounts_)
+
  private:
   struct Account {
     Resources capacity;
     Resources granted;
+
+    MESH_STATE(capacity, granted)
   };
 
   Account account(MemberId member) const;

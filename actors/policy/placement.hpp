@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/state.hpp"
 #include "policy/ledger.hpp"
 #include "schema/fleet.hpp"
 #include "schema/jobs.hpp"
@@ -16,6 +17,8 @@ struct Demand {
   Resources slot;
   std::vector<std::string> names;
   std::vector<std::string> archs;
+
+  MESH_STATE(slot, names, archs)
 };
 
 /// One filter: its test, and its words for a member that fails it.
