@@ -73,6 +73,9 @@ void Desk::on(msg::Ask ask, Context& context) {
   } else if (routing->route == Route::stop) {
     context.reply(wrap(msg::Done{}));
     context.send(local(Role::node), msg::StopMember{});
+  } else if (routing->route == Route::link) {
+    // The answer holds a token. It goes straight to the gateway, since a trace records the desk.
+    context.forward(context.asker(), local(Role::link), payload);
   } else if (requests_.size() >= settings_.max_requests ||
              request_bytes_ + payload.bytes().size() > settings_.max_request_bytes) {
     context.reply(wrap(
@@ -177,9 +180,6 @@ void Desk::advance(std::uint64_t serial, Context& context) {
     ask_executor(serial, request, context);
   } else if (request.routing.route == Route::status) {
     ask_status(serial, request, context);
-  } else if (request.routing.route == Route::link) {
-    context.send(local(Role::link), request.payload, tag_of(serial));
-    await_answer(request, context);
   } else {
     // The blobs actor always answers, however long a copy takes, unless it ends.
     context.watch(local(Role::blobs));
@@ -308,9 +308,6 @@ Payload Desk::give_up(const Request& request, const Context& context) const {
   const MemberId self = context.self().member;
   const Route route = request.routing.route;
   if (route == Route::status) return make_status(self, process_, view_, request.parts);
-  if (route == Route::link) {
-    return unavailable("the link of {} did not answer; look at its log", name_of(view_, self));
-  }
   if (route == Route::executor) {
     return unavailable("{} {}; see `mesh members`", name_of(view_, request.member),
                        is_lost(view_, request.member) ? "is lost" : "did not answer");

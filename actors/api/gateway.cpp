@@ -8,6 +8,13 @@
 #include "schema/api.hpp"
 
 namespace mesh {
+namespace {
+
+Payload as_answer(const Payload& body) {
+  return msg::Answer{.kind = body.kind(), .body = body.copy()};
+}
+
+}  // namespace
 
 void Gateway::receive(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::Start>()) {
@@ -20,11 +27,12 @@ void Gateway::receive(const Envelope& mail, Context& context) {
     sockets().listen(std::move(listener_));
     return;
   }
-  if (!mail.payload.is<msg::Answer>()) return;
+  const bool wrapped = mail.payload.is<msg::Answer>();
+  if (!wrapped && mail.from.role != Role::link) return;
   const auto request = requests_.extract(mail.tag);
   if (!request) return;
   clients_.at(request.mapped().client).requests.erase(mail.tag);
-  write(request.mapped(), mail.payload);
+  write(request.mapped(), wrapped ? mail.payload : as_answer(mail.payload));
 }
 
 std::optional<Error> Gateway::refusal_for(Connection connection) const {
@@ -93,7 +101,7 @@ void Gateway::on_request(Connection connection, Client& client, const Envelope& 
 }
 
 void Gateway::refuse(Request request, const Error& error) {
-  write(request, msg::Answer{.kind = kind_of<Error>, .body = encode(error).copy()});
+  write(request, as_answer(error));
 }
 
 void Gateway::write(Request request, const Payload& answer) {
