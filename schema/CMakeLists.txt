@@ -1,5 +1,6 @@
 mesh_add_schema(base)
 mesh_add_schema(net base)
+mesh_add_schema(trace base)
 mesh_add_schema(store base)
 mesh_add_schema(consensus base)
 mesh_add_schema(persist store)

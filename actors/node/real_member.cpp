@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "api/gateway.hpp"
+#include "base/log.hpp"
 #include "blobs/blob_disk.hpp"
 #include "exec/worker.hpp"
 #include "fleet/monitor.hpp"
@@ -14,6 +15,7 @@
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
 #include "store/store.hpp"
+#include "trace/recorder.hpp"
 
 namespace mesh {
 namespace {
@@ -86,6 +88,18 @@ std::shared_ptr<LinkHome> link_home(RealMemberSettings& settings) {
   return home;
 }
 
+std::shared_ptr<Recorder> make_recorder(const RealMemberSettings& settings) {
+  auto recorder =
+      std::make_shared<Recorder>(TraceSettings{.folder = settings.folder.root + "/trace",
+                                               .member = settings.identity.member,
+                                               .name = settings.identity.name,
+                                               .incarnation = settings.identity.incarnation});
+  if (const Result<> started = settings.trace ? recorder->start() : Result<>{}; !started) {
+    log::error("the member runs without a trace: {}", started.error().message);
+  }
+  return recorder;
+}
+
 msg::NodeStart node_start(const RealMemberSettings& settings) {
   const msg::Identity& identity = settings.identity;
   const auto key = PrivateKey::parse(identity.key);
@@ -108,6 +122,7 @@ msg::NodeStart node_start(const RealMemberSettings& settings) {
 
 RealMember::RealMember(RealMemberSettings settings)
     : runtime_(Runtime::threaded(std::min(settings.usable_cpus / cpus_per_thread, max_threads))) {
+  const std::shared_ptr<Recorder> recorder = make_recorder(settings);
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
               .link = link_home(settings),
@@ -116,7 +131,8 @@ RealMember::RealMember(RealMemberSettings settings)
                          .spool = settings.folder.spool(),
                          .descriptor_limit = settings.worker_descriptor_limit}});
   site_ = runtime_->add_site(settings.identity.member,
-                             [outside](const Address& address) { return outside->make(address); });
+                             [outside](const Address& address) { return outside->make(address); },
+                             {recorder});
   site_->start(local(Role::node), node_start(settings), settings.on_end);
 }
 

@@ -28,6 +28,8 @@ struct RealMemberSettings {
   Duration idle_exit{};
   /// The soft limit that user code is given, whatever the member has raised its own to.
   std::uint64_t worker_descriptor_limit = 0;
+  /// Whether the trace is on from the first step.
+  bool trace = false;
   /// Called on any thread when the member has ended or must end, with its failure if any.
   std::function<void(const std::string&)> on_end;
 };

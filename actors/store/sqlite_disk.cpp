@@ -8,9 +8,9 @@
 #include <map>
 #include <utility>
 
+#include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "store/checksum.hpp"
 
 namespace mesh {
 namespace {

@@ -87,6 +87,9 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   std::string config;
   bool automatic = false;
   int ready = -1;
+  bool trace = false;
+  app.add_flag("--trace", trace,
+               "Record every step into DIR/trace, for `mesh trace`; not remembered");
   app.add_option("--config", config, "Take these options from a file, under the same names")
       ->type_name("FILE.toml");
   // These two are for the `mesh` command line.
@@ -107,6 +110,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
 
   auto options = app.count("--config") > 0 ? read_config_file(config) : NodeOptions{};
   if (!options) return options;
+  if (app.count("--trace") > 0) options->trace = trace;
   options->automatic = automatic;
   options->ready_descriptor = ready;
   if (const auto added = add_flags(*options, app); !added) return added.error();

@@ -22,6 +22,11 @@ Result<> set_plain(NodeOptions& options, std::string_view key, const toml::node&
 
 /// Labels are one text, a list of them, or a table.
 Result<> set_value(NodeOptions& options, std::string_view key, const toml::node& value) {
+  if (key == "trace") {
+    if (!value.is_boolean()) return bad_input("the value must be true or false, without quotes");
+    options.trace = value.value_or(false);
+    return {};
+  }
   if (key != "label" || value.is_value()) return set_plain(options, key, value);
   options.labels.emplace();
   if (const auto* list = value.as_array()) {

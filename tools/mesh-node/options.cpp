@@ -110,7 +110,8 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
     return {};
   }
   return bad_input(
-      "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, label and "
+      "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, label, "
+      "trace and "
       "log-level");
 }
 

@@ -26,6 +26,8 @@ struct NodeOptions {
   std::optional<std::int64_t> mem_bytes;
   std::optional<std::vector<std::string>> labels;
   std::optional<std::string> log_level;
+  /// Not remembered.
+  bool trace = false;
 
   bool automatic = false;
   /// Long enough for a pause between commands, and short enough that nobody has to clean up.

@@ -147,6 +147,7 @@ class Startup {
                            .automatic = options_.automatic,
                            .idle_exit = options_.idle_exit,
                            .worker_descriptor_limit = descriptor_limit_,
+                           .trace = options_.trace,
                            .on_end = std::move(on_end)});
   }
 

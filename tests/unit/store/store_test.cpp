@@ -7,9 +7,9 @@
 
 #include <csignal>
 
+#include "base/checksum.hpp"
 #include "base/files.hpp"
 #include "disk/memory_disk.hpp"
-#include "store/checksum.hpp"
 #include "store/sqlite_disk.hpp"
 #include "support/scratch.hpp"
 #include "support/stage.hpp"

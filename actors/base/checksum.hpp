@@ -1,4 +1,4 @@
-// CRC-32C, which guards stored rows.
+// CRC-32C, which guards stored rows and the records of a trace.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // CRC-32C by the processor's instruction where there is one, and by a table elsewhere.
-#include "store/checksum.hpp"
+#include "base/checksum.hpp"
 
 #include <array>
 #include <cstring>
