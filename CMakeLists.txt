@@ -3,6 +3,7 @@ project(mesh VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MESH_TESTS "Build the tests and the benchmarks" OFF)
 option(MESH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MESH_FUZZ "Build tests/fuzz on libFuzzer, which needs clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,6 +30,10 @@ if(MESH_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(MESH_FUZZ)
+  # CI builds with GCC alone, so nothing keeps the code clear of the warnings that only clang has.
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-error)
 endif()
 
 find_package(CAF REQUIRED)

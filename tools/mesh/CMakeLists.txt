@@ -2,13 +2,22 @@ find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 # The archive comes first, since each shared library costs every command start-up time.
 find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
 
+# The parsers are a library of their own, so that their fuzz targets build little else.
+set(parsers input/array.cpp input/csv.cpp input/item_file.cpp show/text.cpp)
+list(TRANSFORM parsers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_library(mesh_cli_input STATIC ${parsers})
+target_include_directories(mesh_cli_input PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
+                           PRIVATE ${CSV_INCLUDE_DIR})
+target_link_libraries(mesh_cli_input PUBLIC mesh_exec PRIVATE ${CSV_LIBRARY})
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(REMOVE_ITEM sources ${parsers})
 add_library(mesh_cli STATIC ${sources})
-target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CSV_INCLUDE_DIR})
+target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli
-  PUBLIC mesh_exec mesh_schema_api mesh_schema_blobs mesh_schema_jobs
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+  PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blobs mesh_schema_jobs
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(mesh main.cpp)
 target_link_libraries(mesh PRIVATE mesh_cli)
