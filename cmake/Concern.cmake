@@ -37,7 +37,9 @@ function(mesh_add_unit_tests name)
   target_link_libraries(unit_${name} PRIVATE mesh_test_support ${ARGN})
   set_target_properties(unit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
   add_test(NAME unit.${name} COMMAND unit_${name})
-  set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 600)
+  # RapidCheck takes a new seed at each run unless it is given one.
+  set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 600
+                       ENVIRONMENT "RC_PARAMS=seed=1 max_success=500")
 endfunction()
 
 # mesh_add_folders() adds each folder below the current one that has a CMakeLists.txt.

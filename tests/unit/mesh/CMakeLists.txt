@@ -1,1 +1,1 @@
-mesh_add_unit_tests(mesh mesh_cli Threads::Threads)
+mesh_add_unit_tests(mesh mesh_cli Threads::Threads rapidcheck)
