@@ -21,7 +21,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # A case that needs a privilege is a test of its own, so that CTest can report it as skipped.
-foreach(need cgroup root)
+foreach(need cgroup namespaces root)
   add_fleet_test(needs-${need} --test-suite=needs-${need})
   set_tests_properties(fleet.needs-${need} PROPERTIES SKIP_REGULAR_EXPRESSION "MESSAGE: skipped:")
 endforeach()
