@@ -22,6 +22,11 @@ using Rows = std::vector<Row>;
 // commands.cpp
 Rows commands_on_one(int repeats);
 Rows commands_on_three(int repeats);
+Rows tracing_cost(int repeats);
+
+// faults.cpp
+Rows failover(int repeats);
+Rows paused_members(int repeats);
 
 // programs.cpp
 Rows spin_efficiency(int repeats);

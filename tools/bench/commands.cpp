@@ -1,4 +1,4 @@
-// How many short commands a fleet runs in a second, beside xargs.
+// How many short commands a fleet runs in a second, beside xargs, and what tracing takes of that.
 #include <fmt/core.h>
 
 #include "benchmark.hpp"
@@ -13,20 +13,27 @@ double rate_of(const test::Launch& launch) {
   return static_cast<double>(items) / to_seconds(succeed(launch).took);
 }
 
+double rate_on(Fleet& fleet) {
+  const double rate =
+      rate_of(fleet.client({"run", "--array", fmt::format("1-{}", items), "--", "/bin/true"}));
+  const std::string id = fleet.newest_job();
+  verify_counts(fleet, id, items);
+  read_back(fleet, id, items, [](std::uint64_t /*item*/) { return 0; });
+  return rate;
+}
+
+double rate_on_new_fleet(const Words& flags) {
+  Fleet fleet;
+  add_three_members_with(fleet, flags);
+  return rate_on(fleet);
+}
+
 Row beside_xargs(Fleet& fleet, int repeats, const std::string& where, double target) {
   test::Launch xargs{.argv = {"xargs", fmt::format("-P{}", cpus), "-I@", "/bin/true"}};
   for (std::uint64_t item = 1; item <= items; ++item) xargs.input += std::to_string(item) + "\n";
 
-  const auto on_fleet = [&] {
-    const double rate =
-        rate_of(fleet.client({"run", "--array", fmt::format("1-{}", items), "--", "/bin/true"}));
-    const std::string id = fleet.newest_job();
-    verify_counts(fleet, id, items);
-    read_back(fleet, id, items, [](std::uint64_t /*item*/) { return 0; });
-    return rate;
-  };
   const std::vector<Samples> rates =
-      interleave(repeats, {on_fleet, [&] { return rate_of(xargs); }});
+      interleave(repeats, {[&] { return rate_on(fleet); }, [&] { return rate_of(xargs); }});
 
   const double ratio = rates[0].median() / rates[1].median();
   return {.work = "10,000 x /bin/true, " + where,
@@ -50,6 +57,22 @@ Rows commands_on_three(int repeats) {
   Fleet fleet;
   add_three_members(fleet);
   return {beside_xargs(fleet, repeats, "three members", 1.0)};
+}
+
+Rows tracing_cost(int repeats) {
+  constexpr double target_percent = 10;
+  const std::vector<Samples> rates = interleave(
+      repeats,
+      {[] { return rate_on_new_fleet({"--trace"}); }, [] { return rate_on_new_fleet({}); }});
+  const double percent = 100 * (1 - rates[0].median() / rates[1].median());
+  return {
+      {.work = "10,000 x /bin/true, three traced members",
+       .figure = fmt::format("{:.0f}/s", rates[0].median()),
+       .baseline = fmt::format("{:.0f}/s (not traced)", rates[1].median()),
+       .ratio = fmt::format("costs {:.1f}%", percent),
+       .target = fmt::format("under {}%", target_percent),
+       .holds = percent < target_percent,
+       .note = fmt::format("traced {}/s, not traced {}/s", rates[0].range(), rates[1].range())}};
 }
 
 }  // namespace mesh::bench

@@ -28,6 +28,9 @@ constexpr std::array benchmarks{
     Benchmark{"latency", "mesh run -- true, beside GNU parallel", run_latency},
     Benchmark{"submit", "submitting 10^12 items, beside 10", huge_submit},
     Benchmark{"idle", "the memory and CPU of idle members", idle_members},
+    Benchmark{"failover", "from kill -9 of the leader to a new submit", failover},
+    Benchmark{"pause", "from SIGSTOP of a member to its item running elsewhere", paused_members},
+    Benchmark{"tracing", "10,000 x /bin/true with --trace, beside without", tracing_cost},
 };
 
 int measure(const std::vector<std::string>& chosen, int repeats) {

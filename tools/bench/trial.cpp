@@ -88,9 +88,13 @@ void add_lone_member(Fleet& fleet) {
 }
 
 void add_three_members(Fleet& fleet) {
-  fleet.add("a", {"--cpus", "0"});
-  fleet.add("b", {"--cpus", "1"});
-  fleet.add("c", {"--cpus", "1"});
+  add_three_members_with(fleet, {});
+}
+
+void add_three_members_with(Fleet& fleet, const Words& flags) {
+  fleet.add("a", Words{"--cpus", "0"} + flags);
+  fleet.add("b", Words{"--cpus", "1"} + flags);
+  fleet.add("c", Words{"--cpus", "1"} + flags);
   fleet.await_voters(3);
 }
 

@@ -45,6 +45,7 @@ void add_lone_member(Fleet& fleet);
 
 /// Three voters: the leader, which clients talk to, runs nothing, and the others have one CPU each.
 void add_three_members(Fleet& fleet);
+void add_three_members_with(Fleet& fleet, const Words& flags);
 
 /// Submits a job and waits for it. Returns its id.
 std::string submit_and_wait(Fleet& fleet, const Words& arguments);
