@@ -3,6 +3,7 @@
 
 #include <flatbuffers/minireflect.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -20,6 +21,9 @@ using flatbuffers::TypeTable;
 constexpr std::size_t max_elements_shown = 8;
 constexpr std::size_t max_text_shown = 120;
 constexpr int max_nesting = 8;
+/// A state is printed on its actor's thread, and a message is walked byte by byte.
+constexpr std::size_t max_state_message_bytes = std::size_t{64} << 10U;
+constexpr std::size_t max_state_text_bytes = std::size_t{1} << 20U;
 
 const KnownKind* find_kind(Kind kind) {
   static const KnownKinds kinds = [] {
@@ -87,7 +91,7 @@ class Printer final : public flatbuffers::IterationVisitor {
     add(fmt::format("{}{}: ", level.count++ == 0 ? "" : ", ", field));
     if (is_vector && type == flatbuffers::ET_UCHAR && table == nullptr) {
       add_bytes(field, value);
-    } else if (field == "env" || field == "token" || field.ends_with("_key")) {
+    } else if (field == "env" || field == "token" || field == "key" || field.ends_with("_key")) {
       if (type != flatbuffers::ET_STRING) return;
       add("(left out)");
     } else {
@@ -188,7 +192,11 @@ class StatePrinter final : public Archive {
     line(name, [&] { return fmt::format("({} bytes)", bytes.size()); });
   }
   void message(std::string_view name, Payload& message) override {
-    line(name, [&] { return message.kind() == 0 ? "none" : to_text(message); });
+    line(name, [&] {
+      const std::size_t size = message.bytes().size();
+      if (size <= max_state_message_bytes) return message.kind() == 0 ? "none" : to_text(message);
+      return fmt::format("{} ({} bytes)", name_of(message.kind()), size);
+    });
   }
   void begin_record(std::string_view name) override {
     const bool shown = open_.empty() || line(name, [] { return std::string{}; });
@@ -223,12 +231,13 @@ class StatePrinter final : public Archive {
 
   template <class Words>
   bool line(std::string_view name, Words words) {
-    if (open_.back() == 0) return false;
+    if (open_.back() == 0 || printed.size() >= max_state_text_bytes) return false;
     --open_.back();
     const std::string value = words();
     printed +=
         fmt::format("{:{}}{}{}{}\n", "", 2 * (open_.size() - 1),
                     name.empty() ? "-" : std::string{name} + ":", value.empty() ? "" : " ", value);
+    if (printed.size() >= max_state_text_bytes) printed += "... the rest is left out\n";
     return true;
   }
 
