@@ -100,7 +100,7 @@ void Desk::on(msg::FleetView view, Context& context) {
   const auto affected = serials_where(requests_, [&](const Request& request) {
     const Route route = request.routing.route;
     return request.parked || (moved && needs_leader(route)) ||
-           (route == Route::executor && is_lost(view_, request.member));
+           (names_member(route) && is_lost(view_, request.member));
   });
   for (const std::uint64_t serial : affected) {
     Request& request = requests_.at(serial);
@@ -176,8 +176,8 @@ void Desk::advance(std::uint64_t serial, Context& context) {
     finish(serial, give_up(request, context), false, context);
   } else if (needs_leader(request.routing.route)) {
     ask_leader(serial, request, context);
-  } else if (request.routing.route == Route::executor) {
-    ask_executor(serial, request, context);
+  } else if (names_member(request.routing.route)) {
+    ask_member(serial, request, context);
   } else if (request.routing.route == Route::status) {
     ask_status(serial, request, context);
   } else {
@@ -248,7 +248,7 @@ void Desk::ask_replica(std::uint64_t serial, Request& request, Context& context)
   await_answer(request, context);
 }
 
-void Desk::ask_executor(std::uint64_t serial, Request& request, Context& context) {
+void Desk::ask_member(std::uint64_t serial, Request& request, Context& context) {
   const msg::MemberView* member = find_member(view_, request.member);
   if (member != nullptr && member->presence == msg::Presence::lost) {
     finish(serial, give_up(request, context), false, context);
@@ -258,7 +258,8 @@ void Desk::ask_executor(std::uint64_t serial, Request& request, Context& context
   if (!watched && request.member != context.self().member) {
     request.deadline = std::min(request.deadline, context.now() + settings_.unwatched_patience);
   }
-  context.send(remote(request.member, Role::executor), request.payload, tag_of(serial));
+  const Role role = request.routing.route == Route::shell ? Role::shell : Role::executor;
+  context.send(remote(request.member, role), request.payload, tag_of(serial));
   await_answer(request, context);
 }
 
@@ -308,7 +309,7 @@ Payload Desk::give_up(const Request& request, const Context& context) const {
   const MemberId self = context.self().member;
   const Route route = request.routing.route;
   if (route == Route::status) return make_status(self, process_, view_, request.parts);
-  if (route == Route::executor) {
+  if (names_member(route)) {
     return unavailable("{} {}; see `mesh members`", name_of(view_, request.member),
                        is_lost(view_, request.member) ? "is lost" : "did not answer");
   }

@@ -81,7 +81,7 @@ class Desk final : public Actor {
   void advance(std::uint64_t serial, Context& context);
   void ask_leader(std::uint64_t serial, Request& request, Context& context);
   void ask_replica(std::uint64_t serial, Request& request, Context& context);
-  void ask_executor(std::uint64_t serial, Request& request, Context& context);
+  void ask_member(std::uint64_t serial, Request& request, Context& context);
   void ask_status(std::uint64_t serial, Request& request, Context& context);
   void await_answer(Request& request, Context& context);
   void park(Request& request, Instant until, Context& context);

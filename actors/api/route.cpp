@@ -6,6 +6,7 @@
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
 #include "schema/jobs.hpp"
+#include "schema/shell.hpp"
 
 namespace mesh {
 namespace {
@@ -36,6 +37,11 @@ Result<Routing> route_of(const Payload& request, Role sender) {
   if (is_sound<msg::MembersQuery>(request)) return Routing{Route::members};
   if (is_sound<msg::ActivityQuery>(request)) return Routing{Route::dispatcher};
   if (is_sound<msg::Peek, msg::CheckJob>(request)) return Routing{Route::executor};
+  if (is_sound<msg::ShellMembersQuery, msg::ShellActorsQuery, msg::ShellInspect,
+               msg::ShellLinksQuery, msg::ShellRaftQuery, msg::ShellLeasesQuery, msg::ShellTail,
+               msg::ShellTailEnd, msg::ShellTrace>(request)) {
+    return Routing{Route::shell};
+  }
   if (is_sound<msg::BlobWrite, msg::BlobSecure, msg::BlobRead>(request)) {
     return Routing{Route::blobs};
   }

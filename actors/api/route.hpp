@@ -16,6 +16,7 @@ enum class Route : std::uint8_t {
   members,
   dispatcher,
   executor,
+  shell,
   blobs,
   link,
   status,
@@ -32,6 +33,11 @@ struct Routing {
 
 /// Refuses a request that is unknown, malformed, or not for `sender` to make.
 Result<Routing> route_of(const Payload& request, Role sender);
+
+/// The request names the member that answers it.
+constexpr bool names_member(Route route) {
+  return route == Route::executor || route == Route::shell;
+}
 
 constexpr bool needs_leader(Route route) {
   return route == Route::command || route == Route::read || route == Route::members ||

@@ -21,6 +21,7 @@
 #include "net/tls.hpp"
 #include "schema/api.hpp"
 #include "schema/net.hpp"
+#include "schema/shell.hpp"
 
 namespace mesh {
 
@@ -87,6 +88,9 @@ class Link final : public SocketActor {
   void on_accepted(Connection connection, Context& context) override;
   void on_data(Connection connection, ByteView bytes, Context& context) override;
   void on_closed(Connection connection, Context& context) override;
+
+  /// For the shell, in link_report.cpp.
+  msg::ShellLinks report() const;
 
  private:
   enum Timer : std::uint64_t { flush_timer, sweep_timer, redial_timer };

@@ -100,6 +100,7 @@ Result<> TlsSession::receive(ByteView bytes, FrameReader& frames) {
   thread_local std::array<std::uint8_t, record_bytes> record;
   ERR_clear_error();
   input_ = bytes;
+  received_bytes_ += bytes.size();
   std::size_t got = 0;
   while (SSL_read_ex(ssl_.get(), record.data(), record.size(), &got) == 1) {
     frames.feed({record.data(), got});

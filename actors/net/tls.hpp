@@ -44,7 +44,12 @@ class TlsSession {
   /// Only once established.
   Result<> send(ByteView plain);
   /// Bytes for the socket.
-  Bytes take_output() { return std::exchange(output_, {}); }
+  Bytes take_output() {
+    sent_bytes_ += output_.size();
+    return std::exchange(output_, {});
+  }
+  std::uint64_t sent_bytes() const { return sent_bytes_; }
+  std::uint64_t received_bytes() const { return received_bytes_; }
 
   bool established() const;
   /// Once established: the peer's own certificate, then those that it sent along.
@@ -55,6 +60,8 @@ class TlsSession {
 
   ByteView input_;
   Bytes output_;
+  std::uint64_t sent_bytes_ = 0;
+  std::uint64_t received_bytes_ = 0;
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
 };
 

@@ -14,6 +14,7 @@
 #include "net/link.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
+#include "shell/inspector.hpp"
 #include "store/store.hpp"
 #include "trace/recorder.hpp"
 
@@ -39,6 +40,7 @@ struct Outside {
   std::shared_ptr<LinkHome> link;
   Descriptor client_listener;
   WorkerSettings worker;
+  std::shared_ptr<const InspectorHome> shell;
 
   std::unique_ptr<Actor> make(const Address& address) const {
     switch (address.role) {
@@ -55,6 +57,8 @@ struct Outside {
         return std::make_unique<Monitor>(folder);
       case Role::worker:
         return std::make_unique<Worker>(worker);
+      case Role::shell:
+        return std::make_unique<Inspector>(shell);
       default:
         return make_inner_actor(address);
     }
@@ -100,6 +104,19 @@ std::shared_ptr<Recorder> make_recorder(const RealMemberSettings& settings) {
   return recorder;
 }
 
+std::shared_ptr<InspectorHome> inspector_home(const std::shared_ptr<Recorder>& recorder) {
+  auto home = std::make_shared<InspectorHome>();
+  home->tap = std::make_shared<ShellTap>();
+  home->set_tracing = [recorder](bool on) -> Result<std::string> {
+    if (!on) recorder->stop();
+    if (const Result<> started = on ? recorder->start() : Result<>{}; !started) {
+      return started.error();
+    }
+    return recorder->settings().folder;
+  };
+  return home;
+}
+
 msg::NodeStart node_start(const RealMemberSettings& settings) {
   const msg::Identity& identity = settings.identity;
   const auto key = PrivateKey::parse(identity.key);
@@ -123,16 +140,20 @@ msg::NodeStart node_start(const RealMemberSettings& settings) {
 RealMember::RealMember(RealMemberSettings settings)
     : runtime_(Runtime::threaded(std::min(settings.usable_cpus / cpus_per_thread, max_threads))) {
   const std::shared_ptr<Recorder> recorder = make_recorder(settings);
+  const std::shared_ptr<InspectorHome> shell = inspector_home(recorder);
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
               .link = link_home(settings),
               .client_listener = std::move(settings.client_listener),
               .worker = {.executable = beside_own_executable("mesh-worker"),
                          .spool = settings.folder.spool(),
-                         .descriptor_limit = settings.worker_descriptor_limit}});
+                         .descriptor_limit = settings.worker_descriptor_limit},
+              .shell = shell});
   site_ = runtime_->add_site(settings.identity.member,
                              [outside](const Address& address) { return outside->make(address); },
-                             {recorder});
+                             {shell->tap, recorder});
+  // The site owns the factory, and through that this function.
+  shell->census = [site = site_.get()] { return site->census(); };
   site_->start(local(Role::node), node_start(settings), settings.on_end);
 }
 

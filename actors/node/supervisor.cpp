@@ -13,7 +13,7 @@ namespace {
 /// Each starts after those that it speaks to first.
 constexpr std::array children{Role::store,   Role::blob_disk, Role::monitor,  Role::link,
                               Role::reader,  Role::blobs,     Role::executor, Role::desk,
-                              Role::replica, Role::roster,    Role::gateway};
+                              Role::replica, Role::roster,    Role::shell,    Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
 constexpr std::array<std::pair<Role, Role>, 9> dependents{{

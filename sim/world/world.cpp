@@ -89,6 +89,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
     case Role::gateway:
       return std::make_unique<Outlet>([this](const Envelope& mail) { on_answer(mail); });
     case Role::monitor:
+    case Role::shell:
       return std::make_unique<Outlet>([](const Envelope&) {});
     case Role::store:
       return std::make_unique<Store>(host.disk->mount());

@@ -1,6 +1,8 @@
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 # The archive comes first, since each shared library costs every command start-up time.
 find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
+# Only the header: `mesh shell` loads libedit when it needs it.
+find_path(EDIT_INCLUDE_DIR histedit.h REQUIRED)
 
 # The parsers are a library of their own, so that their fuzz targets build little else.
 set(parsers input/array.cpp input/csv.cpp input/item_file.cpp show/text.cpp)
@@ -13,11 +15,11 @@ target_link_libraries(mesh_cli_input PUBLIC mesh_exec PRIVATE ${CSV_LIBRARY})
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${parsers})
 add_library(mesh_cli STATIC ${sources})
-target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${EDIT_INCLUDE_DIR})
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli
   PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blobs mesh_schema_jobs
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE mesh_schema_shell CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_executable(mesh main.cpp)
 target_link_libraries(mesh PRIVATE mesh_cli)

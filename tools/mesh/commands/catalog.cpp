@@ -15,7 +15,8 @@ constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $
                             true};
 
 constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
-                            job_control_commands, local_fleet_commands, member_commands};
+                            job_control_commands, local_fleet_commands, member_commands,
+                            shell_commands};
 
 std::string overview() {
   std::string text = "Run jobs on a fleet of machines.\n\nUsage: mesh [--dir DIR] COMMAND ...\n\n";

@@ -39,6 +39,7 @@ constexpr Option json_option{"json", "", "Print JSON"};
 
 std::vector<Command> local_fleet_commands();
 std::vector<Command> member_commands();
+std::vector<Command> shell_commands();
 std::vector<Command> submit_commands();
 std::vector<Command> job_view_commands();
 std::vector<Command> result_commands();

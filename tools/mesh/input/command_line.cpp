@@ -93,7 +93,9 @@ Result<> check_counts(const Syntax& syntax, const Arguments& arguments) {
   }
   const Words& operands = arguments.operands;
   if (syntax.operands == Operands::command) return {};
-  if (syntax.operands != Operands::none && operands.empty()) {
+  // As in any usage line, brackets mark what may be left out.
+  const bool needed = syntax.operands != Operands::none && !syntax.operand_name.starts_with('[');
+  if (needed && operands.empty()) {
     return bad_input("{} is missing", syntax.operand_name.substr(0, syntax.operand_name.find('.')));
   }
   const std::size_t most = syntax.operands == Operands::one ? 1 : 0;
