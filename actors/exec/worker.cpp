@@ -1,6 +1,7 @@
 // The worker actor's conversations: with its parent, and with its process.
 #include "exec/worker.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 namespace mesh {
@@ -74,9 +75,8 @@ void Worker::on(const msg::WorkerAbort& abort, Context& context) {
 void Worker::on(const msg::WorkerRetire& /*retire*/, Context& context) {
   retiring_ = true;
   // From the back, or the process would go from an aborted batch to the next and begin it.
-  for (auto batch = batches_.rbegin(); batch != batches_.rend(); ++batch) {
-    abort(*batch, context.now());
-  }
+  std::for_each(batches_.rbegin(), batches_.rend(),
+                [&](WorkerBatch& batch) { abort(batch, context.now()); });
 }
 
 void Worker::abort(WorkerBatch& batch, Instant now) {

@@ -7,7 +7,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <cstdlib>
 #include <memory>
 
 #include "base/units.hpp"
