@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "api/vetting.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "fleet/view.hpp"
@@ -70,6 +71,8 @@ void Desk::on(msg::Ask ask, Context& context) {
   const auto routing = route_of(payload, context.sender().role);
   if (!routing) {
     context.reply(wrap(routing.error()));
+  } else if (const auto allowed = vet(payload, context.self().member, view_); !allowed) {
+    context.reply(wrap(allowed.error()));
   } else if (routing->route == Route::stop) {
     context.reply(wrap(msg::Done{}));
     context.send(local(Role::node), msg::StopMember{});

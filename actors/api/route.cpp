@@ -26,8 +26,8 @@ Result<Routing> route_of(const Payload& request, Role sender) {
           request, [&](const auto& query) { hold = from_ms(query.wait_ms); })) {
     return Routing{Route::read, std::min(hold, longest_hold)};
   }
-  if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode>(
-          request)) {
+  if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode,
+               msg::RemoveMember>(request)) {
     return Routing{Route::command};
   }
   if (is_sound<msg::AdmitMember>(request)) {

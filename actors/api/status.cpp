@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "fleet/view.hpp"
 
 namespace mesh {
@@ -28,7 +30,9 @@ std::vector<std::string> fleet_warnings(const msg::FleetView& view) {
     warnings.push_back(fmt::format("lost voters: {}; the fleet needs {} of its {} voters to go on",
                                    names_of(view, lost), quorum_of(voters.size()), voters.size()));
   }
-  if (view.members.size() == 2 && voters.size() == 1) {
+  const auto may_vote = std::count_if(view.members.begin(), view.members.end(),
+                                      [](const auto& one) { return !one.record.front().worker; });
+  if (may_vote == 2 && voters.size() == 1) {
     warnings.push_back(fmt::format(
         "two members have one voter: if {} is lost, the fleet halts until it returns; add a third "
         "member to survive the loss of any one",
@@ -74,6 +78,7 @@ msg::Status make_status(MemberId self, const msg::DeskStart& process, const msg:
   } else {
     status.warnings.emplace_back("this member's replica did not answer; look at its log");
   }
+  if (is_worker(view, self)) status.role = "worker";
   if (parts.executor) {
     status.held = parts.executor->held;
     status.unconfirmed = parts.executor->unconfirmed;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -11,14 +12,17 @@
 namespace mesh {
 
 /// What applying one command may use, and where its changes go. A machine's state and its rows
-/// must follow from the command, `index` and `wall_ms` alone; `context` is only for telling local
-/// actors. The rows reach the store's mailbox before anything that is sent through it.
+/// must follow from the command, `index`, `wall_ms` and `voters` alone; `context` is only for
+/// telling local actors. The rows reach the store's mailbox before anything that is sent through
+/// it.
 struct Applying {
   Context& context;
   std::uint64_t index = 0;
   /// The leader's wall clock when it took the command.
   std::uint64_t wall_ms = 0;
   std::vector<msg::RowChange>& changes;
+  /// The voters as of this place in the log.
+  std::span<const MemberId> voters;
 
   void put(const msg::Key& key, const Payload& value) {
     changes.push_back({.key = key, .value = value.copy()});

@@ -121,6 +121,7 @@ void Replica::apply_committed(Context& context) {
     if (entry.type != EntryType::command) continue;
     applying.index = index;
     applying.wall_ms = entry.wall_ms;
+    applying.voters = entries.seats_at(index).voters;
     Payload outcome = apply(entry, applying);
     if (!proposals_.empty() && proposals_.front().position == Position{index, entry.term}) {
       held.answer(proposals_.front().asker, std::move(outcome));

@@ -12,7 +12,7 @@ const msg::MemberRecord* Records::find(MemberId id) const {
 
 const msg::MemberRecord* Records::named(std::string_view name) const {
   for (const auto& [id, record] : records_) {
-    if (record.name == name) return &record;
+    if (record.name == name && !record.removed) return &record;
   }
   return nullptr;
 }

@@ -17,6 +17,7 @@ class Records {
   std::uint64_t version() const { return version_; }
   const std::map<MemberId, msg::MemberRecord>& all() const { return records_; }
   const msg::MemberRecord* find(MemberId id) const;
+  /// The name of a removed member is free.
   const msg::MemberRecord* named(std::string_view name) const;
 
   /// Keeps the record if it is newer than the one held, and says whether it was.

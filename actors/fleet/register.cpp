@@ -1,4 +1,4 @@
-// Applies admissions, announcements and changes of mode.
+// Applies admissions, announcements, changes of mode and removals.
 #include "fleet/register.hpp"
 
 #include <algorithm>
@@ -49,8 +49,9 @@ void Register::restored(Context& context) {
 
 std::optional<Payload> Register::apply(const Payload& command, Applying& applying) {
   std::optional<Payload> answer;
-  dispatch<msg::AdmitMember, msg::AnnounceMember, msg::SetMode>(
-      command, [&](const auto& message) { answer = on(message, applying); });
+  dispatch<msg::AdmitMember, msg::AnnounceMember, msg::SetMode, msg::RemoveMember,
+           msg::RecoverFleet>(command,
+                              [&](const auto& message) { answer = on(message, applying); });
   return answer;
 }
 
@@ -65,17 +66,24 @@ Payload Register::on(const msg::AdmitMember& admit, Applying& applying) {
   if (admit.key.empty()) return bad_input("a member cannot be admitted without a key");
   if (records_.all().empty()) return failure("the fleet is still being founded; join again");
   for (const auto& [id, record] : records_.all()) {
-    if (record.key == admit.key) return admitted(record);
+    if (record.key != admit.key) continue;
+    if (!record.removed && record.worker == admit.worker) return admitted(record);
+    return failure(
+        "its key belongs to {}, which {}; delete the file joining-key in its state folder, and "
+        "join again",
+        record.name, record.removed ? "was removed" : "joined with another kind of token");
   }
   if (records_.all().size() >= RegisterLimits::members) {
-    return failure("the fleet has reached its limit of {} members", RegisterLimits::members);
+    return failure("the fleet has reached its limit of {} members, counting removed ones",
+                   RegisterLimits::members);
   }
   const auto name = free_name(admit);
   if (!name) return name.error();
   const msg::MemberRecord record{.id = next(records_.all().rbegin()->first),
                                  .name = *name,
                                  .address = admit.address,
-                                 .key = admit.key};
+                                 .key = admit.key,
+                                 .worker = admit.worker};
   if (const auto fits = check_size(record); !fits) return fits.error();
   commit(record, applying);
   return admitted(record);
@@ -91,6 +99,7 @@ Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
     return failure("member {} ({}) was never admitted to this fleet; join it with a token",
                    raw(fresh.id), fresh.name);
   }
+  if (record.removed) return failure("{} was removed from the fleet", record.name);
   if (fresh.incarnation <= record.incarnation) return msg::Done{};
   // A name that cannot be had must not keep a member out, so the old one stays.
   if (check_member_name(fresh.name) && records_.named(fresh.name) == nullptr) {
@@ -107,15 +116,53 @@ Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
 Payload Register::on(const msg::SetMode& change, Applying& applying) {
   if (change.mode > msg::Mode::draining) return bad_input("there is no mode {}", raw(change.mode));
   const msg::MemberRecord* held = records_.named(change.name);
-  if (held == nullptr) {
-    return bad_input("no member is named '{}'; the members are {}", change.name, names());
-  }
+  if (held == nullptr) return no_such_member(change.name);
   msg::MemberRecord record = *held;
   record.mode = change.mode;
   const bool evicts = change.mode == msg::Mode::draining && change.evict;
   record.evict_at_ms = evicts ? applying.wall_ms + to_ms(from_ms(change.evict_after_ms)) : 0;
   if (record != *held) commit(std::move(record), applying);
   return msg::Done{};
+}
+
+Payload Register::on(const msg::RemoveMember& removal, Applying& applying) {
+  const msg::MemberRecord* held = records_.named(removal.name);
+  if (held == nullptr) return no_such_member(removal.name);
+  // A removed voter is cut off before it loses its seat. The desk has looked at who is reachable;
+  // this is what holds when two removals cross.
+  const auto staying =
+      std::count_if(applying.voters.begin(), applying.voters.end(), [&](MemberId voter) {
+        const msg::MemberRecord* record = records_.find(voter);
+        return voter != held->id && record != nullptr && !record->removed;
+      });
+  if (staying <= std::ssize(applying.voters) / 2) {
+    return failure(
+        "removing {} would leave {} of {} voters, which is no quorum; see `mesh members`, and try "
+        "again when three vote",
+        held->name, staying, applying.voters.size());
+  }
+  expel(*held, applying);
+  return msg::Done{};
+}
+
+Payload Register::on(const msg::RecoverFleet& recovery, Applying& applying) {
+  for (msg::MemberRecord& record : records_.since(0).records) {
+    const bool survives = record.id == recovery.survivor;
+    if (!survives && !record.removed) {
+      expel(std::move(record), applying);
+    } else if (survives && record.removed) {
+      // It has no host now, and announces itself again.
+      record.removed = false;
+      commit(std::move(record), applying);
+    }
+  }
+  return msg::Done{};
+}
+
+void Register::expel(msg::MemberRecord record, Applying& applying) {
+  record.removed = true;
+  record.host.clear();
+  commit(std::move(record), applying);
 }
 
 Result<std::string> Register::free_name(const msg::AdmitMember& admit) const {
@@ -136,17 +183,17 @@ msg::Admitted Register::admitted(const msg::MemberRecord& record) const {
   return {.member = record.id, .name = record.name, .members = records_.since(0).records};
 }
 
-std::string Register::names() const {
-  std::string text;
-  std::size_t listed = 0;
+Error Register::no_such_member(std::string_view name) const {
+  std::string names;
+  std::size_t count = 0;
   for (const auto& [id, record] : records_.all()) {
-    if (listed == RegisterLimits::listed_names) {
-      return fmt::format("{} and {} more (see `mesh members`)", text,
-                         records_.all().size() - listed);
-    }
-    text += (listed++ == 0 ? "" : ", ") + record.name;
+    if (record.removed || ++count > RegisterLimits::listed_names) continue;
+    names += (count == 1 ? "" : ", ") + record.name;
   }
-  return text;
+  if (count > RegisterLimits::listed_names) {
+    names += fmt::format(" and {} more (see `mesh members`)", count - RegisterLimits::listed_names);
+  }
+  return bad_input("no member is named '{}'; the members are {}", name, names);
 }
 
 void Register::commit(msg::MemberRecord record, Applying& applying) {

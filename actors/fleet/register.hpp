@@ -13,7 +13,7 @@ namespace mesh {
 
 /// Every replica must apply the same limits, so they are constants.
 struct RegisterLimits {
-  /// With `record_bytes`, this keeps the whole list well inside one frame.
+  /// With `record_bytes`, this keeps the whole list well inside one frame. Removed members count.
   static constexpr std::size_t members = 2048;
   static constexpr std::size_t record_bytes = 4096;
   /// The length of a label in a host name.
@@ -43,10 +43,13 @@ class Register final : public Machine {
   Payload on(const msg::AdmitMember& admit, Applying& applying);
   Payload on(const msg::AnnounceMember& announce, Applying& applying);
   Payload on(const msg::SetMode& change, Applying& applying);
+  Payload on(const msg::RemoveMember& removal, Applying& applying);
+  Payload on(const msg::RecoverFleet& recovery, Applying& applying);
 
   Result<std::string> free_name(const msg::AdmitMember& admit) const;
   msg::Admitted admitted(const msg::MemberRecord& record) const;
-  std::string names() const;
+  Error no_such_member(std::string_view name) const;
+  void expel(msg::MemberRecord record, Applying& applying);
   void commit(msg::MemberRecord record, Applying& applying);
 
   Records records_;

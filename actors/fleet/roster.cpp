@@ -176,8 +176,12 @@ void Roster::tell_link(Context& context) {
   if (!loaded_) return;
   msg::LinkPeers list;
   for (const auto& [id, record] : records_.all()) {
-    list.peers.push_back(
-        {.member = id, .name = record.name, .address = record.address, .key = record.key});
+    list.peers.push_back({.member = id,
+                          .name = record.name,
+                          .address = record.address,
+                          .key = record.key,
+                          .worker = record.worker,
+                          .removed = record.removed});
   }
   if (list == told_link_) return;
   told_link_ = std::move(list);
@@ -190,7 +194,8 @@ void Roster::tell_replica(Context& context) {
   for (const auto& [id, record] : records_.all()) {
     const auto peer = peers_.find(id);
     const bool alive = peer != peers_.end() && peer->second.presence == msg::Presence::alive;
-    list.members.emplace_back(id, alive, true);
+    // A removed member stays listed: one that was only missing would keep its seat for a while.
+    list.members.emplace_back(id, alive, !record.worker && !record.removed);
   }
   if (list == told_replica_) return;
   told_replica_ = std::move(list);
@@ -245,6 +250,7 @@ msg::FleetView Roster::view() const {
   const msg::Leadership& seats = leader_news_.current();
   msg::FleetView made{.fleet = fleet_, .term = seats.term, .leader = leader()};
   for (const auto& [id, record] : records_.all()) {
+    if (record.removed) continue;
     const auto watched = peers_.find(id);
     const Peer peer = watched == peers_.end() ? Peer{} : watched->second;
     made.members.push_back({.record = {record},

@@ -61,7 +61,8 @@ void Roster::probe(const Payload& heartbeat, Context& context) {
   for (std::size_t turn = 0; turn < std::min(all.size(), settings_.probes_per_beat); ++turn) {
     const auto following = all.upper_bound(last_probed_);
     last_probed_ = (following == all.end() ? all.begin() : following)->first;
-    if (!peers_.contains(last_probed_)) context.send(remote(last_probed_, Role::roster), heartbeat);
+    if (peers_.contains(last_probed_) || all.at(last_probed_).removed) continue;
+    context.send(remote(last_probed_, Role::roster), heartbeat);
   }
 }
 
@@ -74,7 +75,7 @@ void Roster::choose_peers(Context& context) {
   const Payload greeting = own_heartbeat(false);
   for (const auto& [id, record] : records_.all()) {
     if (id == self_.id) continue;
-    if (watches_all || is_seated(seats, id)) {
+    if (!record.removed && (watches_all || is_seated(seats, id))) {
       if (peers_.try_emplace(id).second) context.send(remote(id, Role::roster), greeting);
     } else if (const auto dropped = peers_.extract(id); dropped && dropped.mapped().actor != 0) {
       context.stop(local(Role::member, dropped.mapped().actor));

@@ -18,6 +18,11 @@ bool is_lost(const msg::FleetView& view, MemberId id) {
   return member != nullptr && member->presence == msg::Presence::lost;
 }
 
+bool is_worker(const msg::FleetView& view, MemberId id) {
+  const msg::MemberView* member = find_member(view, id);
+  return member != nullptr && member->record.front().worker;
+}
+
 std::vector<MemberId> voters_of(const msg::FleetView& view) {
   std::vector<MemberId> voters;
   for (const msg::MemberView& member : view.members) {

@@ -15,6 +15,7 @@ inline MemberId id_of(const msg::MemberView& member) {
 
 const msg::MemberView* find_member(const msg::FleetView& view, MemberId id);
 bool is_lost(const msg::FleetView& view, MemberId id);
+bool is_worker(const msg::FleetView& view, MemberId id);
 std::vector<MemberId> voters_of(const msg::FleetView& view);
 
 /// The member's name, or its number when the view lacks it.

@@ -10,11 +10,12 @@ struct Registry {
   Register machine;
   Context context{remote(founder, Role::replica), Instant{}, 0};
   std::vector<msg::RowChange> changes;
+  std::vector<MemberId> voters{founder};
 
   Registry() { announce({.id = founder, .name = "ada", .key = "key-ada", .incarnation = 1}); }
 
   Payload apply(const Payload& command) {
-    Applying applying{.context = context, .wall_ms = 5000, .changes = changes};
+    Applying applying{.context = context, .wall_ms = 5000, .changes = changes, .voters = voters};
     return machine.apply(command, applying).value();
   }
   Payload announce(const msg::MemberRecord& record) {
@@ -58,6 +59,44 @@ TEST_CASE("a name that is taken is refused, or gets a suffix that still fits") {
   registry.admit(longest, "c");
   CHECK(registry.admit(longest, "d", true).as<msg::Admitted>().value().name ==
         longest.substr(2) + "-2");
+}
+
+TEST_CASE("a removed member's name is free, and its id and key are never used again") {
+  Registry registry;
+  registry.admit("bob", "key-bob");
+  CHECK(registry.apply(msg::RemoveMember{.name = "bob"}).is<msg::Done>());
+  CHECK(registry.last_told().records.at(0).removed);
+  CHECK(refused_with(registry.apply(msg::RemoveMember{.name = "bob"}), "the members are ada"));
+  CHECK(refused_with(registry.announce({.id = MemberId{2}, .incarnation = 9}), "was removed"));
+  CHECK(refused_with(registry.admit("bob", "key-bob"), "was removed"));
+  CHECK(registry.admit("bob", "key-new").as<msg::Admitted>().value().member == MemberId{3});
+}
+
+TEST_CASE("of two removals that would cost the quorum together, the second is refused") {
+  Registry registry;
+  CHECK(refused_with(registry.apply(msg::RemoveMember{.name = "ada"}), "no quorum"));
+  registry.admit("bob", "key-bob");
+  registry.admit("cy", "key-cy");
+  registry.voters = {founder, MemberId{2}, MemberId{3}};
+  CHECK(registry.apply(msg::RemoveMember{.name = "ada"}).is<msg::Done>());
+  CHECK(refused_with(registry.apply(msg::RemoveMember{.name = "bob"}), "1 of 3 voters"));
+}
+
+TEST_CASE("a key that joined as a worker cannot come back as a full member") {
+  Registry registry;
+  registry.apply(msg::AdmitMember{.name = "bob", .key = "key-bob", .worker = true});
+  CHECK(registry.last_told().records.at(0).worker);
+  CHECK(refused_with(registry.admit("bob", "key-bob"), "another kind of token"));
+}
+
+TEST_CASE("a recovery leaves the survivor alone, even if the log had removed it") {
+  Registry registry;
+  registry.admit("bob", "key-bob");
+  registry.admit("cy", "key-cy");
+  registry.apply(msg::RemoveMember{.name = "bob"});
+  registry.apply(msg::RecoverFleet{.survivor = MemberId{2}});
+  const auto refusal = registry.apply(msg::SetMode{.name = "ada"}).as<msg::Failure>().value();
+  CHECK(refusal.message == "no member is named 'ada'; the members are bob");
 }
 
 TEST_CASE("names that a shell or a table would mangle are refused") {
