@@ -19,10 +19,8 @@ msg::ReadSpan Loader::next_read(std::uint64_t max_bytes) const {
 Result<> Loader::take(const msg::SpanRows& page, const Taker& take_row) {
   for (const msg::Row& row : page.rows) {
     if (take_row(row)) continue;
-    return failure(
-        "the database is damaged at row {}/{}/{}/{}; move the state folder away and join the "
-        "fleet again",
-        wire::EnumNameSpace(row.key.space()), row.key.a(), row.key.b(), row.key.c());
+    return failure("the database is damaged at row {}/{}/{}/{}",
+                   wire::EnumNameSpace(row.key.space()), row.key.a(), row.key.b(), row.key.c());
   }
   starts_.front() = page.rest;
   if (!page.more) starts_.pop_front();

@@ -57,9 +57,7 @@ void Replica::finish_loading(Context& context) {
   if (!raft_) {
     auto state = restorer_.finish();
     if (!state) {
-      context.exit(
-          "the database is damaged: its log and its state disagree; move the state folder away "
-          "and join the fleet again");
+      context.exit("the database is damaged: its log and its state disagree");
       return;
     }
     raft_ = std::make_unique<Raft>(context.self().member, std::move(*state), settings_, start_.seed,

@@ -16,6 +16,7 @@ namespace mesh {
 namespace {
 
 constexpr std::size_t key_bytes = 32;
+constexpr const char* worker_unit = "worker";
 
 void must(bool worked) {
   invariant(worked, "OpenSSL can make keys and certificates");
@@ -57,6 +58,7 @@ void describe(X509* certificate, const CertificateSubject& subject, EVP_PKEY* ke
   if (subject.member != MemberId::none) {
     add_field(name, NID_userId, std::to_string(raw(subject.member)));
   }
+  if (subject.worker) add_field(name, NID_organizationalUnitName, worker_unit);
   add_field(name, NID_commonName, subject.name);
   const std::unique_ptr<X509_EXTENSION, decltype(&X509_EXTENSION_free)> constraints(
       X509V3_EXT_conf_nid(nullptr, nullptr, NID_basic_constraints,
@@ -174,7 +176,8 @@ CertificateSubject Certificate::subject() const {
   const std::string digits = field_of(name, NID_userId);
   std::uint64_t id = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), id);
-  return {field_of(name, NID_organizationName), MemberId{id}, field_of(name, NID_commonName)};
+  return {field_of(name, NID_organizationName), MemberId{id}, field_of(name, NID_commonName),
+          field_of(name, NID_organizationalUnitName) == worker_unit};
 }
 
 std::string Certificate::key_fingerprint() const {

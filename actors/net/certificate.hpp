@@ -38,6 +38,7 @@ struct CertificateSubject {
   std::string fleet;
   MemberId member = MemberId::none;
   std::string name;
+  bool worker = false;
 };
 
 /// Certificates never expire, so no jump of a wall clock can split a fleet. What ends one is that

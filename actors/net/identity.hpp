@@ -16,7 +16,8 @@ struct Credentials {
   PrivateKey key;
   Certificate certificate;
   Certificate authority;
-  PrivateKey authority_key;
+  /// A worker has none.
+  std::optional<PrivateKey> authority_key;
 };
 
 /// Nothing unless the keys, the certificates and the ids all belong together.
@@ -24,6 +25,9 @@ std::optional<Credentials> credentials_of(const msg::Identity& identity);
 
 /// A new fleet's authority and first member.
 msg::Identity found_fleet(const std::string& name);
+
+/// The same member, with the same key, in a fleet with a new id and a new authority.
+msg::Identity refound_fleet(const msg::Identity& former);
 
 Result<msg::Identity> load_identity(const std::string& path);
 /// Synced, and readable by its owner alone.

@@ -133,7 +133,8 @@ Result<msg::Identity> identity_from(msg::JoinGrant grant, const msg::JoinClaims&
                          .authority = std::move(grant.authority),
                          .authority_key = std::move(grant.authority_key),
                          .shared = true,
-                         .known = std::move(grant.members)};
+                         .known = std::move(grant.members),
+                         .former_fleets = std::move(grant.former_fleets)};
   if (sha256(identity.authority) != claims.authority || !credentials_of(identity)) {
     return failure("fleet {} sent a certificate that does not fit this member", claims.fleet);
   }

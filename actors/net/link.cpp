@@ -8,6 +8,7 @@
 
 #include "base/log.hpp"
 #include "base/units.hpp"
+#include "net/worker_mail.hpp"
 
 namespace mesh {
 namespace {
@@ -57,6 +58,8 @@ void Link::on(const msg::Tick& tick, Context& context) {
     for (const LaneId id : std::exchange(unflushed_, {})) flush(id, context);
   } else if (tick.serial == sweep_timer) {
     sweep(context);
+  } else if (tick.serial == farewell_timer) {
+    if (home_->on_removed) home_->on_removed(!home_->ever_accepted);
   } else if (redial_at_ && *redial_at_ <= context.now()) {
     redial_at_.reset();
     for (const auto& [member, route] : routes_) {
@@ -73,7 +76,9 @@ void Link::carry(const Envelope& mail, Context& context) {
                format_size(size), raw(id.member), format_size(max_frame_bytes));
     return;
   }
-  routes_[id.member].wanted = true;
+  Route& route = routes_[id.member];
+  if (route.removed) return;
+  route.wanted = true;
   Lane& lane = lane_of(id);
   if (lane.open == Connection::none) {
     if (lane.outbox.size() + size <= settings_.max_waiting_bytes) append_frame(lane.outbox, mail);
@@ -169,6 +174,11 @@ void Link::read_frames(Connection connection, Context& context) {
     mail->from.member = channel->lane.member;
     mail->to.member = home_->identity.member;
     mail->bulk = channel->lane.bulk;
+    if (channel->subject.worker && !admit_from_worker(*mail)) {
+      warn_once(fmt::format("{} is a worker, so its message of kind {:08x} was dropped",
+                            printable(channel->hello.name), mail->payload.kind()));
+      continue;
+    }
     context.post(std::move(*mail));
   }
 }

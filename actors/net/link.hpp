@@ -40,6 +40,8 @@ struct LinkSettings {
   Duration duplicate_timeout = 1500ms;
   /// Allows for one lost SYN.
   Duration dial_timeout = 3s;
+  /// A member that is removed runs on for this long, to answer the client that removed it.
+  Duration farewell = 250ms;
 
   /// The first failure is tried again at once; then the pause doubles from this.
   Duration first_backoff = 10ms;
@@ -78,6 +80,10 @@ struct LinkHome {
   std::function<Result<>()> before_admitting;
   /// Called when the fleet knows another process as this member, so that this one must end.
   std::function<void(const std::string&)> on_displaced;
+  /// Called when the fleet has removed this member. `at_start` is true if no member had accepted
+  /// this process before.
+  std::function<void(bool at_start)> on_removed;
+  bool ever_accepted = false;
 };
 
 class Link final : public SocketActor {
@@ -93,7 +99,7 @@ class Link final : public SocketActor {
   msg::ShellLinks report() const;
 
  private:
-  enum Timer : std::uint64_t { flush_timer, sweep_timer, redial_timer };
+  enum Timer : std::uint64_t { flush_timer, sweep_timer, redial_timer, farewell_timer };
 
   enum class Phase {
     securing,
@@ -131,6 +137,8 @@ class Link final : public SocketActor {
     CertificateSubject subject;
     std::string key;
     bool certified = false;
+    /// A joiner whose token admits only workers.
+    bool joins_as_worker = false;
     msg::LinkHello hello;
     /// The ping or the desk's answer that it waits for.
     std::uint64_t ticket = 0;
@@ -166,6 +174,7 @@ class Link final : public SocketActor {
     std::uint64_t process = 0;
     /// Whether the control connection is kept up even with no mail.
     bool wanted = false;
+    bool removed = false;
     Lane control;
     Lane bulk;
   };
@@ -189,6 +198,7 @@ class Link final : public SocketActor {
 
   // link_dial.cpp
   void on(msg::LinkPeers peers, Context& context);
+  void cut_off(MemberId member, Context& context);
   void dial_if_due(LaneId id, Context& context);
   void on_dialled(Dialler::Finished finished, Context& context);
   void dial_failed(LaneId id, bool refused, Context& context);
@@ -202,6 +212,7 @@ class Link final : public SocketActor {
   void on_pong(MemberId member, std::uint64_t serial, Context& context);
   void review_contested(Context& context);
   std::optional<std::string> fault_in_certificate(const Channel& channel) const;
+  bool is_removed(const Channel& channel) const;
   bool settle_process(Channel& channel, Context& context);
   void open(Channel& channel, Context& context);
   void greet(Channel& channel, Context& context);
@@ -213,8 +224,8 @@ class Link final : public SocketActor {
   void on(const msg::InviteQuery& query, Context& context);
   void on(msg::Answer answer, Context& context);
   void on_join(Channel& channel, const msg::JoinRequest& request, Context& context);
-  Result<> check_join(const Channel& channel, const msg::JoinRequest& request,
-                      std::uint64_t wall_ms) const;
+  Result<msg::JoinClaims> check_join(const Channel& channel, const msg::JoinRequest& request,
+                                     std::uint64_t wall_ms) const;
   void refuse_join(Channel& channel, Error error);
 
   std::shared_ptr<LinkHome> home_;

@@ -20,6 +20,7 @@ void Link::on(msg::LinkPeers peers, Context& context) {
     if (peer.member == home_->identity.member) continue;
     Route& route = routes_[peer.member];
     route.listed_key = peer.key;
+    if (peer.removed && !route.removed) cut_off(peer.member, context);
     if (std::exchange(route.listed_address, peer.address) == peer.address) continue;
     // The register lags behind what a connected peer has said itself.
     if (route.control.open != Connection::none && !route.address.empty()) continue;
@@ -32,12 +33,26 @@ void Link::on(msg::LinkPeers peers, Context& context) {
   home_->peers = std::move(peers);
 }
 
+/// It is never dialled again, and its own dials are refused.
+void Link::cut_off(MemberId member, Context& context) {
+  routes_[member].removed = true;
+  for (const bool bulk : {false, true}) {
+    // What waits may hold the answer to the very request that removed it.
+    flush({member, bulk}, context);
+    const Lane lane = std::exchange(lane_of({member, bulk}), {});
+    discard(lane.attempt);
+    if (Channel* channel = find(lane.open)) {
+      refuse(*channel, msg::LinkObjection::removed, "it was removed from the fleet", context);
+    }
+  }
+}
+
 void Link::dial_if_due(LaneId id, Context& context) {
   const Route& route = routes_[id.member];
   Lane& lane = lane_of(id);
   const bool needed = !lane.outbox.empty() || (route.wanted && !id.bulk);
-  if (!needed || !dialler_ || route.address.empty() || lane.open != Connection::none ||
-      lane.dial != 0 || lane.attempt != Connection::none) {
+  if (!needed || route.removed || !dialler_ || route.address.empty() ||
+      lane.open != Connection::none || lane.dial != 0 || lane.attempt != Connection::none) {
     return;
   }
   if (lane.failures > 1) {
@@ -83,8 +98,9 @@ void Link::dial_failed(LaneId id, bool refused, Context& context) {
     lane.outbox = Bytes{};
     ++lane.failures;
     lane.failed_at = context.now();
-    if (refused && !id.bulk)
+    if (refused && !id.bulk) {
       context.send(local(Role::roster), msg::PeerRefused{.member = id.member});
+    }
   }
   dial_if_due(id, context);
 }

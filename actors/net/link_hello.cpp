@@ -36,7 +36,11 @@ void Link::on_secured(Channel& channel, Context& context) {
 
 std::optional<std::string> Link::fault_in_certificate(const Channel& channel) const {
   const MemberId member = channel.subject.member;
-  if (!channel.certified) return "its certificate is from another fleet; check the addresses";
+  if (!channel.certified) {
+    return "its certificate is from another fleet; check the addresses, or if one fleet was "
+           "recovered from the other, restart the old one's member with --join and a new token";
+  }
+  if (is_removed(channel)) return "it was removed from the fleet";
   if (member == home_->identity.member) return "both have one identity; remove the copied folder";
   // A certificate is issued only after its key is committed, so a higher id than any listed is a
   // member that joined while this one was not listening.
@@ -44,6 +48,11 @@ std::optional<std::string> Link::fault_in_certificate(const Channel& channel) co
   const auto route = routes_.find(member);
   if (route != routes_.end() && route->second.listed_key == channel.key) return std::nullopt;
   return "its key is not in the fleet's register; join again from a new folder";
+}
+
+bool Link::is_removed(const Channel& channel) const {
+  const auto route = routes_.find(channel.subject.member);
+  return channel.certified && route != routes_.end() && route->second.removed;
 }
 
 void Link::on_hello(Channel& channel, Context& context) {
@@ -59,7 +68,8 @@ void Link::on_hello(Channel& channel, Context& context) {
                     versions.text(), home_->identity.name, settings_.versions.text());
   }
   if (fault) {
-    refuse(channel, LinkObjection::other, *fault, context);
+    refuse(channel, is_removed(channel) ? LinkObjection::removed : LinkObjection::other, *fault,
+           context);
     return;
   }
   if (!channel.dialled) channel.lane = {channel.subject.member, hello.bulk};
@@ -170,6 +180,7 @@ void Link::open(Channel& channel, Context& context) {
   channel.phase = Phase::open;
   channel.waited = {};
   channel.opened_at = context.now();
+  if (!channel.subject.worker) home_->ever_accepted = true;
   channel.frames.set_limit(max_frame_bytes);
   if (!channel.dialled) greet(channel, context);
   if (!id.bulk) {
@@ -211,9 +222,13 @@ void Link::refuse(Channel& channel, LinkObjection objection, const std::string& 
 
 void Link::on_refusal(Channel& channel, const msg::LinkRefusal& refusal, Context& context) {
   const std::string message = printable(refusal.message);
-  const bool believed = !fault_in_certificate(channel);
+  const bool believed = !fault_in_certificate(channel) && !channel.subject.worker;
   warn_once(message);
   drop(channel.id, "it was refused", context);
+  if (believed && refusal.objection == LinkObjection::removed) {
+    context.after(home_->ever_accepted ? settings_.farewell : Duration{},
+                  msg::Tick{.serial = farewell_timer});
+  }
   // A copy may have reached one member first. The original is the one that others still talk to.
   const bool connected = std::any_of(channels_.begin(), channels_.end(), [](const auto& entry) {
     return entry.second.phase == Phase::open;

@@ -9,50 +9,62 @@
 namespace mesh {
 
 void Link::on(const msg::InviteQuery& query, Context& context) {
+  if (!credentials_.authority_key) {
+    context.reply(failure("{} joined as a worker, so it cannot invite; run this on another member",
+                          home_->identity.name));
+    return;
+  }
   const bool loopback = is_loopback_address(home_->address);
   msg::JoinClaims claims{.fleet = home_->identity.fleet,
                          .authority = sha256(home_->identity.authority),
                          .addresses = {home_->address},
-                         .expires_ms = context.wall_ms() + to_ms(from_ms(query.ttl_ms))};
+                         .expires_ms = context.wall_ms() + to_ms(from_ms(query.ttl_ms)),
+                         .worker = query.worker,
+                         .former_fleets = home_->identity.former_fleets};
   for (const auto& [member, route] : routes_) {
     if (claims.addresses.size() >= settings_.max_token_addresses) break;
-    if (route.control.open != Connection::none && !route.address.empty() &&
+    const Channel* channel = find(route.control.open);
+    if (channel != nullptr && !channel->subject.worker && !route.address.empty() &&
         (loopback || !is_loopback_address(route.address))) {
       claims.addresses.push_back(route.address);
     }
   }
-  context.reply(msg::Invitation{.token = make_token(claims, credentials_.authority_key),
+  context.reply(msg::Invitation{.token = make_token(claims, *credentials_.authority_key),
                                 .address = home_->address,
                                 .loopback = loopback});
 }
 
-Result<> Link::check_join(const Channel& channel, const msg::JoinRequest& request,
-                          std::uint64_t wall_ms) const {
+Result<msg::JoinClaims> Link::check_join(const Channel& channel, const msg::JoinRequest& request,
+                                         std::uint64_t wall_ms) const {
   const ProtocolRange versions{request.oldest_version, request.newest_version};
   if (!versions.overlaps(settings_.versions)) {
     return failure("the joiner speaks {} and {} speaks {}; upgrade the older one", versions.text(),
                    home_->identity.name, settings_.versions.text());
   }
-  const auto claims = check_token(request.token, credentials_.authority_key, wall_ms);
+  if (!credentials_.authority_key) return unavailable("it is a worker, and admits nobody");
+  auto claims = check_token(request.token, *credentials_.authority_key, wall_ms);
   if (!claims) return claims.error();
   if (channel.key.empty()) return failure("its key is not an Ed25519 key");
   if (const auto endpoint = parse_endpoint(request.address); !endpoint) return endpoint.error();
-  return {};
+  return claims;
 }
 
 void Link::on_join(Channel& channel, const msg::JoinRequest& request, Context& context) {
   channel.subject.name = printable(request.name);
-  if (const auto sound = check_join(channel, request, context.wall_ms()); !sound) {
-    refuse_join(channel, sound.error());
+  const auto claims = check_join(channel, request, context.wall_ms());
+  if (!claims) {
+    refuse_join(channel, claims.error());
     return;
   }
+  channel.joins_as_worker = claims->worker;
   channel.phase = Phase::admitting;
   channel.waited = {};
   channel.ticket = next_serial(context);
   const Payload admit = msg::AdmitMember{.name = request.name,
                                          .rename = request.rename,
                                          .address = request.address,
-                                         .key = channel.key};
+                                         .key = channel.key,
+                                         .worker = claims->worker};
   context.send(local(Role::desk),
                msg::Ask{.request = random_number(), .kind = admit.kind(), .body = admit.copy()},
                channel.ticket);
@@ -62,7 +74,8 @@ void Link::on(msg::Answer answer, Context& context) {
   const auto waiting = std::find_if(half_open_.begin(), half_open_.end(), [&](Connection one) {
     return channels_.at(one).phase == Phase::admitting && channels_.at(one).ticket == context.tag();
   });
-  if (waiting == half_open_.end()) return;
+  if (waiting == half_open_.end() || !credentials_.authority_key) return;
+  const PrivateKey& authority_key = *credentials_.authority_key;
   Channel& channel = channels_.at(*waiting);
   const Payload body{answer.kind, std::move(answer.body)};
   auto admitted = body.as<msg::Admitted>();
@@ -76,16 +89,18 @@ void Link::on(msg::Answer answer, Context& context) {
       return;
     }
   }
-  const Certificate certificate =
-      credentials_.authority.issue(credentials_.authority_key, channel.tls.peer_chain().front(),
-                                   {home_->identity.fleet, admitted->member, admitted->name});
+  const bool worker = channel.joins_as_worker;
+  const Certificate certificate = credentials_.authority.issue(
+      authority_key, channel.tls.peer_chain().front(),
+      {home_->identity.fleet, admitted->member, admitted->name, worker});
   log::info("{} joins as member {}", admitted->name, raw(admitted->member));
   say(channel, msg::JoinGrant{.member = admitted->member,
                               .name = admitted->name,
                               .certificate = certificate.der(),
                               .authority = home_->identity.authority,
-                              .authority_key = home_->identity.authority_key,
-                              .members = std::move(admitted->members)});
+                              .authority_key = worker ? Bytes{} : home_->identity.authority_key,
+                              .members = std::move(admitted->members),
+                              .former_fleets = home_->identity.former_fleets});
   // The joiner hangs up once it has read that, or else the sweep does.
   channel.ticket = 0;
 }

@@ -82,13 +82,18 @@ std::shared_ptr<LinkHome> link_home(RealMemberSettings& settings) {
   home->address = settings.address;
   home->listener = std::move(settings.fleet_listener);
   for (const msg::MemberRecord& known : settings.identity.known) {
-    home->peers.peers.push_back(
-        {.member = known.id, .name = known.name, .address = known.address, .key = known.key});
+    home->peers.peers.push_back({.member = known.id,
+                                 .name = known.name,
+                                 .address = known.address,
+                                 .key = known.key,
+                                 .worker = known.worker,
+                                 .removed = known.removed});
   }
   home->before_admitting = [identity = &home->identity, folder = settings.folder] {
     return mark_shared(*identity, folder);
   };
   home->on_displaced = settings.on_end;
+  home->on_removed = settings.on_removed;
   return home;
 }
 

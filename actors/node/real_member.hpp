@@ -32,6 +32,8 @@ struct RealMemberSettings {
   bool trace = false;
   /// Called on any thread when the member has ended or must end, with its failure if any.
   std::function<void(const std::string&)> on_end;
+  /// Called on any thread when the fleet has removed the member, as LinkHome::on_removed.
+  std::function<void(bool at_start)> on_removed;
 };
 
 /// Starts the member's actors. Destroying it ends them at once.

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "schema/leases.hpp"
+#include "store/damage.hpp"
 
 namespace mesh {
 namespace {
@@ -88,6 +89,11 @@ void Supervisor::stop_leading(Context& context) {
 
 void Supervisor::on(const msg::Exited& exited, Context& context) {
   if (ending_ || (exited.role == Role::leadership && Term{exited.key} != leading_)) return;
+  const bool keeps_state = exited.role == Role::store || exited.role == Role::replica;
+  if (keeps_state && tells_of_damage(exited.failure)) {
+    context.exit(exited.failure);
+    return;
+  }
   running_.erase(exited.role);
   if (stopping_.erase(exited.role) == 0) {
     const char* name = wire::EnumNameRole(exited.role);

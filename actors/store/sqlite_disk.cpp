@@ -150,10 +150,7 @@ class Database {
   }
 
  private:
-  Error damaged(std::string_view how) const {
-    return failure("{} is damaged: {}; move the state folder away and join the fleet again", path_,
-                   how);
-  }
+  Error damaged(std::string_view how) const { return failure("{} is damaged: {}", path_, how); }
 
   std::string path_;
   std::unique_ptr<sqlite3, Release> handle_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "store/damage.hpp"
 #include "store/sqlite_disk.hpp"
 
 namespace mesh {
@@ -262,8 +263,14 @@ void Store::serve(const Request& request, Context& context) {
     close_view(close->view);
     return;
   }
-  const bool sound = dispatch<msg::ReadRows, msg::ReadSpan>(
-      request.payload, [&](const auto& query) { context.answer(request.asker, read(query)); });
+  const bool sound =
+      dispatch<msg::ReadRows, msg::ReadSpan>(request.payload, [&](const auto& query) {
+        const Payload answer = read(query);
+        context.answer(request.asker, answer);
+        // The replica ends on damage that it is told of. Other readers would go on.
+        const auto refusal = answer.as<msg::Failure>();
+        if (refusal && tells_of_damage(refusal->message)) context.exit(refusal->message);
+      });
   if (!sound) context.answer(request.asker, bad_input("a read is malformed"));
 }
 
@@ -285,10 +292,9 @@ Payload Store::read(const msg::ReadRows& query) {
       scanned.stopped_early = bytes >= scan.max_bytes || total_bytes >= settings_.max_answer_bytes;
       return !scanned.stopped_early;
     });
-    if (!done) {
-      log::error("{}", done.error().message);
-      return done.error();
-    }
+    if (done) continue;
+    if (!tells_of_damage(done.error().message)) log::error("{}", done.error().message);
+    return done.error();
   }
   return answer;
 }

@@ -50,6 +50,11 @@ Result<> add_environment(NodeOptions& options) {
   if (!options.dir) {
     if (auto set = set_from_environment(options, "dir", "MESH_DIR"); !set) return set;
   }
+  if (options.recover) {
+    if (options.join)
+      return bad_input("--recover makes a new fleet, so it does not go with --join");
+    return {};
+  }
   if (!options.automatic) {
     return options.join ? Result<>{} : set_from_environment(options, "join", "MESH_JOIN");
   }
@@ -85,6 +90,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
   std::string config;
+  bool recover = false;
   bool automatic = false;
   int ready = -1;
   bool trace = false;
@@ -92,6 +98,8 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
                "Record every step into DIR/trace, for `mesh trace`; not remembered");
   app.add_option("--config", config, "Take these options from a file, under the same names")
       ->type_name("FILE.toml");
+  app.add_flag("--recover", recover,
+               "When the quorum is lost for good: make a new fleet of one from this replica");
   // These two are for the `mesh` command line.
   app.add_flag("--automatic", automatic)->group("");
   app.add_option("--ready-fd", ready)->group("");
@@ -111,6 +119,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   auto options = app.count("--config") > 0 ? read_config_file(config) : NodeOptions{};
   if (!options) return options;
   if (app.count("--trace") > 0) options->trace = trace;
+  options->recover = recover;
   options->automatic = automatic;
   options->ready_descriptor = ready;
   if (const auto added = add_flags(*options, app); !added) return added.error();

@@ -29,6 +29,7 @@ struct NodeOptions {
   /// Not remembered.
   bool trace = false;
 
+  bool recover = false;
   bool automatic = false;
   /// Long enough for a pause between commands, and short enough that nobody has to clean up.
   Duration idle_exit = 10min;

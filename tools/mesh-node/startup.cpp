@@ -3,13 +3,21 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "base/sha256.hpp"
 #include "fleet/host.hpp"
 #include "fleet/register.hpp"
 #include "net/join.hpp"
 #include "net/token.hpp"
 #include "node/real_member.hpp"
+#include "node/stopped_replica.hpp"
 #include "port.hpp"
 #include "process.hpp"
+#include "recovery.hpp"
+#include "store/damage.hpp"
 #include "tenancy.hpp"
 
 namespace mesh {
@@ -31,6 +39,10 @@ msg::Host offer(msg::Host host, const msg::MemberFlags& flags) {
   return host;
 }
 
+std::string token_digest(const std::string& token) {
+  return sha256(encode(*read_token(token)).bytes());
+}
+
 class Startup {
  public:
   Startup(const NodeOptions& options, StateFolder folder)
@@ -39,14 +51,28 @@ class Startup {
   Result<> run() {
     // Before the lock too, so that a start that will be refused stops no automatic member.
     if (auto allowed = read_identity(); !allowed) return allowed;
-    if (replaces_fleet()) {
+    if (leaves_own_fleet()) {
       if (const auto busy = has_work(folder_); busy && *busy) return refusal_for_work();
     }
     const auto lock = lock_folder(folder_, !options_.automatic);
     if (!lock) return lock.error();
+    Result<> outcome = run_locked();
+    // It was removed while it was down, and only the fleet could say so.
+    if (removal_ == Removal::while_down && has_new_token()) outcome = run_locked();
+    return outcome;
+  }
+
+ private:
+  enum class Removal : std::uint8_t { none, while_down, while_running };
+
+  Result<> run_locked() {
     if (auto allowed = read_identity(); !allowed) return allowed;
     if (auto emptied = empty_spool(folder_); !emptied) return emptied;
-    if (replaces_fleet()) {
+    if (options_.recover || identity_.recovering) {
+      if (auto recovered = recover_fleet(folder_, identity_); !recovered) return recovered;
+    }
+    if (auto usable = check_standing(); !usable) return usable;
+    if (leaves_own_fleet()) {
       if (auto idle = check_no_work(); !idle) return idle;
     }
 
@@ -56,14 +82,57 @@ class Startup {
     if (!port) return port.error();
     if (auto settled = settle_identity(port->advertised); !settled) return settled;
     identity_.flags = {flags};
-    return serve(std::move(*port), offer(host_, flags));
+    return note_ending(serve(std::move(*port), offer(host_, flags)));
   }
 
- private:
   bool is_new() const { return identity_.member == MemberId::none; }
 
   bool replaces_fleet() const {
     return !is_new() && options_.join && read_token(*options_.join)->fleet != identity_.fleet;
+  }
+
+  bool is_barred() const { return identity_.removed || !identity_.damage.empty(); }
+
+  /// A token that stays in a start script must not undo a removal.
+  bool has_new_token() const {
+    return options_.join && token_digest(*options_.join) != identity_.joined_with;
+  }
+
+  /// Whether the folder gives up a fleet of one, whose jobs would be lost with it.
+  bool leaves_own_fleet() const { return replaces_fleet() && !identity_.shared && !is_barred(); }
+
+  bool follows_recovery() const {
+    if (!options_.join) return false;
+    const std::vector<std::string> former = read_token(*options_.join)->former_fleets;
+    return std::find(former.begin(), former.end(), identity_.fleet) != former.end();
+  }
+
+  /// A member that was removed, or has forgotten its log, goes on only as a new member.
+  Result<> check_standing() {
+    if (is_new() || (replaces_fleet() && identity_.shared)) return {};
+    if (!is_barred()) {
+      const Result<> sound = check_database(folder_.database(), identity_.shared);
+      if (sound || !tells_of_damage(sound.error().message)) return sound;
+      identity_.damage = sound.error().message;
+    }
+    if (replaces_fleet() || (identity_.shared && has_new_token())) return {};
+    return why_barred(folder_, identity_);
+  }
+
+  /// Keeps the reason for an end after which the member must not run again.
+  Result<> note_ending(Result<> outcome) {
+    const bool damaged = !outcome && tells_of_damage(outcome.error().message);
+    if (!damaged && removal_ == Removal::none) return outcome;
+    // The link may have changed the file.
+    if (auto stored = load_identity(folder_.identity())) identity_ = std::move(*stored);
+    identity_.removed = removal_ != Removal::none;
+    if (damaged) identity_.damage = outcome.error().message;
+    // A fleet of one has made no promise to a peer, and may go on from a copy of its database.
+    if (identity_.shared) {
+      const auto saved = save_identity(folder_.identity(), identity_);
+      if (!saved) log::warning("{}", saved.error().message);
+    }
+    return why_barred(folder_, identity_);
   }
 
   Result<> read_identity() {
@@ -77,7 +146,7 @@ class Startup {
           "mesh-node --dir {}",
           folder_.root, identity_.name, identity_.fleet, folder_.root);
     }
-    if (identity_.shared && replaces_fleet()) {
+    if (identity_.shared && replaces_fleet() && !is_barred() && !follows_recovery()) {
       return bad_input(
           "{} holds {} of fleet {}, which has other members, and the token is for another fleet; "
           "join with a new --dir",
@@ -106,7 +175,7 @@ class Startup {
   }
 
   Result<> settle_identity(const std::string& address) {
-    if (!is_new() && !replaces_fleet()) {
+    if (!is_new() && !replaces_fleet() && !is_barred()) {
       identity_.name = options_.name.value_or(identity_.name);
       return {};
     }
@@ -115,19 +184,31 @@ class Startup {
     if (!identity) return identity.error();
     identity_ = std::move(*identity);
     log::info("{} fleet {}", options_.join ? "joined" : "founded", identity_.fleet);
-    return set_state_aside(folder_);
+    if (options_.join) identity_.joined_with = token_digest(*options_.join);
+    if (auto moved = set_state_aside(folder_); !moved) return moved;
+    // It is made before the identity is saved, so one that is missing later has been lost.
+    return check_database(folder_.database(), false);
   }
 
   Result<msg::Identity> join(const std::string& token, const std::string& name,
                              const std::string& address) const {
     const auto key = joining_key(folder_);
     if (!key) return key.error();
-    return join_fleet({.token = token, .name = name, .rename = !options_.name, .address = address},
-                      *key);
+    // Until a member with a damaged database is removed, it holds its seat and its name.
+    const bool may_be_listed = !is_new() && !replaces_fleet() && !identity_.removed;
+    auto identity = join_fleet({.token = token,
+                                .name = name,
+                                .rename = !options_.name && !may_be_listed,
+                                .address = address},
+                               *key);
+    if (identity || !may_be_listed || identity.error().fault != Fault::bad_input) return identity;
+    return bad_input("{}, or first run `mesh remove {}` on another member",
+                     identity.error().message, identity_.name);
   }
 
   Result<std::unique_ptr<RealMember>> start(MemberPort port, msg::Host host,
-                                            std::function<void(const std::string&)> on_end) {
+                                            std::function<void(const std::string&)> on_end,
+                                            std::function<void(bool)> on_removed = {}) {
     ++identity_.incarnation;
     if (const auto saved = save_identity(folder_.identity(), identity_); !saved) {
       return saved.error();
@@ -148,19 +229,25 @@ class Startup {
                            .idle_exit = options_.idle_exit,
                            .worker_descriptor_limit = descriptor_limit_,
                            .trace = options_.trace,
-                           .on_end = std::move(on_end)});
+                           .on_end = std::move(on_end),
+                           .on_removed = std::move(on_removed)});
   }
 
   Result<> serve(MemberPort port, const msg::Host& host) {
     const std::string address = port.advertised;
     Ending ending;
-    const auto member =
-        start(std::move(port), host, [&](const std::string& why) { ending.report(why); });
+    removal_ = Removal::none;
+    const auto member = start(
+        std::move(port), host, [&](const std::string& why) { ending.report(why); },
+        [&](bool at_start) {
+          removal_ = at_start ? Removal::while_down : Removal::while_running;
+          ending.report({});
+        });
     if (!member) return member.error();
     if (options_.join) forget_joining_key(folder_);
     log::info("{} is member {} of fleet {}, at {}, with {} CPUs; its folder is {}", identity_.name,
               raw(identity_.member), identity_.fleet, address, host.cpus, folder_.root);
-    signal_ready(options_.ready_descriptor);
+    signal_ready(std::exchange(ready_descriptor_, -1));
     Result<> outcome = ending.wait([&] { (*member)->stop(); });
     ::unlink(folder_.socket().c_str());
     return outcome;
@@ -171,6 +258,9 @@ class Startup {
   std::uint64_t descriptor_limit_ = set_up_process();
   msg::Host host_ = discover_host();
   msg::Identity identity_;
+  int ready_descriptor_ = options_.ready_descriptor;
+  /// Set on the link's thread.
+  std::atomic<Removal> removal_ = Removal::none;
 };
 
 }  // namespace

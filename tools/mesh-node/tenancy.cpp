@@ -158,7 +158,7 @@ Result<> set_state_aside(const StateFolder& folder) {
     }
   }
   if (aside.empty()) return {};
-  log::info("the former fleet's state is kept in {}", aside);
+  log::info("the former member's state is kept in {}", aside);
   if (auto synced = sync_folder(aside); !synced) return synced;
   return sync_folder(folder.root);
 }

@@ -133,7 +133,8 @@ TEST_CASE("a join that must not be is refused before the desk hears of it") {
   }
   SUBCASE("a token that pins another authority") {
     claims.authority = "another";
-    step.settings.token = make_token(claims, credentials_of(step.founder).value().authority_key);
+    step.settings.token =
+        make_token(claims, credentials_of(step.founder).value().authority_key.value());
     reason = "ann of fleet " + step.founder.fleet + ", which the token does not vouch for";
   }
   SUBCASE("another protocol version") {

@@ -39,7 +39,7 @@ msg::Identity certify(const msg::Identity& founder, std::uint64_t id, const std:
   identity.name = name;
   identity.key = key.secret();
   identity.certificate = fleet.authority
-                             .issue(fleet.authority_key, Certificate::for_joiner(key),
+                             .issue(fleet.authority_key.value(), Certificate::for_joiner(key),
                                     {founder.fleet, identity.member, name})
                              .der();
   return identity;

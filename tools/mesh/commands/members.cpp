@@ -11,12 +11,16 @@ namespace {
 
 constexpr Duration default_token_life = 1h;
 constexpr Duration drain_pause = 100ms;
+/// A change of seats takes a commit or two.
+constexpr Duration seats_pause = 20ms;
+constexpr int seats_looks = 100;
 
 Result<Exit> invite(const Invocation& call) {
   const auto ttl_ms = call.arguments.milliseconds("ttl", to_ms(default_token_life));
   if (!ttl_ms) return ttl_ms.error();
   if (*ttl_ms == 0) return bad_input("--ttl must be longer than 0; write it like 1h");
-  const auto invitation = call.client.ask<msg::Invitation>(msg::InviteQuery{.ttl_ms = *ttl_ms});
+  const auto invitation = call.client.ask<msg::Invitation>(
+      msg::InviteQuery{.ttl_ms = *ttl_ms, .worker = call.arguments.has("worker")});
   if (!invitation) return invitation.error();
   if (invitation->loopback) {
     call.console.warn(
@@ -68,6 +72,7 @@ Record record_of(const Member& member, const Fleet& fleet) {
           {"leader", member.record.id == fleet.leader},
           {"voter", member.voter},
           {"standby", member.standby},
+          {"worker", member.record.worker},
           {"cpus", std::uint64_t{member.host.cpus}},
           {"mem_bytes", member.host.mem_bytes},
           {"gpus", std::uint64_t{0}},
@@ -85,8 +90,13 @@ Result<Exit> members(const Invocation& call) {
   if (!fleet) return fleet.error();
   Records records;
   for (const Member& member : fleet->members) records.push_back(record_of(member, *fleet));
-  call.show(std::move(records),
-            {"name", "state", "leader", "voter", "cpus", "mem_bytes", "address", "labels"});
+  std::vector<std::string> columns{"name", "state", "leader", "voter"};
+  if (std::any_of(fleet->members.begin(), fleet->members.end(),
+                  [](const Member& member) { return member.record.worker; })) {
+    columns.emplace_back("worker");
+  }
+  columns.insert(columns.end(), {"cpus", "mem_bytes", "address", "labels"});
+  call.show(std::move(records), columns);
   return Exit::success;
 }
 
@@ -162,13 +172,36 @@ Result<Exit> drain(const Invocation& call) {
   return set_mode(call, msg::Mode::cordoned, "is drained, and cordoned until `mesh uncordon`");
 }
 
+/// After a removal the voters pass through an even number, at which the next may be refused.
+Result<> await_settled_seats(Client& client) {
+  for (int look = 0; look < seats_looks; ++look, nap(seats_pause)) {
+    const auto fleet = read_fleet(client);
+    if (!fleet) return fleet.error();
+    const auto voters = std::count_if(fleet->members.begin(), fleet->members.end(),
+                                      [](const Member& member) { return member.voter; });
+    if (voters % 2 == 1 || client.stale()) break;
+  }
+  return {};
+}
+
+Result<Exit> remove_member(const Invocation& call) {
+  if (const auto settled = await_settled_seats(call.client); !settled) return settled.error();
+  const std::string& name = call.arguments.operands.front();
+  const auto done = call.client.ask<msg::Done>(msg::RemoveMember{.name = name});
+  if (!done) return done.error();
+  call.console.note(fmt::format("{} is removed, and its certificate no longer works", name));
+  return Exit::success;
+}
+
 }  // namespace
 
 std::vector<Command> member_commands() {
   return {
       {{.name = "invite",
         .summary = "Print a token with which other members join",
-        .options = {{"ttl", "D", "How long it serves (default 1h)"}, json_option},
+        .options = {{"ttl", "D", "How long it serves (default 1h)"},
+                    {"worker", "", "Admit members that run work, and never vote, invite or manage"},
+                    json_option},
         .examples = {"mesh invite --ttl 10m"}},
        invite},
       {{.name = "status",
@@ -192,6 +225,8 @@ std::vector<Command> member_commands() {
         .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"}},
         .examples = {"mesh drain m2 --evict-after 10m"}},
        drain},
+      {{"remove", "Expel a member for good", Operands::one, "MEMBER", {}, {"mesh remove m2"}},
+       remove_member},
   };
 }
 

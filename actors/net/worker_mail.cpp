@@ -1,0 +1,86 @@
+// Lists a worker's mail by the actor that it is for. Whatever is not listed is dropped.
+#include "net/worker_mail.hpp"
+
+#include <algorithm>
+
+#include "schema/api.hpp"
+#include "schema/blob_copy.hpp"
+#include "schema/consensus.hpp"
+#include "schema/jobs.hpp"
+#include "schema/leases.hpp"
+#include "schema/roster.hpp"
+
+namespace mesh {
+namespace {
+
+template <Message... Kinds>
+bool is_one_of(Kind kind) {
+  return ((kind == kind_of<Kinds>) || ...);
+}
+
+bool is_own_report(const msg::Report& report, MemberId sender) {
+  for (const msg::LeaseResults& lease : report.leases) {
+    for (const msg::PackedRun& packed : lease.runs) {
+      const auto is_own = [&](const msg::Run& run) { return run.member == sender; };
+      if (!std::all_of(packed.run.begin(), packed.run.end(), is_own)) return false;
+    }
+  }
+  return report.member == sender;
+}
+
+bool may_propose(const msg::Propose& propose, MemberId sender) {
+  if (propose.kind == kind_of<msg::Report>) {
+    const auto report = decode<msg::Report>(propose.body);
+    return report && is_own_report(*report, sender);
+  }
+  if (propose.kind == kind_of<msg::AnnounceMember>) {
+    const auto announce = decode<msg::AnnounceMember>(propose.body);
+    return announce && announce->record.size() == 1 && announce->record.front().id == sender;
+  }
+  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob>(propose.kind);
+}
+
+bool admit_to_replica(const Envelope& mail) {
+  if (const auto propose = mail.payload.as<msg::Propose>()) {
+    return may_propose(*propose, mail.from.member);
+  }
+  const auto read = mail.payload.as<msg::Read>();
+  return read && is_one_of<msg::JobsQuery, msg::ResultsQuery>(read->kind);
+}
+
+bool admit_to_roster(Envelope& mail) {
+  if (const auto beat = mail.payload.as<msg::RosterHeartbeat>()) {
+    mail.payload = msg::RosterHeartbeat{.incarnation = beat->incarnation, .reply = beat->reply};
+    return true;
+  }
+  return is_one_of<msg::RosterPull, msg::MembersQuery>(mail.payload.kind());
+}
+
+}  // namespace
+
+bool admit_from_worker(Envelope& mail) {
+  const Kind kind = mail.payload.kind();
+  switch (mail.to.role) {
+    case Role::replica:
+      return admit_to_replica(mail);
+    case Role::roster:
+      return admit_to_roster(mail);
+    case Role::dispatcher:
+      return is_one_of<msg::Holdings, msg::ActivityQuery>(kind);
+    case Role::executor:
+      return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
+    case Role::desk:
+      // Its answers to those two.
+      return is_one_of<msg::Peeked, msg::Done, msg::Failure>(kind);
+    case Role::blob_disk:
+      return is_one_of<msg::BlobPull>(kind);
+    case Role::transfer:
+      return is_one_of<msg::BlobChunk, msg::BlobBusy, msg::Failure>(kind);
+    case Role::blobs:
+      return is_one_of<msg::BlobKeep, msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
+    default:
+      return false;
+  }
+}
+
+}  // namespace mesh

@@ -1,0 +1,12 @@
+// What a member that joined with a worker's token may say to the others.
+#pragma once
+
+#include "base/envelope.hpp"
+
+namespace mesh {
+
+/// Whether the mail is something that running work, or serving a client's job requests, takes.
+/// A heartbeat passes only as a sign of life: what it says of the fleet is taken out.
+bool admit_from_worker(Envelope& mail);
+
+}  // namespace mesh

@@ -1,0 +1,31 @@
+// Checks and recovers the database of a member whose actors do not run.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/ids.hpp"
+
+namespace mesh {
+
+/// Reads the rows, up to a bound, to find damage before the member speaks to anybody. A database
+/// that is missing is made, unless it `must_exist`.
+Result<> check_database(const std::string& path, bool must_exist);
+
+struct LogEnd {
+  /// 0 when the member holds no replica.
+  std::uint64_t index = 0;
+  Term term = Term::none;
+  /// When the leader took the last command, or 0 if the log holds none.
+  std::uint64_t wall_ms = 0;
+};
+
+/// Fails if any row is damaged.
+Result<LogEnd> find_log_end(const std::string& path);
+
+/// Adds to the log, in a new term and in one synced write, that `survivor` alone votes and that
+/// the other members are removed. Doing so twice does no harm.
+Result<> seat_alone(const std::string& path, MemberId survivor);
+
+}  // namespace mesh

@@ -1,0 +1,63 @@
+// What other members take from a worker.
+#include "net/worker_mail.hpp"
+
+#include <doctest/doctest.h>
+
+#include "schema/consensus.hpp"
+#include "schema/jobs.hpp"
+#include "schema/leases.hpp"
+#include "schema/raft.hpp"
+#include "schema/roster.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr MemberId worker{7};
+constexpr MemberId other{2};
+
+bool admits(Role to, const Payload& payload) {
+  Envelope mail{.from = remote(worker, Role::desk), .to = remote(other, to), .payload = payload};
+  return admit_from_worker(mail);
+}
+
+bool admits_command(const Payload& command) {
+  return admits(Role::replica, msg::Propose{.kind = command.kind(), .body = command.copy()});
+}
+
+TEST_CASE("a worker proposes jobs, and speaks of itself alone") {
+  CHECK(admits_command(msg::SubmitJob{}));
+  CHECK(admits_command(msg::Report{.member = worker}));
+  CHECK(admits_command(msg::AnnounceMember{.record = {{.id = worker}}}));
+  CHECK(!admits_command(msg::Report{.member = other}));
+  const msg::PackedRun foreign{.run = {{.member = other}}};
+  CHECK(!admits_command(msg::Report{.member = worker, .leases = {{.runs = {foreign}}}}));
+  CHECK(!admits_command(msg::AnnounceMember{.record = {{.id = other}}}));
+  CHECK(!admits_command(msg::AdmitMember{}));
+  CHECK(!admits_command(msg::RemoveMember{}));
+  CHECK(!admits_command(msg::SetMode{}));
+  CHECK(!admits_command(msg::RecoverFleet{}));
+}
+
+TEST_CASE("a worker takes no part in consensus, lending or the records") {
+  CHECK(admits(Role::dispatcher, msg::Holdings{}));
+  CHECK(!admits(Role::replica, msg::RaftVote{}));
+  CHECK(!admits(Role::replica, msg::RaftAppend{}));
+  CHECK(!admits(Role::replica, msg::SnapshotChunk{}));
+  CHECK(!admits(Role::executor, msg::Grant{}));
+  CHECK(!admits(Role::executor, msg::RollCall{}));
+  CHECK(!admits(Role::roster, msg::RosterRecords{}));
+  CHECK(!admits(Role::store, msg::WriteRows{}));
+  CHECK(!admits(Role::shell, msg::Start{}));
+}
+
+TEST_CASE("a worker's heartbeat says only that it is alive") {
+  Envelope mail{
+      .to = local(Role::roster),
+      .payload = msg::RosterHeartbeat{
+          .incarnation = 3, .version = 9, .term = Term{5}, .leader = worker, .voters = {worker}}};
+  REQUIRE(admit_from_worker(mail));
+  CHECK(mail.payload.as<msg::RosterHeartbeat>() == msg::RosterHeartbeat{.incarnation = 3});
+}
+
+}  // namespace
+}  // namespace mesh
