@@ -102,7 +102,10 @@ std::optional<Seats> Seating::change_voters(const Seats& seats) const {
   const bool grows = count < wanted_voters_ && ready.size() >= (midway ? 1U : 2U);
 
   Seats changed = seats;
-  if (!ready.empty() && (grows || (replaces && count <= wanted_voters_))) {
+  // A removed voter is cut off, so it goes first: beside it, a newcomer would be needed for every
+  // quorum, and the fleet would halt if that one had just died.
+  const bool drops_first = removed && count > 1;
+  if (!drops_first && !ready.empty() && (grows || (replaces && count <= wanted_voters_))) {
     std::erase(changed.standbys, ready.front());
     insert(changed.voters, ready.front());
     if (has_quorum(changed)) return changed;
