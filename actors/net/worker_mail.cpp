@@ -9,6 +9,7 @@
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/roster.hpp"
+#include "schema/shell.hpp"
 
 namespace mesh {
 namespace {
@@ -70,8 +71,10 @@ bool admit_from_worker(Envelope& mail) {
     case Role::executor:
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
     case Role::desk:
-      // Its answers to those two.
-      return is_one_of<msg::Peeked, msg::Done, msg::Failure>(kind);
+      // Its answers to those two, and to others' shells.
+      return is_one_of<msg::Peeked, msg::Done, msg::Failure, msg::ShellMembers, msg::ShellActors,
+                       msg::ShellState, msg::ShellLinks, msg::ShellRaft, msg::ShellLeases,
+                       msg::ShellTailed, msg::ShellTracing>(kind);
     case Role::blob_disk:
       return is_one_of<msg::BlobPull>(kind);
     case Role::transfer:
