@@ -111,7 +111,7 @@ class Startup {
   Result<> check_standing() {
     if (is_new() || (replaces_fleet() && identity_.shared)) return {};
     if (!is_barred()) {
-      const Result<> sound = check_database(folder_.database(), identity_.shared);
+      Result<> sound = check_database(folder_.database(), identity_.shared);
       if (sound || !tells_of_damage(sound.error().message)) return sound;
       identity_.damage = sound.error().message;
     }
