@@ -32,13 +32,6 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-std::string beside_this_executable(std::string_view name) {
-  std::string path(PATH_MAX, '\0');
-  const ssize_t size = ::readlink("/proc/self/exe", path.data(), path.size());
-  path.resize(size < 0 ? 0 : static_cast<std::size_t>(size));
-  return path.substr(0, path.rfind('/') + 1) + std::string{name};
-}
-
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -96,6 +89,13 @@ std::string last_line(int log, std::uint64_t since) {
 }
 
 }  // namespace
+
+std::string beside_this_executable(std::string_view name) {
+  std::string path(PATH_MAX, '\0');
+  const ssize_t size = ::readlink("/proc/self/exe", path.data(), path.size());
+  path.resize(size < 0 ? 0 : static_cast<std::size_t>(size));
+  return path.substr(0, path.rfind('/') + 1) + std::string{name};
+}
 
 Result<Place> find_place(std::string dir, const Installation& installation) {
   Place place{.node_program = installation.node_program};

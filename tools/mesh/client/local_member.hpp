@@ -28,6 +28,8 @@ struct Place {
   std::string node_program;
 };
 
+std::string beside_this_executable(std::string_view name);
+
 /// `dir` is the value of --dir, or empty.
 Result<Place> find_place(std::string dir, const Installation& installation);
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "commands/command.hpp"
+#include "commands/trace.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -25,6 +26,7 @@ std::string overview() {
       text += fmt::format("  {:<10}{}\n", command.syntax.name, command.syntax.summary);
     }
   }
+  text += fmt::format("  {:<10}{}\n", "trace", trace_summary);
   return text +
          "\n`mesh COMMAND --help` lists a command's options.\n\n"
          "Example:\n  mesh run --each-line files.txt -- gzip -k {}\n";
@@ -70,6 +72,7 @@ Result<Exit> perform(Words words, Console& console, const Surroundings& surround
     console.print(name == "--version" ? "mesh " MESH_VERSION "\n" : overview());
     return Exit::success;
   }
+  if (name == "trace") return become_trace_tool(std::move(words));
   auto command = find_command(name);
   if (!command) return command.error();
   command->syntax.options.push_back(dir_option);

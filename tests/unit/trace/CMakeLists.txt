@@ -1,0 +1,1 @@
+mesh_add_unit_tests(trace mesh_trace mesh_catalog)
