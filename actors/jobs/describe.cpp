@@ -95,12 +95,13 @@ void add_leases(const Board& board, const OpenJob& job, bool detail, Instant now
 
 void describe(const Board& board, bool detail, Instant now, msg::JobView& view) {
   const auto found = board.jobs.find(view.id);
-  if (found == board.jobs.end() || found->second.over) return;
+  if (found == board.jobs.end() || found->second.over || board.holders.empty()) return;
   const OpenJob& job = found->second;
   const std::uint64_t open = view.queued;
   add_leases(board, job, detail, now, view);
   view.queued = open - std::min(open, view.leased);
   view.state = view.leased > 0 ? msg::JobState::running : msg::JobState::pending;
+  view.waiting.clear();
   view.stolen = job.stolen;
   view.rate = job.recent.rate(now);
   if (view.rate > 0 && !view.endless) view.eta_s = static_cast<double>(open) / view.rate;

@@ -322,6 +322,8 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
       over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;
   view.rate = static_cast<double>(settled) * per_second;
   if (over()) view.eta_s = 0;
+  // A dispatcher that knows the job and the fleet gives the real reason.
+  if (view.state == JobState::pending) view.waiting = "the fleet has no leader that lends yet";
   for (const auto& [member, done] : done_by_) {
     view.shares.push_back(
         {.member = member, .done = done, .rate = static_cast<double>(done) * per_second});

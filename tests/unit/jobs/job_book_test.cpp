@@ -238,6 +238,13 @@ TEST_CASE("a key names its job until that is forgotten, and ids are never reused
   CHECK(book.apply(again).as<msg::Submitted>()->job == JobId{2});
 }
 
+TEST_CASE("a job has a reason to wait before a new leader's dispatcher has started") {
+  Book book(spec_of(2));
+  book.stage.give(msg::JobsQuery{.job = job});
+  CHECK(book.stage.take<msg::JobViews>()->jobs.at(0).waiting ==
+        "the fleet has no leader that lends yet");
+}
+
 TEST_CASE("a question waits for the job to end, or for its time") {
   Book book(spec_of(2));
   book.stage.give(msg::JobsQuery{.job = job, .wait_ms = 500});
