@@ -33,6 +33,9 @@ void ItemRuns::watch_leader(const Step& step) {
     for (const auto& member : fleet->members) {
       if (member.presence == msg::Presence::lost) write_off(member.record.front().id, term);
     }
+    for (const auto& [member, host] : world_.hosts()) {
+      if (host.removed) write_off(member, term);
+    }
   }
   const auto exited = step.mail.payload.as<msg::Exited>();
   if (exited && !exited->failure.empty()) write_off(leases_.at(LeaseId{exited->key}).first, term);

@@ -70,6 +70,16 @@ void MemoryDisk::write(const std::vector<DiskChange>& changes, bool sync) {
   ++syncs_;
 }
 
+MemoryDisk::Value MemoryDisk::synced(const DiskKey& key) const {
+  for (const Undo& undo : unsynced_) {
+    for (const auto& [changed, before] : undo) {
+      if (changed == key) return before;
+    }
+  }
+  const auto row = rows_.find(key);
+  return row == rows_.end() ? nullptr : row->second;
+}
+
 void MemoryDisk::crash() {
   const std::uint64_t kept = random_.below(unsynced_.size() + 1);
   for (; unsynced_.size() > kept; unsynced_.pop_back()) {

@@ -32,6 +32,8 @@ class MemoryDisk : public std::enable_shared_from_this<MemoryDisk> {
   void set_full(bool full) { full_ = full; }
 
   const Rows& rows() const { return rows_; }
+  /// What would be left of a row after the worst power cut; null if nothing.
+  Value synced(const DiskKey& key) const;
   std::uint64_t syncs() const { return syncs_; }
 
  private:

@@ -90,10 +90,8 @@ void JobOwner::take_view(const msg::JobView& view, bool stale) {
   expect(view.name == spec_.name, "its id names another job");
   expect(view.done + view.failed <= items(), "it counts more results than it has items");
   if (stale) return;
-  // The dispatcher adds its part a moment after the job book, so the two may briefly disagree.
-  const bool unexplained = view.state == JobState::pending && view.waiting.empty();
-  expect(!unexplained || !std::exchange(unexplained_, true), "it waits, and no reason is given");
-  unexplained_ = unexplained;
+  expect(view.state != JobState::pending || !view.waiting.empty(),
+         "it waits, and no reason is given");
   expect(view.done >= view_.done, "it has fewer results than a read before showed");
   view_ = view;
 }
@@ -134,6 +132,8 @@ void JobOwner::take_result(const msg::Run& run, std::uint64_t position, const ms
 
 void JobOwner::check_output(const msg::Output& output, std::uint64_t position) {
   if (output.hash.empty()) return expect(false, "a large output is in no blob");
+  const auto stays = [&](MemberId holder) { return !world_.hosts().at(holder).removed; };
+  if (std::none_of(output.holders.begin(), output.holders.end(), stays)) return;
   ++outstanding_;
   world_.ask(msg::BlobRead{.hash = output.hash, .holders = output.holders, .length = output.size},
              [this, position](const Payload& answer, bool) {

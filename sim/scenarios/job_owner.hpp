@@ -57,7 +57,6 @@ class JobOwner {
   msg::JobView view_;
   std::map<std::uint64_t, Standing> seen_;
   RangeSet unseen_;
-  bool unexplained_ = false;
   bool cancelled_ = false;
   bool retried_ = false;
   /// Commands and reads of outputs that have not been answered.

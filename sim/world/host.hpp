@@ -57,14 +57,18 @@ struct Host {
   /// While set, its workers refuse to start, as for a folder that is not mounted.
   bool lacks_folder = false;
 
-  /// Expelled, or about to be.
+  /// Its removal has been asked for; and has been answered, so that it never starts again.
   bool removed = false;
+  bool expelled = false;
   /// Once it has stopped, it starts again at once.
   bool restarts = false;
 
   Power power = Power::off;
   std::shared_ptr<Site> site;
-  /// What reached its actors while it was paused.
+  Taps taps;
+  /// Its executor alone is paused, while its heartbeats go on.
+  bool stalled = false;
+  /// What reached its actors while they were paused.
   std::vector<Envelope> frozen_mail;
 
   MemberId id() const { return record.id; }

@@ -10,6 +10,8 @@ namespace mesh::sim {
 
 /// One message, handled by one actor.
 struct Step {
+  /// The true time, which the host's clock may not show.
+  Instant time;
   const Host& host;
   const Address& self;
   const Actor& actor;

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/saved_state.hpp"
 #include "fleet/register.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
@@ -15,6 +16,7 @@ namespace {
 /// Longer than a member takes to give up by itself, so it matters only when that member has gone.
 constexpr Duration client_patience = 11s;
 constexpr Duration client_pause = 50ms;
+constexpr std::uint64_t steps_per_reload = 8;
 
 /// An actor that faces the simulated world, and needs nothing but its mail.
 class Outlet final : public Actor {
@@ -36,24 +38,29 @@ void mix(std::uint64_t& hash, std::uint64_t word) {
 /// Gives an actor its host's clocks and pauses, and shows its steps to the observers.
 class World::Hosted final : public Actor {
  public:
-  Hosted(World& world, Host& host, std::unique_ptr<Actor> actor)
-      : world_(world), host_(host), actor_(std::move(actor)) {}
+  Hosted(World& world, Host& host, const Address& address)
+      : world_(world),
+        host_(host),
+        taps_(host.taps),
+        address_(address),
+        actor_(world.make_actor(host, address)) {}
+  Hosted(const Hosted&) = delete;
+  Hosted& operator=(const Hosted&) = delete;
+  ~Hosted() override {
+    for (const auto& tap : taps_) tap->ended(*actor_, address_);
+  }
 
   void receive(const Envelope& mail, Context& context) override {
-    if (host_.power == Power::paused) {
+    if (host_.power == Power::paused || (host_.stalled && address_.role == Role::executor)) {
       host_.frozen_mail.push_back(mail);
       return;
     }
     Context own(context.self(), host_.clock.monotonic(context.now()),
                 context.wall_ms() + static_cast<std::uint64_t>(host_.clock.wall_offset_ms),
                 context.asker());
-    try {
-      actor_->receive(mail, own);
-    } catch (const std::exception& thrown) {
-      world_.fail(fmt::format("the {} of {} threw: {}", wire::EnumNameRole(context.self().role),
-                              host_.record.name, thrown.what()));
-    }
-    world_.record({host_, context.self(), *actor_, mail, own.effects()});
+    if (world_.reloads && world_.reload_random_.one_in(steps_per_reload)) reload();
+    run_step(*actor_, mail, own, taps_);
+    world_.record({world_.now(), host_, context.self(), *actor_, mail, own.effects()});
     for (Effect& made : own.effects()) {
       auto* timer = std::get_if<effect::Timer>(&made);
       if (timer != nullptr && timer->delay > 0ns)
@@ -63,8 +70,18 @@ class World::Hosted final : public Actor {
   }
 
  private:
+  void reload() {
+    const auto saved = save_state(*actor_);
+    if (!saved) return;
+    actor_ = make_inner_actor(address_);
+    if (const auto loaded = load_state(*actor_, *saved); !loaded)
+      world_.fail(loaded.error().message);
+  }
+
   World& world_;
   Host& host_;
+  Taps taps_;
+  Address address_;
   std::unique_ptr<Actor> actor_;
 };
 
@@ -102,7 +119,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
   }
 }
 
-void World::add_member(std::uint32_t cpus) {
+void World::add_member(std::uint32_t cpus, bool worker) {
   const std::string name = fmt::format("m{}", ++last_serial_);
   msg::MemberRecord record{.name = name,
                            .address = name + ":7421",
@@ -113,11 +130,14 @@ void World::add_member(std::uint32_t cpus) {
     start(add_host(std::move(record)));
     return;
   }
-  ask(msg::AdmitMember{.name = name, .address = record.address, .key = record.key},
-      [this, record](const Payload& answer, bool /*stale*/) mutable {
+  ask(
+      msg::AdmitMember{
+          .name = name, .address = record.address, .key = record.key, .worker = worker},
+      [this, record, worker](const Payload& answer, bool /*stale*/) mutable {
         const auto admitted = answer.as<msg::Admitted>();
         if (!admitted) return fail("a member was not admitted");
         record.id = admitted->member;
+        record.worker = worker;
         Host& host = add_host(record);
         host.known = admitted->members;
         start(host);
@@ -133,11 +153,12 @@ Host& World::add_host(msg::MemberRecord record) {
 }
 
 void World::start(Host& host) {
-  if (host.has_process()) return;
+  if (host.has_process() || host.expelled) return;
   host.power = Power::running;
   const std::uint64_t incarnation = ++host.record.incarnation;
+  if (taps_for) host.taps = taps_for(host);
   host.site = timeline_.runtime().add_site(host.id(), [this, &host](const Address& address) {
-    return std::make_unique<Hosted>(*this, host, make_actor(host, address));
+    return std::make_unique<Hosted>(*this, host, address);
   });
   const msg::NodeStart first{
       .found = host.id() == founder,
@@ -157,6 +178,7 @@ void World::crash(Host& host, Power power) {
   host.power = power;
   host.site->halt();
   host.frozen_mail.clear();
+  host.stalled = false;
   if (power == Power::off) host.disk->crash();
   network_.member_gone(host.id());
   each_observer([&](Observer& observer) { observer.on_crash(host); });
@@ -176,8 +198,8 @@ void World::pause(Host& host) {
 }
 
 void World::resume(Host& host) {
-  if (host.power != Power::paused) return;
-  host.power = Power::running;
+  if (host.power == Power::paused) host.power = Power::running;
+  host.stalled = false;
   for (Envelope& mail : std::exchange(host.frozen_mail, {})) host.site->post(std::move(mail));
 }
 
@@ -248,6 +270,14 @@ void World::record(const Step& step) {
     mix(hash_, word);
   }
   each_observer([&](Observer& observer) { observer.on_step(step); });
+  // Nothing that is simulated should make an actor fail. These two end that way by design.
+  if (step.self.role == Role::lease || step.self.role == Role::transfer) return;
+  for (const Effect& made : step.effects) {
+    const auto* exit = std::get_if<effect::Exit>(&made);
+    if (exit == nullptr || exit->failure.empty()) continue;
+    fail(fmt::format("the {} of member {} has failed: {}", wire::EnumNameRole(step.self.role),
+                     raw(step.host.id()), exit->failure));
+  }
 }
 
 }  // namespace mesh::sim

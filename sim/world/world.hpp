@@ -26,6 +26,10 @@ class World {
 
   /// For members that start from now on.
   ConsensusSettings consensus;
+  std::function<Taps(const Host&)> taps_for;
+  /// Now and then an actor is replaced by one that is loaded from its saved state. If it has left a
+  /// field out, the run goes another way.
+  bool reloads = false;
 
   Timeline& timeline() { return timeline_; }
   Network& network() { return network_; }
@@ -41,7 +45,7 @@ class World {
   }
 
   /// The first member founds the fleet. A later one starts when the fleet has admitted it.
-  void add_member(std::uint32_t cpus);
+  void add_member(std::uint32_t cpus, bool worker = false);
   void start(Host& host);
   /// To `killed`, or to `off`, which also loses what the disk has not synced.
   void crash(Host& host, Power power);
@@ -81,6 +85,7 @@ class World {
   void record(const Step& step);
 
   Random random_;
+  Random reload_random_{0};
   std::map<MemberId, Host> hosts_;
   std::vector<Observer*> observers_;
   std::set<MemberId> doomed_workers_;

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "checkers/grants.hpp"
+#include "jobs/dispatcher.hpp"
 #include "scenarios/job_owner.hpp"
 #include "schema/consensus.hpp"
 
@@ -57,6 +58,86 @@ TEST_CASE("a job outlives its leader, and the same seed gives the same run") {
   const std::uint64_t hash = hash_of_a_job_that_loses_its_leader(1);
   CHECK(hash_of_a_job_that_loses_its_leader(1) == hash);
   CHECK(hash_of_a_job_that_loses_its_leader(2) != hash);
+}
+
+/// Does something once, right after the first step that meets a condition.
+class Ambush final : public Observer {
+ public:
+  using Trigger = std::function<std::optional<Timeline::Event>(const Step&)>;
+
+  Ambush(World& world, Trigger trigger) : world_(world), trigger_(std::move(trigger)) {
+    world.watch(*this);
+  }
+
+  void on_step(const Step& step) override {
+    if (sprung) return;
+    auto event = trigger_(step);
+    sprung = event.has_value();
+    if (sprung) world_.timeline().after_steps(0, std::move(*event));
+  }
+
+  bool sprung = false;
+
+ private:
+  World& world_;
+  Trigger trigger_;
+};
+
+TEST_CASE("a submit whose answer is lost, and that the client sends again, makes one job") {
+  Trio fleet(5);
+  World& world = fleet.world;
+  const Ambush ambush(world, [&](const Step& step) {
+    std::optional<Timeline::Event> power_cut;
+    step.each_sent<msg::Submitted>([&](const Address&, const auto&) {
+      power_cut = [&] {
+        for (auto& [id, host] : world.hosts()) world.crash(host, Power::off);
+        for (auto& [id, host] : world.hosts()) world.start(host);
+      };
+    });
+    return power_cut;
+  });
+  JobOwner job = fleet.job_of(10, {});
+  job.submit();
+  fleet.see_through(job);
+  CHECK(ambush.sprung);
+  CHECK(job.id() == JobId{1});
+}
+
+TEST_CASE("a thief that restarts in the middle of its steal leaves nothing stuck") {
+  Trio fleet(6);
+  World& world = fleet.world;
+  const Ambush ambush(world, [&](const Step& step) -> std::optional<Timeline::Event> {
+    if (step.self.role != Role::dispatcher) return std::nullopt;
+    for (const auto& [member, holder] :
+         dynamic_cast<const Dispatcher&>(step.actor).board().holders) {
+      if (holder.stealing == LeaseId::none || member == step.host.id()) continue;
+      return [&world, &thief = world.hosts().at(member)] {
+        world.crash(thief, Power::killed);
+        world.start(thief);
+      };
+    }
+    return std::nullopt;
+  });
+  JobOwner job = fleet.job_of(3000, {.length_us = 2000});
+  job.submit();
+  REQUIRE(world.run_until([&] { return job.view().done >= 500; }, 1min));
+  world.hosts().at(fleet.seats.leader).slowness = 500;
+  fleet.see_through(job);
+  CHECK(ambush.sprung);
+}
+
+TEST_CASE("wall clocks that jump two years ahead and an hour back cost no lease and no election") {
+  Trio fleet(7);
+  const Term term = fleet.seats.term;
+  JobOwner job = fleet.job_of(600, {.length_us = 100'000});
+  job.submit();
+  for (const std::int64_t jump_ms : {2LL * 365 * 86'400'000, -3'600'000LL}) {
+    fleet.world.run_until([] { return false; }, 2s);
+    for (auto& [id, host] : fleet.world.hosts()) host.clock.wall_offset_ms += jump_ms;
+  }
+  fleet.see_through(job);
+  CHECK(fleet.seats.term == term);
+  CHECK_FALSE(fleet.runs.any_written_off());
 }
 
 TEST_CASE("a member ten times slower gets a tenth as much, and does not hold up the end") {

@@ -1,0 +1,116 @@
+// Picks jobs of every shape, and things to do to them.
+#include "scenarios/jobs_workload.hpp"
+
+namespace mesh::sim {
+
+void JobsWorkload::start(Duration span) {
+  Random& random = world_.random();
+  for (std::uint64_t count = 1 + random.below(6); count > 0; --count) {
+    JobOwner& owner = owners_.emplace_back(world_, runs_, random_spec());
+    world_.timeline().after(random.between(0s, span * 3 / 4), [&owner] { owner.submit(); });
+  }
+  for (std::uint64_t count = random.one_in(2) ? 0 : random.below(10); count > 0; --count) {
+    world_.timeline().after(random.between(0s, span), [this] { meddle(); });
+  }
+}
+
+msg::JobSpec JobsWorkload::random_spec() {
+  Random& random = world_.random();
+  const auto sometimes = [&](std::uint64_t one_in, std::uint64_t low, std::uint64_t high) {
+    return random.one_in(one_in) ? low + random.below(high - low + 1) : 0;
+  };
+  // From a few long items to many short ones, for up to half a minute of one slot.
+  const std::uint64_t count = 1 + random.below(std::uint64_t{4} << random.below(8));
+  const Items items{.seed = random.next(),
+                    .length_us = 100 + random.below(30'000'000 / (count + 4)),
+                    .long_one_in = count < 50 ? 0 : sometimes(3, 20, 100),
+                    .failing_one_in = sometimes(3, 2, 50),
+                    .hanging_one_in = sometimes(8, 50, 200),
+                    .large_output_one_in = sometimes(4, 5, 50)};
+  const std::string name = fmt::format("job-{}", owners_.size());
+  return {.name = name,
+          .priority = static_cast<std::int32_t>(sometimes(3, 1, 2)),
+          .segments = {{1, 1, count}},
+          .item_list = random.one_in(3) ? "the items of " + name : "",
+          .command = {"simulated"},
+          .setup = items.to_setup(),
+          .keep = static_cast<msg::Keep>(sometimes(3, 1, 2)),
+          .attempts = static_cast<std::uint32_t>(1 + sometimes(2, 1, 2)),
+          .crash_limit = static_cast<std::uint32_t>(5 - sometimes(4, 1, 4)),
+          .item_timeout_ms = 3000,
+          .deadline_ms = sometimes(12, 500, 20'000),
+          .max_fails = sometimes(10, 1, 5),
+          .max_running = sometimes(5, 1, 4),
+          .grace_ms = 1 + sometimes(2, 100, 2000),
+          // The founder has room for the widest.
+          .cpus = static_cast<std::uint32_t>(1 + sometimes(5, 1, 1))};
+}
+
+void JobsWorkload::meddle() {
+  Random& random = world_.random();
+  JobOwner& owner =
+      *std::next(owners_.begin(), static_cast<std::ptrdiff_t>(random.below(owners_.size())));
+  RangeSet items;
+  if (random.one_in(2)) {
+    const std::uint64_t first = random.below(owner.items());
+    items.insert({first, first + 1 + random.below(owner.items() - first)});
+  }
+  switch (random.below(5)) {
+    case 0:
+      return owner.cancel(items);
+    case 1:
+    case 2:
+      return owner.retry(items);
+    default:
+      return set_mode(world_.any_host(), static_cast<msg::Mode>(random.below(3)), random.one_in(2));
+  }
+}
+
+void JobsWorkload::set_mode(const Host& host, msg::Mode mode, bool evict) {
+  if (mode == msg::Mode::draining && evict) runs_.note_eviction(host.id());
+  ++modes_unanswered_;
+  world_.ask(msg::SetMode{.name = host.record.name,
+                          .mode = mode,
+                          .evict = evict,
+                          .evict_after_ms = world_.random().below(1000)},
+             [this](const Payload&, bool) { --modes_unanswered_; });
+}
+
+void JobsWorkload::conclude() {
+  for (JobOwner& owner : owners_) owner.conclude();
+  await_owners();
+}
+
+void JobsWorkload::await_owners() {
+  if (modes_unanswered_ == 0 && !std::exchange(reopened_, true)) {
+    for (const auto& [id, host] : world_.hosts()) {
+      if (!host.expelled) set_mode(host, msg::Mode::open, false);
+    }
+  }
+  const auto is_concluded = [](const JobOwner& owner) { return owner.concluded(); };
+  if (!std::all_of(owners_.begin(), owners_.end(), is_concluded) || modes_unanswered_ > 0) {
+    world_.timeline().after(200ms, [this] { await_owners(); });
+    return;
+  }
+  world_.ask(msg::JobsQuery{}, [this](const Payload& answer, bool stale) {
+    if (stale) return await_owners();
+    if (answer.as<msg::JobViews>().value().jobs.size() != owners_.size()) {
+      world_.fail("the fleet has another number of jobs than were submitted");
+    }
+    counted_ = true;
+  });
+}
+
+std::string JobsWorkload::unfinished() const {
+  std::string text;
+  for (const JobOwner& owner : owners_) {
+    if (owner.concluded()) continue;
+    const msg::JobView& view = owner.view();
+    text += fmt::format("; job {} is {}, with {} of {} settled and {} leased ({})", raw(owner.id()),
+                        wire::EnumNameJobState(view.state), view.done + view.failed, owner.items(),
+                        view.leased, view.waiting);
+  }
+  return text;
+}
+
+}  // namespace mesh::sim

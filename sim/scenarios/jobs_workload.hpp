@@ -1,0 +1,36 @@
+// Users who submit, cancel and retry seeded jobs, and an administrator who cordons and drains.
+#pragma once
+
+#include <list>
+
+#include "scenarios/job_owner.hpp"
+
+namespace mesh::sim {
+
+class JobsWorkload {
+ public:
+  JobsWorkload(World& world, ItemRuns& runs) : world_(world), runs_(runs) {}
+
+  /// Spreads all that it does over this long.
+  void start(Duration span);
+  /// Opens every member again, and has each owner see its job to the end.
+  void conclude();
+  bool concluded() const { return counted_; }
+  /// The jobs that have not ended, with what was last said of each.
+  std::string unfinished() const;
+
+ private:
+  msg::JobSpec random_spec();
+  void meddle();
+  void set_mode(const Host& host, msg::Mode mode, bool evict);
+  void await_owners();
+
+  World& world_;
+  ItemRuns& runs_;
+  std::list<JobOwner> owners_;
+  std::uint64_t modes_unanswered_ = 0;
+  bool reopened_ = false;
+  bool counted_ = false;
+};
+
+}  // namespace mesh::sim

@@ -1,0 +1,158 @@
+// The phases of a run: form the fleet, work under faults, heal, and check that all comes right.
+#include "scenarios/scenario.hpp"
+
+#include "checkers/grants.hpp"
+#include "scenarios/jobs_workload.hpp"
+#include "trace/recorder.hpp"
+
+namespace mesh::sim {
+namespace {
+
+/// Longer than the longest job takes on one slot, with every hold-off waited out.
+constexpr Duration time_to_recover = 30min;
+
+std::vector<Harm> all_harms() {
+  std::vector<Harm> harms;
+  for (std::size_t i = 0; i < harm_count; ++i) harms.push_back(static_cast<Harm>(i));
+  return harms;
+}
+
+/// Limits so small that a short run reaches the paths that take a real fleet gigabytes.
+ConsensusSettings tight_limits(Random& random) {
+  const auto few = [&](std::uint64_t most) { return Amount{1 + random.below(most), 1U << 20U}; };
+  ConsensusSettings settings;
+  settings.append = few(4);
+  settings.window = {4 + random.below(16), 1U << 20U};
+  settings.uncommitted = {16 + random.below(64), 1U << 20U};
+  settings.apply_step = few(8);
+  settings.memory_tail = few(8);
+  settings.disk_tail = settings.min_compaction = few(4);
+  settings.disk_tail_for_absent = {4 + random.below(16), 1U << 20U};
+  settings.disk_tail_for_lagging = {32 + random.below(64), 1U << 20U};
+  settings.page_bytes = 2000 + random.below(20'000);
+  settings.replace_after = random.between(2s, 10s);
+  return settings;
+}
+
+class Run {
+ public:
+  explicit Run(const RunOptions& options) : options_(options), world_(options.seed) {
+    if (options.onlooker != nullptr) world_.watch(*options.onlooker);
+    world_.reloads = options.reloads;
+    if (!options.trace_folder.empty()) {
+      world_.taps_for = [this](const Host& host) { return Taps{start_recorder(host)}; };
+    }
+  }
+
+  RunReport play() {
+    form_fleet();
+    work();
+    recover();
+    for (const auto& recorder : recorders_) recorder->stop();
+    return {world_.failure(), world_.hash(), world_.timeline().steps(),
+            world_.now().time_since_epoch(), probes_.counts()};
+  }
+
+ private:
+  std::shared_ptr<Recorder> start_recorder(const Host& host) {
+    auto recorder = std::make_shared<Recorder>(
+        TraceSettings{.folder = options_.trace_folder + "/" + host.record.name,
+                      .member = host.id(),
+                      .name = host.record.name,
+                      .incarnation = host.record.incarnation,
+                      .max_segments = SIZE_MAX,
+                      .measure_steps = false});
+    if (const auto started = recorder->start(); !started) world_.fail(started.error().message);
+    recorders_.push_back(recorder);
+    return recorder;
+  }
+
+  void await(const std::function<bool()>& condition, Duration limit, std::string_view otherwise) {
+    if (!world_.run_until(condition, limit)) {
+      world_.fail(std::string{otherwise} + workload_.unfinished());
+    }
+  }
+
+  void form_fleet() {
+    Random& random = world_.random();
+    if (!random.one_in(4)) world_.consensus = tight_limits(random);
+    constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
+    const std::uint32_t picked = sizes.at(random.below(sizes.size()));
+    const std::uint32_t members = options_.members.value_or(picked);
+    world_.add_member(2);
+    for (std::uint32_t i = 1; i < members; ++i) {
+      world_.add_member(static_cast<std::uint32_t>(random.below(5)));
+    }
+    // Half of the runs meet their first faults while the fleet is still forming.
+    if (random.one_in(2) && !options_.scenario->undisturbed) return;
+    await([&] { return world_.hosts().size() == members && consensus_.caught_up(); }, 1min,
+          "the fleet does not form");
+  }
+
+  void work() {
+    Random& random = world_.random();
+    const Duration span = random.between(5s, 25s);
+    std::vector<Harm> mix;
+    const std::uint64_t one_in = 1 + random.below(3);
+    for (const Harm harm : options_.scenario->harms) {
+      if (random.one_in(one_in)) mix.push_back(harm);
+    }
+    workload_.start(span);
+    faults_.start(std::move(mix), random.between(200ms, 2s));
+    world_.run_until([] { return false; }, span + 1ms);
+  }
+
+  void recover() {
+    faults_.heal();
+    workload_.conclude();
+    await([&] { return workload_.concluded(); }, time_to_recover,
+          "after the faults have healed, not every job ends");
+    await([&] { return grants_.all_returned(); }, 1min, "a lease or a slot is never given back");
+    await([&] { return consensus_.caught_up() && consensus_.replicas_agree(); }, 1min,
+          "the replicas do not come to hold the same rows");
+    if (options_.scenario->undisturbed && (consensus_.terms_led() > 1 || runs_.any_written_off())) {
+      world_.fail("an election was held, or a member given up, with no fault to call for it");
+    }
+  }
+
+  RunOptions options_;
+  std::vector<std::shared_ptr<Recorder>> recorders_;
+  World world_;
+  Consensus consensus_{world_};
+  Probes probes_{world_, consensus_};
+  ItemRuns runs_{world_};
+  Grants grants_{world_};
+  JobsWorkload workload_{world_, runs_};
+  Faults faults_{world_, consensus_};
+};
+
+}  // namespace
+
+const std::vector<Scenario>& scenarios() {
+  static const std::vector<Scenario> all{
+      {"mixed", "any mix of all faults", all_harms()},
+      {"strained",
+       "delays, broken connections, slow disks, crawling workers and wrong clocks, none of which "
+       "may cause an election or a loss",
+       {Harm::delay, Harm::reset, Harm::slow_disk, Harm::crawl, Harm::clock_drift,
+        Harm::clock_jump},
+       true},
+      {"crashes",
+       "members that are killed, stopped or lose power",
+       {Harm::kill, Harm::stop, Harm::power_cut, Harm::power_cut_of_all, Harm::slow_disk}},
+      {"partitions",
+       "partitions, delays and pauses",
+       {Harm::partition, Harm::one_way_partition, Harm::delay, Harm::reset, Harm::pause,
+        Harm::stall}},
+      {"churn",
+       "members that join, leave and are lost",
+       {Harm::join, Harm::leave, Harm::power_cut, Harm::partition, Harm::slow_disk}},
+  };
+  return all;
+}
+
+RunReport run_scenario(const RunOptions& options) {
+  return Run(options).play();
+}
+
+}  // namespace mesh::sim

@@ -1,0 +1,49 @@
+// One whole run: a seed picks the fleet, the work and the faults, and the checkers have their say.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "checkers/probes.hpp"
+#include "scenarios/faults.hpp"
+
+namespace mesh::sim {
+
+struct Scenario {
+  std::string_view name;
+  std::string_view summary;
+  /// The seed picks some of these.
+  std::vector<Harm> harms;
+  /// Whether one term, and one run of each attempt, must be enough.
+  bool undisturbed = false;
+};
+
+/// The first is the default.
+const std::vector<Scenario>& scenarios();
+
+struct RunOptions {
+  std::uint64_t seed = 0;
+  const Scenario* scenario = &scenarios().front();
+  /// By default the seed picks it.
+  std::optional<std::uint32_t> members;
+  /// Sees every step.
+  Observer* onlooker = nullptr;
+  /// Each member's trace goes into a folder below this one, unless it is empty.
+  std::string trace_folder;
+  /// As World::reloads.
+  bool reloads = false;
+};
+
+struct RunReport {
+  std::optional<std::string> failure;
+  std::uint64_t hash = 0;
+  std::uint64_t steps = 0;
+  Duration virtual_time{};
+  ProbeCounts probes;
+};
+
+RunReport run_scenario(const RunOptions& options);
+
+}  // namespace mesh::sim
