@@ -102,7 +102,7 @@ void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
     const auto loan = board_.loans.find(state.lease);
     if (loan == board_.loans.end()) {
       context.reply(msg::EndLease{.term = board_.term, .lease = state.lease});
-    } else if (!loan->second.loss) {
+    } else if (!loan->second.loss && loan->second.holder == member) {
       hear(loan->second, state, context);
     }
   }

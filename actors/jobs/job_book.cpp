@@ -159,7 +159,7 @@ Error JobBook::no_such_job(JobId id) const {
 
 Job& JobBook::add(JobId id, const msg::JobSpec& spec, Bytes encoded) {
   if (!spec.key.empty()) by_key_[spec.key] = id;
-  return jobs_.try_emplace(id, id, spec, std::move(encoded)).first->second;
+  return jobs_[id] = Job(id, spec, std::move(encoded));
 }
 
 void JobBook::publish(const Job& job, const Payload& news, Context& context) {

@@ -25,12 +25,16 @@ class Page {
       if (!stored || stored->run.size() != 1) return false;
       auto unpacked = unpack(std::move(stored->run.front()));
       if (!unpacked) return false;
-      msg::Run& run = *unpacked;
-      for (const Range range : items.within(run.range)) {
-        if (!stored->why.empty()) {
-          add_failed(slice(run, range), stored->why);
+      const RangeSet standing = items.within(unpacked->range);
+      if (stored->why.empty() && standing.count() == length(unpacked->range)) {
+        runs_.push_back(std::move(*unpacked));
+        continue;
+      }
+      for (const Range range : standing) {
+        if (stored->why.empty()) {
+          runs_.push_back(slice(*unpacked, range));
         } else {
-          runs_.push_back(range == run.range ? std::move(run) : slice(run, range));
+          add_failed(slice(*unpacked, range), stored->why);
         }
       }
     }
