@@ -12,6 +12,12 @@
 
 namespace mesh::sim {
 
+/// When a lease was made.
+struct Lending {
+  Term term = Term::none;
+  Instant at;
+};
+
 class ItemRuns final : public Observer {
  public:
   explicit ItemRuns(World& world) : world_(world) { world.watch(*this); }
@@ -31,11 +37,6 @@ class ItemRuns final : public Observer {
   std::uint64_t repeats() const { return repeats_; }
 
  private:
-  struct Lending {
-    Term term = Term::none;
-    Instant at;
-  };
-
   struct Past {
     ItemRun run;
     Lending lent;

@@ -31,6 +31,10 @@ struct Local : Story {
   static std::vector<pid_t> background_members() {
     std::vector<pid_t> pids = descendants(::getpid());
     std::erase_if(pids, [](pid_t pid) { return !mentions(command_line(pid), "mesh-node "); });
+    // Until its exec, a worker that is starting has its member's command line.
+    for (const pid_t member : std::vector{pids}) {
+      for (const pid_t child : descendants(member)) std::erase(pids, child);
+    }
     return pids;
   }
 };
