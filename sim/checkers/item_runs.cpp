@@ -11,11 +11,48 @@ void ItemRuns::on_step(const Step& step) {
   if (step.self.role == Role::dispatcher) watch_leader(step);
   if (step.self.role == Role::blob_disk && step.host.blobs->full)
     short_of_room_.insert(step.host.id());
-  if (step.self.role != Role::executor) return;
+  if (step.self.role == Role::executor) watch_holder(step);
+}
+
+void ItemRuns::watch_holder(const Step& step) {
+  const MemberId member = step.host.id();
   if (const auto grant = step.mail.payload.as<msg::Grant>()) {
-    jobs_[grant->job].grants[step.host.id()].emplace_back(RangeSet{grant->items},
-                                                          leases_.at(grant->lease).second);
+    const RangeSet items{grant->items};
+    auto& grants = jobs_[grant->job].grants[member];
+    const auto is_same = [&](const Granted& one) { return one.lease == grant->lease; };
+    if (std::none_of(grants.begin(), grants.end(), is_same)) {
+      grants.push_back({grant->lease, leases_.at(grant->lease).second, items, items});
+    }
   }
+  if (const auto end = step.mail.payload.as<msg::EndLease>()) {
+    for (auto& [id, job] : jobs_) {
+      if (!job.grants.contains(member)) continue;
+      for (Granted& granted : job.grants.at(member)) {
+        if (granted.lease == end->lease) granted.held = {};
+      }
+    }
+  }
+  step.each_sent<msg::Holdings>([&](const Address&, const msg::Holdings& holdings) {
+    for (const msg::LeaseState& state : holdings.leases) {
+      if (state.given.empty()) continue;
+      for (Granted& granted : jobs_[state.job].grants[member]) {
+        if (granted.lease == state.lease) granted.held.erase(RangeSet{state.given});
+      }
+    }
+  });
+}
+
+/// A member that was given up and is back can hold an item twice, and runs the older lease first.
+std::optional<Lending> ItemRuns::lending_of(std::vector<Granted>& grants, std::uint64_t position) {
+  std::optional<Lending> newest;
+  for (Granted& granted : grants) {
+    if (!granted.items.contains(position)) continue;
+    newest = granted.lent;
+    if (!granted.held.contains(position)) continue;
+    granted.held.erase(only(position));
+    break;
+  }
+  return newest;
 }
 
 void ItemRuns::watch_leader(const Step& step) {
@@ -45,6 +82,9 @@ void ItemRuns::on_crash(const Host& host) {
   crashed_[host.id()] = world_.now();
   busy_cpus_.erase(host.id());
   for (auto& [id, job] : jobs_) {
+    if (job.grants.contains(host.id())) {
+      for (Granted& granted : job.grants.at(host.id())) granted.held = {};
+    }
     if (job.running == 0) continue;
     for (auto& [position, pasts] : job.items) {
       for (Past& past : pasts) {
@@ -79,16 +119,13 @@ bool ItemRuns::excuses(const JobRuns& job, const Past& past, const Past& again) 
 
 void ItemRuns::on_item_start(const ItemRun& run) {
   JobRuns& job = jobs_[run.job];
-  const auto& grants = job.grants[run.member];
-  const auto grant = std::find_if(grants.rbegin(), grants.rend(), [&](const auto& one) {
-    return one.first.contains(run.position);
-  });
+  const auto lent = lending_of(job.grants[run.member], run.position);
   const std::string item =
       fmt::format("item {} of job {} on member {}", run.position, raw(run.job), raw(run.member));
-  if (grant == grants.rend()) return world_.fail(item + " runs without a lease");
+  if (!lent) return world_.fail(item + " runs without a lease");
 
   std::vector<Past>& pasts = job.items[run.position];
-  const Past now{run, grant->second, std::nullopt};
+  const Past now{run, *lent, std::nullopt};
   // Once one run has been given up, its late result may stop any other.
   const bool was_given_up = std::any_of(pasts.begin(), pasts.end(), [&](const Past& past) {
     return written_off_since(past.run.member, past.lent);

@@ -43,6 +43,14 @@ class ItemRuns final : public Observer {
     std::optional<Ending> ending;
   };
 
+  struct Granted {
+    LeaseId lease = LeaseId::none;
+    Lending lent;
+    RangeSet items;
+    /// Those that have not started and have not been given back.
+    RangeSet held;
+  };
+
   struct JobRuns {
     std::uint64_t cap = 0;
     std::uint64_t running = 0;
@@ -50,9 +58,11 @@ class ItemRuns final : public Observer {
     std::optional<Lending> first_lent;
     std::map<std::uint64_t, std::vector<Past>> items;
     /// What each member has been granted, oldest first.
-    std::map<MemberId, std::vector<std::pair<RangeSet, Lending>>> grants;
+    std::map<MemberId, std::vector<Granted>> grants;
   };
 
+  void watch_holder(const Step& step);
+  static std::optional<Lending> lending_of(std::vector<Granted>& grants, std::uint64_t position);
   void watch_leader(const Step& step);
   void write_off(MemberId member, Term term) { written_off_[member][term] = world_.now(); }
   /// Whether the member has crashed, or a leader has given it or a lease of it up, since then.

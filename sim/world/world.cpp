@@ -237,7 +237,11 @@ void World::ask(const Payload& request, Answered answered, std::uint64_t id) {
     if (!refusal || refusal->fault != Fault::unavailable) return answered(answer, stale);
     timeline_.after(client_pause, [this, request, id, answered] { ask(request, answered, id); });
   };
-  ask_at(any_host(), request, on_answer, id);
+  // A member that was invited as a worker takes no orders about the fleet.
+  const bool is_order = request.is<msg::SetMode>() || request.is<msg::RemoveMember>() ||
+                        request.is<msg::AdmitMember>();
+  const Host& host = any_host();
+  ask_at(is_order && host.record.worker ? hosts_.at(founder) : host, request, on_answer, id);
 }
 
 void World::on_answer(const Envelope& mail) {

@@ -117,6 +117,7 @@ Ended CommandLine::mesh(Words words, int out) {
   return mesh_without_dir(words, out);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): the command changes the fake member.
 Ended CommandLine::mesh_without_dir(const Words& words, int out) {
   const Descriptor own_out(::memfd_create("out", MFD_CLOEXEC));
   const Descriptor err(::memfd_create("err", MFD_CLOEXEC));
