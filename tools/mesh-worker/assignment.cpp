@@ -12,11 +12,11 @@ std::vector<std::string> Assignment::environment() const {
                                    "MESH_MASTER_PORT", "MESH_CHECKPOINT_DIR"};
   std::vector<std::string> variables;
   // From the back, because the last value given for a name stands.
-  for (auto variable = spec.env.rbegin(); variable != spec.env.rend(); ++variable) {
-    const std::string_view name = std::string_view{*variable}.substr(0, variable->find('='));
-    if (!taken.insert(name).second) continue;
-    variables.push_back(name == "PWD" && !spec.cwd.empty() ? "PWD=" + spec.cwd : *variable);
-  }
+  std::for_each(spec.env.rbegin(), spec.env.rend(), [&](const std::string& variable) {
+    const std::string_view name = std::string_view{variable}.substr(0, variable.find('='));
+    if (!taken.insert(name).second) return;
+    variables.push_back(name == "PWD" && !spec.cwd.empty() ? "PWD=" + spec.cwd : variable);
+  });
   std::reverse(variables.begin(), variables.end());
   variables.push_back(fmt::format("MESH_JOB={}", raw(start.job)));
   variables.push_back("MESH_MEMBER=" + start.member_name);

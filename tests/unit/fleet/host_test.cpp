@@ -26,12 +26,12 @@ struct FakeRoot {
 
 TEST_CASE("under cgroups v2 the tightest limit of the group and its ancestors counts") {
   const FakeRoot root;
-  root.put("proc/self/cgroup", "0::/work/mesh\n");
+  root.put("proc/self/cgroup", "0::/lab/mesh\n");
   root.put("proc/self/mountinfo", "30 1 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n");
-  root.put("cg/work/mesh/cpu.max", "max 100000\n");
-  root.put("cg/work/mesh/memory.max", "1048576\n");
-  root.put("cg/work/cpu.max", "250000 100000\n");
-  root.put("cg/work/memory.max", "max\n");
+  root.put("cg/lab/mesh/cpu.max", "max 100000\n");
+  root.put("cg/lab/mesh/memory.max", "1048576\n");
+  root.put("cg/lab/cpu.max", "250000 100000\n");
+  root.put("cg/lab/memory.max", "max\n");
   root.put("cg/cpu.max", "800000 100000\n");
   CHECK(root.limits().cpus == 2.5);
   CHECK(root.limits().mem_bytes == 1048576U);
