@@ -1,6 +1,7 @@
 // Starts, finds and halts the actors of one site.
 #include "base/directory.hpp"
 
+#include "base/boot_time.hpp"
 #include "base/error.hpp"
 #include "base/socket_actor.hpp"
 
@@ -77,6 +78,10 @@ caf::actor Directory::find(const Address& address) const {
   const std::lock_guard lock(mutex_);
   const auto found = actors_.find((here ? address : local(Role::link)).on(member_));
   return found == actors_.end() ? caf::actor{} : found->second.actor;
+}
+
+Instant Directory::now() const {
+  return stepped_ ? Instant{system_.clock().now()} : boot_time();
 }
 
 std::uint64_t Directory::wall_ms() const {

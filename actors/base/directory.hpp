@@ -56,6 +56,7 @@ class Directory final : public Site, public std::enable_shared_from_this<Directo
 
   const Taps& taps() const { return taps_; }
   bool halted() const { return halted_; }
+  Instant now() const;
   std::uint64_t wall_ms() const;
 
  private:

@@ -52,7 +52,7 @@ class Shell : public Base {
   template <class Step>
   void step(const Asker& asker, Step&& run) {
     if (ended_ || seed_.directory->halted()) return;
-    Context context(seed_.address, this->clock().now(), seed_.directory->wall_ms(), asker);
+    Context context(seed_.address, seed_.directory->now(), seed_.directory->wall_ms(), asker);
     try {
       run(context);
     } catch (const std::exception& thrown) {
@@ -63,7 +63,7 @@ class Shell : public Base {
       std::visit([this](auto& one) { this->perform(one); }, effect);
     }
     seed_.counts->handled.fetch_add(1, std::memory_order_relaxed);
-    seed_.counts->busy_ns.fetch_add((this->clock().now() - context.now()).count(),
+    seed_.counts->busy_ns.fetch_add((seed_.directory->now() - context.now()).count(),
                                     std::memory_order_relaxed);
   }
 

@@ -22,6 +22,8 @@ struct StateFolder {
   std::string blobs() const { return root + "/blobs"; }
   /// Outputs of running items. Emptied at each start.
   std::string spool() const { return root + "/spool"; }
+  /// The folders and the output of services.
+  std::string services() const { return root + "/services"; }
   /// The stderr of a member that `mesh` started.
   std::string log() const { return root + "/log"; }
 };

@@ -10,7 +10,8 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
 
-/// Monotonic, and comparable only within one member. Every timeout uses it.
+/// Monotonic, and comparable only within one member. Every timeout uses it. On a real member it is
+/// CLOCK_BOOTTIME, which goes on while the host is suspended.
 using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 constexpr double to_seconds(Duration duration) {

@@ -12,12 +12,13 @@
 namespace mesh {
 
 /// What applying one command may use, and where its changes go. A machine's state and its rows
-/// must follow from the command, `index`, `wall_ms` and `voters` alone; `context` is only for
-/// telling local actors. The rows reach the store's mailbox before anything that is sent through
-/// it.
+/// must follow from the command, `index`, `term`, `wall_ms` and `voters` alone; `context` is only
+/// for telling local actors. The rows reach the store's mailbox before anything that is sent
+/// through it.
 struct Applying {
   Context& context;
   std::uint64_t index = 0;
+  Term term = Term::none;
   /// The leader's wall clock when it took the command.
   std::uint64_t wall_ms = 0;
   std::vector<msg::RowChange>& changes;

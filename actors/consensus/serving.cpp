@@ -120,6 +120,7 @@ void Replica::apply_committed(Context& context) {
     const Entry& entry = entries.at(index);
     if (entry.type != EntryType::command) continue;
     applying.index = index;
+    applying.term = entry.term;
     applying.wall_ms = entry.wall_ms;
     applying.voters = entries.seats_at(index).voters;
     Payload outcome = apply(entry, applying);

@@ -48,7 +48,7 @@ std::string summary_of(const msg::JobSpec& spec) {
 }
 
 Demand demand_of(const msg::JobSpec& spec) {
-  Demand demand{.slot = {spec.cpus, spec.mem_bytes}, .names = spec.on};
+  Demand demand{.slot = {spec.cpus, spec.mem_bytes}, .names = spec.on, .select = spec.select};
   for (const auto& variant : spec.programs) demand.archs.push_back(variant.arch);
   return demand;
 }

@@ -23,6 +23,10 @@ const msg::Host& host(const Member& member) {
   return record(member).host.front();
 }
 
+const char* unit(const Demand& demand) {
+  return demand.is_service ? "the service" : "an item";
+}
+
 bool excludes(const std::vector<std::string>& allowed, const std::string& value) {
   return !allowed.empty() && std::find(allowed.begin(), allowed.end(), value) == allowed.end();
 }
@@ -46,13 +50,14 @@ constexpr std::array<Filter, 9> filters{{
      [](const Demand&, const Member&) -> std::string { return "offers no CPUs"; }},
     {[](const Demand& demand, const Member& m) { return host(m).cpus < demand.slot.cpus; },
      [](const Demand& demand, const Member& m) {
-       return fmt::format("an item needs {} CPUs, and it has {}", demand.slot.cpus, host(m).cpus);
+       return fmt::format("{} needs {} CPUs, and it has {}", unit(demand), demand.slot.cpus,
+                          host(m).cpus);
      }},
     {[](const Demand& demand, const Member& m) {
        return host(m).mem_bytes < demand.slot.mem_bytes;
      },
      [](const Demand& demand, const Member& m) {
-       return fmt::format("an item needs {} of memory, and it has {}",
+       return fmt::format("{} needs {} of memory, and it has {}", unit(demand),
                           format_size(demand.slot.mem_bytes), format_size(host(m).mem_bytes));
      }},
     {[](const Demand& demand, const Member& m) { return excludes(demand.archs, host(m).arch); },

@@ -17,8 +17,11 @@ struct Demand {
   Resources slot;
   std::vector<std::string> names;
   std::vector<std::string> archs;
+  std::string select;
+  /// What needs the slot, for reasons.
+  bool is_service = false;
 
-  MESH_STATE(slot, names, archs)
+  MESH_STATE(slot, names, archs, select, is_service)
 };
 
 /// One filter: its test, and its words for a member that fails it.
