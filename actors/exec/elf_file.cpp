@@ -18,8 +18,8 @@ constexpr std::uint64_t max_table_bytes = std::uint64_t{64} << 20U;
 struct ElfFile::Layout {
   Field type, machine, segments, segment_count, sections, section_count;
   Field segment_type, segment_offset, segment_size;
-  Field section_type, section_offset, section_size, section_link;
-  Field symbol_name, symbol_section;
+  Field section_type, section_offset, section_size, section_link, section_address;
+  Field symbol_name, symbol_section, symbol_value, symbol_size;
   std::size_t segment_bytes, section_bytes, symbol_bytes;
 
   template <class Header, class Segment, class Section, class Symbol>
@@ -37,8 +37,11 @@ struct ElfFile::Layout {
             {offsetof(Section, sh_offset), sizeof(Section::sh_offset)},
             {offsetof(Section, sh_size), sizeof(Section::sh_size)},
             {offsetof(Section, sh_link), sizeof(Section::sh_link)},
+            {offsetof(Section, sh_addr), sizeof(Section::sh_addr)},
             {offsetof(Symbol, st_name), sizeof(Symbol::st_name)},
             {offsetof(Symbol, st_shndx), sizeof(Symbol::st_shndx)},
+            {offsetof(Symbol, st_value), sizeof(Symbol::st_value)},
+            {offsetof(Symbol, st_size), sizeof(Symbol::st_size)},
             sizeof(Segment),
             sizeof(Section),
             sizeof(Symbol)};
@@ -123,9 +126,8 @@ bool ElfFile::truncated() const {
   return sections().size() < get(header_, layout_->section_count) * layout_->section_bytes;
 }
 
-bool ElfFile::lacks_symbol(std::string_view name) const {
+Bytes ElfFile::find_symbol(ByteView table, std::string_view name) const {
   const Layout& is = *layout_;
-  const Bytes table = sections();
   const auto content = [&](std::uint64_t at) {
     return read(get(table, is.section_offset, at), get(table, is.section_size, at));
   };
@@ -134,16 +136,38 @@ bool ElfFile::lacks_symbol(std::string_view name) const {
     if (get(table, is.section_type, at) != SHT_DYNSYM) continue;
     const Bytes symbols = content(at);
     const Bytes names = content(get(table, is.section_link, at) * is.section_bytes);
-    for (std::size_t symbol = 0; symbol < symbols.size(); symbol += is.symbol_bytes) {
+    for (std::size_t symbol = 0; symbol + is.symbol_bytes <= symbols.size();
+         symbol += is.symbol_bytes) {
       const std::uint64_t start = get(symbols, is.symbol_name, symbol);
       if (get(symbols, is.symbol_section, symbol) != SHN_UNDEF && start < names.size() &&
           as_text(names).substr(start).starts_with(wanted)) {
-        return false;
+        return to_bytes(ByteView{symbols}.subspan(symbol, is.symbol_bytes));
       }
     }
     break;
   }
-  return !table.empty();
+  return {};
+}
+
+bool ElfFile::lacks_symbol(std::string_view name) const {
+  const Bytes table = sections();
+  return !table.empty() && find_symbol(table, name).empty();
+}
+
+std::optional<std::uint64_t> ElfFile::constant(std::string_view name, Field field) const {
+  const Layout& is = *layout_;
+  const Bytes table = sections();
+  const Bytes symbol = find_symbol(table, name);
+  const std::size_t size = field.offset + field.size;
+  const std::uint64_t section = get(symbol, is.symbol_section) * is.section_bytes;
+  if (get(symbol, is.symbol_size) < size || get(table, is.section_type, section) != SHT_PROGBITS) {
+    return std::nullopt;
+  }
+  const std::uint64_t inside =
+      get(symbol, is.symbol_value) - get(table, is.section_address, section);
+  const Bytes content = read(get(table, is.section_offset, section) + inside, size);
+  if (content.size() < size) return std::nullopt;
+  return get(content, field);
 }
 
 }  // namespace mesh

@@ -13,6 +13,12 @@ namespace mesh {
 
 class ElfFile {
  public:
+  /// A number's place in a structure.
+  struct Field {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+  };
+
   /// Borrows the descriptor. Nothing if the file has no ELF header.
   static std::optional<ElfFile> open(int descriptor);
 
@@ -26,18 +32,18 @@ class ElfFile {
   bool truncated() const;
   /// False also for a file with no table of sections, where only loading it can tell.
   bool lacks_symbol(std::string_view name) const;
+  /// A number in an exported constant. Nothing if there is no such constant or it is too short.
+  std::optional<std::uint64_t> constant(std::string_view name, Field field) const;
 
  private:
-  struct Field {
-    std::size_t offset = 0;
-    std::size_t size = 0;
-  };
   struct Layout;
 
   /// Zero when the field lies outside the bytes.
   std::uint64_t get(ByteView bytes, Field field, std::uint64_t base = 0) const;
   Bytes read(std::uint64_t offset, std::uint64_t size) const;
   Bytes sections() const;
+  /// The entry of a symbol that the file defines and exports, or no bytes.
+  Bytes find_symbol(ByteView table, std::string_view name) const;
 
   int descriptor_ = -1;
   Bytes header_;

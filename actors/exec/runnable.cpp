@@ -1,7 +1,6 @@
 // Looks a command up as execvp would, and foresees why the kernel would refuse it.
 #include "exec/runnable.hpp"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -12,14 +11,13 @@
 #include "base/files.hpp"
 #include "exec/elf_file.hpp"
 #include "exec/placeholders.hpp"
+#include "exec/shared_object.hpp"
 
 namespace mesh {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
 constexpr std::string_view default_search_path = "/usr/local/bin:/usr/bin:/bin";
-/// The symbol that sdk/include/mesh/program.h has a program define.
-constexpr std::string_view entry_point = "mesh_program_entry";
 /// More than the kernel reads of a `#!` line.
 constexpr std::size_t head_bytes = 512;
 
@@ -148,24 +146,15 @@ Result<> check_runnable(const msg::JobSpec& spec) {
 
 Result<ProgramFile> inspect_program(const std::string& path) {
   constexpr std::string_view advice = "build a program with -shared -fPIC against mesh/program.h";
-  const auto file = open_file(path, O_RDONLY | O_NONBLOCK);
-  if (!file) return bad_input("{}", file.error().message);
-  const auto head = read_at(file->get(), 0, head_bytes);
-  if (!head) return bad_input("{}: {}", path, head.error().message);
-  const auto elf = ElfFile::open(file->get());
-  if (!elf && !head->empty() && as_text(*head).find('\0') == npos) {
-    return bad_input("{} is a text file, not a shared object; run a script as a command, or {}",
-                     path, advice);
+  const auto object = open_shared_object(path, advice);
+  if (!object) return object.error();
+  const ElfFile& elf = object->elf;
+  if (!elf.lacks_symbol(program_entry_point)) return ProgramFile{elf.arch()};
+  if (!elf.lacks_symbol(service_entry_point)) {
+    return bad_input("{} is a service, not a program for jobs; use `mesh deploy NAME --program`",
+                     path);
   }
-  if (!elf || elf->type() != ET_DYN)
-    return bad_input("{} is not a shared object; {}", path, advice);
-  if (elf->truncated()) return bad_input("{} is cut short; build or copy it again", path);
-  if (!elf->lacks_symbol(entry_point)) return ProgramFile{elf->arch()};
-  if (!elf->interpreter().empty()) {
-    return bad_input("{} is an executable, not a shared object; run it as a command, or {}", path,
-                     advice);
-  }
-  return bad_input("{} lacks the entry point {}; {}", path, entry_point, advice);
+  return no_entry_point(elf, path, program_entry_point, advice);
 }
 
 }  // namespace mesh
