@@ -81,6 +81,12 @@ class MemoryFiles final : public BlobFiles {
 
 }  // namespace
 
+const Bytes* MemoryBlobs::file_at(std::string_view path) const {
+  if (!path.starts_with(path_prefix)) return nullptr;
+  const auto blob = blobs.find(std::string{path.substr(path_prefix.size())});
+  return blob == blobs.end() ? nullptr : &blob->second;
+}
+
 std::unique_ptr<Actor> make_blob_disk(std::shared_ptr<MemoryBlobs> disk) {
   return std::make_unique<BlobDisk>(std::make_unique<MemoryFiles>(std::move(disk)));
 }

@@ -21,6 +21,9 @@ struct MemoryBlobs {
   bool full = false;
 
   static constexpr std::string_view path_prefix = "blobs/";
+
+  /// The blob with that path, or null.
+  const Bytes* file_at(std::string_view path) const;
 };
 
 /// The class for Role::blob_disk.

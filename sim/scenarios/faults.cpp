@@ -121,7 +121,7 @@ void Faults::harm_process(Harm harm, Host& host) {
   } else if (harm == Harm::pause || harm == Harm::stall) {
     if (harm == Harm::pause) World::pause(host);
     host.stalled = true;
-    mend_later([&host] { World::resume(host); });
+    mend_later([this, &host] { world_.resume(host); });
   } else if (harm == Harm::stop) {
     World::stop(host);
     mend_later([this, &host] { world_.restart(host); });

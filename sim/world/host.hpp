@@ -1,6 +1,7 @@
 // A simulated machine: what outlasts its member, and what the faults do to it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "blob_disk/memory_blobs.hpp"
 #include "disk/memory_disk.hpp"
 #include "schema/fleet.hpp"
+#include "world/copy.hpp"
 
 namespace mesh::sim {
 
@@ -57,6 +59,20 @@ struct Host {
   /// While set, its workers refuse to start, as for a folder that is not mounted.
   bool lacks_folder = false;
 
+  std::map<InstanceId, std::shared_ptr<Copy>> copies;
+  /// Commands' folders, which outlast the member.
+  std::map<InstanceId, std::shared_ptr<View>> folders;
+  /// The next program to do anything there crashes, or the next command exits.
+  bool dooms_a_copy = false;
+  Duration next_call_hangs{};
+
+  /// The share of its CPUs that others than mesh always want, and how far a measurement may be off.
+  double background = 0;
+  double noise = 0;
+  bool owner_present = false;
+  msg::WhenBusy when_busy = msg::WhenBusy::ignore;
+  std::uint64_t item_cpus = 0;
+
   /// Its removal has been asked for; and has been answered, so that it never starts again.
   bool removed = false;
   bool expelled = false;
@@ -70,9 +86,23 @@ struct Host {
   bool stalled = false;
   /// What reached its actors while they were paused.
   std::vector<Envelope> frozen_mail;
+  /// The whole host is paused, with its services' processes; and when that last ended, by its
+  /// clock.
+  bool suspended = false;
+  Instant woke;
+
+  /// The true time at which it last came back from a crash, a pause, a partition or a full disk.
+  Instant harmed = Instant::min();
+  bool cut_off = false;
+  bool stopped_cleanly = true;
 
   MemberId id() const { return record.id; }
   bool has_process() const { return power == Power::running || power == Power::paused; }
+  /// As shares of its CPUs, which may be above 1.
+  double foreign_demand() const;
+  double demand() const;
+  /// Whether any such fault has been in force since then.
+  bool harmed_since(Instant truth) const;
 };
 
 }  // namespace mesh::sim

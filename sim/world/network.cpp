@@ -1,6 +1,7 @@
 // Connections, dials and parcels in virtual time.
 #include "world/network.hpp"
 
+#include "net/worker_mail.hpp"
 #include "schema/net.hpp"
 
 namespace mesh::sim {
@@ -16,6 +17,8 @@ constexpr Duration time_per_kibibyte = 1us;
 void Network::send(MemberId from, Envelope envelope) {
   const MemberId to = envelope.to.member;
   if (!hosts_.contains(to)) return;
+  envelope.from.member = from;
+  if (hosts_.at(from).record.worker && !admit_from_worker(envelope)) return on_forbidden(envelope);
   const Pair pair = pair_of(from, to);
   Connection& connection = connections_[pair];
   auto& pipe = connection.pipes.at((from < to ? 0 : 2) + (envelope.bulk ? 1 : 0));
@@ -23,7 +26,6 @@ void Network::send(MemberId from, Envelope envelope) {
   Instant arrival = timeline_.now() + delay();
   if (!pipe.empty()) arrival = std::max(arrival, pipe.back().arrival);
   arrival += kibibytes * time_per_kibibyte;
-  envelope.from.member = from;
   pipe.push_back({arrival, std::move(envelope)});
   timeline_.after(arrival - timeline_.now(), [this, pair] { pump(pair); });
   if (!connection.open) dial(from, to, delay());
@@ -88,8 +90,16 @@ void Network::tell_roster(MemberId member, const Payload& news) {
   hosts_.at(member).site->post({remote(member, Role::link), local(Role::roster), 0, news});
 }
 
+void Network::block(MemberId from, MemberId to) {
+  blocked_.emplace(from, to);
+  hosts_.at(from).cut_off = hosts_.at(to).cut_off = true;
+}
+
 void Network::heal() {
   blocked_.clear();
+  for (auto& [id, host] : hosts_) {
+    if (std::exchange(host.cut_off, false)) host.harmed = timeline_.now();
+  }
   for (const auto& [pair, connection] : connections_) pump(pair);
 }
 

@@ -18,10 +18,12 @@ class Network {
       : timeline_(timeline), hosts_(hosts), random_(seed) {}
 
   void send(MemberId from, Envelope envelope);
+  /// Hears of mail that a link would drop, because a member invited as a worker may not send it.
+  std::function<void(const Envelope&)> on_forbidden;
 
   void set_delay(Duration low, Duration high) { delay_ = {low, high}; }
   /// Nothing gets from one to the other, until `heal`. The other way stays open.
-  void block(MemberId from, MemberId to) { blocked_.emplace(from, to); }
+  void block(MemberId from, MemberId to);
   void heal();
   /// Breaks the connection between two members, which dial again at once.
   void reset(MemberId one, MemberId other);

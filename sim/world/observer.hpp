@@ -54,6 +54,10 @@ class Observer {
   virtual void on_crash(const Host& /*host*/) {}
   virtual void on_item_start(const ItemRun& /*run*/) {}
   virtual void on_item_end(const ItemRun& /*run*/, Ending /*ending*/) {}
+  /// It starts, or resumes.
+  virtual void on_copy_run(const Copy& /*copy*/) {}
+  virtual void on_copy_change(const Copy& /*copy*/, const Change& /*change*/) {}
+  virtual void on_copy_crash(const Copy& /*copy*/) {}
 };
 
 }  // namespace mesh::sim

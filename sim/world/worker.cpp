@@ -97,6 +97,7 @@ void Worker::start_next(Context& context) {
   const std::uint64_t position = batch.range.first();
   batch.range = {position + 1, batch.range.end()};
   running_ = {host_.id(), start_.job, position, batch.attempt, spec_.cpus};
+  host_.item_cpus += spec_.cpus;
   world_.each_observer([&](Observer& observer) { observer.on_item_start(*running_); });
 
   Duration length = from_seconds(to_seconds(items_.length(position)) * host_.slowness);
@@ -112,6 +113,7 @@ void Worker::start_next(Context& context) {
 
 void Worker::end_item(Context& context) {
   const ItemRun run = *std::exchange(running_, std::nullopt);
+  host_.item_cpus -= run.cpus;
   world_.each_observer([&](Observer& observer) { observer.on_item_end(run, ending_); });
   if (ending_ == Ending::lost) {
     results_.lost = only(run.position);

@@ -4,10 +4,13 @@
 #include <cstring>
 
 #include "base/saved_state.hpp"
+#include "catalog/catalog.hpp"
 #include "fleet/register.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
 #include "store/store.hpp"
+#include "world/monitor.hpp"
+#include "world/runner.hpp"
 #include "world/worker.hpp"
 
 namespace mesh::sim {
@@ -86,7 +89,13 @@ class World::Hosted final : public Actor {
 };
 
 World::World(std::uint64_t seed)
-    : random_(seed), timeline_(random_.next()), network_(timeline_, hosts_, random_.next()) {}
+    : random_(seed), timeline_(random_.next()), network_(timeline_, hosts_, random_.next()) {
+  network_.on_forbidden = [this](const Envelope& mail) {
+    fail(fmt::format("member {} is a worker, so links drop what its {} says to a {}: {}",
+                     raw(mail.from.member), wire::EnumNameRole(mail.from.role),
+                     wire::EnumNameRole(mail.to.role), to_text(mail.payload)));
+  };
+}
 
 World::~World() {
   for (auto& [id, host] : hosts_) {
@@ -106,6 +115,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
     case Role::gateway:
       return std::make_unique<Outlet>([this](const Envelope& mail) { on_answer(mail); });
     case Role::monitor:
+      return std::make_unique<Monitor>(*this, host);
     case Role::shell:
       return std::make_unique<Outlet>([](const Envelope&) {});
     case Role::store:
@@ -114,6 +124,10 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
       return make_blob_disk(host.blobs);
     case Role::worker:
       return std::make_unique<Worker>(*this, host);
+    case Role::runner:
+      return std::make_unique<Runner>(*this, host);
+    case Role::service_disk:
+      return make_service_disk(host);
     default:
       return make_inner_actor(address, consensus);
   }
@@ -154,6 +168,7 @@ Host& World::add_host(msg::MemberRecord record) {
 
 void World::start(Host& host) {
   if (host.has_process() || host.expelled) return;
+  if (!std::exchange(host.stopped_cleanly, false)) host.harmed = now();
   host.power = Power::running;
   const std::uint64_t incarnation = ++host.record.incarnation;
   if (taps_for) host.taps = taps_for(host);
@@ -168,6 +183,7 @@ void World::start(Host& host) {
   host.site->start(local(Role::node), first, [this, &host, incarnation](const std::string& why) {
     if (!host.has_process() || host.record.incarnation != incarnation) return;
     if (!why.empty()) fail(fmt::format("{} has stopped: {}", host.record.name, why));
+    host.stopped_cleanly = true;
     crash(host, Power::killed);
     if (std::exchange(host.restarts, false)) timeline_.after(1ms, [this, &host] { start(host); });
   });
@@ -178,7 +194,9 @@ void World::crash(Host& host, Power power) {
   host.power = power;
   host.site->halt();
   host.frozen_mail.clear();
-  host.stalled = false;
+  host.stalled = host.suspended = false;
+  host.copies.clear();
+  host.item_cpus = 0;
   if (power == Power::off) host.disk->crash();
   network_.member_gone(host.id());
   each_observer([&](Observer& observer) { observer.on_crash(host); });
@@ -197,8 +215,17 @@ void World::pause(Host& host) {
   if (host.power == Power::running) host.power = Power::paused;
 }
 
-void World::resume(Host& host) {
-  if (host.power == Power::paused) host.power = Power::running;
+void World::set_owner(Host& host, bool present) {
+  host.owner_present = present;
+  if (host.has_process()) host.site->post({.to = local(Role::monitor), .payload = msg::Tick{}});
+}
+
+void World::resume(Host& host) const {
+  if (host.power == Power::paused) {
+    host.power = Power::running;
+    host.harmed = now();
+  }
+  if (std::exchange(host.suspended, false)) host.woke = host.clock.monotonic(now());
   host.stalled = false;
   for (Envelope& mail : std::exchange(host.frozen_mail, {})) host.site->post(std::move(mail));
 }

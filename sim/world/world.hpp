@@ -30,6 +30,11 @@ class World {
   /// Now and then an actor is replaced by one that is loaded from its saved state. If it has left a
   /// field out, the run goes another way.
   bool reloads = false;
+  /// Without it, every member's load is unknown. Set it before the first member starts.
+  bool measures_load = false;
+  /// While it is set, programs' steps send on their outputs.
+  bool services_produce = true;
+  std::map<ChannelId, std::uint64_t> messages_sent;
 
   Timeline& timeline() { return timeline_; }
   Network& network() { return network_; }
@@ -54,12 +59,16 @@ class World {
   /// Starts a member that was told to stop, as soon as it has.
   void restart(Host& host);
   static void pause(Host& host);
-  static void resume(Host& host);
+  void resume(Host& host) const;
+  /// Somebody sits down at the host, or leaves it.
+  static void set_owner(Host& host, bool present);
   /// The next item to start there loses its worker.
   void kill_worker(const Host& host) { doomed_workers_.insert(host.id()); }
   bool take_worker_kill(const Host& host) { return doomed_workers_.erase(host.id()) > 0; }
   /// Returns the path of a new spool file.
   std::string spool(Host& host, const std::string& content);
+
+  std::uint64_t new_serial() { return ++last_serial_; }
 
   Host& any_host();
   /// Asks one member, once. If that member goes, the answer is Fault::unavailable.
