@@ -12,14 +12,21 @@ target_include_directories(mesh_cli_input PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
                            PRIVATE ${CSV_INCLUDE_DIR})
 target_link_libraries(mesh_cli_input PUBLIC mesh_exec PRIVATE ${CSV_LIBRARY})
 
+if(NOT TARGET mesh_services_headers)
+  mesh_concern_headers(services)
+endif()
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${parsers})
 add_library(mesh_cli STATIC ${sources})
 target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${EDIT_INCLUDE_DIR})
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli
-  PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blobs mesh_schema_jobs
-  PRIVATE mesh_schema_shell CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blobs mesh_schema_services
+  PRIVATE mesh_net mesh_services_headers mesh_schema_shell CLI11::CLI11
+          nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# toml++ is used through its headers alone, to spare every command another shared library.
+target_include_directories(mesh_cli SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 
 add_executable(mesh main.cpp)
 target_link_libraries(mesh PRIVATE mesh_cli)

@@ -103,6 +103,13 @@ CommandLine::CommandLine() {
     if (!write.last) return msg::Done{};
     return sha256(blob) == write.hash ? Payload{msg::BlobHere{}} : Payload{failure("wrong hash")};
   });
+  member.on<msg::ServicesQuery>([this](const auto& query) -> Payload {
+    msg::ServiceViews views{.services = services};
+    if (query.name.empty()) return views;
+    std::erase_if(views.services, [&](const auto& one) { return one.name != query.name; });
+    if (views.services.empty()) return bad_input("there is no service {}", query.name);
+    return views;
+  });
   member.answer<msg::BlobSecure>(msg::BlobSecured{});
   member.on<msg::BlobRead>([this](const auto& read) -> Payload {
     if (!blobs.contains(read.hash)) return failure("no member has it");

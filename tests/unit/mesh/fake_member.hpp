@@ -15,7 +15,7 @@
 #include "commands/catalog.hpp"
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
-#include "schema/jobs.hpp"
+#include "schema/services.hpp"
 #include "support/scratch.hpp"
 
 namespace mesh::test {
@@ -102,6 +102,7 @@ class CommandLine {
   std::vector<msg::Run> results;
   std::size_t page_runs = 100;
   std::map<std::string, Bytes> blobs;
+  std::vector<msg::ServiceView> services;
   /// Last, so that its thread ends before what its scripts use.
   FakeMember member;
 };

@@ -43,7 +43,7 @@ Result<Payload> Client::exchange(const Payload& request, const Asking& asking) {
                                .body = request.copy()};
   const Instant deadline = now() + settings_.absence;
   while (true) {
-    auto reply = deliver(ask, asking.patience.value_or(settings_.answer));
+    auto reply = deliver(ask, asking);
     if (!reply) return reply;
     auto answer = reply->as<msg::Answer>();
     if (!answer) return unreadable();
@@ -63,17 +63,25 @@ Result<Payload> Client::exchange(const Payload& request, const Asking& asking) {
   }
 }
 
-Result<Payload> Client::deliver(const Payload& ask, Duration patience) {
+Result<Payload> Client::deliver(const Payload& ask, const Asking& asking) {
+  // A member that left between two requests has seen nothing of this one.
+  if (asking.at_most_once && socket_ && has_hung_up()) disconnect();
   std::optional<Instant> deadline;
   while (true) {
     if (!socket_) {
       if (!deadline) deadline = now() + settings_.absence;
       if (const auto made = connect(*deadline); !made) return made.error();
     }
-    auto reply = round_trip(ask, patience);
+    auto reply = round_trip(ask, asking.patience.value_or(settings_.answer));
     if (!reply) return reply.error();
     if (std::optional<Payload>& payload = *reply; payload) return std::move(*payload);
     disconnect();
+    if (asking.at_most_once) {
+      return unavailable(
+          "the connection to the member in {} broke, so the outcome is unknown: the request may or "
+          "may not have been applied; check before you send it again",
+          place_.folder.root);
+    }
     if (deadline && now() >= *deadline) return absent();
     nap(retry_pause);
   }
@@ -154,6 +162,11 @@ bool Client::receive() {
   const ssize_t got = ::recv(socket_.get(), block.data(), block.size(), MSG_DONTWAIT);
   if (got > 0) frames_.feed({block.data(), static_cast<std::size_t>(got)});
   return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+bool Client::has_hung_up() const {
+  pollfd state{.fd = socket_.get(), .events = POLLRDHUP};
+  return ::poll(&state, 1, 0) > 0;
 }
 
 Result<std::optional<Payload>> Client::take_answer() {

@@ -24,6 +24,8 @@ struct Asking {
   std::optional<Duration> patience;
   /// The subject is known to exist, so a refusal with no leader comes from a replica that lags.
   bool outwait_stale_refusal = false;
+  /// A repeat would take effect again, so a connection that breaks ends the request.
+  bool at_most_once = false;
 };
 
 class Client {
@@ -52,13 +54,14 @@ class Client {
 
  private:
   Result<Payload> exchange(const Payload& request, const Asking& asking);
-  Result<Payload> deliver(const Payload& ask, Duration patience);
+  Result<Payload> deliver(const Payload& ask, const Asking& asking);
   Result<> connect(Instant deadline);
   Result<> autostart();
   /// Nothing when the connection breaks.
   Result<std::optional<Payload>> round_trip(const Payload& ask, Duration patience);
   Result<std::optional<Payload>> take_answer();
   bool receive();
+  bool has_hung_up() const;
   void disconnect();
   bool gives_up() const;
   Error absent() const;

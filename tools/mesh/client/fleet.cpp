@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "schema/jobs.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -57,6 +58,17 @@ Result<Fleet> read_fleet(Client& client) {
     fleet.members.push_back(std::move(member));
   }
   return fleet;
+}
+
+bool may_run_somewhere(Client& client, const Fleet& fleet, const msg::JobSpec& spec) {
+  constexpr Duration patience = 5s;
+  const msg::CheckJob check{.spec = encode(spec).copy()};
+  return std::any_of(fleet.members.begin(), fleet.members.end(), [&](const Member& member) {
+    if (!member.reachable() || !member.is_among(spec.on)) return false;
+    const auto fit =
+        client.ask<msg::Done>(check, {.member = member.record.id, .patience = patience});
+    return fit || !is_refusal(fit.error());
+  });
 }
 
 }  // namespace mesh::cli

@@ -8,6 +8,7 @@
 
 #include "client/client.hpp"
 #include "schema/api.hpp"
+#include "schema/work.hpp"
 
 namespace mesh::cli {
 
@@ -41,6 +42,10 @@ struct Fleet {
 };
 
 Result<Fleet> read_fleet(Client& client);
+
+/// Asks the members that `spec.on` admits for its folder and command. One that cannot be asked now
+/// may be the one that has them.
+bool may_run_somewhere(Client& client, const Fleet& fleet, const msg::JobSpec& spec);
 
 /// Whether a member that was asked said no, as opposed to not being reached.
 inline bool is_refusal(const Error& error) {

@@ -16,11 +16,13 @@ constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $
                             true};
 
 constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
-                            job_control_commands, local_fleet_commands, member_commands,
+                            job_control_commands, deploy_commands,      service_use_commands,
+                            steering_commands,    local_fleet_commands, member_commands,
                             shell_commands};
 
 std::string overview() {
-  std::string text = "Run jobs on a fleet of machines.\n\nUsage: mesh [--dir DIR] COMMAND ...\n\n";
+  std::string text =
+      "Run jobs and services on a fleet of machines.\n\nUsage: mesh [--dir DIR] COMMAND ...\n\n";
   for (const auto topic : topics) {
     for (const Command& command : topic()) {
       text += fmt::format("  {:<10}{}\n", command.syntax.name, command.syntax.summary);

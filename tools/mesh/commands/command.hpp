@@ -44,5 +44,13 @@ std::vector<Command> submit_commands();
 std::vector<Command> job_view_commands();
 std::vector<Command> result_commands();
 std::vector<Command> job_control_commands();
+std::vector<Command> deploy_commands();
+std::vector<Command> service_use_commands();
+std::vector<Command> steering_commands();
+
+// Commands that a topic takes from a file of their own.
+Command drain_command();
+Command call_command();
+Command forward_command();
 
 }  // namespace mesh::cli

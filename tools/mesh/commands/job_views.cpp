@@ -3,6 +3,8 @@
 
 #include "client/fleet.hpp"
 #include "commands/follow.hpp"
+#include "commands/scores.hpp"
+#include "commands/services.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -63,24 +65,6 @@ Record record_of(const msg::JobView& view, const Fleet& fleet) {
           {"shares", shares_of(view, fleet)}};
 }
 
-Records scores_of(const msg::JobView& view, const Fleet& fleet) {
-  Records scores;
-  for (const msg::Verdict& verdict : view.verdicts) {
-    Records terms;
-    std::vector<std::string> texts;
-    for (const msg::ScoreTerm& term : verdict.terms) {
-      terms.push_back({{"name", term.name}, {"value", term.value}});
-      texts.push_back(fmt::format("{} {:.3g}", term.name, term.value));
-    }
-    scores.push_back({{"member", fleet.name_of(verdict.member)},
-                      {"eligible", verdict.eligible},
-                      {"score", verdict.eligible ? Value{verdict.score} : Value{}},
-                      {"terms", std::move(terms), joined(texts)},
-                      {"why", verdict.why}});
-  }
-  return scores;
-}
-
 Records outcomes_of(const std::vector<msg::Outcome>& outcomes, const Job& job, const Fleet& fleet) {
   Records records;
   for (const msg::Outcome& outcome : outcomes) {
@@ -131,7 +115,7 @@ Record in_detail(const Job& job, const Fleet& fleet) {
   record.push_back({"mode", std::string{wire::EnumNameKeep(job.spec.keep)}});
   record.push_back({"cwd", job.spec.cwd});
   record.push_back({"key", job.spec.key});
-  record.push_back({"scores", scores_of(job.view, fleet)});
+  record.push_back({"scores", scores_of(job.view.verdicts, fleet)});
   record.push_back({"last_results", outcomes_of(job.view.last_results, job, fleet)});
   record.push_back({"first_failures", outcomes_of(job.view.first_failures, job, fleet)});
   return record;
@@ -150,8 +134,12 @@ Record explanation(const Job& job, const Fleet& fleet) {
           {"summary", summary},
           {"waiting", view.waiting, ""},
           {"reason", view.reason, ""},
-          {"scores", scores_of(view, fleet)},
+          {"scores", scores_of(view.verdicts, fleet)},
           {"first_failures", outcomes_of(view.first_failures, job, fleet)}};
+}
+
+Result<Exit> explain(const Invocation& call) {
+  return names_a_service(call) ? explain_service(call) : show_one(call, explanation);
 }
 
 }  // namespace
@@ -171,12 +159,12 @@ std::vector<Command> job_view_commands() {
         .examples = {"mesh job 7"}},
        [](const Invocation& call) { return show_one(call, in_detail); }},
       {{.name = "explain",
-        .summary = "Say why a job waits, or why it runs where it does",
+        .summary = "Say why a job or a service waits, or why it runs where it does",
         .operands = Operands::one,
-        .operand_name = "ID",
+        .operand_name = "ID|SERVICE",
         .options = {json_option},
-        .examples = {"mesh explain 7"}},
-       [](const Invocation& call) { return show_one(call, explanation); }},
+        .examples = {"mesh explain 7", "mesh explain counter"}},
+       explain},
   };
 }
 

@@ -3,14 +3,12 @@
 
 #include "client/fleet.hpp"
 #include "commands/command.hpp"
-#include "schema/jobs.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
 namespace {
 
 constexpr Duration default_token_life = 1h;
-constexpr Duration drain_pause = 100ms;
 /// A change of seats takes a commit or two.
 constexpr Duration seats_pause = 20ms;
 constexpr int seats_looks = 100;
@@ -116,62 +114,6 @@ Result<Exit> uncordon(const Invocation& call) {
   return set_mode(call, msg::Mode::open, "takes work again");
 }
 
-void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
-  std::size_t voters = 0;
-  std::size_t staying = 0;
-  for (const Member& member : fleet.members) {
-    if (!member.voter) continue;
-    ++voters;
-    if (!member.lost() && member.record.id != leaving.record.id) ++staying;
-  }
-  if (!leaving.voter || 2 * staying > voters) return;
-  console.warn(
-      fmt::format("stopping {} would lose the quorum: it leaves {} of {}, and the fleet halts "
-                  "until more return",
-                  leaving.record.name, staying, counted(voters, "voter")));
-}
-
-Result<> await_idle(const Invocation& call, const msg::MemberRecord& member) {
-  std::vector<JobId> told;
-  for (;; nap(drain_pause)) {
-    const auto activity = call.client.ask<msg::Activity>(msg::ActivityQuery{.member = member.id});
-    if (!activity) return activity.error();
-    const auto fleet = read_fleet(call.client);
-    if (!fleet) return fleet.error();
-    const Member* current = fleet->find(member.id);
-    if (current != nullptr && current->record.mode == msg::Mode::open && !call.client.stale()) {
-      return failure("{} was uncordoned before it had drained; drain it again", member.name);
-    }
-    if (activity->jobs.empty()) return {};
-    std::vector<JobId> jobs;
-    for (const msg::JobActivity& job : activity->jobs) {
-      jobs.push_back(job.job);
-      if (std::find(told.begin(), told.end(), job.job) != told.end()) continue;
-      call.console.note(fmt::format("waiting for job {} on {}: {} running, {} leased", raw(job.job),
-                                    member.name, counted(job.running, "item"), job.leased));
-    }
-    told = std::move(jobs);
-  }
-}
-
-Result<Exit> drain(const Invocation& call) {
-  const auto evict_after_ms = call.arguments.milliseconds("evict-after", 0);
-  if (!evict_after_ms) return evict_after_ms.error();
-  const auto fleet = read_fleet(call.client);
-  if (!fleet) return fleet.error();
-  const auto member = fleet->named(call.arguments.operands.front());
-  if (!member) return member.error();
-  const auto begun =
-      call.client.ask<msg::Done>(msg::SetMode{.name = member->record.name,
-                                              .mode = msg::Mode::draining,
-                                              .evict = call.arguments.has("evict-after"),
-                                              .evict_after_ms = *evict_after_ms});
-  if (!begun) return begun.error();
-  warn_of_quorum(*fleet, *member, call.console);
-  if (const auto idle = await_idle(call, member->record); !idle) return idle.error();
-  return set_mode(call, msg::Mode::cordoned, "is drained, and cordoned until `mesh uncordon`");
-}
-
 /// After a removal the voters pass through an even number, at which the next may be refused.
 Result<> await_settled_seats(Client& client) {
   for (int look = 0; look < seats_looks; ++look, nap(seats_pause)) {
@@ -218,13 +160,7 @@ std::vector<Command> member_commands() {
        cordon},
       {{"uncordon", "Give a member work again", Operands::one, "MEMBER", {}, {"mesh uncordon m2"}},
        uncordon},
-      {{.name = "drain",
-        .summary = "Cordon a member and wait until nothing runs on it",
-        .operands = Operands::one,
-        .operand_name = "MEMBER",
-        .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"}},
-        .examples = {"mesh drain m2 --evict-after 10m"}},
-       drain},
+      drain_command(),
       {{"remove", "Expel a member for good", Operands::one, "MEMBER", {}, {"mesh remove m2"}},
        remove_member},
   };

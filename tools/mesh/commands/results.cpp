@@ -4,6 +4,7 @@
 #include "commands/command.hpp"
 #include "commands/outputs.hpp"
 #include "commands/result_lines.hpp"
+#include "commands/services.hpp"
 #include "input/array.hpp"
 
 namespace mesh::cli {
@@ -145,6 +146,7 @@ Result<> follow_logs(const Invocation& call, const Selection& chosen, OutputPrin
 }
 
 Result<Exit> logs(const Invocation& call) {
+  if (names_a_service(call)) return service_logs(call);
   const auto chosen = select(call);
   if (!chosen) return chosen.error();
   note_mode(chosen->job, call.console);
@@ -174,14 +176,15 @@ std::vector<Command> result_commands() {
         .examples = {"mesh results 7 --failed", "mesh results 7 --csv > results.csv"}},
        results},
       {{.name = "logs",
-        .summary = "Print the exact bytes that a job's items wrote, in item order",
+        .summary = "Print the exact bytes that a job's items wrote, in item order, or a service",
         .operands = Operands::one,
-        .operand_name = "ID",
+        .operand_name = "ID|SERVICE",
         .options = {item,
                     {"stderr", "", "Their stderr in place of their stdout"},
-                    {"follow", "", "Go on until the items have ended", 'f'},
+                    {"follow", "", "Go on until the items have ended, or the service is undeployed",
+                     'f'},
                     {"tag", "", "Begin each line with its item's value and a tab"}},
-        .examples = {"mesh logs 7 --item 12 --stderr"}},
+        .examples = {"mesh logs 7 --item 12 --stderr", "mesh logs cache -f"}},
        logs},
   };
 }

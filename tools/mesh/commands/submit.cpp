@@ -14,8 +14,6 @@
 namespace mesh::cli {
 namespace {
 
-constexpr Duration check_patience = 5s;
-
 /// One line that a shell would read back as the item's words.
 std::string dry_line(const Job& job, const CommandTemplate& command, const Item& item) {
   Words words;
@@ -46,19 +44,6 @@ Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
   return Exit::success;
 }
 
-/// A member that cannot be asked now may be the one that has the command.
-Result<> check_elsewhere(Client& client, const Fleet& fleet, const msg::JobSpec& spec,
-                         const Error& here) {
-  const msg::CheckJob check{.spec = encode(spec).copy()};
-  for (const Member& member : fleet.members) {
-    if (!member.reachable() || !member.is_among(spec.on)) continue;
-    const auto fit =
-        client.ask<msg::Done>(check, {.member = member.record.id, .patience = check_patience});
-    if (fit || !is_refusal(fit.error())) return {};
-  }
-  return bad_input("no member can run this job: {}", here.message);
-}
-
 void warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console) {
   const auto could = [&](const Member& member) {
     return member.is_among(spec.on) && (member.joining() || member.fits(spec.cpus, spec.mem_bytes));
@@ -83,8 +68,8 @@ Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
   for (const std::string& name : spec.on) {
     if (const auto member = fleet->named(name); !member) return in_option("on", member.error());
   }
-  if (!here) {
-    if (auto found = check_elsewhere(call.client, *fleet, spec, here.error()); !found) return found;
+  if (!here && !may_run_somewhere(call.client, *fleet, spec)) {
+    return bad_input("no member can run this job: {}", here.error().message);
   }
   if (sized) warn_of_size(*fleet, spec, call.console);
   return {};

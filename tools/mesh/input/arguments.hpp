@@ -32,7 +32,9 @@ enum class Operands {
   one,
   many,
   /// The first word that is no option ends the options.
-  command
+  command,
+  /// A name, and then as `command`.
+  named_command
 };
 
 struct Syntax {

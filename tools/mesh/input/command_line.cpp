@@ -51,13 +51,20 @@ bool wants_value(const Syntax& syntax, std::string_view word) {
   return false;
 }
 
+bool is_operand(const Syntax& syntax, std::string_view word) {
+  if (word.size() < 2 || !word.starts_with('-')) return true;
+  // As in `mesh call counter add -5`.
+  return syntax.operands == Operands::many && word[1] >= '0' && word[1] <= '9';
+}
+
 /// Operands never pass through CLI11, which gives meanings of its own to `{}`, `[a,b]` and `%%`.
 Words take_options(const Syntax& syntax, const Words& words, Words& operands) {
   Words options;
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
-    if (word->size() < 2 || !word->starts_with('-')) {
+    if (is_operand(syntax, *word)) {
       if (syntax.operands == Operands::command) break;
+      if (syntax.operands == Operands::named_command && !operands.empty()) break;
       operands.push_back(*word);
     } else if (word->ends_with('=') && wants_value(syntax, word->substr(0, word->size() - 1))) {
       // CLI11 would take the next word in place of the empty value.
@@ -96,8 +103,10 @@ Result<> check_counts(const Syntax& syntax, const Arguments& arguments) {
   // As in any usage line, brackets mark what may be left out.
   const bool needed = syntax.operands != Operands::none && !syntax.operand_name.starts_with('[');
   if (needed && operands.empty()) {
-    return bad_input("{} is missing", syntax.operand_name.substr(0, syntax.operand_name.find('.')));
+    return bad_input("{} is missing",
+                     syntax.operand_name.substr(0, syntax.operand_name.find_first_of(". ")));
   }
+  if (syntax.operands == Operands::named_command) return {};
   const std::size_t most = syntax.operands == Operands::one ? 1 : 0;
   if (syntax.operands != Operands::many && operands.size() > most) {
     return bad_input("'{}' is one word too many", operands[most]);

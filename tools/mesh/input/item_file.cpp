@@ -93,14 +93,19 @@ Result<ItemFile> load_item_file(const std::string& path) {
                    format_size(ItemFileLimits::file_bytes));
 }
 
-Result<> decode_text(ItemFile& file) {
-  if (file.content.starts_with("PK\x03\x04")) {
-    return bad_input("{} is a workbook or a zip archive, not text; save it as CSV", file.name);
-  }
+Result<> convert_to_utf8(ItemFile& file) {
   if (const char* encoding = wide_encoding(file.content)) {
     if (auto converted = convert(file, encoding); !converted) return converted;
   }
   while (file.content.starts_with(utf8_mark)) file.content.erase(0, utf8_mark.size());
+  return {};
+}
+
+Result<> decode_text(ItemFile& file) {
+  if (file.content.starts_with("PK\x03\x04")) {
+    return bad_input("{} is a workbook or a zip archive, not text; save it as CSV", file.name);
+  }
+  if (auto converted = convert_to_utf8(file); !converted) return converted;
   if (const std::size_t nul = file.content.find('\0'); nul != npos) {
     return file.error_at(line_at(file.content, nul),
                          "a NUL byte cannot be part of an argument; use --each-line with -0 if NUL "

@@ -36,7 +36,10 @@ struct ItemFileFacts {
 /// `-` is stdin.
 Result<ItemFile> load_item_file(const std::string& path);
 
-/// Drops a byte-order mark, turns UTF-16 and UTF-32 into UTF-8, and refuses NUL bytes.
+/// Drops a byte-order mark, and turns UTF-16 and UTF-32 into UTF-8.
+Result<> convert_to_utf8(ItemFile& file);
+
+/// Does that, and refuses workbooks and NUL bytes.
 Result<> decode_text(ItemFile& file);
 
 Result<ItemFileFacts> read_lines(ItemFile file, ItemListWriter& items);

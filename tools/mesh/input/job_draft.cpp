@@ -18,45 +18,14 @@
 namespace mesh::cli {
 namespace {
 
-std::string base_name(const std::string& path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
-Result<> read_programs(const std::string& list, JobDraft& draft) {
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string path = list.substr(start, end - start);
-    start = end + 1;
-    if (path.empty()) return bad_input("a file name is empty");
+Result<> read_programs(const Arguments& arguments, JobDraft& draft) {
+  for (const std::string& path : program_paths(arguments)) {
     const auto program = inspect_program(path);
     if (!program) return program.error();
     auto file = open_file(path, O_RDONLY);
     if (!file) return bad_input("{}", file.error().message);
     draft.spec.programs.push_back({.name = base_name(path), .arch = program->arch});
     draft.programs.push_back(std::move(*file));
-  }
-  return {};
-}
-
-Result<> read_work(const Arguments& arguments, JobDraft& draft) {
-  if (auto one = arguments.at_most_one_of({"shell", "program"}); !one) return one;
-  const bool is_program = arguments.has("program");
-  msg::JobSpec& spec = draft.spec;
-  spec.command = arguments.operands;
-  spec.shell = arguments.text("shell");
-  if (!spec.command.empty() && (is_program || arguments.has("shell"))) {
-    return bad_input("--{} takes one word and no command, but '{}' follows; quote it or drop it",
-                     is_program ? "program" : "shell", spec.command.front());
-  }
-  if (is_program) {
-    const auto read = read_programs(arguments.text("program"), draft);
-    return read ? read : in_option("program", read.error());
-  }
-  if (arguments.has("op") || arguments.has("setup")) {
-    return bad_input("--op and --setup are for a program; add --program or leave them out");
-  }
-  if (spec.shell.empty() && (spec.command.empty() || spec.command.front().empty())) {
-    return bad_input("there is nothing to run; give a command, --shell SCRIPT or --program FILE");
   }
   return {};
 }
@@ -173,10 +142,52 @@ void warn_of_placeholders(JobDraft& draft) {
 
 }  // namespace
 
+std::string base_name(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+Words program_paths(const Arguments& arguments) {
+  if (!arguments.has("program")) return {};
+  const std::string list = arguments.text("program");
+  Words paths;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    paths.push_back(list.substr(start, end - start));
+    start = end + 1;
+  }
+  return paths;
+}
+
+Result<> read_work(const Arguments& arguments, msg::JobSpec& spec) {
+  if (auto one = arguments.at_most_one_of({"shell", "program"}); !one) return one;
+  const bool is_program = arguments.has("program");
+  spec.command = arguments.operands;
+  spec.shell = arguments.text("shell");
+  if (!spec.command.empty() && (is_program || arguments.has("shell"))) {
+    return bad_input("--{} takes one word and no command, but '{}' follows; quote it or drop it",
+                     is_program ? "program" : "shell", spec.command.front());
+  }
+  if (is_program) {
+    const Words paths = program_paths(arguments);
+    if (std::count(paths.begin(), paths.end(), "") == 0) return {};
+    return bad_input("--program: a file name is empty");
+  }
+  if (arguments.has("op") || arguments.has("setup")) {
+    return bad_input("--op and --setup are for a program; add --program or leave them out");
+  }
+  if (spec.shell.empty() && (spec.command.empty() || spec.command.front().empty())) {
+    return bad_input("there is nothing to run; give a command, --shell SCRIPT or --program FILE");
+  }
+  return {};
+}
+
 Result<JobDraft> draft_job(const Arguments& arguments) {
   JobDraft draft;
   if (const auto read = read_job_settings(arguments, draft.spec); !read) return read.error();
-  if (const auto read = read_work(arguments, draft); !read) return read.error();
+  if (const auto read = read_work(arguments, draft.spec); !read) return read.error();
+  if (const auto read = read_programs(arguments, draft); !read) {
+    return in_option("program", read.error());
+  }
   if (const auto read = read_items(arguments, draft); !read) return read.error();
   warn_of_placeholders(draft);
   return draft;

@@ -28,6 +28,14 @@ Result<JobDraft> draft_job(const Arguments& arguments);
 /// Sets everything in the spec but its items and what runs.
 Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec);
 
+/// Sets the command or the script, and checks that exactly one thing is to run.
+Result<> read_work(const Arguments& arguments, msg::JobSpec& spec);
+
+/// The files that --program lists.
+Words program_paths(const Arguments& arguments);
+
+std::string base_name(const std::string& path);
+
 /// The absolute form of a path that is relative to `base`, by default the working folder.
 Result<std::string> absolute_path(const std::string& path, std::string base = {});
 

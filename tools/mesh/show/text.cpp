@@ -6,6 +6,8 @@
 #include <bit>
 #include <cctype>
 #include <charconv>
+#include <numeric>
+#include <utility>
 
 namespace mesh::cli {
 namespace {
@@ -58,6 +60,21 @@ bool is_formula(std::string_view text) {
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   return start != npos && std::string_view{"=+-@"}.find(text[start]) != npos &&
          !is_negative_number(text);
+}
+
+/// How many letters must be added, dropped or changed to turn one into the other, case apart.
+std::size_t edits_between(std::string_view left, std::string_view right) {
+  const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
+  std::vector<std::size_t> row(right.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : left) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t changed = diagonal + (lower(letter) == lower(right[at - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
@@ -142,6 +159,22 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
     whole += part;
   }
   return whole;
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& known) {
+  constexpr std::size_t longest_word = 100;
+  if (word.empty() || word.size() > longest_word) return {};
+  std::string best;
+  std::size_t fewest = std::min<std::size_t>(word.size(), 3 + word.size() / 6);
+  for (const std::string& one : known) {
+    const bool shortens =
+        std::min(one.size(), word.size()) >= 3 && (one.starts_with(word) || word.starts_with(one));
+    const std::size_t edits = std::min(edits_between(word, one), shortens ? 2 : longest_word);
+    if (edits >= fewest) continue;
+    best = one;
+    fewest = edits;
+  }
+  return best;
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

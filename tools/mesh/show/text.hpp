@@ -30,6 +30,9 @@ std::string_view trimmed(std::string_view text);
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+/// The known word that `word` may be a slip for, or nothing.
+std::string nearest(std::string_view word, const std::vector<std::string>& known);
+
 /// "1 item", "2 items".
 std::string counted(std::uint64_t count, std::string_view noun);
 

@@ -1,0 +1,36 @@
+// A service as a client reads it.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "client/fleet.hpp"
+#include "schema/services.hpp"
+
+namespace mesh::cli {
+
+Result<msg::ServiceView> view_service(Client& client, const msg::ServicesQuery& query,
+                                      const Asking& asking = {});
+
+std::string state_of(const msg::ServiceView& service);
+
+/// Its member's host with its own port; nothing while it lacks either.
+std::optional<std::string> address_of(const msg::ServiceView& service, const Fleet& fleet);
+
+/// "NAME is STATE", and why if that is known.
+std::string standing_of(const msg::ServiceView& service);
+
+/// The pauses between looks at something that usually takes milliseconds, and may take minutes.
+class Backoff {
+ public:
+  void pause() {
+    nap(pause_);
+    pause_ = std::min<Duration>(pause_ + pause_ / 4, 100ms);
+  }
+
+ private:
+  Duration pause_ = 2ms;
+};
+
+}  // namespace mesh::cli

@@ -1,0 +1,124 @@
+// `drain`: takes a member out of work, and waits until its items and services have left it.
+#include <set>
+
+#include "client/service.hpp"
+#include "commands/command.hpp"
+#include "show/text.hpp"
+
+namespace mesh::cli {
+namespace {
+
+constexpr Duration drain_pause = 100ms;
+
+void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
+  std::size_t voters = 0;
+  std::size_t staying = 0;
+  for (const Member& member : fleet.members) {
+    if (!member.voter) continue;
+    ++voters;
+    if (!member.lost() && member.record.id != leaving.record.id) ++staying;
+  }
+  if (!leaving.voter || 2 * staying > voters) return;
+  console.warn(
+      fmt::format("stopping {} would lose the quorum: it leaves {} of {}, and the fleet halts "
+                  "until more return",
+                  leaving.record.name, staying, counted(voters, "voter")));
+}
+
+/// Says once what each thing that holds a member up is.
+class Holdups {
+ public:
+  explicit Holdups(Console& console) : console_(console) {}
+
+  void add(std::string subject, std::string_view text) {
+    if (!told_.contains(subject)) console_.note(text);
+    present_.insert(std::move(subject));
+  }
+
+  /// Ends one look at the member, and returns whether it found any.
+  bool end_look() {
+    told_ = std::exchange(present_, {});
+    return !told_.empty();
+  }
+
+ private:
+  Console& console_;
+  std::set<std::string> told_;
+  std::set<std::string> present_;
+};
+
+void add_service(const Invocation& call, const msg::ServiceView& service,
+                 const msg::MemberRecord& member, Holdups& holdups) {
+  if (service.state == msg::ServiceState::stopped) return;
+  if (service.member != member.id && service.target != member.id) return;
+  std::string why = service.why;
+  if (service.pinned_to == member.id) {
+    why = fmt::format("it is pinned there, and stays until `{}`",
+                      call.command_line("unpin " + service.name));
+  }
+  const std::string text = fmt::format("waiting for service {} on {}{}{}", service.name,
+                                       member.name, why.empty() ? "" : ": ", why);
+  holdups.add(text, text);
+}
+
+Result<> await_idle(const Invocation& call, const msg::MemberRecord& member) {
+  for (Holdups holdups(call.console);; nap(drain_pause)) {
+    const auto activity = call.client.ask<msg::Activity>(msg::ActivityQuery{.member = member.id});
+    if (!activity) return activity.error();
+    const auto services = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
+    if (!services) return services.error();
+    const auto fleet = read_fleet(call.client);
+    if (!fleet) return fleet.error();
+    const Member* current = fleet->find(member.id);
+    if (current != nullptr && current->record.mode == msg::Mode::open && !call.client.stale()) {
+      return failure("{} was uncordoned before it had drained; drain it again", member.name);
+    }
+    for (const msg::JobActivity& job : activity->jobs) {
+      holdups.add(std::to_string(raw(job.job)),
+                  fmt::format("waiting for job {} on {}: {} running, {} leased", raw(job.job),
+                              member.name, counted(job.running, "item"), job.leased));
+    }
+    for (const msg::ServiceView& service : services->services) {
+      add_service(call, service, member, holdups);
+    }
+    if (!holdups.end_look()) return {};
+  }
+}
+
+Result<Exit> drain(const Invocation& call) {
+  const auto evict_after_ms = call.arguments.milliseconds("evict-after", 0);
+  if (!evict_after_ms) return evict_after_ms.error();
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  const std::string& name = call.arguments.operands.front();
+  const auto member = fleet->named(name);
+  if (!member) return member.error();
+  const auto begun =
+      call.client.ask<msg::Done>(msg::SetMode{.name = name,
+                                              .mode = msg::Mode::draining,
+                                              .evict = call.arguments.has("evict-after"),
+                                              .evict_after_ms = *evict_after_ms});
+  if (!begun) return begun.error();
+  warn_of_quorum(*fleet, *member, call.console);
+  if (const auto idle = await_idle(call, member->record); !idle) return idle.error();
+  const auto ended =
+      call.client.ask<msg::Done>(msg::SetMode{.name = name, .mode = msg::Mode::cordoned});
+  if (!ended) return ended.error();
+  call.console.note(name + " is drained, and cordoned until `mesh uncordon`");
+  return Exit::success;
+}
+
+}  // namespace
+
+Command drain_command() {
+  return {
+      {.name = "drain",
+       .summary = "Cordon a member, move its services off and wait until nothing runs on it",
+       .operands = Operands::one,
+       .operand_name = "MEMBER",
+       .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"}},
+       .examples = {"mesh drain m2 --evict-after 10m"}},
+      drain};
+}
+
+}  // namespace mesh::cli
