@@ -5,6 +5,7 @@
 #include <charconv>
 #include <vector>
 
+#include "base/cgroup_folders.hpp"
 #include "base/files.hpp"
 
 namespace mesh {
@@ -85,21 +86,21 @@ std::vector<CgroupMount> cgroup_mounts(const std::string& root) {
   return mounts;
 }
 
-void read_ancestry(const std::string& root, const CgroupMount& mount, const std::string& group,
-                   CgroupLimits& limits) {
+void add_ancestry(const std::string& root, const CgroupMount& mount, const std::string& group,
+                  std::vector<CgroupFolder>& folders) {
   std::string below =
       (group + "/").starts_with(mount.top + "/") ? group.substr(mount.top.size()) : "";
   const std::string top = root + mount.point;
   for (; below.starts_with('/'); below.resize(below.rfind('/'))) {
-    read_group(top + below, mount.version2, limits);
+    folders.push_back({top + below, mount.version2});
   }
-  read_group(top, mount.version2, limits);
+  folders.push_back({top, mount.version2});
 }
 
 }  // namespace
 
-CgroupLimits read_cgroup_limits(const std::string& root) {
-  CgroupLimits limits;
+std::vector<CgroupFolder> cgroup_folders(const std::string& root) {
+  std::vector<CgroupFolder> folders;
   const std::vector<CgroupMount> mounts = cgroup_mounts(root);
   for (const std::string& line : split(text_of(root + "/proc/self/cgroup"), '\n')) {
     const std::size_t first = line.find(':');
@@ -111,9 +112,17 @@ CgroupLimits read_cgroup_limits(const std::string& root) {
         return lists(controllers, controller) && lists(mount.options, controller);
       };
       if (mount.version2 ? controllers.empty() : both_have("cpu") || both_have("memory")) {
-        read_ancestry(root, mount, line.substr(second + 1), limits);
+        add_ancestry(root, mount, line.substr(second + 1), folders);
       }
     }
+  }
+  return folders;
+}
+
+CgroupLimits read_cgroup_limits(const std::string& root) {
+  CgroupLimits limits;
+  for (const CgroupFolder& folder : cgroup_folders(root)) {
+    read_group(folder.path, folder.version2, limits);
   }
   return limits;
 }

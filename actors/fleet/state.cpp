@@ -3,6 +3,7 @@
 #include "fleet/member.hpp"
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
+#include "fleet/survey.hpp"
 
 namespace mesh {
 
@@ -15,6 +16,10 @@ bool Register::show_state(Archive& archive) {
 }
 
 bool Roster::show_state(Archive& archive) {
+  return walk_state(*this, archive);
+}
+
+bool Survey::show_state(Archive& archive) {
   return walk_state(*this, archive);
 }
 

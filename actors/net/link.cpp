@@ -35,7 +35,8 @@ void Link::receive(const Envelope& mail, Context& context) {
     carry(mail, context);
     return;
   }
-  dispatch<msg::Tick, msg::Start, msg::LinkPeers, msg::InviteQuery, msg::Answer>(
+  dispatch<msg::Tick, msg::Start, msg::RoundTripsQuery, msg::LinkPeers, msg::InviteQuery,
+           msg::Answer>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
 }
 
@@ -190,6 +191,7 @@ void Link::on_link_frame(Channel& channel, const Payload& payload, Context& cont
     if (const auto ping = payload.as<msg::LinkPing>()) {
       say(channel, msg::LinkPong{.serial = ping->serial});
     } else if (const auto pong = payload.as<msg::LinkPong>()) {
+      time_pong(channel, pong->serial, context.now());
       on_pong(channel.lane.member, pong->serial, context);
     }
   } else if (channel.phase != Phase::greeting) {

@@ -51,6 +51,11 @@ struct LinkSettings {
   /// A connection that ends sooner counts as a failure, so that two members cannot spin.
   Duration steady_after = 1s;
 
+  /// Round trips change slowly, and each ping wakes two members.
+  Duration ping_every = 5s;
+  /// For one question of the monitor, so that a leader of many pays no more than one of few.
+  std::size_t max_pings = 16;
+
   /// Small frames share one TLS write up to this size.
   std::size_t batch_bytes = std::size_t{256} << 10U;
   /// Mail that waits for a connection; more is dropped. The largest frame must fit.
@@ -147,6 +152,10 @@ class Link final : public SocketActor {
     bool expects_bytes = false;
     bool owes_bytes = false;
     Instant opened_at;
+    /// The last ping that was sent to time it; 0 once that is answered.
+    std::uint64_t ping = 0;
+    std::optional<Instant> pinged_at;
+    std::optional<Duration> round_trip;
   };
 
   /// The ordered stream of mail to and from one peer, over one connection after another.
@@ -219,6 +228,10 @@ class Link final : public SocketActor {
   void refuse(Channel& channel, msg::LinkObjection objection, const std::string& why,
               Context& context);
   std::string own_title() const;
+
+  // link_round_trips.cpp
+  void on(const msg::RoundTripsQuery& query, Context& context);
+  static void time_pong(Channel& channel, std::uint64_t serial, Instant now);
 
   // link_join.cpp
   void on(const msg::InviteQuery& query, Context& context);

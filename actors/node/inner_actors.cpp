@@ -8,6 +8,7 @@
 #include "fleet/member.hpp"
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
+#include "fleet/survey.hpp"
 #include "jobs/dispatcher.hpp"
 #include "jobs/executor.hpp"
 #include "jobs/job_book.hpp"
@@ -39,6 +40,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Roster>();
     case Role::member:
       return std::make_unique<Member>();
+    case Role::survey:
+      return std::make_unique<Survey>();
     case Role::blobs:
       return std::make_unique<Blobs>();
     case Role::transfer:

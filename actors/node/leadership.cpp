@@ -1,6 +1,8 @@
 // Starts the leader's actors, and ends with any of them.
 #include "node/leadership.hpp"
 
+#include <fmt/core.h>
+
 #include "schema/job_book.hpp"
 
 namespace mesh {
@@ -8,8 +10,10 @@ namespace mesh {
 void Leadership::receive(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::Start>()) {
     context.spawn(local(Role::dispatcher), msg::DispatcherStart{.term = Term{context.self().key}});
+    context.spawn(local(Role::survey), msg::Start{});
   } else if (const auto exited = mail.payload.as<msg::Exited>()) {
-    context.exit("the dispatcher failed: " + exited->failure);
+    context.exit(
+        fmt::format("the {} failed: {}", wire::EnumNameRole(exited->role), exited->failure));
   }
 }
 

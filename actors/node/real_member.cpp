@@ -37,6 +37,7 @@ std::string beside_own_executable(std::string_view name) {
 /// All that it takes to make any of the actors again after it has failed.
 struct Outside {
   StateFolder folder;
+  msg::WhenBusy when_busy;
   std::shared_ptr<LinkHome> link;
   Descriptor client_listener;
   WorkerSettings worker;
@@ -54,7 +55,7 @@ struct Outside {
       case Role::blob_disk:
         return std::make_unique<BlobDisk>(folder);
       case Role::monitor:
-        return std::make_unique<Monitor>(folder);
+        return std::make_unique<Monitor>(folder, when_busy);
       case Role::worker:
         return std::make_unique<Worker>(worker);
       case Role::shell:
@@ -148,6 +149,7 @@ RealMember::RealMember(RealMemberSettings settings)
   const std::shared_ptr<InspectorHome> shell = inspector_home(recorder);
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
+              .when_busy = settings.when_busy,
               .link = link_home(settings),
               .client_listener = std::move(settings.client_listener),
               .worker = {.executable = beside_own_executable("mesh-worker"),

@@ -23,6 +23,7 @@ struct RealMemberSettings {
   /// What the member offers, and the CPUs that its own threads can run on.
   msg::Host host;
   std::uint32_t usable_cpus = 1;
+  msg::WhenBusy when_busy = msg::WhenBusy::ignore;
   bool automatic = false;
   /// Counts only for an automatic member.
   Duration idle_exit{};

@@ -26,6 +26,8 @@ constexpr std::array node_flags{
     NodeFlag{"cpus", "N", "CPUs to offer (default: all that it may use); 0 runs nothing"},
     NodeFlag{"mem", "SIZE", "Memory to offer, such as 16G (default: all that it may use)"},
     NodeFlag{"label", "KEY=VALUE", "Describe this member; may be repeated"},
+    NodeFlag{"when-busy", "WHAT",
+             "When the host's owner is using it: finish (default), evict or ignore"},
     NodeFlag{"log-level", "LEVEL", "debug, info (default), warning, error or off"},
 };
 

@@ -80,6 +80,13 @@ Result<> add_label(NodeOptions& options, const std::string& value) {
   return {};
 }
 
+Result<msg::WhenBusy> when_busy_named(std::string_view name) {
+  for (const msg::WhenBusy choice : wire::EnumValuesWhenBusy()) {
+    if (name == wire::EnumNameWhenBusy(choice)) return choice;
+  }
+  return bad_input("'{}' is not one of finish, evict and ignore", name);
+}
+
 }  // namespace
 
 std::optional<log::Level> log_level_named(std::string_view name) {
@@ -97,6 +104,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "cpus") return set_cpus(options, value);
   if (key == "mem") return set_mem(options, value);
   if (key == "label") return add_label(options, value);
+  if (key == "when-busy") return keep(options.when_busy, value, when_busy_named(value));
   if (key == "dir") {
     if (value.empty()) return bad_input("the folder's name is empty");
     options.dir = value;
@@ -111,8 +119,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   }
   return bad_input(
       "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, label, "
-      "trace and "
-      "log-level");
+      "when-busy, trace and log-level");
 }
 
 msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options) {
@@ -121,7 +128,14 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
   if (options.mem_bytes) remembered.mem_bytes = *options.mem_bytes;
   if (options.labels) remembered.labels = *options.labels;
   if (options.log_level) remembered.log_level = *options.log_level;
+  if (options.when_busy) remembered.when_busy = *options.when_busy;
   return remembered;
+}
+
+msg::WhenBusy when_busy_of(const msg::MemberFlags& flags, const NodeOptions& options) {
+  if (options.automatic) return msg::WhenBusy::ignore;
+  const auto named = when_busy_named(flags.when_busy);
+  return named ? *named : msg::WhenBusy::finish;
 }
 
 }  // namespace mesh

@@ -26,6 +26,7 @@ struct NodeOptions {
   std::optional<std::int64_t> mem_bytes;
   std::optional<std::vector<std::string>> labels;
   std::optional<std::string> log_level;
+  std::optional<std::string> when_busy;
   /// Not remembered.
   bool trace = false;
 
@@ -48,6 +49,9 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words);
 
 /// The remembered flags, with the given ones over them. It leaves `listen` to take_port.
 msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options);
+
+/// An automatic member is there for the host's owner, so it ignores that owner's other work.
+msg::WhenBusy when_busy_of(const msg::MemberFlags& flags, const NodeOptions& options);
 
 std::optional<log::Level> log_level_named(std::string_view name);
 

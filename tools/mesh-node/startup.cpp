@@ -225,6 +225,7 @@ class Startup {
                            .client_listener = std::move(*clients),
                            .host = std::move(host),
                            .usable_cpus = host_.cpus,
+                           .when_busy = when_busy_of(flags_of(identity_), options_),
                            .automatic = options_.automatic,
                            .idle_exit = options_.idle_exit,
                            .worker_descriptor_limit = descriptor_limit_,

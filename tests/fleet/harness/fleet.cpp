@@ -80,8 +80,9 @@ Launch Fleet::launch_of(std::string_view program, const Words& arguments) const 
 }
 
 Launch Fleet::member_launch(const std::string& name, const Words& flags) const {
-  return launch_of("bin/mesh-node",
-                   Words{"--dir", folder(name), "--name", name, "--listen", "127.0.0.1:0"} + flags);
+  return launch_of("bin/mesh-node", Words{"--dir", folder(name), "--name", name, "--listen",
+                                          "127.0.0.1:0", "--when-busy", "ignore"} +
+                                        flags);
 }
 
 void Fleet::start(const std::string& name, const Launch& launch) {

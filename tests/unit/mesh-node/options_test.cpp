@@ -35,9 +35,22 @@ TEST_CASE("a bad value is refused under its flag's name") {
        {Words{"--mem", "4"}, Words{"--cpus", "-1"}, Words{"--cpus", "1.5"}, Words{"--cpus", ""},
         Words{"--cpus", "99999999999999999999"}, Words{"--listen", "7421"}, Words{"--name", "a b"},
         Words{"--advertise", "0.0.0.0:1"}, Words{"--label", "rack"}, Words{"--join", "mesh1_x"},
-        Words{"--log-level", "loud"}, Words{"--dir", ""}, Words{"--nonsense"}, Words{"--cpus"}}) {
+        Words{"--log-level", "loud"}, Words{"--when-busy", "kill"}, Words{"--dir", ""},
+        Words{"--nonsense"}, Words{"--cpus"}}) {
     CHECK_MESSAGE(is_bad_input(parse(words), words[0]), words.back());
   }
+}
+
+TEST_CASE("--when-busy is remembered, and an automatic member's ignore is not") {
+  const Scratch scratch;
+  const NodeOptions plain = *parse({});
+  CHECK(when_busy_of({}, plain) == msg::WhenBusy::finish);
+  const auto configured = parse({"--config", scratch.write("node.toml", "when_busy = 'evict'")});
+  const msg::MemberFlags flags = override_flags({}, *configured);
+  CHECK(when_busy_of(override_flags(flags, plain), plain) == msg::WhenBusy::evict);
+  const NodeOptions automatic = *parse({"--automatic"});
+  CHECK(when_busy_of(flags, automatic) == msg::WhenBusy::ignore);
+  CHECK(when_busy_of(override_flags({}, automatic), plain) == msg::WhenBusy::finish);
 }
 
 TEST_CASE("the help has an example and leaves out the command line's own flags") {

@@ -66,6 +66,24 @@ struct Call {
   RawCaller caller{ann.address()};
 };
 
+TEST_CASE_FIXTURE(Pair, "a link that is asked for round trips times a ping to each peer") {
+  const auto ask = [&] {
+    ann.tell_link(msg::RoundTripsQuery{});
+    return ann.await<msg::RoundTrips>().peers;
+  };
+  connect();
+  CHECK(ask().empty());
+  // The second of these messages follows the pong.
+  ann.send(bob_id, 1);
+  bob->await<msg::Tick>();
+  bob->send(ann_id, 2);
+  ann.await<msg::Tick>();
+  const auto trips = ask();
+  REQUIRE(trips.size() == 1);
+  CHECK(trips[0].peer() == bob_id);
+  CHECK(trips[0].us() > 0);
+}
+
 TEST_CASE("mail arrives with its addresses, its tag and its lane, and names the certified sender") {
   Pair pair;
   const msg::Frame large{.body = Bytes(std::size_t{5} << 20U, 7)};

@@ -72,6 +72,7 @@ Result<> start_members(const Invocation& call, Client& first, std::int64_t exist
     if (is_settled(place, call.console)) continue;
     std::vector<std::string> flags;
     if (wanted != existing) flags = {"--cpus", std::to_string(cpu_share(member, wanted))};
+    flags.insert(flags.end(), {"--when-busy", "ignore"});
     const bool fresh = is_new(place.folder);
     if (fresh) flags.insert(flags.end(), {"--name", fmt::format("m{}", member)});
     const bool joins = fresh && member > 1;
