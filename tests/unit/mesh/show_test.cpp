@@ -206,6 +206,19 @@ TEST_CASE_FIXTURE(Showing, "a member's state follows its presence, its record an
   CHECK(has(json, R"("m3","id":3,"state":"joining")"));
 }
 
+TEST_CASE_FIXTURE(Showing, "unknown load is null, and without a leader nobody is asked for it") {
+  member.answer<msg::LoadsQuery>(msg::Loads{
+      .members = {{.member = MemberId{1}, .cpu_use = 0.25, .mem_free_bytes = 0, .busy = true}}});
+  const std::string json = mesh({"members", "--json"}).out;
+  CHECK(has(json, R"("cpu_use":0.25,"cpu_foreign":null)"));
+  CHECK(has(json, R"("mem_free_bytes":0,"disk_free_bytes":null,"busy":true)"));
+  CHECK(has(json, R"("busy":null)"));
+  CHECK(has(mesh({"members"}).out, "25%"));
+  fleet.leader = MemberId::none;
+  CHECK(!has(mesh({"members"}).out, "25%"));
+  CHECK(member.heard<msg::LoadsQuery>().size() == 2);
+}
+
 TEST_CASE_FIXTURE(Showing, "status shows no leader as null, and invite prints only the token") {
   member.answer<msg::StatusQuery>(msg::Status{.warnings = {"one voter"}});
   member.answer<msg::InviteQuery>(msg::Invitation{.token = "T", .loopback = true});

@@ -3,6 +3,7 @@
 
 #include "client/fleet.hpp"
 #include "commands/command.hpp"
+#include "commands/member_load.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -73,7 +74,7 @@ Record record_of(const Member& member, const Fleet& fleet) {
           {"worker", member.record.worker},
           {"cpus", std::uint64_t{member.host.cpus}},
           {"mem_bytes", member.host.mem_bytes},
-          {"gpus", std::uint64_t{0}},
+          {"gpus", std::uint64_t{member.host.gpus.size()}},
           {"address", member.record.address},
           {"incarnation", member.record.incarnation},
           {"hostname", member.host.hostname},
@@ -87,13 +88,18 @@ Result<Exit> members(const Invocation& call) {
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();
   Records records;
-  for (const Member& member : fleet->members) records.push_back(record_of(member, *fleet));
+  const msg::Loads loads = read_loads(call.client, *fleet);
+  for (const Member& member : fleet->members) {
+    Record& record = records.emplace_back(record_of(member, *fleet));
+    for (Field& field : load_fields(member, *fleet, loads)) record.push_back(std::move(field));
+  }
   std::vector<std::string> columns{"name", "state", "leader", "voter"};
   if (std::any_of(fleet->members.begin(), fleet->members.end(),
                   [](const Member& member) { return member.record.worker; })) {
     columns.emplace_back("worker");
   }
-  columns.insert(columns.end(), {"cpus", "mem_bytes", "address", "labels"});
+  columns.insert(columns.end(), {"cpus", "cpu_use", "mem_bytes", "mem_free_bytes",
+                                 "disk_free_bytes", "busy", "address", "labels"});
   call.show(std::move(records), columns);
   return Exit::success;
 }
