@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "policy/select.hpp"
+
 namespace mesh {
 namespace {
 
@@ -16,17 +18,66 @@ const Stake& OpenJob::stake(MemberId member) const {
   return found == stakes.end() ? none : found->second;
 }
 
+void Board::select_for(const OpenJob& job) {
+  const std::string& expression = job.demand.select;
+  if (!expression.empty() && !selected_.contains(expression)) evaluate({expression});
+}
+
+void Board::select_again() {
+  selected_.clear();
+  std::vector<std::string> expressions;
+  for (const auto& [id, job] : jobs) {
+    const std::string& expression = job.demand.select;
+    if (!expression.empty() && selected_.try_emplace(expression).second) {
+      expressions.push_back(expression);
+    }
+  }
+  if (!expressions.empty()) evaluate(expressions);
+}
+
+void Board::evaluate(const std::vector<std::string>& expressions) {
+  const msg::FleetView names = peers();
+  for (const std::string& expression : expressions) {
+    Selections selections(&names);
+    std::set<MemberId>& members = selected_[expression];
+    for (const auto& [member, holder] : holders) {
+      if (selections.selects(expression, holder.view)) members.insert(member);
+    }
+  }
+}
+
+bool Board::selected(const OpenJob& job, MemberId member) const {
+  return job.demand.select.empty() || selected_.at(job.demand.select).contains(member);
+}
+
+msg::FleetView Board::peers() const {
+  msg::FleetView names;
+  for (const auto& [member, holder] : holders) {
+    if (holder.record().removed) continue;
+    names.members.push_back({.record = {{.id = member, .name = holder.record().name}}});
+  }
+  return names;
+}
+
 bool Board::eligible(const OpenJob& job, const Holder& holder, Instant now) const {
   return holder.session != 0 && first_rejection(job.demand, holder.view) == nullptr &&
+         selected(job, holder.record().id) && !holder.evicts_for_owner() &&
          job.stake(holder.record().id).held_off_until <= now;
 }
 
 std::uint64_t Board::slots_for(const OpenJob& job, MemberId member) const {
   std::uint64_t more = ledger.room(member, job.demand.slot);
+  if (holders.at(member).busy()) {
+    more = std::min<std::uint64_t>(more, ledger.granted(member).cpus == 0 ? 1 : 0);
+  }
   if (job.max_running != 0) {
     more = std::min(more, job.max_running - std::min(job.charged, job.max_running));
   }
   return job.stake(member).charged + more;
+}
+
+bool Board::gives_way(const OpenJob& job, MemberId member) const {
+  return holders.at(member).busy() || ledger.overdrawn(member, job.demand.slot);
 }
 
 Score Board::score_of(const OpenJob& job, MemberId member) const {
@@ -56,7 +107,10 @@ void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {
                                 .attempt = lot.attempt,
                                 .slots = slots,
                                 .left = lot.items.count()};
-  open({.holder = member, .unsettled = std::move(lot.items), .state = offered},
+  open({.holder = member,
+        .unsettled = std::move(lot.items),
+        .state = offered,
+        .minimal = holders.at(member).busy()},
        {.grant = {std::move(grant)}, .has_spec = has_spec}, context);
 }
 

@@ -22,6 +22,8 @@ struct Loan {
   /// What the holder last said; until it has spoken, what it was offered.
   msg::LeaseState state;
   bool heard = false;
+  /// Lent to a busy member, and so not recalled for that reason.
+  bool minimal = false;
   /// How much of its `done` and its busy time has gone into the holder's pace.
   std::uint64_t learned_done = 0;
   Duration learned_busy{};
@@ -38,7 +40,7 @@ struct Loan {
   /// Whether all that has not started has been asked back.
   bool recalled() const { return cut.count == UINT64_MAX; }
 
-  MESH_STATE(holder, unsettled, state, heard, learned_done, learned_busy, loss, cut, thief)
+  MESH_STATE(holder, unsettled, state, heard, minimal, learned_done, learned_busy, loss, cut, thief)
 };
 
 /// One member's part in one job.
@@ -107,6 +109,11 @@ struct Holder {
   LeaseId stealing = LeaseId::none;
 
   const msg::MemberRecord& record() const { return view.record.front(); }
+  /// Whether its host's owner is using it.
+  bool busy() const { return !view.load.empty() && view.load.front().busy; }
+  bool evicts_for_owner() const {
+    return busy() && view.load.front().when_busy == msg::WhenBusy::evict;
+  }
 
   MESH_STATE(view, session, roll, loans, stealing)
 };
@@ -125,10 +132,22 @@ class Board {
 
   OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
 
-  /// Whether the filters pass the member, it has answered the roll call, and is not held off.
+  /// Evaluates a job's --select, unless another job has the same.
+  void select_for(const OpenJob& job);
+  /// After any member or load has changed: evaluates each expression once for each member.
+  void select_again();
+  bool selected(const OpenJob& job, MemberId member) const;
+  /// The ids and names of the members, by which an expression speaks of peers.
+  msg::FleetView peers() const;
+
+  /// Whether the filters and --select pass the member, it has answered the roll call, is not held
+  /// off, and is not left to its owner.
   bool eligible(const OpenJob& job, const Holder& holder, Instant now) const;
   /// How many of the job's items the member could be running, with those that it has.
   std::uint64_t slots_for(const OpenJob& job, MemberId member) const;
+  /// Whether the member gets no items beyond those that it can start at once: its owner wants it,
+  /// or services wait for what the job holds there.
+  bool gives_way(const OpenJob& job, MemberId member) const;
   Score score_of(const OpenJob& job, MemberId member) const;
   bool may_lend(const OpenJob& job) const;
 
@@ -141,11 +160,14 @@ class Board {
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
 
-  MESH_STATE(term, holders, jobs, loans, order, ledger, roll_complete, last_serial_)
+  MESH_STATE(term, holders, jobs, loans, order, ledger, roll_complete, selected_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
+  void evaluate(const std::vector<std::string>& expressions);
 
+  /// The members that each expression selects.
+  std::map<std::string, std::set<MemberId>> selected_;
   std::uint64_t last_serial_ = 0;
 };
 

@@ -4,11 +4,28 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
+#include "policy/select.hpp"
 
 namespace mesh {
 namespace {
 
 constexpr std::size_t max_running_shown = 100'000;
+constexpr std::string_view not_selected = "not selected by --select";
+
+/// Empty unless one more item would fit but for services, or they wait for what the job holds.
+std::string room_kept_for_services(const Ledger& ledger, MemberId member, const Resources& slot) {
+  const Resources all = ledger.capacity(member);
+  const Resources held = ledger.granted(member);
+  const bool in_the_way = ledger.room(member, slot) == 0 && slots_that_fit(all, held, slot) > 0;
+  if (!in_the_way && !ledger.overdrawn(member, slot)) return "";
+  const Resources needs = ledger.reserved(member);
+  if (needs.cpus > 0 && ledger.room(member, {.cpus = slot.cpus}) == 0) {
+    return fmt::format("services need {} of its {} CPUs", needs.cpus, all.cpus);
+  }
+  return fmt::format("services need {} of its {} of memory", format_size(needs.mem_bytes),
+                     format_size(all.mem_bytes));
+}
 
 /// What keeps an eligible member from running more of the job.
 std::string hindrance(const Board& board, const OpenJob& job, MemberId member) {
@@ -18,6 +35,10 @@ std::string hindrance(const Board& board, const OpenJob& job, MemberId member) {
   if (job.max_running != 0 && job.charged >= job.max_running) {
     return fmt::format("the job runs {} at once, which is its cap", job.max_running);
   }
+  std::string kept = room_kept_for_services(board.ledger, member, job.demand.slot);
+  if (!kept.empty()) return kept;
+  if (board.holders.at(member).busy())
+    return "its owner is using it, so it takes one item at a time";
   if (stake.charged > 0) return "";
   const auto& loans = board.holders.at(member).loans;
   for (const LeaseId lease : loans) {
@@ -31,6 +52,10 @@ msg::Verdict verdict_on(const Board& board, const OpenJob& job, const Holder& ho
   const MemberId member = holder.record().id;
   if (const Filter* filter = first_rejection(job.demand, holder.view)) {
     return {.member = member, .why = filter->why(job.demand, holder.view)};
+  }
+  if (!board.selected(job, member)) return {.member = member, .why = std::string{not_selected}};
+  if (holder.evicts_for_owner()) {
+    return {.member = member, .why = "its owner is using it, so its items are evicted"};
   }
   if (holder.session == 0) return {.member = member, .why = "has not yet reported to the leader"};
   // A member that has refused is asked again now and then, and is no better while it is asked.
@@ -58,6 +83,18 @@ std::string waiting_reason(const Board& board, const OpenJob& job,
                           count == 1 ? "" : "s", why);
   }
   return reason;
+}
+
+/// Members' own values stay out of the job's reason, which would change with every sample.
+void add_selection_details(const Board& board, const OpenJob& job,
+                           std::vector<msg::Verdict>& verdicts) {
+  if (job.demand.select.empty()) return;
+  const msg::FleetView peers = board.peers();
+  for (msg::Verdict& verdict : verdicts) {
+    if (verdict.why != not_selected) continue;
+    verdict.why =
+        why_not_selected(job.demand.select, board.holders.at(verdict.member).view, &peers);
+  }
 }
 
 /// A lease that only asks a member again, after it has refused, does not make the job a running
@@ -113,7 +150,9 @@ void describe(const Board& board, bool detail, Instant now, msg::JobView& view) 
     if (!holder.record().removed) verdicts.push_back(verdict_on(board, job, holder, now));
   }
   if (view.leased == 0) view.waiting = waiting_reason(board, job, verdicts);
-  if (detail) view.verdicts = std::move(verdicts);
+  if (!detail) return;
+  add_selection_details(board, job, verdicts);
+  view.verdicts = std::move(verdicts);
 }
 
 msg::Activity activity_of(const Board& board, MemberId member) {

@@ -20,7 +20,8 @@ std::optional<std::string> unusable_everywhere(const Board& board, const OpenJob
   std::optional<std::string> why;
   if (!job.loans.empty() || job.stakes.empty()) return why;
   for (const auto& [member, holder] : board.holders) {
-    if (first_rejection(job.demand, holder.view) != nullptr) continue;
+    if (first_rejection(job.demand, holder.view) != nullptr || !board.selected(job, member))
+      continue;
     if (job.stake(member).refusal != msg::Refusal::unusable) return std::nullopt;
     why = job.stake(member).why;
   }
@@ -37,8 +38,10 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
       dispatch<msg::Holdings, msg::JobAdvanced, msg::Reporter, msg::Tick, msg::Exited,
                msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery>(mail.payload, handle);
   if (!handled) {
-    dispatch<msg::DescribeJobs, msg::DispatcherStart, msg::JobsKnown>(mail.payload, handle);
+    dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::DispatcherStart, msg::JobsKnown>(
+        mail.payload, handle);
   }
+  answer_reserver(context);
   set_timers(context);
 }
 
@@ -68,6 +71,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
            .deadline_ms = spec.deadline_ms,
            // Only a job that was submitted in this term cannot be held from an earlier one.
            .inherited = opened.inherited || opened.opening > 0};
+    board_.select_for(job);
   }
   if (job.deadline_ms != 0 && (is_new || job.over)) {
     const std::uint64_t spent_ms =
@@ -175,7 +179,7 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
   tick_set_ = false;
   for (auto& [member, holder] : board_.holders) {
     call_roll(holder, context);
-    drain(holder, context);
+    give_way(holder, context);
   }
   for (auto& [id, loan] : board_.loans) {
     if (loan.loss) lose(loan, false, context);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "base/state.hpp"
@@ -17,7 +18,8 @@ class Dispatcher final : public Actor {
   const Board& board() const { return board_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(board_, reporters_, knows_jobs_, last_roll_, due_, all_due_, pass_set_, tick_set_)
+  MESH_STATE(board_, loads_, reserver_, reporters_, knows_jobs_, last_roll_, due_, all_due_,
+             pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -49,10 +51,21 @@ class Dispatcher final : public Actor {
   void note_refusal(const Loan& loan, Instant now);
   void end_if_finished(LeaseId lease, Context& context);
   void lose(Loan& loan, bool was_running, Context& context);
-  void drain(const Holder& holder, Context& context);
   void put_back(Loan& loan, const RangeSet& items);
 
+  // Services, owners and drains, in yielding.cpp.
+  void on(msg::Loads loads, Context& context);
+  void on(const msg::Reserve& reserve, Context& context);
+  void apply_loads(Context& context);
+  void answer_reserver(Context& context);
+  /// Recalls or evicts what the member should no longer hold.
+  void give_way(const Holder& holder, Context& context);
+
   Board board_;
+  /// The survey's latest, which may come before the members that it speaks of.
+  std::map<MemberId, msg::Load> loads_;
+  /// Who sent the latest Reserve, until it is answered.
+  std::optional<Asker> reserver_;
   std::map<MemberId, msg::Reporter> reporters_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;

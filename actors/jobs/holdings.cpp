@@ -50,7 +50,6 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
       holder.roll = ++last_roll_;
       call_roll(holder, context);
     }
-    drain(holder, context);
   }
   for (auto& [member, holder] : board_.holders) {
     if (listed.contains(member)) continue;
@@ -59,7 +58,7 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     holder.session = 0;
   }
   check_roll();
-  all_due_ = true;
+  apply_loads(context);
 }
 
 void Dispatcher::call_roll(Holder& holder, Context& context) {
@@ -168,7 +167,8 @@ void Dispatcher::take_given(Loan& loan, Context& context) {
     thief.stealing = LeaseId::none;
     // With nothing to show for it, it tries again at the next tick and not at once.
     if (!given.empty() && !loan.recalled() && board_.may_lend(job) &&
-        board_.eligible(job, thief, context.now()) && board_.slots_for(job, member) > 0) {
+        !board_.gives_way(job, member) && board_.eligible(job, thief, context.now()) &&
+        board_.slots_for(job, member) > 0) {
       loan.unsettled.erase(given);
       job.stolen += given.count();
       board_.lend(job, member, {std::exchange(given, {}), loan.state.attempt}, context);
@@ -237,18 +237,6 @@ void Dispatcher::on(const msg::Done& /*committed*/, Context& context) {
   put_back(found->second, RangeSet{found->second.unsettled});
   board_.remove(LeaseId{context.tag()});
   all_due_ = true;
-}
-
-void Dispatcher::drain(const Holder& holder, Context& context) {
-  const msg::MemberRecord& record = holder.record();
-  if (record.mode != msg::Mode::draining) return;
-  const bool evicts = record.evict_at_ms != 0 && context.wall_ms() >= record.evict_at_ms;
-  for (const LeaseId lease : holder.loans) {
-    Loan& loan = board_.loans.at(lease);
-    if (!loan.recalled() || (evicts && !loan.cutting())) {
-      board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);
-    }
-  }
 }
 
 }  // namespace mesh

@@ -49,10 +49,16 @@ class Pass {
   }
 
   void serve(OpenJob& job) {
-    const std::vector<MemberId> members = best_first(job);
+    std::vector<MemberId> members = best_first(job);
+    const std::vector<MemberId> busy = take_busy(members);
     // One lease each in turn, so that a few long items spread over the fleet.
     for (auto hungry = members; !hungry.empty();) {
       std::erase_if(hungry, [&](MemberId m) { return !has_free_slots(job, m) || !lend(job, m); });
+    }
+    for (const MemberId member : busy) {
+      if (!job.backlog.empty() && has_free_slots(job, member)) {
+        board_.lend(job, member, job.backlog.take(1), context_);
+      }
     }
     for (const MemberId member : members) {
       if (lacks_next_lease(job, member)) lend(job, member);
@@ -66,6 +72,17 @@ class Pass {
     }
   }
 
+  /// A busy member gets one item at a time, of those that no other has a free slot for.
+  std::vector<MemberId> take_busy(std::vector<MemberId>& members) const {
+    std::vector<MemberId> busy;
+    std::erase_if(members, [&](MemberId member) {
+      const bool is_busy = board_.holders.at(member).busy();
+      if (is_busy) busy.push_back(member);
+      return is_busy;
+    });
+    return busy;
+  }
+
   bool has_free_slots(const OpenJob& job, MemberId member) const {
     return board_.slots_for(job, member) > job.stake(member).charged;
   }
@@ -73,7 +90,7 @@ class Pass {
   /// Whether it runs the job, and each of its leases has started.
   bool lacks_next_lease(const OpenJob& job, MemberId member) const {
     const Stake& stake = job.stake(member);
-    if (stake.charged == 0) return false;
+    if (stake.charged == 0 || board_.gives_way(job, member)) return false;
     std::uint64_t before_last = 0;
     for (auto lease = stake.working.begin(); std::next(lease) != stake.working.end(); ++lease) {
       before_last += board_.loans.at(*lease).state.left;
@@ -119,7 +136,7 @@ class Pass {
       const OpenJob& other = board_.jobs.at(id);
       by_earlier_jobs.remove(other.demand.slot, other.stake(member).charged);
     }
-    if (slots_that_fit(board_.ledger.capacity(member), by_earlier_jobs, job.demand.slot) == 0) {
+    if (slots_that_fit(board_.ledger.unreserved(member), by_earlier_jobs, job.demand.slot) == 0) {
       return;
     }
     claimed_.insert(member);

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "exec/numbering.hpp"
 #include "jobs/settings.hpp"
+#include "policy/select.hpp"
 
 namespace mesh {
 namespace {
@@ -37,6 +38,7 @@ Result<msg::JobSpec> read_spec(ByteView bytes) {
   if (spec->name.size() > max_label_bytes || spec->key.size() > max_label_bytes) {
     return bad_input("--name and --key are limited to {} bytes each", max_label_bytes);
   }
+  if (const auto checked = check_selection(spec->select); !checked) return checked.error();
   return std::move(*spec);
 }
 

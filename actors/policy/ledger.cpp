@@ -44,8 +44,34 @@ void Ledger::regrant(MemberId member, const Resources& slot, std::uint64_t from,
 }
 
 std::uint64_t Ledger::room(MemberId member, const Resources& slot) const {
-  const Account found = account(member);
-  return slots_that_fit(found.capacity, found.granted, slot);
+  return slots_that_fit(unreserved(member), granted(member), slot);
+}
+
+bool Ledger::reserve(std::map<MemberId, Resources> needs) {
+  const bool changes = needs != reserved_;
+  reserved_ = std::move(needs);
+  return changes;
+}
+
+bool Ledger::overdrawn(MemberId member, const Resources& slot) const {
+  if (!reserved_.contains(member)) return false;
+  const Resources needs = reserved(member);
+  const Resources left = unreserved(member);
+  const Resources held = granted(member);
+  return (slot.cpus > 0 && needs.cpus > 0 && held.cpus > left.cpus) ||
+         (slot.mem_bytes > 0 && needs.mem_bytes > 0 && held.mem_bytes > left.mem_bytes);
+}
+
+Resources Ledger::reserved(MemberId member) const {
+  const auto found = reserved_.find(member);
+  return found == reserved_.end() ? Resources{} : found->second;
+}
+
+Resources Ledger::unreserved(MemberId member) const {
+  const Resources all = capacity(member);
+  const Resources needs = reserved(member);
+  return {all.cpus - std::min(all.cpus, needs.cpus),
+          all.mem_bytes - std::min(all.mem_bytes, needs.mem_bytes)};
 }
 
 Ledger::Account Ledger::account(MemberId member) const {

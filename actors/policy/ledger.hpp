@@ -31,11 +31,21 @@ class Ledger {
   /// Changes a grant of slots from one count to another.
   void regrant(MemberId member, const Resources& slot, std::uint64_t from, std::uint64_t to);
 
+  /// Replaces all that is set aside for services, which comes before any new grant. Says whether
+  /// that is a change.
+  bool reserve(std::map<MemberId, Resources> needs);
+
+  /// Whether grants of such slots hold some of what is reserved.
+  bool overdrawn(MemberId member, const Resources& slot) const;
+
   std::uint64_t room(MemberId member, const Resources& slot) const;
   Resources capacity(MemberId member) const { return account(member).capacity; }
   Resources granted(MemberId member) const { return account(member).granted; }
+  Resources reserved(MemberId member) const;
+  /// What reservations leave of the capacity.
+  Resources unreserved(MemberId member) const;
 
-  MESH_STATE(accounts_)
+  MESH_STATE(accounts_, reserved_)
 
  private:
   struct Account {
@@ -48,6 +58,7 @@ class Ledger {
   Account account(MemberId member) const;
 
   std::map<MemberId, Account> accounts_;
+  std::map<MemberId, Resources> reserved_;
 };
 
 }  // namespace mesh

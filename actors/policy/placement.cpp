@@ -86,7 +86,8 @@ std::vector<msg::ScoreTerm> Score::terms() const {
 
 Score score(const Ledger& ledger, MemberId member, std::optional<double> rate, double best_rate) {
   const auto cpus = static_cast<double>(ledger.capacity(member).cpus);
-  const auto granted = static_cast<double>(ledger.granted(member).cpus);
+  const auto granted =
+      static_cast<double>(ledger.granted(member).cpus + ledger.reserved(member).cpus);
   return {.speed = rate && *rate > 0 ? *rate / std::max(best_rate, *rate) : unmeasured_speed,
           .room = cpus > granted ? 1 - granted / cpus : 0};
 }

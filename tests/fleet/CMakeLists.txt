@@ -20,6 +20,10 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
+# Other tests would be foreign load to these.
+add_fleet_test(needs-quiet --test-suite=needs-quiet)
+set_tests_properties(fleet.needs-quiet PROPERTIES RUN_SERIAL ON)
+
 # A case that needs a privilege is a test of its own, so that CTest can report it as skipped.
 foreach(need cgroup namespaces root)
   add_fleet_test(needs-${need} --test-suite=needs-${need})

@@ -30,3 +30,4 @@ target_include_directories(mesh_cli SYSTEM PRIVATE
 
 add_executable(mesh main.cpp)
 target_link_libraries(mesh PRIVATE mesh_cli)
+target_link_libraries(mesh_cli PRIVATE mesh_policy)

@@ -11,6 +11,7 @@
 
 #include "base/units.hpp"
 #include "input/job_draft.hpp"
+#include "policy/select.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -117,7 +118,7 @@ Result<> read_environment(const Arguments& arguments, msg::JobSpec& spec) {
 }
 
 Result<> read_places(const Arguments& arguments, msg::JobSpec& spec) {
-  for (const std::string_view name : {"key", "cwd", "on", "require"}) {
+  for (const std::string_view name : {"key", "cwd", "on", "select", "require"}) {
     const Words values = arguments.all(name);
     if (std::count(values.begin(), values.end(), "") > 0) {
       return bad_input("--{} is empty; give it a value or leave it out", name);
@@ -127,6 +128,8 @@ Result<> read_places(const Arguments& arguments, msg::JobSpec& spec) {
   if (!cwd) return cwd.error();
   spec.cwd = *cwd;
   spec.on = arguments.all("on");
+  spec.select = arguments.text("select");
+  if (auto checked = check_selection(spec.select); !checked) return checked;
   for (const std::string& path : arguments.all("require")) {
     spec.require.push_back(*absolute_path(path, spec.cwd));
   }
@@ -158,6 +161,7 @@ std::vector<Option> job_options() {
       {"cpus", "N", "CPUs that one item needs (default 1)", 'c'},
       {"mem", "SIZE", "Memory that one item needs, such as 512M"},
       {"on", "MEMBER", "Run only on this member; may be repeated", '\0', true},
+      {"select", "EXPR", "Run only on members of which this holds, such as 'mem >= 16G'"},
       {"require", "PATH", "Run only where this path exists; may be repeated", '\0', true},
       {"name", "NAME", "A name for the job"},
       {"priority", "N", "Higher goes first (default 0)"},

@@ -1,0 +1,60 @@
+// The dispatcher's side of those that jobs give way to: services, hosts' owners and drains.
+#include "jobs/dispatcher.hpp"
+
+namespace mesh {
+
+void Dispatcher::on(msg::Loads loads, Context& context) {
+  loads_.clear();
+  for (msg::Load& load : loads.members) loads_[load.member] = std::move(load);
+  apply_loads(context);
+}
+
+void Dispatcher::apply_loads(Context& context) {
+  for (auto& [member, holder] : board_.holders) {
+    holder.view.load.clear();
+    if (const auto load = loads_.find(member); load != loads_.end()) {
+      holder.view.load.push_back(load->second);
+    }
+    give_way(holder, context);
+  }
+  board_.select_again();
+  all_due_ = true;
+}
+
+void Dispatcher::on(const msg::Reserve& reserve, Context& context) {
+  reserver_ = context.asker();
+  std::map<MemberId, Resources> needs;
+  for (const msg::Reservation& one : reserve.members) {
+    needs[one.member()].add({one.cpus(), one.mem_bytes()}, 1);
+  }
+  if (!board_.ledger.reserve(std::move(needs))) return;
+  for (const auto& [member, holder] : board_.holders) give_way(holder, context);
+  all_due_ = true;
+}
+
+void Dispatcher::answer_reserver(Context& context) {
+  if (!reserver_ || !board_.roll_complete) return;
+  msg::JobGrants grants;
+  for (const auto& [member, holder] : board_.holders) {
+    const Resources held = board_.ledger.granted(member);
+    if (held != Resources{}) grants.members.emplace_back(member, held.cpus, held.mem_bytes);
+  }
+  context.answer(*std::exchange(reserver_, std::nullopt), grants);
+}
+
+void Dispatcher::give_way(const Holder& holder, Context& context) {
+  const msg::MemberRecord& record = holder.record();
+  const bool drains = record.mode == msg::Mode::draining;
+  const bool evicts = holder.evicts_for_owner() || (drains && record.evict_at_ms != 0 &&
+                                                    context.wall_ms() >= record.evict_at_ms);
+  for (const LeaseId lease : holder.loans) {
+    Loan& loan = board_.loans.at(lease);
+    const bool recalls = drains || evicts || (holder.busy() && !loan.minimal) ||
+                         board_.ledger.overdrawn(record.id, board_.job_of(loan).demand.slot);
+    if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {
+      board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);
+    }
+  }
+}
+
+}  // namespace mesh
