@@ -199,7 +199,7 @@ TEST_CASE("a standby believes the leader that it has lost its seat") {
 TEST_CASE("the state folder is marked once the fleet has a second member") {
   const test::Scratch scratch;
   const StateFolder folder{scratch.path()};
-  Monitor monitor(folder);
+  Monitor monitor(folder, msg::WhenBusy::ignore);
   test::Stage stage(monitor, remote(ada, Role::monitor));
   stage.give(msg::Start{});
   stage.give(msg::FleetView{.members = {{}}});

@@ -39,7 +39,8 @@ class Book final : public Actor {
   void receive(const Envelope& mail, Context& context) override {
     if (book_.handle(mail.payload, context.asker(), true, context)) return;
     std::vector<msg::RowChange> changes;
-    Applying applying{context, 1, context.wall_ms(), changes};
+    Applying applying{
+        .context = context, .index = 1, .wall_ms = context.wall_ms(), .changes = changes};
     answer_ = book_.apply(mail.payload, applying).value();
     for (const auto& change : changes) {
       if (change.erase) {
