@@ -36,6 +36,8 @@ class Register final : public Machine {
   std::optional<Payload> apply(const Payload& command, Applying& applying) override;
   bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
 
+  const Records& records() const { return records_; }
+
   bool show_state(Archive& archive) override;
   MESH_STATE(records_)
 

@@ -1,0 +1,123 @@
+// Looks things up in the chart, and derives members' orders and reservations from it.
+#include "services/chart.hpp"
+
+#include <algorithm>
+
+#include "services/settings.hpp"
+
+namespace mesh {
+namespace {
+
+msg::Duty duty_of(const msg::ServiceRecord& service) {
+  if (gives_up_view(service)) return msg::Duty::purge;
+  return service.wanted == msg::Wanted::running ? msg::Duty::run : msg::Duty::retire;
+}
+
+std::vector<msg::ChannelEnd> ends_of(const ServiceTable& table, ServiceId service) {
+  std::vector<msg::ChannelEnd> ends;
+  for (const auto& [id, channel] : table.channels) {
+    if (channel.from != service && channel.to != service) continue;
+    const bool output = channel.from == service;
+    ends.push_back({.id = id, .name = channel.name, .output = output, .capacity = channel.capacity});
+    if (const msg::Instance* peer = instance_of(table.services.at(channel.to));
+        output && peer != nullptr) {
+      ends.back().peer_member = peer->member;
+      ends.back().peer = peer->id;
+    }
+  }
+  return ends;
+}
+
+void add(const Chart& chart, const msg::ServiceRecord& service, const msg::Instance& instance,
+         msg::Duty duty, msg::Orders& orders) {
+  if (instance.session != orders.session) {
+    orders.earlier.push_back(instance.id);
+    orders.folders.push_back(instance.folder);
+    return;
+  }
+  orders.assignments.push_back({.service = service.id,
+                                .instance = {instance},
+                                .duty = duty,
+                                .granted = chart.is_granted(instance),
+                                .move = service.move,
+                                .checkpoint = service.checkpoint,
+                                .channels = ends_of(chart.table, service.id)});
+}
+
+}  // namespace
+
+bool Station::ready() const {
+  return checkin.session != 0 && checkin.session >> session_start_bits == view.incarnation;
+}
+
+const msg::InstanceReport* Station::report(InstanceId instance) const {
+  for (const msg::InstanceReport& one : checkin.instances) {
+    if (one.instance == instance) return &one;
+  }
+  return nullptr;
+}
+
+std::string Chart::name(MemberId member) const {
+  const auto found = stations.find(member);
+  if (found != stations.end() && found->second.known()) return found->second.record().name;
+  return fmt::format("member {}", raw(member));
+}
+
+const msg::InstanceReport* Chart::report(const msg::ServiceRecord& service) const {
+  const msg::Instance* instance = instance_of(service);
+  return instance == nullptr ? nullptr : stations.at(instance->member).report(instance->id);
+}
+
+bool Chart::is_granted(const msg::Instance& instance) const {
+  const msg::JobSpec& work = work_of(spec_of(instance));
+  return (work.cpus == 0 && work.mem_bytes == 0) || granted.contains(instance.id);
+}
+
+msg::Reserve Chart::reservations() const {
+  std::map<MemberId, Resources> totals;
+  for (const auto& [id, service] : table.services) {
+    // New content on the same member takes the place of the old, and never runs beside it.
+    std::map<MemberId, Resources> own;
+    const auto count = [&](const msg::Instance& instance) {
+      const msg::JobSpec& work = work_of(spec_of(instance));
+      Resources& need = own[instance.member];
+      need = {std::max<std::uint64_t>(need.cpus, work.cpus),
+              std::max(need.mem_bytes, work.mem_bytes)};
+    };
+    for (const msg::Instance& instance : service.instance) count(instance);
+    if (service.move != MoveId::none) {
+      for (const msg::MovePart& part : table.moves.at(service.move).parts) {
+        if (part.service == id) count(part.instance.front());
+      }
+    }
+    for (const auto& [member, need] : own) totals[member].add(need, 1);
+  }
+  msg::Reserve reserve;
+  for (const auto& [member, total] : totals) {
+    if (total != Resources{}) reserve.members.emplace_back(member, total.cpus, total.mem_bytes);
+  }
+  return reserve;
+}
+
+msg::Orders orders_for(const Chart& chart, MemberId member) {
+  const Station& station = chart.stations.at(member);
+  msg::Orders orders{.term = chart.term,
+                     .session = station.checkin.session,
+                     .member_name = chart.name(member),
+                     .departed = station.departed};
+  for (const auto& [id, service] : chart.table.services) {
+    if (member_of(service) != member) continue;
+    add(chart, service, service.instance.front(), duty_of(service), orders);
+  }
+  for (const auto& [id, move] : chart.table.moves) {
+    if (move.source == member || move.target == member) orders.moves.push_back(move);
+    if (move.target != member) continue;
+    for (const msg::MovePart& part : move.parts) {
+      add(chart, chart.table.services.at(part.service), part.instance.front(), msg::Duty::arrive,
+          orders);
+    }
+  }
+  return orders;
+}
+
+}  // namespace mesh

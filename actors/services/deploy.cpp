@@ -1,0 +1,181 @@
+// The command that deploys services and their channels: all of it is checked, then all is done.
+#include <algorithm>
+
+#include "services/edit.hpp"
+#include "services/limits.hpp"
+
+namespace mesh {
+namespace {
+
+using Deploy = msg::DeployServices;
+
+bool has_view(const msg::ServiceRecord& service) {
+  return !gives_up_view(service) && (!service.instance.empty() || !service.checkpoint.empty());
+}
+
+Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& service) {
+  const msg::ServiceSpec& present = spec_of(service);
+  if (!has_view(service)) return {};
+  if (is_native(spec) != is_native(present)) {
+    return failure("the view of {} is a {}, which the new content cannot take up; --fresh gives it up",
+                   spec.name, is_native(present) ? "program's" : "command's folder");
+  }
+  if (spec.layout == present.layout) return {};
+  return failure("the view of {} has layout {}, and the new program has layout {}; --fresh gives "
+                 "the view up",
+                 spec.name, present.layout, spec.layout);
+}
+
+/// As it will be: a single deploy that names no group leaves the service in its own.
+msg::ServiceSpec completed(msg::ServiceSpec spec, const Deploy& command, const ServiceTable& table) {
+  const msg::ServiceRecord* present = table.find(spec.name);
+  if (present != nullptr && !command.whole && spec.group.empty()) {
+    spec.group = spec_of(*present).group;
+  }
+  return spec;
+}
+
+Result<> check_services(const Deploy& command, const ServiceTable& table) {
+  std::set<std::string> names;
+  for (const msg::ServiceSpec& spec : command.services) {
+    if (auto sound = check_service(spec); !sound) return sound;
+    if (!names.insert(spec.name).second) return bad_input("{} is named twice", spec.name);
+    const msg::ServiceRecord* present = command.fresh ? nullptr : table.find(spec.name);
+    if (auto fits = present == nullptr ? Result<>{} : check_layout(spec, *present); !fits) {
+      return fits;
+    }
+  }
+  return {};
+}
+
+Result<> check_channel(const msg::ChannelSpec& channel, const ServiceTable& table) {
+  if (auto named = check_name("channel", channel.name); !named) return named;
+  if (channel.capacity == 0 || channel.capacity > service_limits::channel_capacity) {
+    return bad_input("the capacity of channel {} must be from 1 to {}", channel.name,
+                     service_limits::channel_capacity);
+  }
+  for (const std::string& end : {channel.from, channel.to}) {
+    const msg::ServiceRecord* service = table.find(end);
+    if (service == nullptr || service->wanted == msg::Wanted::purged) return no_such_service(end);
+  }
+  return {};
+}
+
+/// Of the table as the command has left it.
+Result<> check_whole(const ServiceTable& table) {
+  if (table.services.size() > service_limits::services) {
+    return failure("a fleet holds at most {} services; make room with `mesh undeploy --purge`",
+                   service_limits::services);
+  }
+  std::map<std::string, std::size_t> groups;
+  for (const auto& [id, service] : table.services) {
+    const std::string& group = spec_of(service).group;
+    if (!group.empty() && ++groups[group] > service_limits::group_size) {
+      return bad_input("group {} is over the limit of {} services", group,
+                       service_limits::group_size);
+    }
+  }
+  std::map<std::pair<ServiceId, bool>, std::size_t> counts;
+  std::set<std::pair<ServiceId, std::string>> names;
+  for (const auto& [id, channel] : table.channels) {
+    if (channel.from == channel.to) return bad_input("channel {} leads back to its start", channel.name);
+    for (const ServiceId end : {channel.from, channel.to}) {
+      const msg::ServiceSpec& spec = spec_of(table.services.at(end));
+      if (!is_native(spec)) {
+        return bad_input("channel {} ends at {}, a command; only programs have channels",
+                         channel.name, spec.name);
+      }
+      if (!names.emplace(end, channel.name).second) {
+        return bad_input("{} would have two channels named {}", spec.name, channel.name);
+      }
+      if (++counts[{end, end == channel.from}] > service_limits::channels) {
+        return bad_input("{} is over the limit of {} inputs and {} outputs", spec.name,
+                         service_limits::channels, service_limits::channels);
+      }
+    }
+  }
+  if (table.producers_first({})) return {};
+  return bad_input("the channels form a cycle, which would stall once it is full; remove one");
+}
+
+msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit& edit) {
+  const msg::ServiceRecord* present = edit.table().find(spec.name);
+  const ServiceId id = present != nullptr ? present->id : ServiceId{edit.new_id()};
+  msg::ServiceRecord& service = edit.service(id);
+  const bool changed = present == nullptr || !same_content(spec, spec_of(service));
+  service.id = id;
+  service.fresh = fresh || gives_up_view(service);
+  if (service.fresh && service.move != MoveId::none) {
+    edit.put_back({.move = service.move, .why = fmt::format("{} is deployed afresh", spec.name)});
+  }
+  service.wanted = msg::Wanted::running;
+  service.spec = {spec};
+  std::erase_if(service.bans, [&](const msg::Ban& ban) { return changed || !ban.unsupported; });
+  if (service.instance.empty()) {
+    edit.vacate(id);
+  } else if (same_content(spec, spec_of(service.instance.front()))) {
+    service.instance.front().spec = {spec};
+  }
+  if (spec.pin && service.pinned_to == MemberId::none) service.pinned_to = member_of(service);
+  return edit.begin_errand(service, msg::Errand::deploy);
+}
+
+/// A channel that stays keeps its id, and with that its messages and positions.
+Result<> connect(const Deploy& command, ServiceEdit& edit) {
+  const ServiceTable& table = edit.table();
+  std::set<ChannelId> obsolete;
+  std::set<ServiceId> named;
+  for (const auto& spec : command.services) named.insert(table.find(spec.name)->id);
+  for (const auto& [id, channel] : table.channels) {
+    if (command.whole && named.contains(channel.from) && named.contains(channel.to)) {
+      obsolete.insert(id);
+    }
+  }
+  for (const msg::ChannelSpec& spec : command.channels) {
+    if (auto sound = check_channel(spec, table); !sound) return sound;
+    msg::ChannelRecord record{.name = spec.name,
+                              .from = table.find(spec.from)->id,
+                              .to = table.find(spec.to)->id,
+                              .capacity = spec.capacity};
+    for (const auto& [id, old] : table.channels) {
+      if (old.name == record.name && old.from == record.from && old.to == record.to) record.id = id;
+    }
+    if (record.id == ChannelId::none) record.id = ChannelId{edit.new_id()};
+    obsolete.erase(record.id);
+    edit.channel(record.id) = record;
+  }
+  for (const ChannelId id : obsolete) edit.erase(id);
+  return {};
+}
+
+Result<msg::ServiceTickets> deploy_all(const Deploy& command, ServiceEdit& edit) {
+  msg::ServiceTickets tickets;
+  for (const msg::ServiceSpec& spec : command.services) {
+    tickets.services.push_back(deploy(completed(spec, command, edit.table()), command.fresh, edit));
+  }
+  if (auto connected = connect(command, edit); !connected) return connected.error();
+  if (auto sound = check_whole(edit.table()); !sound) return sound.error();
+  return tickets;
+}
+
+}  // namespace
+
+Payload carry_out(const Deploy& command, ServiceEdit& edit) {
+  if (command.services.size() > service_limits::services ||
+      command.channels.size() > service_limits::services * service_limits::channels) {
+    return bad_input("a fleet holds at most {} services, each with at most {} outputs",
+                     service_limits::services, service_limits::channels);
+  }
+  if (const auto sound = check_services(command, edit.table()); !sound) return sound.error();
+  // A rehearsal on a copy finds what is wrong with the whole, and changes nothing.
+  ServiceTable copy = edit.table();
+  std::deque<msg::Decision> decisions;
+  std::vector<msg::RowChange> changes;
+  Context nowhere({}, {}, 0);
+  Applying applying{.context = nowhere, .changes = changes};
+  ServiceEdit rehearsal(copy, decisions, applying);
+  if (const auto rehearsed = deploy_all(command, rehearsal); !rehearsed) return rehearsed.error();
+  return *deploy_all(command, edit);
+}
+
+}  // namespace mesh

@@ -1,0 +1,75 @@
+// Says what state a service is in, and why.
+#include "services/settings.hpp"
+#include "services/siting.hpp"
+
+namespace mesh {
+namespace {
+
+using State = msg::ServiceState;
+
+std::pair<State, std::string> state_by(const msg::InstanceReport& report,
+                                       const msg::Instance& instance, bool granted) {
+  const auto unless_said = [&](std::string why) { return report.why.empty() ? why : report.why; };
+  const std::uint16_t port = spec_of(instance).port;
+  switch (report.phase) {
+    case msg::Phase::running:
+      return {State::running, report.why};
+    case msg::Phase::failing:
+    case msg::Phase::ended:
+      return {report.why.empty() ? State::starting : State::failed, report.why};
+    case msg::Phase::held:
+      // A checkpoint holds it for a moment, and says nothing.
+      return {report.why.empty() ? State::running : State::starting, report.why};
+    case msg::Phase::ready:
+      return {State::starting,
+              unless_said(port == 0 ? "" : fmt::format("nothing listens on port {} yet", port))};
+    default:
+      return {State::starting,
+              unless_said(granted ? "" : "waits for jobs' items to leave the room that it needs")};
+  }
+}
+
+std::pair<State, std::string> state_of(const Chart& chart, const msg::ServiceRecord& service) {
+  const Watch& watch = chart.watches.at(service.id);
+  const msg::Instance* instance = instance_of(service);
+  if (instance == nullptr) {
+    return {service.bans.empty() || watch.obstacle.empty() ? State::pending : State::failed,
+            watch.obstacle};
+  }
+  if (chart.stations.at(instance->member).lost()) return {State::pending, watch.obstacle};
+  const msg::InstanceReport* report = chart.report(service);
+  if (report == nullptr) return {State::starting, "its member has not reported on it yet"};
+  auto found = state_by(*report, *instance, chart.is_granted(*instance));
+  if (found.second.empty()) found.second = watch.obstacle;
+  return found;
+}
+
+}  // namespace
+
+void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& view) {
+  const msg::ServiceRecord* service = chart.table.find(view.id);
+  if (service == nullptr) return;
+  // The chart has had all the news that the book had when it made the view, and may have more.
+  view = view_of(chart.table, *service, detail);
+  if (view.state == State::stopped) return;
+  if (view.state != State::moving) {
+    const auto [state, why] = state_of(chart, *service);
+    if (view.state != State::stopping) view.state = state;
+    view.why = why;
+  }
+  if (const msg::InstanceReport* report = chart.report(*service)) {
+    view.restarts = report->restarts;
+    if (report->view_bytes >= 0) view.view_bytes = report->view_bytes;
+  }
+  if (!detail) return;
+  Siting siting(chart);
+  const Party party = service->instance.empty() ? Party{service} : siting.party_of(*service);
+  for (Site& site : siting.judge_all(party)) view.verdicts.push_back(std::move(site.verdict));
+  for (const auto& [member, measured] : chart.watches.at(view.id).measured) {
+    if (now < measured.at + service_settings.performance_memory) {
+      view.performance.push_back(measured.performance);
+    }
+  }
+}
+
+}  // namespace mesh

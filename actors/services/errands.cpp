@@ -1,0 +1,219 @@
+// Places services, does what clients have asked, and moves those that may not stay where they are.
+#include <algorithm>
+
+#include "policy/service_score.hpp"
+#include "services/pass.hpp"
+#include "services/settings.hpp"
+
+namespace mesh {
+namespace {
+
+bool has_eligible(const std::vector<Site>& sites) {
+  return !sites.empty() && sites.front().verdict.eligible;
+}
+
+bool any_unheard(const std::vector<Site>& sites) {
+  return std::any_of(sites.begin(), sites.end(), [](const Site& site) { return site.unheard; });
+}
+
+std::string scored(const msg::Verdict& verdict) {
+  std::string terms;
+  for (const msg::ScoreTerm& term : verdict.terms) {
+    terms += fmt::format("{}{} {:.2f}", terms.empty() ? "" : ", ", term.name, term.value);
+  }
+  return fmt::format("score {:.2f} ({})", verdict.score, terms);
+}
+
+}  // namespace
+
+void Pass::place(const msg::ServiceRecord& service) {
+  if (!may_place_ || now_ < watch(service).retry_at) return;
+  // Where it can, it goes where those of its group that have no place yet could follow.
+  Party waiting = siting_.group_of(service);
+  std::erase_if(waiting, [](const auto* one) { return !one->instance.empty(); });
+  std::vector<Site> sites = siting_.judge_all(waiting);
+  if (!has_eligible(sites) && waiting.size() > 1) sites = siting_.judge_all({&service});
+  if (has_eligible(sites)) {
+    const msg::Verdict& best = sites.front().verdict;
+    watch(service).obstacle.clear();
+    decide(service,
+           msg::PlaceService{.service = service.id,
+                             .member = best.member,
+                             .session = station(best.member).checkin.session,
+                             .why = fmt::format("on {}, {}", chart_.name(best.member), scored(best))});
+    decided_.back().places = true;
+    may_place_ = false;
+    return;
+  }
+  watch(service).obstacle = "no member can take it: " + siting_.reasons(sites);
+  const bool hopeless = service.errand != msg::Errand::deploy ||
+                        std::any_of(sites.begin(), sites.end(), [](auto& one) { return one.banned; });
+  if (service.errand != msg::Errand::none && hopeless && !any_unheard(sites)) {
+    end_errand(service, watch(service).obstacle);
+  }
+}
+
+void Pass::run_errand(const msg::ServiceRecord& service, const msg::InstanceReport& report) {
+  const MemberId here = member_of(service);
+  if (service.errand == msg::Errand::move && service.errand_member != here) {
+    move_as_asked(service, service.errand_member, "as asked");
+    return;
+  }
+  const Party group = siting_.group_of(service);
+  if (service.errand == msg::Errand::reform &&
+      std::any_of(group.begin(), group.end(), [&](auto* one) { return member_of(*one) != here; })) {
+    reform_as_asked(service);
+    return;
+  }
+  if (service.errand == msg::Errand::deploy) {
+    const Site site = siting_.judge({&service}, here);
+    const msg::Instance& instance = service.instance.front();
+    // What has just been placed is not judged again: its own load may have made it fail --select.
+    const bool misplaced = !site.verdict.eligible && raw(instance.id) < service.ticket;
+    if (!same_content(spec_of(service), spec_of(instance)) || misplaced) {
+      redeploy(service, site);
+      return;
+    }
+  }
+  if (report.phase == msg::Phase::running) {
+    end_errand(service, {});
+  } else if (report.phase == msg::Phase::failing) {
+    end_errand(service, fmt::format("on {}, {}; see `mesh logs {} --stderr`", chart_.name(here),
+                                    report.why, name_of(service)));
+  }
+}
+
+void Pass::redeploy(const msg::ServiceRecord& service, const Site& here) {
+  if (here.verdict.eligible) {
+    begin_move({&service}, member_of(service), "to new content");
+    return;
+  }
+  const Party party = siting_.party_of(service);
+  const std::vector<Site> sites = siting_.judge_all(party);
+  if (any_unheard(sites)) return;
+  if (has_eligible(sites)) {
+    begin_move(party, sites.front().verdict.member, here.verdict.why);
+  } else {
+    end_errand(service, fmt::format("no member can take it: {}; what ran before goes on",
+                                    siting_.reasons(sites)));
+  }
+}
+
+void Pass::move_as_asked(const msg::ServiceRecord& service, MemberId target,
+                         const std::string& why) {
+  const Party party = siting_.party_of(service);
+  const Site site = siting_.judge(party, target);
+  if (site.verdict.eligible) {
+    begin_move(party, target, why);
+  } else if (!site.unheard) {
+    end_errand(service, fmt::format("it cannot move to {}: {}", chart_.name(target), site.verdict.why));
+  }
+}
+
+std::vector<Site> Pass::meeting_places(const Party& group) {
+  std::vector<Site> sites = siting_.judge_all(group);
+  // Its own member passes for a service that is pinned elsewhere, or is on a draining one.
+  for (Site& site : sites) {
+    const MemberId member = site.verdict.member;
+    if (station(member).record().mode != msg::Mode::draining) continue;
+    site.verdict = {.member = member, .why = "draining"};
+  }
+  const auto merit = [&](const Site& site) {
+    const MemberId member = site.verdict.member;
+    const auto there = std::count_if(group.begin(), group.end(),
+                                     [&](const auto* one) { return member_of(*one) == member; });
+    return std::tuple{site.verdict.eligible, !owner_is_busy(station(member).view), there};
+  };
+  std::stable_sort(sites.begin(), sites.end(),
+                   [&](const Site& one, const Site& other) { return merit(one) > merit(other); });
+  return sites;
+}
+
+void Pass::reform_as_asked(const msg::ServiceRecord& service) {
+  const Party group = siting_.group_of(service);
+  const auto is_unsettled = [&](const msg::ServiceRecord* one) {
+    return one->move != MoveId::none || watch(*one).deciding;
+  };
+  if (std::any_of(group.begin(), group.end(), is_unsettled)) return;
+  for (const msg::ServiceRecord* one : group) {
+    if (one->errand == msg::Errand::reform || member_of(*one) == member_of(service)) continue;
+    end_errand(service, fmt::format("{} has not joined it", name_of(*one)));
+    return;
+  }
+  const std::vector<Site> sites = meeting_places(group);
+  if (any_unheard(sites)) return;
+  if (!has_eligible(sites)) {
+    end_errand(service, "no member can take the whole group: " + siting_.reasons(sites));
+  } else if (sites.front().verdict.member != member_of(service)) {
+    move_as_asked(service, sites.front().verdict.member, "to join its group, as asked");
+  }
+}
+
+void Pass::move_if_forced(const msg::ServiceRecord& service) {
+  const MemberId here = member_of(service);
+  const Station& home = station(here);
+  if (service.pinned_to != MemberId::none && service.pinned_to != here) {
+    move_to_best(siting_.party_of(service), "to where it is pinned", false);
+  } else if (home.record().mode == msg::Mode::draining) {
+    move_to_best(siting_.party_of(service), chart_.name(here) + " is draining", false);
+  } else if (owner_is_busy(home.view) && !chart_.table.scheduler.paused &&
+             now_ >= watch(service).placed_at + service_settings.settling) {
+    const Party party = siting_.party_of(service);
+    if (moves_freely(party)) move_to_best(party, chart_.name(here) + " is wanted by its owner", true);
+  }
+}
+
+void Pass::move_to_best(const Party& party, const std::string& why, bool spare_busy) {
+  const MemberId here = member_of(*party.front());
+  std::vector<Site> sites = siting_.judge_all(party);
+  std::erase_if(sites, [&](const Site& site) { return site.verdict.member == here; });
+  if (!has_eligible(sites)) {
+    for (const msg::ServiceRecord* service : party) {
+      watch(*service).obstacle =
+          fmt::format("it should move ({}), and cannot: {}", why, siting_.reasons(sites));
+    }
+    return;
+  }
+  const msg::Verdict& best = sites.front().verdict;
+  const msg::MemberView& target = station(best.member).view;
+  const bool held_back = std::any_of(party.begin(), party.end(), [&](const auto* one) {
+    return now_ < watch(*one).retry_at || one->errand != msg::Errand::none;
+  });
+  if (held_back || (spare_busy && (owner_is_busy(target) || !load_is_known(target)))) return;
+  begin_move(party, best.member, fmt::format("{}; {}", why, scored(best)));
+}
+
+bool Pass::can_begin_move(const Party& party, MemberId target) const {
+  const MemberId source = member_of(*party.front());
+  const auto is_ready = [&](const msg::ServiceRecord* service) {
+    const msg::InstanceReport* report = chart_.report(*service);
+    return report != nullptr && report->phase >= msg::Phase::ready &&
+           report->phase != msg::Phase::ended && service->move == MoveId::none &&
+           !gives_up_view(*service) && !watch(*service).deciding &&
+           service->instance.front().session == station(source).checkin.session;
+  };
+  return may_place_ && station(source).ready() && !station(source).lost() &&
+         !station(source).checkin.leaving && std::all_of(party.begin(), party.end(), is_ready) &&
+         siting_.moves_at(source) < service_settings.moves_at_a_member &&
+         siting_.moves_at(target) < service_settings.moves_at_a_member;
+}
+
+void Pass::begin_move(const Party& party, MemberId target, const std::string& why) {
+  if (!can_begin_move(party, target)) return;
+  const MemberId source = member_of(*party.front());
+  msg::BeginMove move{
+      .target = target,
+      .session = station(target).checkin.session,
+      .why = source == target ? fmt::format("on {}, {}", chart_.name(source), why)
+                              : fmt::format("from {} to {}: {}", chart_.name(source),
+                                            chart_.name(target), why)};
+  for (const msg::ServiceRecord* service : party) {
+    move.services.push_back(service->id);
+    move.instances.push_back(service->instance.front().id);
+    watch(*service).deciding = true;
+  }
+  decided_.push_back({.command = move, .services = move.services, .places = true});
+  may_place_ = false;
+}
+
+}  // namespace mesh

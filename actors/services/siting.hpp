@@ -1,0 +1,64 @@
+// Where services that go together may run, and where they would run best. It lives for one pass.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/select.hpp"
+#include "services/chart.hpp"
+
+namespace mesh {
+
+using Party = std::vector<const msg::ServiceRecord*>;
+
+struct Site {
+  msg::Verdict verdict;
+  /// It is not eligible only because the leader has yet to hear from it.
+  bool unheard = false;
+  bool banned = false;
+};
+
+class Siting {
+ public:
+  explicit Siting(const Chart& chart);
+
+  /// A member that the party is on already is judged as if it were not cordoned.
+  Site judge(const Party& party, MemberId member);
+  /// For every member of the fleet, the best first.
+  std::vector<Site> judge_all(const Party& party);
+  /// "a: cordoned; b: lost", cut short when there are many.
+  std::string reasons(const std::vector<Site>& sites) const;
+
+  /// Those of its group that are deployed, or else itself alone.
+  Party group_of(const msg::ServiceRecord& service) const;
+  /// Those of its group that are on its member.
+  Party party_of(const msg::ServiceRecord& service) const;
+  std::size_t moves_at(MemberId member) const;
+
+ private:
+  /// A copy that is on a member, or on its way there.
+  struct Tenant {
+    ServiceId service = ServiceId::none;
+    const msg::ServiceSpec* spec = nullptr;
+  };
+
+  void settle(const msg::ServiceRecord& service, const msg::Instance& instance);
+  std::optional<std::string> objection(const msg::ServiceRecord& service, const Station& station,
+                                       Site& site);
+  std::optional<std::string> lack_of_room(const Party& party, const Station& station) const;
+  std::vector<msg::ScoreTerm> terms(const Party& party, const Station& station) const;
+  double performance(const Party& party, MemberId member) const;
+  std::optional<double> nearness(const Party& party, const Station& station) const;
+
+  const Chart& chart_;
+  Selections selections_;
+  std::map<MemberId, std::vector<Tenant>> tenants_;
+  /// By the host part of members' addresses, since members may share a host.
+  std::map<std::pair<std::string, std::uint16_t>, std::vector<ServiceId>> ports_;
+  std::map<std::string, Party> groups_;
+  std::map<MemberId, std::size_t> moves_;
+};
+
+}  // namespace mesh

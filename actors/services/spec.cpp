@@ -1,0 +1,83 @@
+// Checks and compares descriptions of services.
+#include "services/spec.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/units.hpp"
+#include "jobs/spec.hpp"
+#include "policy/select.hpp"
+#include "services/limits.hpp"
+
+namespace mesh {
+namespace {
+
+bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
+
+bool is_alphanumeric(char letter) {
+  return is_digit(letter) || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+}
+
+Result<> check_work(const msg::ServiceSpec& spec) {
+  const msg::JobSpec& work = work_of(spec);
+  const int ways = static_cast<int>(!work.command.empty()) + static_cast<int>(!work.shell.empty()) +
+                   static_cast<int>(!work.programs.empty());
+  if (ways != 1) {
+    return bad_input("{} must run one of a command, a --shell script or a --program", spec.name);
+  }
+  if (work.signal <= 0 || work.signal >= NSIG) return bad_input("--signal names no signal");
+  if (spec.checkpoint_every_ms != 0 &&
+      from_ms(spec.checkpoint_every_ms) < service_limits::shortest_checkpoint_period) {
+    return bad_input("--checkpoint-every must be at least {}",
+                     format_duration(service_limits::shortest_checkpoint_period));
+  }
+  return work.select.empty() ? Result<>{} : check_selection(work.select);
+}
+
+}  // namespace
+
+Result<> check_name(std::string_view what, std::string_view name) {
+  const auto allowed = [](char letter) {
+    return is_alphanumeric(letter) || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (!name.empty() && name.size() <= service_limits::name_bytes && is_alphanumeric(name.front()) &&
+      std::all_of(name.begin(), name.end(), allowed) &&
+      !std::all_of(name.begin(), name.end(), is_digit)) {
+    return {};
+  }
+  return bad_input(
+      "'{}' cannot name a {}; use up to {} letters, digits, '-', '_' and '.', beginning with a "
+      "letter or a digit, and not only digits",
+      shortened(std::string{name}, 80), what, service_limits::name_bytes);
+}
+
+Result<> check_service(const msg::ServiceSpec& spec) {
+  if (auto named = check_name("service", spec.name); !named) return named;
+  if (auto named = spec.group.empty() ? Result<>{} : check_name("group", spec.group); !named) {
+    return named;
+  }
+  if (spec.work.size() != 1) return bad_input("the description of {} is damaged", spec.name);
+  if (const std::size_t size = encode(spec).bytes().size(); size > service_limits::spec_bytes) {
+    return bad_input("the command and environment of {} take {}; the limit is {}. Try --clean-env",
+                     spec.name, format_size(size), format_size(service_limits::spec_bytes));
+  }
+  return check_work(spec);
+}
+
+bool same_content(const msg::ServiceSpec& one, const msg::ServiceSpec& other) {
+  msg::JobSpec work = work_of(one);
+  work.on = work_of(other).on;
+  work.select = work_of(other).select;
+  return one.port == other.port && work == work_of(other);
+}
+
+Demand demand_of(const msg::ServiceSpec& spec) {
+  Demand demand = demand_of(work_of(spec));
+  demand.names.clear();
+  demand.is_service = true;
+  return demand;
+}
+
+}  // namespace mesh

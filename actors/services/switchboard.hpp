@@ -1,0 +1,74 @@
+// Takes the calls of a member's clients to their services, and repeats each until it is answered.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/error.hpp"
+#include "schema/orders.hpp"
+#include "services/alarm.hpp"
+#include "services/spec.hpp"
+
+namespace mesh {
+
+class Switchboard final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override;
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(session_, view_, lines_, names_, bytes_, last_serial_, alarm_)
+
+ private:
+  struct Call {
+    Asker asker;
+    Bytes bytes;
+    Instant began;
+    Duration patience{};
+    bool sent = false;
+    /// It stays until those before it are over too, so that the window bounds the service's record.
+    bool over = false;
+
+    MESH_STATE(asker, bytes, began, patience, sent, over)
+  };
+
+  /// All calls to one name.
+  struct Line {
+    std::optional<msg::ServiceRoute> route;
+    std::map<std::uint64_t, Call> calls;
+    /// Those up to this serial are on their way by the present route.
+    std::uint64_t sent = 0;
+    /// The tag of its questions about the route.
+    std::uint64_t tag = 0;
+    Instant retry_at;
+    unsigned retries = 0;
+
+    MESH_STATE(route, calls, sent, tag, retry_at, retries)
+  };
+
+  void on(const msg::SwitchboardStart& start, Context& context);
+  void on(msg::FleetView view, Context& context);
+  void on(msg::CallService call, Context& context);
+  void on(msg::RoutedAnswer answer, Context& context);
+  void on(const msg::ServiceGone& gone, Context& context);
+  void on(const msg::ServiceRoute& route, Context& context);
+  void on(const msg::Failure& failure, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+
+  Line* line_asked_by(std::uint64_t tag);
+  void locate(const std::string& name, Line& line, Context& context) const;
+  void reroute(Line& line, const msg::ServiceRoute& route, Context& context);
+  void transmit(Line& line, Context& context);
+  void expire(const std::string& name, Line& line, Context& context);
+  void finish(Call& call, const Payload& answer, Context& context);
+
+  std::uint64_t session_ = 0;
+  msg::FleetView view_;
+  std::map<std::string, Line> lines_;
+  /// Of the calls that their lines still hold.
+  std::map<std::uint64_t, std::string> names_;
+  std::size_t bytes_ = 0;
+  std::uint64_t last_serial_ = 0;
+  Alarm alarm_;
+};
+
+}  // namespace mesh

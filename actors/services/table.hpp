@@ -1,0 +1,56 @@
+// The committed state of services: the book keeps it, and the scheduler has a copy.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/state.hpp"
+#include "services/spec.hpp"
+
+namespace mesh {
+
+struct ServiceTable {
+  msg::SchedulerRecord scheduler;
+  std::map<ServiceId, msg::ServiceRecord> services;
+  std::map<MoveId, msg::MoveRecord> moves;
+  std::map<ChannelId, msg::ChannelRecord> channels;
+
+  const msg::ServiceRecord* find(ServiceId id) const;
+  const msg::ServiceRecord* find(std::string_view name) const;
+  /// Those of a group that are deployed, oldest first.
+  std::vector<const msg::ServiceRecord*> group(std::string_view name) const;
+
+  /// Each before those that it feeds, even by way of others. Nothing if channels form a cycle.
+  std::optional<std::vector<ServiceId>> producers_first(const std::vector<ServiceId>& some) const;
+
+  void take(const msg::ServiceNews& news);
+
+  MESH_STATE(scheduler, services, moves, channels)
+};
+
+/// Null while it has no place.
+inline const msg::Instance* instance_of(const msg::ServiceRecord& service) {
+  return service.instance.empty() ? nullptr : &service.instance.front();
+}
+
+inline MemberId member_of(const msg::ServiceRecord& service) {
+  return service.instance.empty() ? MemberId::none : service.instance.front().member;
+}
+
+inline const std::string& name_of(const msg::ServiceRecord& service) {
+  return spec_of(service).name;
+}
+
+/// Whether its instance is to end without leaving a view.
+inline bool gives_up_view(const msg::ServiceRecord& service) {
+  return service.fresh || service.wanted == msg::Wanted::purged;
+}
+
+/// What the record alone says of a service.
+msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& service, bool detail);
+
+Error no_such_service(std::string_view name);
+
+}  // namespace mesh
