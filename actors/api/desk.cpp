@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "fleet/view.hpp"
+#include "schema/services.hpp"
 
 namespace mesh {
 namespace {
@@ -79,6 +80,9 @@ void Desk::on(msg::Ask ask, Context& context) {
   } else if (routing->route == Route::link) {
     // The answer holds a token. It goes straight to the gateway, since a trace records the desk.
     context.forward(context.asker(), local(Role::link), payload);
+  } else if (routing->route == Route::call) {
+    // The switchboard repeats a call by its own rules, and answers the gateway.
+    context.forward(context.asker(), local(Role::switchboard), payload);
   } else if (requests_.size() >= settings_.max_requests ||
              request_bytes_ + payload.bytes().size() > settings_.max_request_bytes) {
     context.reply(wrap(
@@ -86,7 +90,7 @@ void Desk::on(msg::Ask ask, Context& context) {
                     name_of(view_, context.self().member), settings_.max_requests,
                     format_size(settings_.max_request_bytes))));
   } else {
-    maybe_had_jobs_ |= routing->route == Route::command;
+    maybe_had_work_ |= routing->route == Route::command;
     open({.asker = context.asker(),
           .routing = *routing,
           .payload = payload,
@@ -212,8 +216,7 @@ void Desk::ask_leader(std::uint64_t serial, Request& request, Context& context) 
     context.send(replica, msg::Read{.kind = payload.kind(), .body = payload.copy()},
                  tag_of(serial));
   } else {
-    const Role role = route == Route::members ? Role::roster : Role::dispatcher;
-    context.send(remote(view_.leader, role), payload, tag_of(serial));
+    context.send(remote(view_.leader, role_of(route)), payload, tag_of(serial));
   }
   await_answer(request, context);
 }
@@ -261,8 +264,8 @@ void Desk::ask_member(std::uint64_t serial, Request& request, Context& context) 
   if (!watched && request.member != context.self().member) {
     request.deadline = std::min(request.deadline, context.now() + settings_.unwatched_patience);
   }
-  const Role role = request.routing.route == Route::shell ? Role::shell : Role::executor;
-  context.send(remote(request.member, role), request.payload, tag_of(serial));
+  context.send(remote(request.member, role_of(request.routing.route)), request.payload,
+               tag_of(serial));
   await_answer(request, context);
 }
 
@@ -278,8 +281,10 @@ void Desk::ask_status(std::uint64_t serial, Request& request, Context& context) 
 }
 
 void Desk::await_answer(Request& request, Context& context) {
-  const Duration silence =
-      request.routing.route == Route::dispatcher ? settings_.dispatcher_silence : settings_.silence;
+  const Route route = request.routing.route;
+  const Duration silence = route == Route::dispatcher || route == Route::survey
+                               ? settings_.dispatcher_silence
+                               : settings_.silence;
   look_again(request, context.now() + request.routing.hold + doubled(silence, request.tries++),
              context);
 }
@@ -300,7 +305,7 @@ void Desk::finish(std::uint64_t serial, const Payload& answer, bool stale, Conte
   const Request request = std::move(requests_.extract(serial).mapped());
   request_bytes_ -= request.payload.bytes().size();
   if (request.asker.address.role == Role::none) {
-    on_active_jobs(answer, context);
+    on_active_work(answer, context);
     return;
   }
   last_busy_ = context.now();
@@ -340,10 +345,17 @@ void Desk::check_idle(Context& context) {
   open({.routing = {Route::read}, .payload = msg::JobsQuery{.only_active = true}}, context);
 }
 
-void Desk::on_active_jobs(const Payload& answer, Context& context) {
+void Desk::on_active_work(const Payload& answer, Context& context) {
   const auto active = answer.as<msg::JobViews>();
-  const bool has_jobs = !active || !active->jobs.empty() || active->more;
-  if (std::exchange(maybe_had_jobs_, has_jobs) || has_jobs) last_busy_ = context.now();
+  if (active && active->jobs.empty() && !active->more) {
+    open({.routing = {Route::read}, .payload = msg::ServicesQuery{}}, context);
+    return;
+  }
+  const auto deployed = answer.as<msg::ServiceViews>();
+  const bool has_work =
+      !deployed || std::any_of(deployed->services.begin(), deployed->services.end(),
+                               [](auto& one) { return one.state != msg::ServiceState::stopped; });
+  if (std::exchange(maybe_had_work_, has_work) || has_work) last_busy_ = context.now();
   const Duration idle = from_ms(process_.idle_exit_ms);
   if (context.now() - last_busy_ < idle || view_.members.size() != 1 || !requests_.empty()) return;
   log::info("stopping after {} with nothing to do", format_duration(idle));

@@ -33,7 +33,7 @@ struct DeskSettings {
   Duration settling = 1s;
   /// How long a status waits for its parts.
   Duration status_patience = 1s;
-  /// How many times in one idle period the jobs are looked at.
+  /// How many times in one idle period the jobs and services are looked at.
   int idle_checks = 10;
   std::size_t max_requests = 4096;
   std::size_t max_request_bytes = std::size_t{64} << 20U;
@@ -45,7 +45,7 @@ class Desk final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(process_, view_, started_, leaderless_since_, requests_, request_bytes_, serials_,
-             alarm_, last_busy_, maybe_had_jobs_)
+             alarm_, last_busy_, maybe_had_work_)
 
  private:
   struct Request {
@@ -91,7 +91,7 @@ class Desk final : public Actor {
   bool settling(const Context& context) const;
 
   void check_idle(Context& context);
-  void on_active_jobs(const Payload& answer, Context& context);
+  void on_active_work(const Payload& answer, Context& context);
 
   DeskSettings settings_;
   msg::DeskStart process_;
@@ -105,8 +105,8 @@ class Desk final : public Actor {
   Instant alarm_ = Instant::max();
 
   Instant last_busy_;
-  /// A job may have been running at some time since the last look.
-  bool maybe_had_jobs_ = false;
+  /// A job or a service may have been running at some time since the last look.
+  bool maybe_had_work_ = false;
 };
 
 }  // namespace mesh

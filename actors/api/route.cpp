@@ -6,6 +6,7 @@
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
 #include "schema/jobs.hpp"
+#include "schema/services.hpp"
 #include "schema/shell.hpp"
 
 namespace mesh {
@@ -20,16 +21,42 @@ bool is_sound(const Payload& request) {
 
 }  // namespace
 
+Role role_of(Route route) {
+  switch (route) {
+    case Route::members:
+      return Role::roster;
+    case Route::dispatcher:
+      return Role::dispatcher;
+    case Route::survey:
+      return Role::survey;
+    case Route::executor:
+      return Role::executor;
+    case Route::shell:
+      return Role::shell;
+    case Route::service_disk:
+      return Role::service_disk;
+    default:
+      return Role::none;
+  }
+}
+
 Result<Routing> route_of(const Payload& request, Role sender) {
+  if (is_sound<msg::CallService>(request)) {
+    return Routing{Route::call};
+  }
   Duration hold{};
   if (dispatch<msg::JobsQuery, msg::ResultsQuery>(
           request, [&](const auto& query) { hold = from_ms(query.wait_ms); })) {
     return Routing{Route::read, std::min(hold, longest_hold)};
   }
   if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode,
-               msg::RemoveMember>(request)) {
+               msg::RemoveMember, msg::DeployServices, msg::UndeployService, msg::MoveService,
+               msg::UnpinService, msg::ReformGroup, msg::SteerScheduler>(request)) {
     return Routing{Route::command};
   }
+  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery>(request)) return Routing{Route::read};
+  if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};
+  if (is_sound<msg::ServiceOutputQuery>(request)) return Routing{Route::service_disk};
   if (is_sound<msg::AdmitMember>(request)) {
     if (sender == Role::link) return Routing{Route::command};
     return bad_input("a member joins only with a token; get one from `mesh invite`");

@@ -15,8 +15,11 @@ enum class Route : std::uint8_t {
   read,
   members,
   dispatcher,
+  survey,
   executor,
   shell,
+  service_disk,
+  call,
   blobs,
   link,
   status,
@@ -36,12 +39,15 @@ Result<Routing> route_of(const Payload& request, Role sender);
 
 /// The request names the member that answers it.
 constexpr bool names_member(Route route) {
-  return route == Route::executor || route == Route::shell;
+  return route == Route::executor || route == Route::shell || route == Route::service_disk;
 }
 
 constexpr bool needs_leader(Route route) {
   return route == Route::command || route == Route::read || route == Route::members ||
-         route == Route::dispatcher;
+         route == Route::dispatcher || route == Route::survey;
 }
+
+/// The actor that answers, for a route that passes the request on as it is.
+Role role_of(Route route);
 
 }  // namespace mesh

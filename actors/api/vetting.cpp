@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "fleet/view.hpp"
+#include "schema/services.hpp"
 
 namespace mesh {
 namespace {
@@ -39,6 +40,11 @@ Result<> vet_removal(const std::string& name, const msg::FleetView& view) {
 }  // namespace
 
 Result<> vet(const Payload& request, MemberId self, const msg::FleetView& view) {
+  if (request.is<msg::SteerScheduler>() && is_worker(view, self)) {
+    return failure(
+        "{} joined as a worker, so it cannot steer the scheduler; run this on another member",
+        name_of(view, self));
+  }
   if (!request.is<msg::RemoveMember>() && !request.is<msg::SetMode>()) return {};
   if (is_worker(view, self)) {
     return failure("{} joined as a worker, so it cannot manage members; run this on another member",

@@ -15,8 +15,8 @@ Error not_a_hash(std::string_view text) {
 }
 
 void BlobDisk::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::BlobPull, msg::BlobWrite, msg::BlobFind, msg::BlobAdopt, msg::Tick, msg::Exited,
-           msg::Start>(mail.payload, [&](const auto& message) {
+  dispatch<msg::BlobPull, msg::BlobWrite, msg::BlobFind, msg::BlobAdopt, msg::BlobDrop, msg::Tick,
+           msg::Exited, msg::Start>(mail.payload, [&](const auto& message) {
     if constexpr (requires { message.hash; }) {
       if (!is_blob_hash(message.hash)) {
         context.reply(not_a_hash(message.hash));
@@ -93,6 +93,10 @@ void BlobDisk::on(const msg::BlobAdopt& adopt, Context& context) {
   } else {
     context.reply(taken.error());
   }
+}
+
+void BlobDisk::on(const msg::BlobDrop& drop, Context& /*context*/) {
+  files_->remove(drop.hash);
 }
 
 void BlobDisk::on(const msg::BlobFind& find, Context& context) {

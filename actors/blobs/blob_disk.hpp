@@ -66,6 +66,7 @@ class BlobDisk final : public Actor {
   void on(const msg::Exited& exited, Context& context);
   void on(const msg::BlobWrite& write, Context& context);
   void on(const msg::BlobAdopt& adopt, Context& context);
+  void on(const msg::BlobDrop& drop, Context& context);
   void on(const msg::BlobFind& find, Context& context);
   void on(const msg::BlobPull& pull, Context& context);
 

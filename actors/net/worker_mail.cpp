@@ -8,6 +8,7 @@
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/orders.hpp"
 #include "schema/roster.hpp"
 #include "schema/shell.hpp"
 
@@ -38,7 +39,9 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
     const auto announce = decode<msg::AnnounceMember>(propose.body);
     return announce && announce->record.size() == 1 && announce->record.front().id == sender;
   }
-  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob>(propose.kind);
+  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob,
+                   msg::DeployServices, msg::UndeployService, msg::MoveService, msg::UnpinService,
+                   msg::ReformGroup>(propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {
@@ -46,7 +49,8 @@ bool admit_to_replica(const Envelope& mail) {
     return may_propose(*propose, mail.from.member);
   }
   const auto read = mail.payload.as<msg::Read>();
-  return read && is_one_of<msg::JobsQuery, msg::ResultsQuery>(read->kind);
+  return read && is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery,
+                           msg::DecisionsQuery, msg::LocateService>(read->kind);
 }
 
 bool admit_to_roster(Envelope& mail) {
@@ -71,16 +75,29 @@ bool admit_from_worker(Envelope& mail) {
     case Role::executor:
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
     case Role::desk:
-      // Its answers to those two, and to others' shells.
-      return is_one_of<msg::Peeked, msg::Done, msg::Failure, msg::ShellMembers, msg::ShellActors,
-                       msg::ShellState, msg::ShellLinks, msg::ShellRaft, msg::ShellLeases,
-                       msg::ShellTailed, msg::ShellTracing>(kind);
+      // Its answers to those two, to requests for services' output, and to others' shells.
+      return is_one_of<msg::Peeked, msg::ServiceOutput, msg::Done, msg::Failure, msg::ShellMembers,
+                       msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
+                       msg::ShellLeases, msg::ShellTailed, msg::ShellTracing>(kind);
     case Role::blob_disk:
       return is_one_of<msg::BlobPull>(kind);
     case Role::transfer:
       return is_one_of<msg::BlobChunk, msg::BlobBusy, msg::Failure>(kind);
     case Role::blobs:
       return is_one_of<msg::BlobKeep, msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
+    case Role::survey:
+      return is_one_of<msg::Load, msg::LoadsQuery>(kind);
+    case Role::scheduler:
+      return is_one_of<msg::Checkin>(kind);
+    case Role::service:
+      return is_one_of<msg::RoutedCall, msg::ChannelData, msg::ChannelAck>(kind);
+    case Role::switchboard:
+      return is_one_of<msg::RoutedAnswer, msg::ServiceGone>(kind);
+    case Role::view_transfer:
+      return is_one_of<msg::ViewAsk, msg::ViewPull, msg::ViewRound, msg::ViewChunk, msg::Failure>(
+          kind);
+    case Role::service_disk:
+      return is_one_of<msg::ServiceOutputQuery>(kind);
     default:
       return false;
   }

@@ -16,6 +16,13 @@
 #include "jobs/reader.hpp"
 #include "node/leadership.hpp"
 #include "node/supervisor.hpp"
+#include "services/migration.hpp"
+#include "services/reconciler.hpp"
+#include "services/scheduler.hpp"
+#include "services/service.hpp"
+#include "services/service_book.hpp"
+#include "services/switchboard.hpp"
+#include "services/view_transfer.hpp"
 
 namespace mesh {
 namespace {
@@ -23,8 +30,17 @@ namespace {
 std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   std::vector<std::unique_ptr<Machine>> machines;
   machines.push_back(std::make_unique<JobBook>());
-  machines.push_back(std::make_unique<Register>());
+  auto members = std::make_unique<Register>();
+  machines.push_back(std::make_unique<ServiceBook>(*members));
+  machines.push_back(std::move(members));
   return std::make_unique<Replica>(std::move(machines), settings);
+}
+
+std::unique_ptr<Actor> make_view_transfer(const Address& address) {
+  if (address.key == source_transfer(move_of_transfer(address.key)).key) {
+    return std::make_unique<ViewSender>();
+  }
+  return std::make_unique<ViewReceiver>();
 }
 
 }  // namespace
@@ -58,6 +74,18 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Dispatcher>();
     case Role::lease:
       return std::make_unique<Lease>();
+    case Role::scheduler:
+      return std::make_unique<Scheduler>();
+    case Role::migration:
+      return std::make_unique<Migration>();
+    case Role::reconciler:
+      return std::make_unique<Reconciler>();
+    case Role::service:
+      return std::make_unique<Service>();
+    case Role::view_transfer:
+      return make_view_transfer(address);
+    case Role::switchboard:
+      return std::make_unique<Switchboard>();
     default:
       return nullptr;
   }

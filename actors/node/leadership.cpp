@@ -4,12 +4,14 @@
 #include <fmt/core.h>
 
 #include "schema/job_book.hpp"
+#include "schema/orders.hpp"
 
 namespace mesh {
 
 void Leadership::receive(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::Start>()) {
     context.spawn(local(Role::dispatcher), msg::DispatcherStart{.term = Term{context.self().key}});
+    context.spawn(local(Role::scheduler), msg::SchedulerStart{.term = Term{context.self().key}});
     context.spawn(local(Role::survey), msg::Start{});
   } else if (const auto exited = mail.payload.as<msg::Exited>()) {
     context.exit(

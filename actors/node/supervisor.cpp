@@ -6,41 +6,41 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "schema/leases.hpp"
+#include "schema/orders.hpp"
+#include "services/settings.hpp"
 #include "store/damage.hpp"
 
 namespace mesh {
 namespace {
 
 /// Each starts after those that it speaks to first.
-constexpr std::array children{Role::store,   Role::blob_disk, Role::monitor,  Role::link,
-                              Role::reader,  Role::blobs,     Role::executor, Role::desk,
-                              Role::replica, Role::roster,    Role::shell,    Role::gateway};
+constexpr std::array children{Role::store,   Role::blob_disk, Role::monitor,    Role::link,
+                              Role::reader,  Role::blobs,     Role::executor,   Role::desk,
+                              Role::replica, Role::roster,    Role::reconciler, Role::switchboard,
+                              Role::shell,   Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
-constexpr std::array<std::pair<Role, Role>, 9> dependents{{
+constexpr std::array<std::pair<Role, Role>, 10> dependents{{
     {Role::store, Role::replica},
     {Role::store, Role::reader},
     {Role::blob_disk, Role::blobs},
     {Role::blobs, Role::executor},
     {Role::link, Role::roster},
     {Role::desk, Role::gateway},
+    {Role::switchboard, Role::gateway},
     {Role::roster, Role::replica},
     {Role::replica, Role::roster},
     // The ids of leases are unique only within one dispatcher, so the next needs a new term.
     {Role::leadership, Role::replica},
 }};
 
-/// An executor's session is its member's incarnation, and below that a count of starts.
-constexpr unsigned start_count_bits = 24;
+constexpr std::uint64_t parking_timer = 1;
+constexpr std::uint64_t hand_over_timer = 2;
 
 }  // namespace
 
 void Supervisor::receive(const Envelope& mail, Context& context) {
-  if (ending_ && (mail.payload.is<msg::Done>() || mail.payload.is<msg::Tick>())) {
-    context.exit();
-    return;
-  }
-  dispatch<msg::NodeStart, msg::Leadership, msg::Exited, msg::StopMember>(
+  dispatch<msg::NodeStart, msg::Leadership, msg::Exited, msg::StopMember, msg::Done, msg::Tick>(
       mail.payload, [&](auto message) { on(std::move(message), context); });
 }
 
@@ -51,7 +51,7 @@ void Supervisor::on(msg::NodeStart start, Context& context) {
 
 Payload Supervisor::first_message(Role role) {
   const auto& self = start_.roster.front().self;
-  ++starts_;
+  const std::uint64_t session = self.front().incarnation << session_start_bits | ++starts_;
   switch (role) {
     case Role::replica:
       return msg::ReplicaStart{.found = start_.found, .seed = start_.seed + starts_};
@@ -60,8 +60,11 @@ Payload Supervisor::first_message(Role role) {
     case Role::desk:
       return start_.desk.front();
     case Role::executor:
-      return msg::ExecutorStart{.session = self.front().incarnation << start_count_bits | starts_,
-                                .self = self};
+      return msg::ExecutorStart{.session = session, .self = self};
+    case Role::reconciler:
+      return msg::ReconcilerStart{.session = session, .self = self};
+    case Role::switchboard:
+      return msg::SwitchboardStart{.session = session};
     default:
       return msg::Start{};
   }
@@ -89,6 +92,10 @@ void Supervisor::stop_leading(Context& context) {
 
 void Supervisor::on(const msg::Exited& exited, Context& context) {
   if (ending_ || (exited.role == Role::leadership && Term{exited.key} != leading_)) return;
+  if (parking_) {
+    hand_over(context);
+    return;
+  }
   const bool keeps_state = exited.role == Role::store || exited.role == Role::replica;
   if (keeps_state && tells_of_damage(exited.failure)) {
     context.exit(exited.failure);
@@ -127,9 +134,36 @@ void Supervisor::stop_with_dependents(Role failed, Context& context) {
 }
 
 void Supervisor::on(const msg::StopMember& /*stop*/, Context& context) {
+  if (std::exchange(parking_, true)) return;
+  if (!stopping_.empty()) {
+    hand_over(context);
+    return;
+  }
+  context.send(local(Role::reconciler), msg::StopMember{});
+  context.after(settings_.parking_wait, msg::Tick{.serial = parking_timer});
+}
+
+void Supervisor::on(const msg::Done& /*done*/, Context& context) {
+  if (context.sender().role == Role::reconciler) {
+    hand_over(context);
+  } else if (ending_) {
+    context.exit();
+  }
+}
+
+void Supervisor::on(const msg::Tick& tick, Context& context) {
+  if (tick.serial == hand_over_timer) {
+    context.exit();
+  } else if (!ending_) {
+    log::warning("stopping before every service has stored its view");
+    hand_over(context);
+  }
+}
+
+void Supervisor::hand_over(Context& context) {
   if (std::exchange(ending_, true)) return;
   context.send(local(Role::replica), msg::HandOver{});
-  context.after(settings_.hand_over_wait, msg::Tick{});
+  context.after(settings_.hand_over_wait, msg::Tick{.serial = hand_over_timer});
 }
 
 }  // namespace mesh

@@ -14,6 +14,8 @@ struct SupervisorSettings {
   /// More failures than this within the window end the member: restarting is not helping.
   std::size_t restart_budget = 5;
   Duration restart_window = 1min;
+  /// How long a stopping member waits for its services to store their views.
+  Duration parking_wait = 50s;
   /// How long a stopping leader waits for another to take over.
   Duration hand_over_wait = 1s;
 };
@@ -23,13 +25,16 @@ class Supervisor final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(start_, running_, stopping_, failures_, starts_, leading_, ending_)
+  MESH_STATE(start_, running_, stopping_, failures_, starts_, leading_, parking_, ending_)
 
  private:
   void on(msg::NodeStart start, Context& context);
   void on(const msg::Leadership& leadership, Context& context);
   void on(const msg::Exited& exited, Context& context);
   void on(const msg::StopMember& stop, Context& context);
+  void on(const msg::Done& done, Context& context);
+  void on(const msg::Tick& tick, Context& context);
+  void hand_over(Context& context);
 
   Payload first_message(Role role);
   void start_missing(Context& context);
@@ -44,6 +49,8 @@ class Supervisor final : public Actor {
   std::deque<Instant> failures_;
   std::uint64_t starts_ = 0;
   Term leading_ = Term::none;
+  /// It stops in two steps: its services store their views, and then it gives up the lead.
+  bool parking_ = false;
   bool ending_ = false;
 };
 

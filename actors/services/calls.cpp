@@ -22,7 +22,8 @@ void Calls::take(MemberId caller, msg::RoutedCall call) {
   Call fresh{caller, std::move(call)};
   if (waiting_.size() >= service_settings.waiting_calls ||
       waiting_bytes_ >= service_settings.waiting_call_bytes ||
-      std::any_of(waiting_.begin(), waiting_.end(), [&](auto& one) { return one.repeats(fresh); }) ||
+      std::any_of(waiting_.begin(), waiting_.end(),
+                  [&](auto& one) { return one.repeats(fresh); }) ||
       std::any_of(given_.begin(), given_.end(),
                   [&](auto& one) { return one.second.repeats(fresh); })) {
     return;

@@ -38,7 +38,8 @@ void Channels::connect(const std::vector<msg::ChannelEnd>& ends, bool complete) 
   }
   if (!complete) return;
   const auto removed = [&](const auto& entry) {
-    return std::none_of(ends_.begin(), ends_.end(), [&](auto& end) { return end.id == entry.first; });
+    return std::none_of(ends_.begin(), ends_.end(),
+                        [&](auto& end) { return end.id == entry.first; });
   };
   std::erase_if(outputs_, removed);
   std::erase_if(inputs_, removed);
@@ -49,15 +50,15 @@ void Channels::take(msg::ChannelData data, Context& context) {
   if (found == inputs_.end() || data.lineage < found->second.lineage) return;
   Input& input = found->second;
   if (data.lineage > input.lineage || data.base > input.consumed) {
-    input = {.lineage = data.lineage,
-             .consumed = data.base,
-             .uncounted = input.uncounted + input.given};
+    input = {
+        .lineage = data.lineage, .consumed = data.base, .uncounted = input.uncounted + input.given};
   }
   input.producer = context.sender();
   const std::uint64_t end = input.consumed + input.messages.size();
   if (data.first > end) return;
   for (std::uint64_t at = end - data.first;
-       at < data.messages.size() && input.messages.size() < service_limits::channel_capacity; ++at) {
+       at < data.messages.size() && input.messages.size() < service_limits::channel_capacity;
+       ++at) {
     input.messages.push_back(std::move(data.messages[at].bytes));
   }
   if (data.base < input.consumed) acknowledge(data.channel, input, context);
@@ -106,8 +107,9 @@ void Channels::take(msg::RunnerTurn& turn, Context& context) {
 }
 
 void Channels::acknowledge(ChannelId id, const Input& input, Context& context) {
-  context.send(input.producer,
-               msg::ChannelAck{.channel = id, .lineage = input.lineage, .consumed = input.consumed});
+  context.send(
+      input.producer,
+      msg::ChannelAck{.channel = id, .lineage = input.lineage, .consumed = input.consumed});
 }
 
 void Channels::feed(const Address& runner, bool running, Context& context) {
@@ -145,9 +147,9 @@ Instant Channels::transmit(InstanceId lineage, Context& context) {
       ++output.resends;
     }
     if (output.sent == 0) {
-      output.resend_at = context.now() + backed_off(service_settings.first_channel_retry,
-                                                    output.resends,
-                                                    service_settings.longest_channel_retry);
+      output.resend_at =
+          context.now() + backed_off(service_settings.first_channel_retry, output.resends,
+                                     service_settings.longest_channel_retry);
     }
     while (output.sent < output.messages.size()) {
       msg::ChannelData data{.channel = end.id,

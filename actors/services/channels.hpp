@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "base/actor.hpp"
-#include "services/spec.hpp"
 #include "schema/orders.hpp"
+#include "services/spec.hpp"
 
 namespace mesh {
 

@@ -18,7 +18,8 @@ std::vector<msg::ChannelEnd> ends_of(const ServiceTable& table, ServiceId servic
   for (const auto& [id, channel] : table.channels) {
     if (channel.from != service && channel.to != service) continue;
     const bool output = channel.from == service;
-    ends.push_back({.id = id, .name = channel.name, .output = output, .capacity = channel.capacity});
+    ends.push_back(
+        {.id = id, .name = channel.name, .output = output, .capacity = channel.capacity});
     if (const msg::Instance* peer = instance_of(table.services.at(channel.to));
         output && peer != nullptr) {
       ends.back().peer_member = peer->member;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "base/time.hpp"
 #include "schema/orders.hpp"
 #include "services/table.hpp"
 

@@ -55,8 +55,8 @@ void note_lost_state(msg::ServiceRecord& service, const std::string& why, Servic
     msg::Checkpoint& checkpoint = service.checkpoint.front();
     checkpoint.final = false;
     const std::uint64_t age_ms = edit.wall_ms() - std::min(edit.wall_ms(), checkpoint.wall_ms);
-    service.lost_state = fmt::format("STATE LOST since a checkpoint of {} s before: {}",
-                                     age_ms / 1000, why);
+    service.lost_state =
+        fmt::format("STATE LOST since a checkpoint of {} s before: {}", age_ms / 1000, why);
   }
   edit.log(name_of(service), "lost", service.lost_state);
 }
@@ -74,7 +74,8 @@ void decide(const msg::ReleaseService& command, ServiceEdit& edit) {
   }
   if (!command.untouched && !gives_up_view(*service)) {
     note_lost_state(*service, command.why, edit);
-    if (service->errand == msg::Errand::stop) ServiceEdit::end_errand(*service, service->lost_state);
+    if (service->errand == msg::Errand::stop)
+      ServiceEdit::end_errand(*service, service->lost_state);
   }
   edit.vacate(command.service);
 }
@@ -82,7 +83,8 @@ void decide(const msg::ReleaseService& command, ServiceEdit& edit) {
 void decide(const msg::BeginMove& command, ServiceEdit& edit) {
   if (command.services.empty() || command.services.size() != command.instances.size()) return;
   for (std::size_t at = 0; at < command.services.size(); ++at) {
-    const msg::ServiceRecord* service = holder_of(command.services[at], command.instances[at], edit);
+    const msg::ServiceRecord* service =
+        holder_of(command.services[at], command.instances[at], edit);
     if (service == nullptr || service->move != MoveId::none || service->fresh ||
         service->wanted != msg::Wanted::running ||
         (service->pinned_to != MemberId::none && service->pinned_to != command.target &&

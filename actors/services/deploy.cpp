@@ -17,17 +17,20 @@ Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& se
   const msg::ServiceSpec& present = spec_of(service);
   if (!has_view(service)) return {};
   if (is_native(spec) != is_native(present)) {
-    return failure("the view of {} is a {}, which the new content cannot take up; --fresh gives it up",
-                   spec.name, is_native(present) ? "program's" : "command's folder");
+    return failure(
+        "the view of {} is a {}, which the new content cannot take up; --fresh gives it up",
+        spec.name, is_native(present) ? "program's" : "command's folder");
   }
   if (spec.layout == present.layout) return {};
-  return failure("the view of {} has layout {}, and the new program has layout {}; --fresh gives "
-                 "the view up",
-                 spec.name, present.layout, spec.layout);
+  return failure(
+      "the view of {} has layout {}, and the new program has layout {}; --fresh gives "
+      "the view up",
+      spec.name, present.layout, spec.layout);
 }
 
 /// As it will be: a single deploy that names no group leaves the service in its own.
-msg::ServiceSpec completed(msg::ServiceSpec spec, const Deploy& command, const ServiceTable& table) {
+msg::ServiceSpec completed(msg::ServiceSpec spec, const Deploy& command,
+                           const ServiceTable& table) {
   const msg::ServiceRecord* present = table.find(spec.name);
   if (present != nullptr && !command.whole && spec.group.empty()) {
     spec.group = spec_of(*present).group;
@@ -78,7 +81,8 @@ Result<> check_whole(const ServiceTable& table) {
   std::map<std::pair<ServiceId, bool>, std::size_t> counts;
   std::set<std::pair<ServiceId, std::string>> names;
   for (const auto& [id, channel] : table.channels) {
-    if (channel.from == channel.to) return bad_input("channel {} leads back to its start", channel.name);
+    if (channel.from == channel.to)
+      return bad_input("channel {} leads back to its start", channel.name);
     for (const ServiceId end : {channel.from, channel.to}) {
       const msg::ServiceSpec& spec = spec_of(table.services.at(end));
       if (!is_native(spec)) {

@@ -36,18 +36,19 @@ void Pass::place(const msg::ServiceRecord& service) {
   if (has_eligible(sites)) {
     const msg::Verdict& best = sites.front().verdict;
     watch(service).obstacle.clear();
-    decide(service,
-           msg::PlaceService{.service = service.id,
-                             .member = best.member,
-                             .session = station(best.member).checkin.session,
-                             .why = fmt::format("on {}, {}", chart_.name(best.member), scored(best))});
+    decide(service, msg::PlaceService{
+                        .service = service.id,
+                        .member = best.member,
+                        .session = station(best.member).checkin.session,
+                        .why = fmt::format("on {}, {}", chart_.name(best.member), scored(best))});
     decided_.back().places = true;
     may_place_ = false;
     return;
   }
   watch(service).obstacle = "no member can take it: " + siting_.reasons(sites);
-  const bool hopeless = service.errand != msg::Errand::deploy ||
-                        std::any_of(sites.begin(), sites.end(), [](auto& one) { return one.banned; });
+  const bool hopeless =
+      service.errand != msg::Errand::deploy ||
+      std::any_of(sites.begin(), sites.end(), [](auto& one) { return one.banned; });
   if (service.errand != msg::Errand::none && hopeless && !any_unheard(sites)) {
     end_errand(service, watch(service).obstacle);
   }
@@ -106,7 +107,8 @@ void Pass::move_as_asked(const msg::ServiceRecord& service, MemberId target,
   if (site.verdict.eligible) {
     begin_move(party, target, why);
   } else if (!site.unheard) {
-    end_errand(service, fmt::format("it cannot move to {}: {}", chart_.name(target), site.verdict.why));
+    end_errand(service,
+               fmt::format("it cannot move to {}: {}", chart_.name(target), site.verdict.why));
   }
 }
 
@@ -159,7 +161,8 @@ void Pass::move_if_forced(const msg::ServiceRecord& service) {
   } else if (owner_is_busy(home.view) && !chart_.table.scheduler.paused &&
              now_ >= watch(service).placed_at + service_settings.settling) {
     const Party party = siting_.party_of(service);
-    if (moves_freely(party)) move_to_best(party, chart_.name(here) + " is wanted by its owner", true);
+    if (moves_freely(party))
+      move_to_best(party, chart_.name(here) + " is wanted by its owner", true);
   }
 }
 
@@ -204,9 +207,9 @@ void Pass::begin_move(const Party& party, MemberId target, const std::string& wh
   msg::BeginMove move{
       .target = target,
       .session = station(target).checkin.session,
-      .why = source == target ? fmt::format("on {}, {}", chart_.name(source), why)
-                              : fmt::format("from {} to {}: {}", chart_.name(source),
-                                            chart_.name(target), why)};
+      .why = source == target
+                 ? fmt::format("on {}, {}", chart_.name(source), why)
+                 : fmt::format("from {} to {}: {}", chart_.name(source), chart_.name(target), why)};
   for (const msg::ServiceRecord* service : party) {
     move.services.push_back(service->id);
     move.instances.push_back(service->instance.front().id);

@@ -62,9 +62,10 @@ Instant Reconciler::keep_notes(Context& context) {
   if (context.now() < store_at_) return store_at_;
   store_at_ = context.now() + service_settings.retry;
   if (!notes_read_) {
-    context.send(local(Role::store),
-                 msg::ReadRows{
-                     .scans = {{.from = key_of(0), .through = UINT64_MAX, .max_bytes = UINT64_MAX}}});
+    context.send(
+        local(Role::store),
+        msg::ReadRows{
+            .scans = {{.from = key_of(0), .through = UINT64_MAX, .max_bytes = UINT64_MAX}}});
     return store_at_;
   }
   msg::WriteRows write{.changes = {{.erase = true, .key = key_of(0), .last = key_of(UINT64_MAX)}}};

@@ -89,10 +89,9 @@ void Reconciler::assign(msg::Assignment assignment, Context& context) {
   Copy& copy = place->second;
   if (is_new) {
     copy.report = {.service = assignment.service, .instance = id};
-    context.spawn(service_actor(id),
-                  msg::ServiceStart{.assignment = {assignment},
-                                    .member_name = orders_.member_name,
-                                    .arch = start_.self.at(0).host.at(0).arch});
+    context.spawn(service_actor(id), msg::ServiceStart{.assignment = {assignment},
+                                                       .member_name = orders_.member_name,
+                                                       .arch = start_.self.at(0).host.at(0).arch});
     if (parting_) context.send(service_actor(id), msg::ServicePark{});
     context.send(service_actor(id),
                  msg::RunnerPermit{.until_ns = permit_until_.time_since_epoch().count()});
@@ -168,7 +167,8 @@ void Reconciler::on(msg::TransferReport report, Context& context) {
 void Reconciler::on(const msg::Exited& exited, Context& context) {
   if (exited.role == Role::view_transfer) {
     if (exited.failure.empty()) return;
-    on(msg::TransferReport{.move = MoveId{exited.key / 2}, .failure = exited.failure}, context);
+    on(msg::TransferReport{.move = move_of_transfer(exited.key), .failure = exited.failure},
+       context);
   } else if (departing_.erase(InstanceId{exited.key}) > 0) {
     sweep(context);
   } else if (const auto copy = copies_.find(InstanceId{exited.key}); copy != copies_.end()) {

@@ -20,8 +20,8 @@ class Reconciler final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(start_, leader_, term_, orders_, copies_, departing_, moves_, swept_, serial_, asked_,
-             permit_until_, checkin_at_, unanswered_, notes_, notes_read_, notes_wanted_, notes_saved_,
-             store_at_, parting_, part_by_, alarm_)
+             permit_until_, checkin_at_, unanswered_, notes_, notes_read_, notes_wanted_,
+             notes_saved_, store_at_, parting_, part_by_, alarm_)
 
  private:
   struct Copy {

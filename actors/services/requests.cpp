@@ -82,7 +82,8 @@ Payload carry_out(const msg::SteerScheduler& command, ServiceEdit& edit) {
     }
     case msg::Steering::autoreform_on:
     case msg::Steering::autoreform_off: {
-      const bool on = edit.scheduler().autoreform = command.steering == msg::Steering::autoreform_on;
+      const bool on = edit.scheduler().autoreform =
+          command.steering == msg::Steering::autoreform_on;
       edit.log({}, on ? "resumed" : "paused", "autoreform");
       return msg::Done{};
     }

@@ -164,7 +164,8 @@ void Scheduler::on(const msg::JobGrants& grants, Context& context) {
   if (context.tag() != reserve_tag_ || !knows_fleet_) return;
   std::map<MemberId, Resources> used;
   for (const auto* list : {&grants.members, &std::as_const(reserved_).members}) {
-    for (const msg::Reservation& one : *list) used[one.member()].add({one.cpus(), one.mem_bytes()}, 1);
+    for (const msg::Reservation& one : *list)
+      used[one.member()].add({one.cpus(), one.mem_bytes()}, 1);
   }
   for (const msg::Instance* instance : ungranted()) {
     const Station& home = station(instance->member);

@@ -19,8 +19,8 @@ class Service final : public Actor {
   MESH_STATE(assignment_, member_name_, arch_, stage_, program_, checkpoint_file_, has_runner_,
              motion_, permit_until_, stop_by_, retry_at_, started_, short_lives_, held_for_, round_,
              round_asker_, transfer_, source_stopped_, storing_, store_at_, stores_, parking_,
-             for_good_, draft_, awaits_blobs_, calls_, channels_, measured_, measured_at_,
-             report_, reported_, gone_, leave_at_, alarm_)
+             for_good_, draft_, awaits_blobs_, calls_, channels_, measured_, measured_at_, report_,
+             reported_, gone_, leave_at_, alarm_)
 
  private:
   enum class Stage : std::uint8_t { fetching, loading, awaiting_view, restoring, loaded, ended };

@@ -23,7 +23,8 @@ void Service::on(msg::RoutedCall call, Context& context) {
 }
 
 void Service::on(msg::ChannelData data, Context& context) {
-  if (stage_ >= Stage::restoring && stage_ != Stage::ended) channels_.take(std::move(data), context);
+  if (stage_ >= Stage::restoring && stage_ != Stage::ended)
+    channels_.take(std::move(data), context);
 }
 
 void Service::on(const msg::ChannelAck& ack, Context& context) {
@@ -77,8 +78,9 @@ void Service::on(const msg::RunnerMeasured& measured, Context& context) {
   const double seconds = to_seconds(context.now() - *since);
   const std::uint64_t steps = measured.steps - before.steps;
   const std::uint64_t calls = measured.calls - before.calls;
-  report_.performance = {{.member = context.self().member,
-                          .cpus = static_cast<double>(measured.cpu_ns - before.cpu_ns) / 1e9 / seconds}};
+  report_.performance = {
+      {.member = context.self().member,
+       .cpus = static_cast<double>(measured.cpu_ns - before.cpu_ns) / 1e9 / seconds}};
   if (!is_native(spec())) return;
   msg::Performance& performance = report_.performance.front();
   performance.step_rate = static_cast<double>(steps) / seconds;
@@ -88,8 +90,8 @@ void Service::on(const msg::RunnerMeasured& measured, Context& context) {
 }
 
 bool Service::should_stand_still() const {
-  return assignment_.duty != msg::Duty::run || parking_ || for_good_ ||
-         held_for_ != MoveId::none || storing_ == Storing::wanted || storing_ == Storing::saving ||
+  return assignment_.duty != msg::Duty::run || parking_ || for_good_ || held_for_ != MoveId::none ||
+         storing_ == Storing::wanted || storing_ == Storing::saving ||
          (storing_ != Storing::no && draft_.final);
 }
 

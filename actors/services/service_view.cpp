@@ -51,8 +51,9 @@ Instant Service::store(Context& context) {
   if (storing_ == Storing::no && !for_good_) {
     // Each checkpoint is committed before the next is made, so that none is left unnamed.
     const auto& committed = assignment_.checkpoint;
-    const bool settled = report_.stored.empty() ||
-                         (!committed.empty() && committed.front().hash == report_.stored.front().hash);
+    const bool settled =
+        report_.stored.empty() ||
+        (!committed.empty() && committed.front().hash == report_.stored.front().hash);
     const bool periodic = spec().checkpoint_every_ms != 0 && settled && report_.touched &&
                           assignment_.move == MoveId::none;
     if (!periodic && !winding_up()) return Instant::max();

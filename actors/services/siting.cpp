@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "policy/service_score.hpp"
 #include "services/limits.hpp"
+#include "services/settings.hpp"
 
 namespace mesh {
 namespace {
@@ -35,7 +36,8 @@ Siting::Siting(const Chart& chart) : chart_(chart) {
   for (const auto& [id, service] : chart.table.services) {
     for (const msg::Instance& instance : service.instance) settle(service, instance);
     const std::string& group = spec_of(service).group;
-    if (!group.empty() && service.wanted == msg::Wanted::running) groups_[group].push_back(&service);
+    if (!group.empty() && service.wanted == msg::Wanted::running)
+      groups_[group].push_back(&service);
   }
   for (const auto& [id, move] : chart.table.moves) {
     ++moves_[move.source];
@@ -99,6 +101,7 @@ std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
     site.unheard = true;
     return "has not yet checked in with the leader";
   }
+  if (station.silence >= service_settings.fence) return "does not answer";
   if (station.checkin.leaving) return "is stopping";
   if (!selections_.selects(demand.select, view)) return why_not_selected(demand.select, view);
   for (const msg::Ban& ban : service.bans) {
@@ -217,7 +220,8 @@ std::vector<msg::ScoreTerm> Siting::terms(const Party& party, const Station& sta
       {.name = "headroom", .value = headroom_score(station.view, more_cpus)},
       {.name = "performance", .value = performance(party, member)},
       {.name = "spread", .value = spread_score(others)}};
-  if (const auto near = nearness(party, station)) all.push_back({.name = "nearness", .value = *near});
+  if (const auto near = nearness(party, station))
+    all.push_back({.name = "nearness", .value = *near});
   if (mates > 0) all.push_back({.name = "group", .value = group_weight * mates});
   if (owner_is_busy(station.view)) all.push_back({.name = "owner busy", .value = busy_weight});
   if (returns) all.push_back({.name = "return", .value = return_weight});

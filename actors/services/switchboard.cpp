@@ -44,10 +44,10 @@ void Switchboard::on(msg::CallService call, Context& context) {
                                  format_size(service_limits::message_bytes))));
   } else if (names_.size() >= service_settings.open_calls ||
              bytes_ >= service_settings.open_call_bytes) {
-    context.reply(wrap(failure(
-        "{} is at its limit of {} open calls or {} in them; the call was not made",
-        name_of(view_, context.self().member), service_settings.open_calls,
-        format_size(service_settings.open_call_bytes))));
+    context.reply(
+        wrap(failure("{} is at its limit of {} open calls or {} in them; the call was not made",
+                     name_of(view_, context.self().member), service_settings.open_calls,
+                     format_size(service_settings.open_call_bytes))));
   } else {
     if (lines_.size() > service_limits::services) {
       std::erase_if(lines_, [](const auto& entry) { return entry.second.calls.empty(); });
@@ -133,9 +133,9 @@ void Switchboard::on(const msg::Tick& tick, Context& context) {
     expire(name, line, context);
     if (!line.calls.empty() && context.now() >= line.retry_at) {
       const bool placed = line.route && line.route->instance != InstanceId::none;
-      line.retry_at = context.now() + backed_off(service_settings.first_call_retry,
-                                                 placed ? ++line.retries : 0,
-                                                 service_settings.longest_call_retry);
+      line.retry_at =
+          context.now() + backed_off(service_settings.first_call_retry, placed ? ++line.retries : 0,
+                                     service_settings.longest_call_retry);
       line.sent = 0;
       locate(name, line, context);
     }
@@ -152,8 +152,8 @@ void Switchboard::locate(const std::string& name, Line& line, Context& context) 
 
 void Switchboard::reroute(Line& line, const msg::ServiceRoute& route, Context& context) {
   if (line.route == route) return;
-  const bool is_older = line.route && route.instance != InstanceId::none &&
-                        route.instance < line.route->instance;
+  const bool is_older =
+      line.route && route.instance != InstanceId::none && route.instance < line.route->instance;
   if (is_older) return;
   line.route = route;
   line.sent = line.retries = 0;

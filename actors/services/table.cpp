@@ -86,22 +86,22 @@ void ServiceTable::take(const msg::ServiceNews& news) {
 msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& service,
                          bool detail) {
   const msg::ServiceSpec& spec = spec_of(service);
-  msg::ServiceView view{.id = service.id,
-                        .name = spec.name,
-                        .summary = summary_of(work_of(spec)),
-                        .native = is_native(spec),
-                        .state = state_of(service),
-                        .member = member_of(service),
-                        .port = service.instance.empty() ? spec.port
-                                                         : spec_of(service.instance.front()).port,
-                        .pinned_to = service.pinned_to,
-                        .group = spec.group,
-                        .moves = service.moves,
-                        .gap_us = service.gap_us,
-                        .lost_state = service.lost_state,
-                        .outcome_ticket = service.outcome_ticket,
-                        .outcome_failure = service.outcome_failure,
-                        .homes = service.homes};
+  msg::ServiceView view{
+      .id = service.id,
+      .name = spec.name,
+      .summary = summary_of(work_of(spec)),
+      .native = is_native(spec),
+      .state = state_of(service),
+      .member = member_of(service),
+      .port = service.instance.empty() ? spec.port : spec_of(service.instance.front()).port,
+      .pinned_to = service.pinned_to,
+      .group = spec.group,
+      .moves = service.moves,
+      .gap_us = service.gap_us,
+      .lost_state = service.lost_state,
+      .outcome_ticket = service.outcome_ticket,
+      .outcome_failure = service.outcome_failure,
+      .homes = service.homes};
   if (const auto move = table.moves.find(service.move); move != table.moves.end()) {
     view.target = move->second.target;
     view.why = move->second.why;

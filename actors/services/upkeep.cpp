@@ -19,9 +19,9 @@ void Pass::decide(const msg::ServiceRecord& service, Payload command) {
 }
 
 void Pass::end_errand(const msg::ServiceRecord& service, std::string failure) {
-  decide(service, msg::EndErrand{.service = service.id,
-                                 .ticket = service.ticket,
-                                 .failure = std::move(failure)});
+  decide(service,
+         msg::EndErrand{
+             .service = service.id, .ticket = service.ticket, .failure = std::move(failure)});
 }
 
 void Pass::tend(const msg::ServiceRecord& service) {
@@ -44,7 +44,8 @@ void Pass::tend(const msg::ServiceRecord& service) {
     after_end(service, *report);
   } else if (home.checkin.session > instance->session) {
     after_end(service, {.why = "its member was ended without warning", .touched = true});
-  } else if (report == nullptr || gives_up_view(service) || service.wanted != msg::Wanted::running) {
+  } else if (report == nullptr || gives_up_view(service) ||
+             service.wanted != msg::Wanted::running) {
     return;
   } else if (report->gap_us >= 0 && service.gap_us < 0) {
     decide(service, msg::NoteGap{.service = service.id,
@@ -77,8 +78,8 @@ bool Pass::commit_checkpoint(const msg::ServiceRecord& service, const msg::Insta
                          service.checkpoint.front().instance == stored.instance &&
                          service.checkpoint.front().serial >= stored.serial;
   // A final one is reported before it has spread. It will do, if no more is to come of its member.
-  const bool spreading = stored.final && report.phase != msg::Phase::ended &&
-                         !station(member_of(service)).lost();
+  const bool spreading =
+      stored.final && report.phase != msg::Phase::ended && !station(member_of(service)).lost();
   if (committed || spreading) return false;
   decide(service, msg::StoreCheckpoint{.service = service.id, .checkpoint = {stored}});
   return true;
@@ -92,8 +93,10 @@ void Pass::after_end(const msg::ServiceRecord& service, const msg::InstanceRepor
   const bool had_view = report.touched || instance.origin == msg::Origin::folder ||
                         instance.origin == msg::Origin::move;
   const std::string why = fmt::format("on {}, {}", chart_.name(instance.member), report.why);
-  if (report.trouble != msg::Trouble::none && std::exchange(own.last_crashed, instance.id) != instance.id) {
-    std::erase_if(own.crashes, [&](Instant at) { return at + service_settings.crash_window < now_; });
+  if (report.trouble != msg::Trouble::none &&
+      std::exchange(own.last_crashed, instance.id) != instance.id) {
+    std::erase_if(own.crashes,
+                  [&](Instant at) { return at + service_settings.crash_window < now_; });
     own.retry_at = now_ + backed_off(service_settings.first_restart_wait,
                                      static_cast<unsigned>(own.crashes.size()),
                                      service_settings.longest_restart_wait);
@@ -114,9 +117,9 @@ void Pass::after_end(const msg::ServiceRecord& service, const msg::InstanceRepor
              same_content(spec_of(service), spec_of(instance))) {
     end_errand(service, why);
   } else if (now_ >= own.retry_at && !home.checkin.leaving) {
-    decide(service, msg::ResumeService{.service = service.id,
-                                       .instance = instance.id,
-                                       .session = home.checkin.session});
+    decide(service,
+           msg::ResumeService{
+               .service = service.id, .instance = instance.id, .session = home.checkin.session});
   }
 }
 

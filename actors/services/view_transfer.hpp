@@ -20,6 +20,10 @@ constexpr Address target_transfer(MoveId move) {
   return local(Role::view_transfer, raw(move) * 2 + 1);
 }
 
+constexpr MoveId move_of_transfer(std::uint64_t key) {
+  return MoveId{key / 2};
+}
+
 /// It exists only while the committed state names its move, and serves only that move's target.
 class ViewSender final : public Actor {
  public:
@@ -52,9 +56,9 @@ class ViewReceiver final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(move_, parts_, stage_, part_, round_, round_bytes_, last_round_bytes_, rounds_, serial_,
-             chunks_, asked_, taken_, arrived_, runner_busy_, retry_at_, retries_, last_arrival_,
-             patience_, report_, alarm_)
+  MESH_STATE(move_, parts_, stage_, part_, round_, round_bytes_, last_round_bytes_, rounds_,
+             serial_, chunks_, asked_, taken_, arrived_, runner_busy_, retry_at_, retries_,
+             last_arrival_, patience_, report_, alarm_)
 
  private:
   enum class Stage : std::uint8_t { loading, copying, finishing, restoring, over };
