@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/sdk/MeshProgram.cmake)
 
 add_custom_target(examples)
-foreach(name collatz noop primes scramble spin)
+foreach(name collatz counter noop primes relay scramble spin)
   mesh_add_program(${name} ${name}.cpp)
   add_dependencies(examples ${name})
 endforeach()

@@ -1,4 +1,4 @@
-# Builds native programs. Any CMake project may include this file.
+# Builds native programs and services. Any CMake project may include this file.
 include_guard(GLOBAL)
 
 add_library(mesh_sdk INTERFACE)

@@ -50,6 +50,33 @@ std::optional<std::vector<pid_t>> scan_for_children(pid_t parent) {
   return ids;
 }
 
+std::vector<pid_t> descendants() {
+  std::vector<pid_t> found = children_of(::getpid()).value_or(std::vector<pid_t>{});
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const auto children = children_of(found[next]);
+    if (children) found.insert(found.end(), children->begin(), children->end());
+  }
+  return found;
+}
+
+/// A process's own, and that of the children which it has reaped.
+Duration cpu_time_of(pid_t id) {
+  // After its name, the line has eleven other fields and then these four, in clock ticks.
+  constexpr int first_field = 11;
+  constexpr int fields = 4;
+  const auto stat = read_file(fmt::format("/proc/{}/stat", id), max_list_bytes);
+  std::size_t space = stat ? stat->rfind(") ") : std::string::npos;
+  std::int64_t ticks = 0;
+  for (int field = 0; field < first_field + fields && space != std::string::npos; ++field) {
+    space = stat->find(' ', space + 1);
+    if (field < first_field || space == std::string::npos) continue;
+    std::int64_t some = 0;
+    std::from_chars(stat->data() + space + 1, stat->data() + stat->size(), some);
+    ticks += some;
+  }
+  return ticks * (Duration{1s} / ::sysconf(_SC_CLK_TCK));
+}
+
 std::string soft_limit(int resource) {
   rlimit limit{};
   ::getrlimit(resource, &limit);
@@ -78,22 +105,32 @@ std::optional<std::vector<pid_t>> children_of(pid_t parent) {
 
 void signal_descendants(int signal) {
   std::set<pid_t> targets;
-  std::vector<pid_t> unvisited{::getpid()};
-  while (!unvisited.empty()) {
-    const auto children = children_of(unvisited.back());
-    unvisited.pop_back();
-    if (!children) continue;
-    for (const pid_t child : *children) {
-      const pid_t group = ::getpgid(child);
-      targets.insert(group > 1 && group != ::getpgrp() ? -group : child);
-      unvisited.push_back(child);
-    }
+  for (const pid_t id : descendants()) {
+    const pid_t group = ::getpgid(id);
+    targets.insert(group > 1 && group != ::getpgrp() ? -group : id);
   }
   for (const pid_t target : targets) {
     ::kill(target, signal);
     // A stopped process would not act on the signal.
     if (signal != SIGKILL && signal != SIGSTOP) ::kill(target, SIGCONT);
   }
+}
+
+Duration cpu_time_of_descendants() {
+  rusage reaped{};
+  ::getrusage(RUSAGE_CHILDREN, &reaped);
+  Duration total{};
+  for (const timeval& time : {reaped.ru_utime, reaped.ru_stime}) {
+    total += time.tv_sec * 1s + time.tv_usec * 1us;
+  }
+  for (const pid_t id : descendants()) total += cpu_time_of(id);
+  return total;
+}
+
+std::string last_line(std::string_view printed) {
+  constexpr std::size_t longest_bytes = 200;
+  printed = printed.substr(0, printed.find_last_not_of(" \t\r\n") + 1);
+  return std::string{printed.substr(printed.rfind('\n') + 1, longest_bytes)};
 }
 
 std::string describe_ending(int status) {

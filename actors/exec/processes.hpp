@@ -5,7 +5,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "base/time.hpp"
 
 namespace mesh {
 
@@ -14,6 +17,12 @@ std::optional<std::vector<pid_t>> children_of(pid_t parent);
 
 /// Signals every descendant once, by whole process groups, so that a fork cannot slip through.
 void signal_descendants(int signal);
+
+/// The CPU time of all descendants, living or dead.
+Duration cpu_time_of_descendants();
+
+/// The last line that is not blank, cut to fit in a message.
+std::string last_line(std::string_view printed);
 
 /// "exit code 3" or "killed by SIGSEGV (Segmentation fault)", from a wait status.
 std::string describe_ending(int status);

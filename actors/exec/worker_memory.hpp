@@ -97,6 +97,12 @@ struct WorkerMemory {
   std::atomic<std::uint64_t> printed;
   ByteRing<last_words_capacity> last_words;
 
+  /// A service's permit, on CLOCK_BOOTTIME. Here a renewal is seen at the end of a long call,
+  /// whatever waits in the socket.
+  std::atomic<std::int64_t> permit_ns;
+  /// The call that a service's program is in, or 0.
+  std::atomic<std::uint64_t> running_call;
+
   std::array<BatchSlot, 2> slots;
 };
 

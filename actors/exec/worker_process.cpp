@@ -92,15 +92,15 @@ std::vector<char*> environment_for(const msg::JobSpec& spec) {
   return variables;
 }
 
-/// Its own session, no signal blocked or ignored, and no descriptors but the three given.
+/// Its own session, no signal blocked or ignored, and no descriptors but those given, from 0 up.
 class SpawnOptions {
  public:
-  explicit SpawnOptions(const std::array<int, 3>& standard) {
+  explicit SpawnOptions(const std::vector<int>& given) {
     ::posix_spawn_file_actions_init(&actions);
-    for (std::size_t target = 0; target < standard.size(); ++target) {
-      ::posix_spawn_file_actions_adddup2(&actions, standard.at(target), static_cast<int>(target));
+    for (std::size_t target = 0; target < given.size(); ++target) {
+      ::posix_spawn_file_actions_adddup2(&actions, given[target], static_cast<int>(target));
     }
-    ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    ::posix_spawn_file_actions_addclosefrom_np(&actions, static_cast<int>(given.size()));
     ::posix_spawnattr_init(&attributes);
     sigset_t signals;
     ::sigemptyset(&signals);
@@ -125,10 +125,11 @@ class SpawnOptions {
 }  // namespace
 
 WorkerProcess::Launch WorkerProcess::launch(const WorkerSettings& settings,
-                                            const msg::JobSpec& spec) {
+                                            const msg::JobSpec& spec,
+                                            std::optional<Service> service) {
   auto process = std::make_unique<WorkerProcess>();
   const int error = has_free_descriptors(settings.spare_descriptors + descriptors_to_launch)
-                        ? process->spawn(settings, spec)
+                        ? process->spawn(settings, spec, service)
                         : EMFILE;
   if (error == 0) return process;
   if (is_shortage(error)) {
@@ -141,7 +142,8 @@ WorkerProcess::Launch WorkerProcess::launch(const WorkerSettings& settings,
                          settings.executable, errno_text(error))};
 }
 
-int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spec) {
+int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spec,
+                         std::optional<Service> service) {
   // Sealed, because a file that user code shrank would fault in the member.
   const Descriptor file(::memfd_create("mesh-worker", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file || ::ftruncate(file.get(), sizeof(WorkerMemory)) != 0 ||
@@ -158,8 +160,12 @@ int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spe
   socket_.reset(pair[0]);
   const Descriptor theirs(pair[1]);
 
-  const SpawnOptions options({theirs.get(), file.get(), settings.log_descriptor});
-  const std::array<char*, 2> arguments{const_cast<char*>(settings.executable.c_str()), nullptr};
+  std::vector<int> given{theirs.get(), file.get(), settings.log_descriptor};
+  if (service && service->view >= 0) given.push_back(service->view);
+  const SpawnOptions options(given);
+  const std::array<char*, 3> arguments{const_cast<char*>(settings.executable.c_str()),
+                                       service ? const_cast<char*>(service_mode) : nullptr,
+                                       nullptr};
   KnownChildren& known = known_children();
   const std::lock_guard lock(known.mutex);
   pid_t id = 0;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -14,13 +15,23 @@
 
 namespace mesh {
 
+/// The argument that has mesh-worker run a service.
+constexpr const char* service_mode = "--service";
+
 /// Makes this process a child subreaper. From then on any new child of it that is in another
 /// session, and is not a worker, is taken for what a dead worker left and is killed.
 class WorkerProcess {
  public:
   using Launch = std::variant<std::unique_ptr<WorkerProcess>, msg::WorkerRefused>;
 
-  static Launch launch(const WorkerSettings& settings, const msg::JobSpec& spec);
+  struct Service {
+    /// The descriptor of a program's ViewFile, or -1.
+    int view = -1;
+  };
+
+  /// For a job, unless `service` is given.
+  static Launch launch(const WorkerSettings& settings, const msg::JobSpec& spec,
+                       std::optional<Service> service = std::nullopt);
 
   WorkerProcess() = default;
   WorkerProcess(const WorkerProcess&) = delete;
@@ -46,7 +57,8 @@ class WorkerProcess {
 
  private:
   /// Returns an errno, or 0.
-  int spawn(const WorkerSettings& settings, const msg::JobSpec& spec);
+  int spawn(const WorkerSettings& settings, const msg::JobSpec& spec,
+            std::optional<Service> service);
 
   /// Zero once reaped.
   pid_t id_ = 0;

@@ -16,6 +16,8 @@ struct WorkerSettings {
   std::string executable;
   /// An existing folder for large outputs.
   std::string spool;
+  /// Where the folders and the output of services go.
+  std::string services;
   /// The soft `ulimit -n` that the member started with, which user code gets back; 0 for its own.
   std::uint64_t descriptor_limit = 0;
   /// Where what programs print goes.
@@ -27,6 +29,8 @@ struct WorkerSettings {
   std::uint64_t output_limit_bytes = std::uint64_t{256} << 20U;
   /// Of what a program prints in one worker, so that it cannot flood the member's log.
   std::uint64_t print_limit_bytes = std::uint64_t{64} << 10U;
+  /// A service's stream keeps the segment that is being written, and the one before it.
+  std::uint64_t output_segment_bytes = std::uint64_t{8} << 20U;
   /// Peeks that wait for the process; more are told that the item is not running.
   std::size_t max_peeks = 64;
   /// Processes in a row that may die with no item to blame, before the worker gives up.

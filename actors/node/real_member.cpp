@@ -9,6 +9,8 @@
 #include "api/gateway.hpp"
 #include "base/log.hpp"
 #include "blobs/blob_disk.hpp"
+#include "exec/runner.hpp"
+#include "exec/service_disk.hpp"
 #include "exec/worker.hpp"
 #include "fleet/monitor.hpp"
 #include "net/link.hpp"
@@ -58,6 +60,10 @@ struct Outside {
         return std::make_unique<Monitor>(folder, when_busy);
       case Role::worker:
         return std::make_unique<Worker>(worker);
+      case Role::runner:
+        return std::make_unique<Runner>(worker);
+      case Role::service_disk:
+        return std::make_unique<ServiceDisk>(folder);
       case Role::shell:
         return std::make_unique<Inspector>(shell);
       default:
@@ -154,6 +160,7 @@ RealMember::RealMember(RealMemberSettings settings)
               .client_listener = std::move(settings.client_listener),
               .worker = {.executable = beside_own_executable("mesh-worker"),
                          .spool = settings.folder.spool(),
+                         .services = settings.folder.services(),
                          .descriptor_limit = settings.worker_descriptor_limit},
               .shell = shell});
   site_ = runtime_->add_site(settings.identity.member,

@@ -5,11 +5,12 @@
 
 namespace mesh::worker {
 
-std::vector<std::string> Assignment::environment() const {
-  std::set<std::string_view> taken{"MESH_JOB",         "MESH_ITEM",          "MESH_VALUE",
-                                   "MESH_ATTEMPT",     "MESH_MEMBER",        "MESH_RANK",
-                                   "MESH_RANKS",       "MESH_LOCAL_RANK",    "MESH_MASTER_ADDR",
-                                   "MESH_MASTER_PORT", "MESH_CHECKPOINT_DIR"};
+std::vector<std::string> inherited_environment(const msg::JobSpec& spec) {
+  std::set<std::string_view> taken{
+      "MESH_JOB",         "MESH_ITEM",        "MESH_VALUE",          "MESH_ATTEMPT",
+      "MESH_MEMBER",      "MESH_RANK",        "MESH_RANKS",          "MESH_LOCAL_RANK",
+      "MESH_MASTER_ADDR", "MESH_MASTER_PORT", "MESH_CHECKPOINT_DIR", "MESH_SERVICE",
+      "MESH_STATE",       "MESH_PORT"};
   std::vector<std::string> variables;
   // From the back, because the last value given for a name stands.
   std::for_each(spec.env.rbegin(), spec.env.rend(), [&](const std::string& variable) {
@@ -18,6 +19,11 @@ std::vector<std::string> Assignment::environment() const {
     variables.push_back(name == "PWD" && !spec.cwd.empty() ? "PWD=" + spec.cwd : variable);
   });
   std::reverse(variables.begin(), variables.end());
+  return variables;
+}
+
+std::vector<std::string> Assignment::environment() const {
+  std::vector<std::string> variables = inherited_environment(spec);
   variables.push_back(fmt::format("MESH_JOB={}", raw(start.job)));
   variables.push_back("MESH_MEMBER=" + start.member_name);
   return variables;

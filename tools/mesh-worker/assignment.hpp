@@ -9,6 +9,9 @@
 
 namespace mesh::worker {
 
+/// Each variable once, and without those that described the submitter's own item or service.
+std::vector<std::string> inherited_environment(const msg::JobSpec& spec);
+
 struct Assignment {
   Channel channel;
   WorkerMemory& memory;
@@ -16,8 +19,7 @@ struct Assignment {
   msg::WorkerStart start;
   msg::JobSpec spec;
 
-  /// The job's variables, each once and without those that described the submitter's own item,
-  /// and then MESH_JOB and MESH_MEMBER.
+  /// The submitter's variables, and then MESH_JOB and MESH_MEMBER.
   std::vector<std::string> environment() const;
 };
 

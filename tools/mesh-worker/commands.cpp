@@ -2,10 +2,8 @@
 #include "commands.hpp"
 
 #include <fcntl.h>
-#include <sys/signalfd.h>
 
 #include <cerrno>
-#include <csignal>
 
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
@@ -25,20 +23,6 @@ Outcome unstarted(int code, const std::string& why) {
   return {code, {.failed = true, .why = why.substr(0, max_why_bytes)}};
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& one : strings) pointers.push_back(one.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-bool is_text_file(const std::string& path) {
-  const auto file = open_file(path, O_RDONLY);
-  const auto head = file ? read_at(file->get(), 0, 256) : file.error();
-  return head && as_text(*head).find('\0') == std::string_view::npos;
-}
-
 class Commands {
  public:
   explicit Commands(Assignment& job)
@@ -47,14 +31,8 @@ class Commands {
         numbering_(job.spec.segments),
         command_(job.spec),
         environment_(job.environment()) {
-    // With SIGXFSZ blocked, a spool file that passes `ulimit -f` is an error and not a death.
-    sigset_t blocked;
-    ::sigemptyset(&blocked);
-    ::sigaddset(&blocked, SIGCHLD);
-    child_signals_.reset(::signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK));
+    child_signals_ = hear_children();
     if (!child_signals_) refuse_for_room(errno);
-    ::sigaddset(&blocked, SIGXFSZ);
-    ::sigprocmask(SIG_BLOCK, &blocked, nullptr);
     if (job.start.item_list.empty()) return;
     auto list = open_file(job.start.item_list, O_RDONLY);
     if (!list) job.channel.refuse(msg::Refusal::missing, list.error().message);

@@ -1,6 +1,7 @@
-// mesh-worker: the process that runs user code for a member, one item at a time.
+// mesh-worker: the process that runs user code for a member: a job's items one at a time, or one
+// copy of a service.
 //
-// Its worker actor starts it with a socket as stdin and the shared memory as stdout.
+// Its actor starts it with a socket as stdin and the shared memory as stdout.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,7 +14,9 @@
 #include "commands.hpp"
 #include "exec/numbering.hpp"
 #include "exec/runnable.hpp"
+#include "exec/worker_process.hpp"
 #include "program.hpp"
+#include "service/serve.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -43,7 +46,7 @@ void limit_descriptors(std::uint64_t soft) {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-[[noreturn]] void serve(Descriptor socket, WorkerMemory& memory) {
+[[noreturn]] void serve_job(Descriptor socket, WorkerMemory& memory) {
   Assignment job{.channel = Channel{std::move(socket)}, .memory = memory};
   auto setup = job.channel.await().payload.as<msg::ProcessSetup>();
   auto start = job.channel.await().payload.as<msg::WorkerStart>();
@@ -69,10 +72,18 @@ void limit_descriptors(std::uint64_t soft) {
   run_program(job);
 }
 
+[[noreturn]] void serve_copy(Descriptor socket, WorkerMemory& memory) {
+  Copy copy = await_copy(std::move(socket), memory);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  limit_descriptors(copy.setup.descriptor_limit);
+  if (copy.work().programs.empty()) serve_command(copy);
+  serve_program(copy);
+}
+
 }  // namespace
 }  // namespace mesh::worker
 
-int main() {
+int main(int count, char** arguments) {
   mesh::WorkerMemory* memory = mesh::worker::map_memory();
   if (memory == nullptr) {
     std::fputs("mesh-worker is started by a mesh-node of the same version; use `mesh run`\n",
@@ -84,5 +95,8 @@ int main() {
     std::perror("mesh-worker: cannot open /dev/null");
     return 1;
   }
-  mesh::worker::serve(std::move(socket), *memory);
+  if (count > 1 && std::string_view{arguments[1]} == mesh::service_mode) {
+    mesh::worker::serve_copy(std::move(socket), *memory);
+  }
+  mesh::worker::serve_job(std::move(socket), *memory);
 }

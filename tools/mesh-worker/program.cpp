@@ -18,6 +18,7 @@
 #include "exec/numbering.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
+#include "exec/shared_object.hpp"
 #include "keeper.hpp"
 
 namespace mesh::worker {
@@ -114,7 +115,7 @@ class Host {
 
   void load(const std::string& path) {
     void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = library == nullptr ? nullptr : ::dlsym(library, "mesh_program_entry");
+    void* entry = library == nullptr ? nullptr : ::dlsym(library, program_entry_point);
     if (entry == nullptr) refuse("cannot load the program: " + renamed(::dlerror(), path));
     const mesh_program* given = reinterpret_cast<decltype(&mesh_program_entry)>(entry)();
     if (given == nullptr) refuse("the program's mesh_program_entry returned null");

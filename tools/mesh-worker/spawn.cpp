@@ -2,12 +2,15 @@
 // a worker that runs commands has none.
 #include "spawn.hpp"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+
+#include "base/files.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -17,7 +20,7 @@ void become(const SpawnRequest& request) {
   sigset_t none;
   ::sigemptyset(&none);
   // The death signal covers a worker and its member that are killed together. It follows the
-  // thread that spawned, and this process has only one.
+  // thread that spawned, which is the first of this process.
   if (::setsid() < 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
       ::dup2(request.out, STDOUT_FILENO) < 0 || ::dup2(request.err, STDERR_FILENO) < 0 ||
       (*request.folder != '\0' && ::chdir(request.folder) != 0) ||
@@ -28,6 +31,20 @@ void become(const SpawnRequest& request) {
 }
 
 }  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& one : strings) pointers.push_back(one.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool is_text_file(const std::string& path) {
+  const auto file = open_file(path, O_RDONLY);
+  const auto head = file ? read_at(file->get(), 0, 256) : file.error();
+  return head && as_text(*head).find('\0') == std::string_view::npos;
+}
 
 Spawned spawn(const SpawnRequest& request) {
   // The child shares this memory until it has called exec.

@@ -3,6 +3,9 @@
 
 #include <sys/types.h>
 
+#include <string>
+#include <vector>
+
 namespace mesh::worker {
 
 struct SpawnRequest {
@@ -20,6 +23,12 @@ struct Spawned {
   /// An errno, if there is no process.
   int error = 0;
 };
+
+/// As exec takes them, with a null at the end.
+std::vector<char*> pointers_to(std::vector<std::string>& strings);
+
+/// Such a file with no #! line is a script for the shell.
+bool is_text_file(const std::string& path);
 
 /// The process has its own session, no blocked signal, and the worker's stdin.
 Spawned spawn(const SpawnRequest& request);

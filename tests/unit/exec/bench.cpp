@@ -215,10 +215,16 @@ std::string WorkerBench::read(std::string_view name) const {
   return content ? *content : std::string{};
 }
 
-std::vector<pid_t> WorkerBench::await_pids(std::size_t count) const {
+pid_t parent_of(pid_t id) {
+  const std::string stat = *read_file(fmt::format("/proc/{}/stat", id), SIZE_MAX);
+  return std::stoi(stat.substr(stat.rfind(") ") + 4));
+}
+
+std::vector<pid_t> await_pids_in(const Scratch& folder, std::size_t count) {
   std::string lines;
   eventually([&] {
-    lines = read("pids");
+    const auto content = read_file(folder / "pids", SIZE_MAX);
+    lines = content ? *content : "";
     return static_cast<std::size_t>(std::count(lines.begin(), lines.end(), '\n')) >= count;
   });
   std::vector<pid_t> ids;

@@ -35,6 +35,9 @@ struct Heard {
 void eventually(const std::function<bool()>& condition);
 bool mentions(std::string_view text, std::string_view part);
 bool none_alive(const std::vector<pid_t>& ids);
+pid_t parent_of(pid_t id);
+/// Waits until the file "pids" there has that many lines.
+std::vector<pid_t> await_pids_in(const Scratch& folder, std::size_t count);
 std::string write_list(const Scratch& folder, const std::vector<Cells>& items);
 
 class WorkerBench {
@@ -71,8 +74,7 @@ class WorkerBench {
   /// Starts a worker, and runs the first `count` items as batch 1.
   const Heard& run(std::uint64_t count);
 
-  /// Waits until the file "pids" has that many lines.
-  std::vector<pid_t> await_pids(std::size_t count) const;
+  std::vector<pid_t> await_pids(std::size_t count) const { return await_pids_in(folder, count); }
   /// Empty if there is no such file in `folder`.
   std::string read(std::string_view name) const;
   bool spool_is_empty() const;

@@ -1,0 +1,162 @@
+// Walks a folder once, and then reads its stream from any chunk.
+#include <dirent.h>
+#include <endian.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/ranges.hpp"
+#include "exec/view_chunk.hpp"
+#include "service/folder_stream.hpp"
+
+namespace mesh::worker {
+namespace {
+
+constexpr std::size_t heads_per_write_bytes = std::size_t{64} << 10U;
+
+}  // namespace
+
+void FolderEntry::append_to(Bytes& stream) const {
+  for (const std::uint64_t number : {mode, modified_s, modified_ns, path_bytes, content_bytes}) {
+    for (std::size_t index = 0; index < sizeof number; ++index) {
+      stream.push_back(static_cast<std::uint8_t>(number >> (8 * index)));
+    }
+  }
+}
+
+FolderEntry FolderEntry::read(ByteView bytes) {
+  std::array<std::uint64_t, encoded_bytes / sizeof(std::uint64_t)> numbers{};
+  std::memcpy(numbers.data(), bytes.data(), std::min(bytes.size(), encoded_bytes));
+  for (std::uint64_t& number : numbers) number = le64toh(number);
+  return {numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]};
+}
+
+std::uint64_t FolderEntry::head_bytes() const {
+  return encoded_bytes + path_bytes + (S_ISLNK(mode) ? content_bytes : 0);
+}
+
+std::uint64_t FolderEntry::file_bytes() const {
+  return S_ISREG(mode) ? content_bytes : 0;
+}
+
+Result<FolderPacker> FolderPacker::survey(const std::string& folder, const std::string& scratch) {
+  auto root = open_file(folder, O_RDONLY | O_DIRECTORY);
+  if (!root) return root.error();
+  auto heads = open_file(scratch, O_RDWR | O_CREAT | O_TRUNC);
+  if (!heads) return heads.error();
+  ::unlink(scratch.c_str());
+  FolderPacker packer;
+  packer.folder_ = folder;
+  packer.root_ = std::move(*root);
+  packer.heads_ = std::move(*heads);
+  Result<> done = packer.walk(packer.root_.get(), ".", "");
+  if (done) done = packer.add({}, "");
+  if (!done) return done.error();
+  return packer;
+}
+
+Result<> FolderPacker::walk(int parent, const char* name, const std::string& path) {
+  const auto trouble = [&] { return system_failure("cannot read " + folder_ + "/" + path); };
+  struct stat status {};
+  if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return trouble();
+  FolderEntry entry{.mode = status.st_mode,
+                    .modified_s = static_cast<std::uint64_t>(status.st_mtim.tv_sec),
+                    .modified_ns = static_cast<std::uint64_t>(status.st_mtim.tv_nsec)};
+  if (S_ISREG(status.st_mode)) {
+    entry.content_bytes = static_cast<std::uint64_t>(status.st_size);
+    return add(entry, path);
+  }
+  if (S_ISLNK(status.st_mode)) {
+    std::string target(FolderEntry::longest_path_bytes, '\0');
+    const ssize_t size = ::readlinkat(parent, name, target.data(), target.size());
+    if (size < 0) return trouble();
+    entry.content_bytes = static_cast<std::uint64_t>(size);
+    return add(entry, path, std::string_view{target}.substr(0, entry.content_bytes));
+  }
+  if (!S_ISDIR(status.st_mode)) return {};
+  if (auto added = add(entry, path); !added) return added;
+
+  Descriptor folder(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder) return trouble();
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(folder.get()), ::closedir);
+  if (!listing) return trouble();
+  const int inside = folder.release();
+  while (true) {
+    errno = 0;
+    const dirent* found = ::readdir(listing.get());
+    if (found == nullptr) return errno == 0 ? Result<>{} : trouble();
+    const std::string child = found->d_name;
+    if (child == "." || child == "..") continue;
+    auto walked =
+        walk(inside, child.c_str(), path.empty() ? child : fmt::format("{}/{}", path, child));
+    if (!walked) return walked;
+  }
+}
+
+Result<> FolderPacker::add(FolderEntry entry, const std::string& path, std::string_view target) {
+  if (path.size() > FolderEntry::longest_path_bytes) {
+    return failure("a path in {} is over {} bytes; shorten {}...", folder_,
+                   FolderEntry::longest_path_bytes, path.substr(0, 80));
+  }
+  entry.path_bytes = path.size();
+  entry.append_to(unwritten_heads_);
+  unwritten_heads_.insert(unwritten_heads_.end(), path.begin(), path.end());
+  unwritten_heads_.insert(unwritten_heads_.end(), target.begin(), target.end());
+  const Mark mark = end_;
+  end_.in_heads += entry.head_bytes();
+  end_.in_stream += entry.head_bytes() + entry.file_bytes();
+  file_bytes_ += entry.file_bytes();
+  marks_.resize(chunks_for(end_.in_stream), mark);
+  if (entry.mode != 0 && unwritten_heads_.size() < heads_per_write_bytes) return {};
+  if (const Result<> written = write_all(heads_.get(), std::exchange(unwritten_heads_, {}));
+      !written) {
+    return failure("cannot list the folder in the member's spool: {}", written.error().message);
+  }
+  return {};
+}
+
+Result<> FolderPacker::read(std::uint64_t offset, std::span<std::uint8_t> into) const {
+  const Range wanted{offset, offset + into.size()};
+  const auto place_of = [&](const Range& part) {
+    return into.subspan(part.first() - offset, length(part));
+  };
+  for (Mark mark = marks_.at(offset / view_chunk_bytes); mark.in_stream < wanted.end();) {
+    auto head = read_at(heads_.get(), mark.in_heads, FolderEntry::encoded_bytes);
+    const FolderEntry entry = FolderEntry::read(head ? *head : Bytes(1));
+    if (head) head = read_at(heads_.get(), mark.in_heads, entry.head_bytes());
+    if (!head || head->size() < entry.head_bytes()) return failure("cannot read the folder's list");
+
+    const std::uint64_t content_at = mark.in_stream + entry.head_bytes();
+    if (const Range part = overlap(wanted, {mark.in_stream, content_at}); !is_empty(part)) {
+      std::memcpy(place_of(part).data(), &(*head)[part.first() - mark.in_stream], length(part));
+    }
+    mark = {mark.in_heads + entry.head_bytes(), content_at + entry.file_bytes()};
+    if (const Range part = overlap(wanted, {content_at, mark.in_stream}); !is_empty(part)) {
+      const std::string path{as_text(*head).substr(FolderEntry::encoded_bytes)};
+      if (auto got = read_file_part(path, part.first() - content_at, place_of(part)); !got)
+        return got;
+    }
+  }
+  return {};
+}
+
+Result<> FolderPacker::read_file_part(const std::string& path, std::uint64_t offset,
+                                      std::span<std::uint8_t> into) const {
+  const Descriptor file(
+      ::openat(root_.get(), path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  while (!into.empty()) {
+    const ssize_t got =
+        file ? ::pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset)) : -1;
+    if (got < 0) return system_failure(fmt::format("cannot read {}/{}", folder_, path));
+    if (got == 0) return failure("{}/{} was cut short while it was copied", folder_, path);
+    into = into.subspan(static_cast<std::size_t>(got));
+    offset += static_cast<std::uint64_t>(got);
+  }
+  return {};
+}
+
+}  // namespace mesh::worker

@@ -1,0 +1,113 @@
+// A command's folder as a stream of bytes, for a move or a checkpoint.
+//
+// The stream has an entry for the folder itself and for all in it, each folder before its content,
+// and then an entry of zeros. An entry is its five numbers, its path, and then a file's bytes or a
+// link's target. Sockets, pipes and devices are left out, and hard links become separate files.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+
+namespace mesh::worker {
+
+/// Little-endian in the stream.
+struct FolderEntry {
+  /// As st_mode, with the type.
+  std::uint64_t mode = 0;
+  std::uint64_t modified_s = 0;
+  std::uint64_t modified_ns = 0;
+  std::uint64_t path_bytes = 0;
+  std::uint64_t content_bytes = 0;
+
+  static constexpr std::size_t encoded_bytes = 40;
+  /// Of a path or a link's target.
+  static constexpr std::size_t longest_path_bytes = 4095;
+
+  void append_to(Bytes& stream) const;
+  static FolderEntry read(ByteView bytes);
+
+  /// All of the entry but a file's bytes.
+  std::uint64_t head_bytes() const;
+  std::uint64_t file_bytes() const;
+};
+
+/// Makes any chunk of the stream on demand, from a folder that no longer changes. The heads of the
+/// entries go to a file, so that memory holds only a mark for each chunk.
+class FolderPacker {
+ public:
+  /// `scratch` is a path that it may use for a moment.
+  static Result<FolderPacker> survey(const std::string& folder, const std::string& scratch);
+
+  std::uint64_t stream_bytes() const { return end_.in_stream; }
+  std::uint64_t file_bytes() const { return file_bytes_; }
+
+  /// `offset` is a multiple of view_chunk_bytes.
+  Result<> read(std::uint64_t offset, std::span<std::uint8_t> into) const;
+
+ private:
+  /// Where an entry begins.
+  struct Mark {
+    std::uint64_t in_heads = 0;
+    std::uint64_t in_stream = 0;
+  };
+
+  Result<> walk(int parent, const char* name, const std::string& path);
+  Result<> add(FolderEntry entry, const std::string& path, std::string_view target = {});
+  Result<> read_file_part(const std::string& path, std::uint64_t offset,
+                          std::span<std::uint8_t> into) const;
+
+  std::string folder_;
+  Descriptor root_;
+  Descriptor heads_;
+  Bytes unwritten_heads_;
+  /// For each chunk, the entry that holds its first byte.
+  std::vector<Mark> marks_;
+  Mark end_;
+  std::uint64_t file_bytes_ = 0;
+};
+
+/// Builds a folder from the stream. Each entry is made anew, by a single name, in a folder that was
+/// made here and is held open, so no stream can reach outside. Fault::bad_input means that the
+/// stream is not sound. After any failure it is of no further use.
+class FolderUnpacker {
+ public:
+  /// An empty folder.
+  explicit FolderUnpacker(Descriptor root);
+
+  Result<> feed(ByteView bytes);
+  /// Checks that the stream has ended, and makes all of it durable.
+  Result<> finish();
+
+  std::uint64_t fed_bytes() const { return fed_bytes_; }
+  std::uint64_t file_bytes() const { return file_bytes_; }
+
+ private:
+  struct Open {
+    Descriptor descriptor;
+    std::string path;
+    FolderEntry entry;
+  };
+
+  Result<> take_head(ByteView& bytes);
+  Result<> take_content(ByteView& bytes);
+  Result<> make(const FolderEntry& entry, const std::string& path, const std::string& target);
+  Result<> settle(const Open& open) const;
+  Result<> close_innermost();
+
+  /// The root, then the folders down to the present entry, and then its file if it has one.
+  std::vector<Open> open_;
+  Bytes head_;
+  std::uint64_t content_left_ = 0;
+  std::uint64_t entries_ = 0;
+  std::uint64_t fed_bytes_ = 0;
+  std::uint64_t file_bytes_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace mesh::worker

@@ -1,0 +1,68 @@
+// The parent of the process that runs a service's program.
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "exec/processes.hpp"
+#include "exec/view_file.hpp"
+#include "service/output.hpp"
+#include "service/serve.hpp"
+
+namespace mesh::worker {
+namespace {
+
+/// Reaps, and says whether the program was among the dead.
+bool has_ended(pid_t program, Copy& copy) {
+  int status = 0;
+  for (pid_t reaped = 0; (reaped = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (reaped != program) continue;
+    copy.memory.program_status = static_cast<std::uint32_t>(status) + 1;
+    return true;
+  }
+  return false;
+}
+
+[[noreturn]] void keep(pid_t program, Copy& copy, Output& output, int child_signals) {
+  ::close(view_descriptor);
+  output.start();
+  while (!has_ended(program, copy)) {
+    // The socket's frames are the program's to read.
+    std::array<pollfd, 2> sources{
+        {{copy.channel.descriptor(), POLLRDHUP, 0}, {child_signals, POLLIN, 0}}};
+    ::poll(sources.data(), sources.size(), -1);
+    signalfd_siginfo signal{};
+    if (sources[0].revents != 0) break;
+    if (::read(child_signals, &signal, sizeof signal) < 0 && errno != EAGAIN) break;
+  }
+  kill_descendants();
+  output.drain();
+  ::_exit(0);
+}
+
+}  // namespace
+
+void fork_under_keeper(Copy& copy) {
+  Output output(copy);
+  const Descriptor child_signals = hear_children();
+  const pid_t keeper = ::getpid();
+  const pid_t program = child_signals ? ::fork() : -1;
+  if (program < 0) {
+    copy.fail(msg::Trouble::failed, "cannot start a program: " + describe_shortage(errno));
+  }
+  if (program > 0) keep(program, copy, output, child_signals.get());
+  ::setsid();
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != keeper) ::_exit(1);
+  // SIGXFSZ stays blocked, for checkpoints.
+  sigset_t children;
+  ::sigemptyset(&children);
+  ::sigaddset(&children, SIGCHLD);
+  ::sigprocmask(SIG_UNBLOCK, &children, nullptr);
+  output.become_printer();
+}
+
+}  // namespace mesh::worker
