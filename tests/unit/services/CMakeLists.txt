@@ -1,0 +1,1 @@
+mesh_add_unit_tests(services mesh_services)
