@@ -143,7 +143,9 @@ void Runner::hear(const Envelope& frame, Context& context) {
     return;
   }
   if (auto failed = payload.as<msg::RunnerFailed>()) {
-    fail(failed->trouble, std::move(failed->why));
+    // It leaves by itself, once what it has printed is stored.
+    if (!failure_) failure_ = std::move(*failed);
+    allow_to_end(settings_.obedience, context);
     return;
   }
   const std::optional<Asker> asker = take_asker(frame.tag);

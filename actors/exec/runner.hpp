@@ -49,6 +49,7 @@ class Runner final : public SocketActor {
   // runner_life.cpp: starting, ending and burying the process.
   void start(const Envelope& mail);
   void end(const Envelope& mail, Context& context);
+  void allow_to_end(Duration patience, Context& context);
   void fail(msg::Trouble trouble, std::string why);
   void kill_process();
   void advance(Context& context);

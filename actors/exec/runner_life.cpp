@@ -59,7 +59,12 @@ void Runner::end(const Envelope& mail, Context& context) {
     return;
   }
   tell(end);
-  if (view_) context.after(grace_, msg::Tick{.serial = grace_serial});
+  if (view_) allow_to_end(grace_, context);
+}
+
+void Runner::allow_to_end(Duration patience, Context& context) {
+  ending_ = true;
+  context.after(patience, msg::Tick{.serial = grace_serial});
 }
 
 void Runner::fail(msg::Trouble trouble, std::string why) {

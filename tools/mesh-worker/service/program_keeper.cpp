@@ -1,5 +1,6 @@
 // The parent of the process that runs a service's program.
 #include <poll.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -43,6 +44,14 @@ bool has_ended(pid_t program, Copy& copy) {
   ::_exit(0);
 }
 
+/// The runner learns that its worker is dead when the socket closes, so a child that the program
+/// forks must not hold it open.
+void close_in_forks(int socket) {
+  static int inherited = -1;
+  inherited = socket;
+  ::pthread_atfork(nullptr, nullptr, [] { ::close(std::exchange(inherited, -1)); });
+}
+
 }  // namespace
 
 void fork_under_keeper(Copy& copy) {
@@ -63,6 +72,7 @@ void fork_under_keeper(Copy& copy) {
   ::sigaddset(&children, SIGCHLD);
   ::sigprocmask(SIG_UNBLOCK, &children, nullptr);
   output.become_printer();
+  close_in_forks(copy.channel.descriptor());
 }
 
 }  // namespace mesh::worker
