@@ -85,7 +85,7 @@ Score Board::score_of(const OpenJob& job, MemberId member) const {
 }
 
 bool Board::may_lend(const OpenJob& job) const {
-  return !job.over && !job.awaits_stops && (roll_complete || !job.inherited);
+  return knows_reservations && !job.over && !job.awaits_stops && (roll_complete || !job.inherited);
 }
 
 void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {

@@ -129,6 +129,8 @@ class Board {
   Ledger ledger;
   /// Whether every member has answered this term's roll call, or is lost.
   bool roll_complete = false;
+  /// Whether the scheduler has said what services need.
+  bool knows_reservations = false;
 
   OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
 
@@ -160,7 +162,8 @@ class Board {
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
 
-  MESH_STATE(term, holders, jobs, loans, order, ledger, roll_complete, selected_, last_serial_)
+  MESH_STATE(term, holders, jobs, loans, order, ledger, roll_complete, knows_reservations,
+             selected_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);

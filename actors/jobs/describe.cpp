@@ -74,6 +74,7 @@ msg::Verdict verdict_on(const Board& board, const OpenJob& job, const Holder& ho
 std::string waiting_reason(const Board& board, const OpenJob& job,
                            const std::vector<msg::Verdict>& verdicts) {
   if (job.awaits_stops) return "its cancelled items are still being stopped";
+  if (!board.knows_reservations) return "a new leader is finding out what services need";
   if (!board.may_lend(job)) return "a new leader is waiting for members to say what they hold";
   std::map<std::string, std::size_t> counts;
   for (const auto& verdict : verdicts) ++counts[verdict.why];

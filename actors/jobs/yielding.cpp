@@ -27,7 +27,8 @@ void Dispatcher::on(const msg::Reserve& reserve, Context& context) {
   for (const msg::Reservation& one : reserve.members) {
     needs[one.member()].add({one.cpus(), one.mem_bytes()}, 1);
   }
-  if (!board_.ledger.reserve(std::move(needs))) return;
+  const bool is_first = !std::exchange(board_.knows_reservations, true);
+  if (!board_.ledger.reserve(std::move(needs)) && !is_first) return;
   for (const auto& [member, holder] : board_.holders) give_way(holder, context);
   all_due_ = true;
 }

@@ -3,8 +3,8 @@
 
 namespace mesh::test {
 
-Leader::Leader(const std::vector<std::uint32_t>& cpus,
-               const std::vector<msg::JobOpened>& inherited) {
+Leader::Leader(const std::vector<std::uint32_t>& cpus, const std::vector<msg::JobOpened>& inherited,
+               bool reserves) {
   for (const std::uint32_t count : cpus) {
     const MemberId id{fleet.members.size() + 1};
     const msg::Host host{.cpus = count, .mem_bytes = 1000};
@@ -15,6 +15,7 @@ Leader::Leader(const std::vector<std::uint32_t>& cpus,
   }
   stage.give(msg::DispatcherStart{.term = term});
   stage.give(msg::JobsKnown{.term = term, .jobs = inherited});
+  if (reserves) stage.give(msg::Reserve{}, local(Role::scheduler));
   show_fleet();
   if (!inherited.empty()) return;
   for (const auto& member : fleet.members) answer_roll(member.record.front().id);

@@ -14,8 +14,9 @@ class Leader {
   static constexpr Term term{7};
 
   /// One member for each count of CPUs. Without inherited jobs, all have answered the roll call.
+  /// With `reserves` the scheduler has said that services need nothing.
   explicit Leader(const std::vector<std::uint32_t>& cpus,
-                  const std::vector<msg::JobOpened>& inherited = {});
+                  const std::vector<msg::JobOpened>& inherited = {}, bool reserves = true);
 
   static msg::JobOpened job_of(JobId id, std::uint64_t items, msg::JobSpec spec = {});
   void open(JobId id, std::uint64_t items, const msg::JobSpec& spec = {});

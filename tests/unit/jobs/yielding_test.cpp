@@ -144,6 +144,16 @@ TEST_CASE("under evict a busy member's items are stopped, and return with no att
   CHECK(again.attempt == 1);
 }
 
+TEST_CASE("nothing is lent until the scheduler has said what services need") {
+  Yielding leader({1}, {}, false);
+  leader.open(job, 1);
+  leader.stage.pass(1s);
+  CHECK(leader.grants(ada).empty());
+  CHECK(leader.describe(job).waiting == "a new leader is finding out what services need");
+  leader.reserve({});
+  CHECK(leader.grants(ada).size() == 1);
+}
+
 TEST_CASE("jobs get what services leave, and say so when that is nothing") {
   Yielding leader({4, 2, 2});
   leader.reserve({{ada, 3, 0}, {bob, 2, 0}, {MemberId{3}, 0, 950}});
