@@ -41,6 +41,7 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
     dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::DispatcherStart, msg::JobsKnown>(
         mail.payload, handle);
   }
+  if (!knows_jobs_) return;
   answer_reserver(context);
   set_timers(context);
 }

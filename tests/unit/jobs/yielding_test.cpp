@@ -197,6 +197,7 @@ TEST_CASE("mail that comes before the jobs are known is kept, and the last Reser
   stage.give(msg::Reserve{}, local(Role::scheduler), 1);
   stage.give(msg::Reserve{.members = {{ada, 1, 0}}}, local(Role::scheduler), 2);
   stage.give(msg::Loads{.members = {{.member = ada, .busy = true}}});
+  stage.pass();
   stage.give(msg::JobsKnown{.term = Leader::term});
   stage.give(Leader({4}).fleet);
   stage.pass();
@@ -211,6 +212,9 @@ TEST_CASE("mail that comes before the jobs are known is kept, and the last Reser
   CHECK(stage.none<msg::JobGrants>());
   CHECK(dispatcher.board().ledger.room(ada, {.cpus = 1}) == 3);
   CHECK(dispatcher.board().holders.at(ada).busy());
+  stage.give(Leader::job_of(job, 10));
+  stage.pass();
+  CHECK(stage.take_all<msg::LeaseStart>().size() == 1);
 }
 
 }  // namespace
