@@ -116,6 +116,17 @@ Result<> check_database(const std::string& path, bool must_exist) {
   return store.scan(checked_bytes);
 }
 
+Result<bool> holds_services(const std::string& path) {
+  if (is_missing(path)) return false;
+  StoppedStore store(path);
+  if (const auto opened = store.open(); !opened) return opened.error();
+  const auto page = store.read({.first = {msg::Space::services, 0, 0, 0},
+                                .last = last_key_of(msg::Space::services),
+                                .max_bytes = page_bytes});
+  if (!page) return page.error();
+  return !page->rows.empty();
+}
+
 Result<LogEnd> find_log_end(const std::string& path) {
   if (is_missing(path)) return LogEnd{};
   StoppedStore store(path);

@@ -13,6 +13,9 @@ namespace mesh {
 /// that is missing is made, unless it `must_exist`.
 Result<> check_database(const std::string& path, bool must_exist);
 
+/// Whether a service is on record, even one that is undeployed and only keeps its view.
+Result<bool> holds_services(const std::string& path);
+
 struct LogEnd {
   /// 0 when the member holds no replica.
   std::uint64_t index = 0;

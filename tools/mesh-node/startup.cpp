@@ -98,7 +98,7 @@ class Startup {
     return options_.join && token_digest(*options_.join) != identity_.joined_with;
   }
 
-  /// Whether the folder gives up a fleet of one, whose jobs would be lost with it.
+  /// Whether the folder gives up a fleet of one, whose work would be lost with it.
   bool leaves_own_fleet() const { return replaces_fleet() && !identity_.shared && !is_barred(); }
 
   bool follows_recovery() const {
@@ -157,13 +157,19 @@ class Startup {
 
   Error refusal_for_work() const {
     return bad_input(
-        "fleet {} in {} has jobs that have not ended; wait for them or cancel them (see `mesh "
-        "jobs`), or join with a new --dir",
+        "fleet {} in {} has jobs that have not ended, or services; wait for the jobs or cancel "
+        "them "
+        "(see `mesh jobs`) and undeploy the services with --purge (see `mesh services --all`), or "
+        "join with a new --dir",
         identity_.fleet, folder_.root);
   }
 
   /// Only a running member can read its jobs, so one runs for a moment, with no CPUs to use.
   Result<> check_no_work() {
+    // First, since that member's scheduler would act on them.
+    const auto serves = holds_services(folder_.database());
+    if (!serves) return serves.error();
+    if (*serves) return refusal_for_work();
     auto listener = listen_at({"127.0.0.1", 0});
     if (!listener) return listener.error();
     const std::string address = local_endpoint(listener->get()).text();

@@ -18,7 +18,7 @@
 #include "base/time.hpp"
 #include "net/identity.hpp"
 #include "schema/api.hpp"
-#include "schema/jobs.hpp"
+#include "schema/services.hpp"
 
 namespace mesh {
 namespace {
@@ -126,7 +126,11 @@ Result<bool> has_work(const StateFolder& folder) {
   const auto active = ask_member<msg::JobViews>(folder, msg::JobsQuery{.only_active = true},
                                                 TenancySettings::read_timeout);
   if (!active) return active.error();
-  return !active->jobs.empty() || active->more;
+  if (!active->jobs.empty() || active->more) return true;
+  const auto views =
+      ask_member<msg::ServiceViews>(folder, msg::ServicesQuery{}, TenancySettings::read_timeout);
+  if (!views) return views.error();
+  return !views->services.empty();
 }
 
 Result<> empty_spool(const StateFolder& folder) {
@@ -142,8 +146,9 @@ Result<> empty_spool(const StateFolder& folder) {
 Result<> set_state_aside(const StateFolder& folder) {
   std::string aside;
   // The identity goes first: without it, whatever a crash leaves behind is moved at the next start.
-  for (const std::string& path : {folder.identity(), folder.database(), folder.database() + "-wal",
-                                  folder.database() + "-shm", folder.blobs(), folder.peers()}) {
+  for (const std::string& path :
+       {folder.identity(), folder.database(), folder.database() + "-wal",
+        folder.database() + "-shm", folder.blobs(), folder.peers(), folder.services()}) {
     if (!file_exists(path)) continue;
     for (int number = 1; aside.empty(); ++number) {
       const std::string candidate = fmt::format("{}/replaced-{}", folder.root, number);

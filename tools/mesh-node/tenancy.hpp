@@ -18,7 +18,7 @@ bool file_exists(const std::string& path);
 /// any other holder is named in the error.
 Result<Descriptor> lock_folder(const StateFolder& folder, bool take_over);
 
-/// Whether the member that runs in the folder has a job that has not ended.
+/// Whether the member that runs in the folder has a job that has not ended, or a service.
 Result<bool> has_work(const StateFolder& folder);
 
 Result<> empty_spool(const StateFolder& folder);
