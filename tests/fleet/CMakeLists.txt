@@ -29,3 +29,7 @@ foreach(need cgroup namespaces root)
   add_fleet_test(needs-${need} --test-suite=needs-${need})
   set_tests_properties(fleet.needs-${need} PROPERTIES SKIP_REGULAR_EXPRESSION "MESSAGE: skipped:")
 endforeach()
+
+# Its members take any other test's work for the load of their host's owner.
+set_tests_properties(fleet.services_busy PROPERTIES RUN_SERIAL ON
+                     SKIP_REGULAR_EXPRESSION "MESSAGE: skipped:")

@@ -12,9 +12,6 @@ target_include_directories(mesh_cli_input PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
                            PRIVATE ${CSV_INCLUDE_DIR})
 target_link_libraries(mesh_cli_input PUBLIC mesh_exec PRIVATE ${CSV_LIBRARY})
 
-if(NOT TARGET mesh_services_headers)
-  mesh_concern_headers(services)
-endif()
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${parsers})
 add_library(mesh_cli STATIC ${sources})

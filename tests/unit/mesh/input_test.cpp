@@ -229,9 +229,11 @@ TEST_CASE_FIXTURE(DryRun, "bad usage is refused with the option and the fix") {
 }
 
 TEST_CASE_FIXTURE(DryRun, "every command has help with an example") {
-  for (const std::string& name : Words{"up", "down", "invite", "status", "members", "cordon",
-                                       "uncordon", "drain", "run", "submit", "wait", "jobs", "job",
-                                       "results", "logs", "explain", "cancel", "retry", "forget"}) {
+  for (const std::string& name :
+       Words{"up",      "down",   "invite", "status", "members", "cordon",   "uncordon", "drain",
+             "run",     "submit", "wait",   "jobs",   "job",     "results",  "logs",     "explain",
+             "cancel",  "retry",  "forget", "deploy", "apply",   "undeploy", "services", "call",
+             "forward", "move",   "pin",    "unpin",  "group",   "sched"}) {
     CHECK(has(mesh({"--help"}).out, "  " + name + " "));
     const std::string help = mesh({name, "--help"}).out;
     CHECK_MESSAGE(has(help.substr(help.find("Example")), "mesh " + name), name);

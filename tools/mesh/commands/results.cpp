@@ -176,7 +176,7 @@ std::vector<Command> result_commands() {
         .examples = {"mesh results 7 --failed", "mesh results 7 --csv > results.csv"}},
        results},
       {{.name = "logs",
-        .summary = "Print the exact bytes that a job's items wrote, in item order, or a service",
+        .summary = "Print the exact bytes that a service wrote, or a job's items, in item order",
         .operands = Operands::one,
         .operand_name = "ID|SERVICE",
         .options = {item,
