@@ -36,6 +36,11 @@ Rows kept_results(int repeats);
 Rows run_latency(int repeats);
 Rows huge_submit(int repeats);
 
+// services.cpp
+Rows move_gaps(int repeats);
+Rows view_rate(int repeats);
+Rows call_rate(int repeats);
+
 // idle.cpp
 Rows idle_members(int repeats);
 

@@ -1,0 +1,105 @@
+// Connects two threads by OpenSSL on blocking sockets, with the ciphers that members use.
+#include "plain_tls.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include <future>
+#include <stdexcept>
+
+#include "net/endpoint.hpp"
+#include "net/tls.hpp"
+#include "trial.hpp"
+
+namespace mesh::bench {
+namespace {
+
+constexpr std::size_t block_bytes = std::size_t{256} << 10U;
+constexpr std::size_t call_bytes = 8;
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::runtime_error(std::string{"the plain TLS stream cannot "} + what);
+}
+
+class TlsEnd {
+ public:
+  TlsEnd(Descriptor socket, TlsSession::Side side) : socket_(std::move(socket)) {
+    const int on = 1;
+    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    ::fcntl(socket_.get(), F_SETFL, 0);
+    const PrivateKey key = PrivateKey::generate();
+    ssl_.reset(::SSL_new(TlsContext(key, Certificate::for_joiner(key), std::nullopt).get()));
+    require(ssl_ && ::SSL_set_fd(ssl_.get(), socket_.get()) == 1, "be set up");
+    const auto shake_hands = side == TlsSession::Side::dialler ? ::SSL_connect : ::SSL_accept;
+    require(shake_hands(ssl_.get()) == 1, "shake hands");
+  }
+
+  void send(std::uint64_t bytes) { carry(::SSL_write_ex, bytes); }
+  void receive(std::uint64_t bytes) { carry(::SSL_read_ex, bytes); }
+
+ private:
+  template <class Step>
+  void carry(Step step, std::uint64_t bytes) {
+    for (std::size_t done = 0; bytes > 0; bytes -= done) {
+      require(step(ssl_.get(), block_.data(), std::min(bytes, block_.size()), &done) == 1, "go on");
+    }
+  }
+
+  Descriptor socket_;
+  std::unique_ptr<SSL, void (*)(SSL*)> ssl_{nullptr, ::SSL_free};
+  Bytes block_ = Bytes(block_bytes);
+};
+
+/// Times `near`, while `far` runs at the other end.
+double between_threads(const std::function<void(TlsEnd&)>& near,
+                       const std::function<void(TlsEnd&)>& far) {
+  const auto listener = listen_at({"127.0.0.1", 0});
+  require(static_cast<bool>(listener), "listen");
+  DialOutcome dialled = dial_and_wait(local_endpoint(listener->get()).text(), test::patience);
+  require(static_cast<bool>(dialled.socket), "connect");
+  ::fcntl(listener->get(), F_SETFL, 0);
+  auto other = std::async(std::launch::async, [&] {
+    TlsEnd end(Descriptor{::accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC)},
+               TlsSession::Side::acceptor);
+    far(end);
+  });
+  TlsEnd end(std::move(dialled.socket), TlsSession::Side::dialler);
+  const double seconds = seconds_of([&] { near(end); });
+  other.get();
+  return seconds;
+}
+
+}  // namespace
+
+double tls_stream_seconds(std::uint64_t bytes) {
+  return between_threads(
+      [&](TlsEnd& end) {
+        end.send(bytes);
+        end.receive(1);
+      },
+      [&](TlsEnd& end) {
+        end.receive(bytes);
+        end.send(1);
+      });
+}
+
+double tls_round_trips_seconds(int count) {
+  return between_threads(
+      [&](TlsEnd& end) {
+        for (int trip = 0; trip < count; ++trip) {
+          end.send(call_bytes);
+          end.receive(call_bytes);
+        }
+      },
+      [&](TlsEnd& end) {
+        for (int trip = 0; trip < count; ++trip) {
+          end.receive(call_bytes);
+          end.send(call_bytes);
+        }
+      });
+}
+
+}  // namespace mesh::bench
