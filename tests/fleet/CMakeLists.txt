@@ -22,7 +22,8 @@ endforeach()
 
 # Other tests would be foreign load to these.
 add_fleet_test(needs-quiet --test-suite=needs-quiet)
-set_tests_properties(fleet.needs-quiet PROPERTIES RUN_SERIAL ON)
+set_tests_properties(fleet.needs-quiet PROPERTIES RUN_SERIAL ON
+                     SKIP_REGULAR_EXPRESSION "MESSAGE: skipped:")
 
 # A case that needs a privilege is a test of its own, so that CTest can report it as skipped.
 foreach(need cgroup namespaces root)

@@ -7,6 +7,7 @@ namespace mesh::test {
 namespace {
 
 const std::string spin = "while :; do :; done";
+const std::string churn = "while :; do /bin/true; done";
 
 TEST_CASE_FIXTURE(Story,
                   "a job runs only where --select holds, and explain says why not elsewhere") {
@@ -51,6 +52,11 @@ struct SharedCpu : Story {
     add("other", {"--cpus", "1"}, pinned);
   }
 
+  bool is_full_and(bool (*holds)(const Json& desk)) {
+    const Json desk = member("desk");
+    return !desk["cpu_foreign"].is_null() && desk["cpu_use"].real() > 0.95 && holds(desk);
+  }
+
   const Words pinned{"taskset", "-c", std::to_string(::sched_getcpu())};
 };
 
@@ -73,14 +79,27 @@ TEST_CASE_FIXTURE(SharedCpu, "a hog beside mesh's own work evicts items, with no
   CHECK(results(id).at(0)["attempts"].number() == 1);
 }
 
+TEST_CASE_FIXTURE(SharedCpu, "another member's short-lived processes are not counted as foreign") {
+  submit({"--on", "other", "--shell", churn});
+  eventually("a part of the full CPU is known as mesh's own", [&] {
+    return is_full_and(
+        [](const Json& desk) { return desk["cpu_use"].real() - desk["cpu_foreign"].real() > 0.1; });
+  });
+}
+
 TEST_SUITE("needs-quiet") {
-  TEST_CASE_FIXTURE(SharedCpu, "another member's work on the same host is not the owner's") {
-    submit({"--on", "other", "--shell", "while :; do /bin/true; done"});
-    // The share is smoothed over seconds, so it is this low only after many quiet samples in a row.
+  TEST_CASE_FIXTURE(SharedCpu, "another member's work on the same host does not make one busy") {
+    eventually("desk has a load", [&] { return !member("desk")["cpu_use"].is_null(); });
+    if (member("desk")["cpu_use"].real() > 0.5) {
+      MESSAGE("skipped: something else is using the CPU");
+      return;
+    }
+    submit({"--on", "other", "--shell", churn});
+    // The shares are smoothed, so the CPU looks full only after more samples than make it busy.
     eventually("the CPU is full, and none of that is foreign", [&] {
-      const Json desk = member("desk");
-      return !desk["cpu_foreign"].is_null() && desk["cpu_use"].real() > 0.95 &&
-             desk["cpu_foreign"].real() < 0.15 && !desk["busy"].flag();
+      return is_full_and([](const Json& desk) {
+        return desk["cpu_foreign"].real() < 0.15 && !desk["busy"].flag();
+      });
     });
   }
 }
