@@ -20,11 +20,17 @@ namespace {
 
 /// By default each thread gets an arena of its own, and keeps its own peak for ever.
 constexpr int malloc_arenas = 2;
+/// A window of 1 MiB chunks is made and freed all the time during a copy. By default its pages go
+/// back to the kernel in between, and faulting them in again takes a tenth of the copy's time.
+constexpr int malloc_mapped_from_bytes = 4 << 20;
+constexpr int malloc_kept_bytes = 16 << 20;
 
 }  // namespace
 
 std::uint64_t set_up_process() {
   ::mallopt(M_ARENA_MAX, malloc_arenas);
+  ::mallopt(M_MMAP_THRESHOLD, malloc_mapped_from_bytes);
+  ::mallopt(M_TRIM_THRESHOLD, malloc_kept_bytes);
   std::signal(SIGPIPE, SIG_IGN);
   // Past `ulimit -f` a write should fail, as on a full disk, and not end the member.
   std::signal(SIGXFSZ, SIG_IGN);
