@@ -1,5 +1,6 @@
 // The scheduler's side of the members: what they report, their orders, and their permits.
 #include <algorithm>
+#include <cmath>
 
 #include "fleet/view.hpp"
 #include "schema/consensus.hpp"
@@ -11,9 +12,20 @@ namespace {
 
 /// The weight of a new second's measurements against those before.
 constexpr double smoothing = 0.3;
+constexpr std::size_t max_report_bytes = 4096;
+constexpr std::size_t max_holders = 16;
 
 void blend(double& kept, double fresh) {
-  if (fresh >= 0) kept = kept < 0 ? fresh : kept + smoothing * (fresh - kept);
+  if (fresh >= 0 && std::isfinite(fresh)) kept = kept < 0 ? fresh : kept + smoothing * (fresh - kept);
+}
+
+/// Parts of a report are committed, and a member that was invited as a worker may say anything.
+bool is_modest(const msg::InstanceReport& report) {
+  const auto is_modest_checkpoint = [](const msg::Checkpoint& stored) {
+    return stored.hash.size() <= max_report_bytes && stored.holders.size() <= max_holders;
+  };
+  return report.why.size() <= max_report_bytes &&
+         std::all_of(report.stored.begin(), report.stored.end(), is_modest_checkpoint);
 }
 
 /// Whether a pass could come to anything new for it.
@@ -63,6 +75,7 @@ void Scheduler::on(msg::Loads loads, Context& /*context*/) {
 void Scheduler::on(msg::Checkin checkin, Context& context) {
   const MemberId member = context.sender().member;
   if (!knows_fleet_ || checkin.term > chart_.term) return;
+  if (!std::all_of(checkin.instances.begin(), checkin.instances.end(), is_modest)) return;
   Station& one = station(member);
   if (std::pair{checkin.session, checkin.serial} <=
       std::pair{one.checkin.session, one.checkin.serial}) {

@@ -55,7 +55,8 @@ void ViewReceiver::on_local_answer(const Payload& answer, Context& context) {
   }
   if (!refusal) ++report_.progress;
   if (!round_) {
-    part_ += stage_ == Stage::restoring ? -1 : 1;
+    // Counting down ends as counting up does: with a number that is no part's.
+    part_ = stage_ == Stage::restoring ? part_ - 1 : part_ + 1;
     proceed(context);
     return;
   }
