@@ -9,7 +9,7 @@
 
 #include "api/route.hpp"
 #include "api/status.hpp"
-#include "base/actor.hpp"
+#include "base/relay.hpp"
 #include "fleet/serials.hpp"
 
 namespace mesh {
@@ -39,7 +39,7 @@ struct DeskSettings {
   std::size_t max_request_bytes = std::size_t{64} << 20U;
 };
 
-class Desk final : public Actor {
+class Desk final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 

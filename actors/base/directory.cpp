@@ -3,6 +3,7 @@
 
 #include "base/boot_time.hpp"
 #include "base/error.hpp"
+#include "base/relay.hpp"
 #include "base/socket_actor.hpp"
 
 namespace mesh {
@@ -56,6 +57,7 @@ caf::actor Directory::spawn(ShellSeed seed) {
   seed.actor = factory_(address);
   invariant(seed.actor != nullptr, "every role that is spawned has a class");
   const bool has_sockets = dynamic_cast<SocketActor*>(seed.actor.get()) != nullptr;
+  const bool relays = dynamic_cast<Relay*>(seed.actor.get()) != nullptr && !stepped_;
   const bool own_thread = seed.actor->blocks() && !stepped_;
   // The child may run at once, and must find itself and be found from its first step.
   const std::lock_guard lock(mutex_);
@@ -63,6 +65,7 @@ caf::actor Directory::spawn(ShellSeed seed) {
   Entry entry{.parent = seed.parent ? seed.first.from : Address{},
               .counts = seed.counts = std::make_shared<ShellCounts>()};
   entry.actor = has_sockets ? spawn_socket_shell(system_, std::move(seed))
+                : relays    ? spawn_relay_shell(system_, std::move(seed))
                             : spawn_shell(system_, std::move(seed), own_thread);
   return (actors_[address] = std::move(entry)).actor;
 }

@@ -34,6 +34,7 @@ struct ShellSeed {
 };
 
 caf::actor spawn_shell(caf::actor_system& system, ShellSeed seed, bool own_thread);
+caf::actor spawn_relay_shell(caf::actor_system& system, ShellSeed seed);
 caf::actor spawn_socket_shell(caf::actor_system& system, ShellSeed seed);
 
 class Directory final : public Site, public std::enable_shared_from_this<Directory> {

@@ -1,4 +1,4 @@
-// The shell for actors with sockets: a CAF broker.
+// The shells on the I/O thread, which are CAF brokers: for actors with sockets, and for relays.
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -134,7 +134,19 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
   std::map<std::int64_t, Connection> names_;
 };
 
+class RelayShell final : public Shell<caf::io::broker> {
+ public:
+  using Shell::Shell;
+
+  caf::behavior make_behavior() override { return {begin()}; }
+};
+
 }  // namespace
+
+caf::actor spawn_relay_shell(caf::actor_system& system, ShellSeed seed) {
+  caf::actor_config config{&system.middleman().backend()};
+  return system.spawn_class<RelayShell, caf::no_spawn_options>(config, std::move(seed));
+}
 
 caf::actor spawn_socket_shell(caf::actor_system& system, ShellSeed seed) {
   caf::actor_config config{&system.middleman().backend()};

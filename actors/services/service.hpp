@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/relay.hpp"
 #include "schema/blobs.hpp"
 #include "services/alarm.hpp"
 #include "services/calls.hpp"
@@ -11,7 +12,7 @@
 
 namespace mesh {
 
-class Service final : public Actor {
+class Service final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 

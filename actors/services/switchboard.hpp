@@ -5,13 +5,14 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/relay.hpp"
 #include "schema/orders.hpp"
 #include "services/alarm.hpp"
 #include "services/spec.hpp"
 
 namespace mesh {
 
-class Switchboard final : public Actor {
+class Switchboard final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 

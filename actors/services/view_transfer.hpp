@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/relay.hpp"
 #include "schema/orders.hpp"
 #include "services/alarm.hpp"
 #include "services/spec.hpp"
@@ -25,7 +26,7 @@ constexpr MoveId move_of_transfer(std::uint64_t key) {
 }
 
 /// It exists only while the committed state names its move, and serves only that move's target.
-class ViewSender final : public Actor {
+class ViewSender final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
@@ -51,7 +52,7 @@ class ViewSender final : public Actor {
   std::map<ServiceId, Part> parts_;
 };
 
-class ViewReceiver final : public Actor {
+class ViewReceiver final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 

@@ -30,8 +30,7 @@ struct TraceSettings {
   bool measure_steps = true;
 };
 
-/// Any thread may call any of it, also from within a step. It goes first among a site's taps, so
-/// that it sees only the actor's own effects. While it is off it has no thread.
+/// Any thread may call any of it, also from within a step. While it is off it has no thread.
 class Recorder final : public Tap {
  public:
   explicit Recorder(TraceSettings settings);

@@ -47,9 +47,20 @@ class Holdups {
   std::set<std::string> present_;
 };
 
+/// A command starts only after the hand-over, and whoever drains expects to find it running.
+bool has_just_left(const msg::ServiceView& service, MemberId member) {
+  const auto& homes = service.homes;
+  return service.state == msg::ServiceState::starting && service.gap_us < 0 &&
+         service.restarts == 0 && homes.size() >= 2 && homes[homes.size() - 2].member() == member;
+}
+
 void add_service(const Invocation& call, const msg::ServiceView& service,
                  const msg::MemberRecord& member, Holdups& holdups) {
   if (service.state == msg::ServiceState::stopped) return;
+  if (has_just_left(service, member.id)) {
+    holdups.add(service.name, fmt::format("waiting for service {} to start again", service.name));
+    return;
+  }
   if (service.member != member.id && service.target != member.id) return;
   std::string why = service.why;
   if (service.pinned_to == member.id) {
