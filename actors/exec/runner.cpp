@@ -39,7 +39,7 @@ void answer(const Asker& asker, Payload payload, Context& context) {
 void Runner::receive(const Envelope& mail, Context& context) {
   const Payload& payload = mail.payload;
   if (payload.is<msg::Tick>()) {
-    // One marks the end of a program's grace period, and the others a time to look at the dead.
+    // Either the process has overstayed, or it is time for another look at the dead.
     if (mail.payload.as<msg::Tick>()->serial == 0) looking_ = false;
     kill_process();
   } else if (payload.is<msg::RunnerStart>()) {

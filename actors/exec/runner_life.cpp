@@ -7,8 +7,10 @@
 namespace mesh {
 namespace {
 
-/// Tells the end of a grace period from a time to look at the dead, whose serial is 0.
+/// Of the tick at which a process has overstayed. Those for a look at the dead have 0.
 constexpr std::uint64_t grace_serial = 1;
+/// What is left of a folder after this goes with the service disk's next sweep.
+constexpr Duration longest_removal = 60s;
 
 }  // namespace
 
@@ -59,7 +61,7 @@ void Runner::end(const Envelope& mail, Context& context) {
     return;
   }
   tell(end);
-  if (view_) allow_to_end(grace_, context);
+  allow_to_end(view_ ? grace_ : grace_ + longest_removal, context);
 }
 
 void Runner::allow_to_end(Duration patience, Context& context) {

@@ -103,10 +103,11 @@ class Service {
  private:
   std::vector<std::string> channels(bool output) const {
     std::vector<std::string> names;
-    for (std::size_t index = 0; const mesh_channel* one = host_->channel(host_, index); ++index) {
+    for (std::size_t index = 0;; ++index) {
+      const mesh_channel* one = host_->channel(host_, index);
+      if (one == nullptr) return names;
       if ((one->output != 0) == output) names.emplace_back(one->name);
     }
-    return names;
   }
 
   const mesh_host* host_;
