@@ -29,7 +29,16 @@ TEST_CASE_FIXTURE(ServiceStory, "a CPU hog beside a service moves it away") {
   REQUIRE(home_of("counter") == "a");
 
   const Process hog({.argv = {"taskset", "-c", cpus[0], "sh", "-c", "while :; do :; done"}});
-  await_home("counter", "b");
+  bool moved = false;
+  eventually("the counter runs on b", [&] {
+    moved = home_of("counter") == "b";
+    return moved || member("b")["busy"].flag();
+  });
+  if (!moved) {
+    MESSAGE("skipped: other programs are using the second CPU, so there is nowhere to go");
+    return;
+  }
+  CHECK(mentions(output({"sched", "log"}), "wanted by its owner"));
   CHECK(call("counter", "get") == "5");
   CHECK(service("counter")["lost_state"].is_null());
 }

@@ -32,9 +32,10 @@ TEST_CASE_FIXTURE(Serving, "redis keeps its keys across a drain, and a forward f
 }
 
 TEST_CASE_FIXTURE(Serving, "logs has what each copy wrote, and follows a move") {
-  output({"deploy", "talker", "--on", "b", "--shell",
-          "echo >> {state}/starts; echo $MESH_MEMBER $(wc -l < {state}/starts)\n"
-          "printf '\\377' >&2; exec sleep 600"});
+  const std::string script = R"(
+    echo >> {state}/starts; echo $MESH_MEMBER $(wc -l < {state}/starts)
+    printf '\377' >&2; exec sleep 600)";
+  output({"deploy", "talker", "--on", "b", "--shell", script});
   Process follower(client({"logs", "talker", "-f"}));
   const auto await_output = [&](const std::string& out, const std::string& err) {
     eventually("the output is " + out, [&] {
