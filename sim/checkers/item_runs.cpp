@@ -8,6 +8,9 @@
 namespace mesh::sim {
 
 void ItemRuns::on_step(const Step& step) {
+  if (step.host.owner_present && step.host.when_busy == msg::WhenBusy::evict) {
+    note_eviction(step.host.id());
+  }
   if (step.self.role == Role::dispatcher) watch_leader(step);
   if (step.self.role == Role::blob_disk && step.host.blobs->full)
     short_of_room_.insert(step.host.id());
@@ -141,6 +144,20 @@ void ItemRuns::on_item_start(const ItemRun& run) {
   ++job.running;
   busy_cpus_[run.member] += run.cpus;
   check_room(job, run);
+  check_reservations(run.member);
+}
+
+void ItemRuns::check_reservations(MemberId member) {
+  // A member that has been given up may run items that no leader knows of.
+  if (written_off_.contains(member)) return;
+  const Host& host = world_.hosts().at(member);
+  std::uint64_t cpus = busy_cpus_[member];
+  for (const auto& [instance, copy] : host.copies) {
+    if (copy->acts_at(host.clock.monotonic(world_.now()))) cpus += copy->reserved_cpus;
+  }
+  if (cpus > host.record.host.front().cpus) {
+    world_.fail(fmt::format("items on member {} run on CPUs that services reserve", raw(member)));
+  }
 }
 
 void ItemRuns::check_room(const JobRuns& job, const ItemRun& run) {

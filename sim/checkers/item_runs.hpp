@@ -1,5 +1,5 @@
 // Checks that an item runs again only for a reason that is promised, and that what really runs at
-// once fits its member and its job's cap.
+// once fits its member, beside what services reserve, and its job's cap.
 #pragma once
 
 #include <map>
@@ -26,6 +26,7 @@ class ItemRuns final : public Observer {
   void on_crash(const Host& host) override;
   void on_item_start(const ItemRun& run) override;
   void on_item_end(const ItemRun& run, Ending ending) override;
+  void on_copy_run(const Copy& copy) override { check_reservations(copy.member); }
 
   // What clients ask for that makes items run again.
   void note_retry(JobId job) { jobs_[job].retried = true; }
@@ -69,6 +70,7 @@ class ItemRuns final : public Observer {
   bool written_off_since(MemberId member, const Lending& lent) const;
   bool excuses(const JobRuns& job, const Past& past, const Past& again) const;
   void check_room(const JobRuns& job, const ItemRun& run);
+  void check_reservations(MemberId member);
 
   World& world_;
   std::map<JobId, JobRuns> jobs_;

@@ -54,7 +54,7 @@ Result<> complete(Sweep& sweep) {
 std::string footer() {
   std::string text = "Scenarios:\n";
   for (const Scenario& one : scenarios())
-    text += fmt::format("  {:<12}{}\n", one.name, one.summary);
+    text += fmt::format("  {:<13}{}\n", one.name, one.summary);
   return text + "\nExample:\n  mesh-sim --seeds 1-500 --scenario partitions";
 }
 
@@ -67,7 +67,7 @@ int run(int argc, char** argv) {
   app.add_option("--members", sweep.run.members,
                  "The fleet's first size; by default the seed picks it")
       ->check(CLI::Range(1U, max_members));
-  app.add_option("--scenario", scenario, "The faults to pick from");
+  app.add_option("--scenario", scenario, "The faults to pick from, or a script");
   app.add_option("--threads", sweep.threads, "Seeds at once")->check(CLI::Range(1U, 1024U));
   app.add_flag("--twice", sweep.twice, "Run each again, saving and loading actors, and compare");
   app.add_flag("--probes", sweep.needs_every_probe, "Fail if a probe is never reached");

@@ -37,6 +37,9 @@ class Narrator final : public Observer {
   void on_item_start(const ItemRun& run) override {
     fmt::print("m{} starts item {} of job {}\n", raw(run.member), run.position, raw(run.job));
   }
+  void on_copy_run(const Copy& copy) override {
+    fmt::print("m{} runs instance {}\n", raw(copy.member), raw(copy.instance));
+  }
 };
 
 std::string command_for(const Sweep& sweep, std::uint64_t seed) {

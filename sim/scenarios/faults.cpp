@@ -1,17 +1,27 @@
 // Each kind of harm, with its mend.
 #include "scenarios/faults.hpp"
 
+#include <algorithm>
+
 #include "fleet/register.hpp"
 #include "jobs/dispatcher.hpp"
+#include "schema/orders.hpp"
 
 namespace mesh::sim {
 namespace {
 
 constexpr std::uint64_t max_joins = 4;
 
+bool is_turning_point_of_a_service(const Payload& mail) {
+  return mail.is<msg::MigrationStart>() || mail.is<msg::ServiceRound>() ||
+         mail.is<msg::ServiceRestore>() || mail.is<msg::ServiceDismissed>() ||
+         mail.is<msg::ServicePark>() || mail.is<msg::RunnerSaved>();
+}
+
 }  // namespace
 
-void Faults::start(std::vector<Harm> mix, Duration interval) {
+void Faults::start(std::vector<Harm> mix, Duration interval, bool lasting) {
+  lasting_ = lasting;
   mix_ = std::move(mix);
   interval_ = interval;
   if (!mix_.empty()) world_.timeline().after(interval_, [this] { strike(); });
@@ -49,7 +59,36 @@ void Faults::on_step(const Step& step) {
       const std::array parties{step.host.id(), loan->second.holder, loan->second.thief};
       strike_soon(parties.at(random.below(parties.size())));
     });
+  } else {
+    watch_services(step);
   }
+}
+
+void Faults::watch_services(const Step& step) {
+  Random& random = world_.random();
+  const Payload& mail = step.mail.payload;
+  if (is_turning_point_of_a_service(mail) && random.one_in(6)) {
+    strike_soon(random.one_in(2) ? step.host.id() : victim().id());
+  } else if (mail.is<msg::RunnerCall>() && random.one_in(100)) {
+    strike_soon(step.host.id());
+  } else if (step.self.role == Role::view_transfer) {
+    last_transfer_ = world_.now();
+    if (mail.is<msg::ViewPull>() && random.one_in(50)) ask_as_a_stranger(step);
+  } else if (step.self.role == Role::link && mail.is<msg::RoutedAnswer>() &&
+             world_.now() < last_transfer_ + 100ms && random.one_in(2) &&
+             std::count(mix_.begin(), mix_.end(), Harm::reset) > 0) {
+    // The caller must then get its answer from the next copy.
+    world_.network().reset(step.host.id(), step.mail.to.member);
+  }
+}
+
+/// The same request from a member that the move may not name, which must get nothing.
+void Faults::ask_as_a_stranger(const Step& step) {
+  const Host& stranger = world_.any_host();
+  if (!stranger.has_process() || stranger.id() == step.host.id()) return;
+  Envelope request = step.mail;
+  request.to = step.self;
+  world_.network().send(stranger.id(), std::move(request));
 }
 
 Host& Faults::victim() {
@@ -61,7 +100,8 @@ Host& Faults::victim() {
 void Faults::mend_later(std::function<void()> mend) {
   mends_[++last_mend_] = std::move(mend);
   // From far below every timeout to well above.
-  const Duration longest = 20ms * (1U << world_.random().below(11));
+  Duration longest = 20ms * (1U << world_.random().below(11));
+  if (lasting_ && world_.random().one_in(2)) longest = 20s;
   world_.timeline().after(world_.random().between(longest / 2, longest), [this, id = last_mend_] {
     if (const auto due = mends_.extract(id)) due.mapped()();
   });
@@ -89,7 +129,10 @@ void Faults::do_harm(Harm harm, Host& host) {
       return mend_later([&host] { host.disk->set_slow({}); });
     case Harm::full_disk:
       host.disk->set_full(host.blobs->full = true);
-      return mend_later([&host] { host.disk->set_full(host.blobs->full = false); });
+      return mend_later([this, &host] {
+        host.disk->set_full(host.blobs->full = false);
+        host.harmed = world_.now();
+      });
     case Harm::clock_drift:
       return host.clock.set_rate(0.95 + static_cast<double>(random.below(100)) / 1000,
                                  world_.now());
@@ -104,6 +147,10 @@ void Faults::do_harm(Harm harm, Host& host) {
     case Harm::missing_folder:
       host.lacks_folder = true;
       return mend_later([&host] { host.lacks_folder = false; });
+    case Harm::service_crash:
+    case Harm::service_hang:
+    case Harm::owner:
+      return harm_services(harm, host);
     case Harm::join:
       if (++joins_ <= max_joins)
         world_.add_member(static_cast<std::uint32_t>(random.below(4)), random.one_in(4));
@@ -115,11 +162,25 @@ void Faults::do_harm(Harm harm, Host& host) {
   }
 }
 
+void Faults::harm_services(Harm harm, Host& host) {
+  if (harm == Harm::service_crash) {
+    host.dooms_a_copy = true;
+    mend_later([&host] { host.dooms_a_copy = false; });
+  } else if (harm == Harm::service_hang) {
+    host.next_call_hangs = world_.random().between(0s, 200ms * (1U << world_.random().below(9)));
+    mend_later([&host] { host.next_call_hangs = {}; });
+  } else {
+    World::set_owner(host, true);
+    mend_later([&host] { World::set_owner(host, false); });
+  }
+}
+
 void Faults::harm_process(Harm harm, Host& host) {
   if (harm == Harm::power_cut_of_all) {
     for (auto& [id, each] : world_.hosts()) harm_process(Harm::power_cut, each);
   } else if (harm == Harm::pause || harm == Harm::stall) {
     if (harm == Harm::pause) World::pause(host);
+    if (host.power == Power::paused && world_.random().one_in(3)) host.suspended = true;
     host.stalled = true;
     mend_later([this, &host] { world_.resume(host); });
   } else if (harm == Harm::stop) {

@@ -28,6 +28,9 @@ enum class Harm : std::uint8_t {
   worker_crash,
   crawl,
   missing_folder,
+  service_crash,
+  service_hang,
+  owner,
   join,
   leave,
 };
@@ -40,17 +43,22 @@ class Faults final : public Observer {
     world.watch(*this);
   }
 
-  /// One of these about once in each `interval`, until `heal`.
-  void start(std::vector<Harm> mix, Duration interval);
+  /// One of these about once in each `interval`, until `heal`. With `lasting`, about half of them
+  /// outlast a service's permit.
+  void start(std::vector<Harm> mix, Duration interval, bool lasting);
   void heal();
 
-  /// Chance alone would seldom hit a steal or an answer on its way, so some faults wait for one.
+  /// Chance alone would seldom hit a steal, a move or an answer on its way, so some faults wait
+  /// for one.
   void on_step(const Step& step) override;
 
  private:
   void strike();
   void strike_soon(MemberId member);
+  void watch_services(const Step& step);
+  void ask_as_a_stranger(const Step& step);
   void do_harm(Harm harm, Host& host);
+  void harm_services(Harm harm, Host& host);
   void harm_process(Harm harm, Host& host);
   void partition(Host& host, bool one_way);
   void leave(Host& host);
@@ -63,6 +71,8 @@ class Faults final : public Observer {
   const Consensus& consensus_;
   std::vector<Harm> mix_;
   Duration interval_{};
+  bool lasting_ = false;
+  Instant last_transfer_;
   std::map<std::uint64_t, std::function<void()>> mends_;
   std::uint64_t last_mend_ = 0;
   std::uint64_t joins_ = 0;

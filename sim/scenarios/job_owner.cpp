@@ -5,6 +5,7 @@
 
 #include "base/sha256.hpp"
 #include "jobs/runs.hpp"
+#include "scenarios/upload.hpp"
 #include "schema/blobs.hpp"
 
 namespace mesh::sim {
@@ -31,32 +32,13 @@ void JobOwner::expect(bool holds, std::string_view what) {
   if (!holds) world_.fail(fmt::format("job {}: {}", raw(id_), what));
 }
 
-void JobOwner::submit() {
-  if (spec_.item_list.empty()) {
-    send_submit();
-  } else {
-    upload_list();
-  }
-}
-
 /// Until it is uploaded, `item_list` holds the list itself and not its hash.
-void JobOwner::upload_list() {
-  const Bytes list = to_bytes(as_bytes(spec_.item_list));
-  const std::string hash = sha256(list);
-  const Host& host = world_.any_host();
-  const auto start_over = [this] {
-    world_.timeline().after(look_again, [this] { upload_list(); });
-  };
-  const auto secured = [=, this](const Payload& answer, bool) {
-    if (!answer.is<msg::BlobSecured>()) return start_over();
-    spec_.item_list = hash;
+void JobOwner::submit() {
+  if (spec_.item_list.empty()) return send_submit();
+  upload(world_, spec_.item_list, [this] {
+    spec_.item_list = sha256(as_bytes(spec_.item_list));
     send_submit();
-  };
-  world_.ask_at(host, msg::BlobWrite{.hash = hash, .bytes = list, .last = true},
-                [=, this, &host](const Payload& answer, bool) {
-                  if (!answer.is<msg::BlobHere>()) return start_over();
-                  world_.ask_at(host, msg::BlobSecure{.hash = hash}, secured);
-                });
+  });
 }
 
 void JobOwner::send_submit() {

@@ -37,7 +37,6 @@ class JobOwner {
     bool operator==(const Standing&) const = default;
   };
 
-  void upload_list();
   void send_submit();
   void follow();
   void take_view(const msg::JobView& view, bool stale);

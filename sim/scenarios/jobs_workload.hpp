@@ -13,6 +13,7 @@ class JobsWorkload {
 
   /// Spreads all that it does over this long.
   void start(Duration span);
+  void set_mode(const Host& host, msg::Mode mode, bool evict);
   /// Opens every member again, and has each owner see its job to the end.
   void conclude();
   bool concluded() const { return counted_; }
@@ -22,7 +23,6 @@ class JobsWorkload {
  private:
   msg::JobSpec random_spec();
   void meddle();
-  void set_mode(const Host& host, msg::Mode mode, bool evict);
   void await_owners();
 
   World& world_;

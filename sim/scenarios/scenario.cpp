@@ -2,7 +2,7 @@
 #include "scenarios/scenario.hpp"
 
 #include "checkers/grants.hpp"
-#include "scenarios/jobs_workload.hpp"
+#include "scenarios/scripts.hpp"
 #include "trace/recorder.hpp"
 
 namespace mesh::sim {
@@ -46,11 +46,17 @@ class Run {
 
   RunReport play() {
     form_fleet();
-    work();
+    if (const auto script = options_.scenario->script; script == nullptr) {
+      work();
+    } else if (!world_.failure()) {
+      script({options_.seed, world_, consensus_, service_checkers_, services_});
+    }
     recover();
     for (const auto& recorder : recorders_) recorder->stop();
+    ProbeCounts probes = probes_.counts();
+    service_checkers_.probes.count(probes);
     return {world_.failure(), world_.hash(), world_.timeline().steps(),
-            world_.now().time_since_epoch(), probes_.counts()};
+            world_.now().time_since_epoch(), probes};
   }
 
  private:
@@ -77,34 +83,52 @@ class Run {
     Random& random = world_.random();
     if (!random.one_in(4)) world_.consensus = tight_limits(random);
     constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
-    const std::uint32_t picked = sizes.at(random.below(sizes.size()));
+    const bool scripted = options_.scenario->script != nullptr;
+    const std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
     const std::uint32_t members = options_.members.value_or(picked);
+    world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
     world_.add_member(2);
     for (std::uint32_t i = 1; i < members; ++i) {
-      world_.add_member(static_cast<std::uint32_t>(random.below(5)));
+      world_.add_member(scripted ? 2 : static_cast<std::uint32_t>(random.below(5)));
     }
     // Half of the runs meet their first faults while the fleet is still forming.
-    if (random.one_in(2) && !options_.scenario->undisturbed) return;
+    if (random.one_in(2) && !options_.scenario->undisturbed && !scripted) return;
     await([&] { return world_.hosts().size() == members && consensus_.caught_up(); }, 1min,
           "the fleet does not form");
+    if (!scripted) return;
+    await([&] { return consensus_.seats().voters.size() == members - (members + 1) % 2; }, 1min,
+          "the voters are not seated");
+  }
+
+  void furnish(Host& host) {
+    Random& random = world_.random();
+    host.background = static_cast<double>(random.below(random.one_in(4) ? 100 : 20)) / 100;
+    host.noise = static_cast<double>(random.below(20)) / 100;
+    host.when_busy = static_cast<msg::WhenBusy>(random.below(3));
   }
 
   void work() {
     Random& random = world_.random();
-    const Duration span = random.between(5s, 25s);
+    const bool has_services = options_.scenario->work == Work::services || random.one_in(2);
+    // Long enough for permits to run out, and for a cool-down to pass.
+    const bool is_long = has_services && random.one_in(4);
+    const Duration span = random.between(5s, 25s) * (is_long ? 4 : 1);
     std::vector<Harm> mix;
     const std::uint64_t one_in = 1 + random.below(3);
     for (const Harm harm : options_.scenario->harms) {
       if (random.one_in(one_in)) mix.push_back(harm);
     }
-    workload_.start(span);
-    faults_.start(std::move(mix), random.between(200ms, 2s));
+    for (auto& [id, host] : world_.hosts()) furnish(host);
+    if (has_services) services_.start(span);
+    if (!has_services || random.one_in(2)) workload_.start(span);
+    faults_.start(std::move(mix), random.between(200ms, 2s) * (is_long ? 4 : 1), is_long);
     world_.run_until([] { return false; }, span + 1ms);
   }
 
   void recover() {
     faults_.heal();
     workload_.conclude();
+    services_.conclude();
     await([&] { return workload_.concluded(); }, time_to_recover,
           "after the faults have healed, not every job ends");
     await([&] { return grants_.all_returned(); }, 1min, "a lease or a slot is never given back");
@@ -122,7 +146,9 @@ class Run {
   Probes probes_{world_, consensus_};
   ItemRuns runs_{world_};
   Grants grants_{world_};
+  ServiceCheckers service_checkers_{world_};
   JobsWorkload workload_{world_, runs_};
+  ServicesWorkload services_{world_, service_checkers_, workload_};
   Faults faults_{world_, consensus_};
 };
 
@@ -147,6 +173,20 @@ const std::vector<Scenario>& scenarios() {
       {"churn",
        "members that join, leave and are lost",
        {Harm::join, Harm::leave, Harm::power_cut, Harm::partition, Harm::slow_disk}},
+      {"services", "any mix of all faults, always with services", all_harms(), false,
+       Work::services},
+      {"planned",
+       "services under clean stops, owners and strain, none of which may lose any state",
+       {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},
+       false,
+       Work::services},
+      {.name = "lose-source", .summary = "a move whose source is lost", .script = lose_source},
+      {.name = "lose-target", .summary = "a move whose target is lost", .script = lose_target},
+      {.name = "lose-leader", .summary = "a move whose leader is lost", .script = lose_leader},
+      {.name = "balance",
+       .summary = "minutes of noisy load with no flapping, then an overload or an owner",
+       .undisturbed = true,
+       .script = balance},
   };
   return all;
 }

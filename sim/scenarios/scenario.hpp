@@ -11,6 +11,10 @@
 
 namespace mesh::sim {
 
+struct Stage;
+
+enum class Work : std::uint8_t { by_seed, services };
+
 struct Scenario {
   std::string_view name;
   std::string_view summary;
@@ -18,6 +22,9 @@ struct Scenario {
   std::vector<Harm> harms;
   /// Whether one term, and one run of each attempt, must be enough.
   bool undisturbed = false;
+  Work work = Work::by_seed;
+  /// Takes the place of seeded work and faults.
+  void (*script)(const Stage&) = nullptr;
 };
 
 /// The first is the default.

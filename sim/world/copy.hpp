@@ -29,7 +29,9 @@ struct Copy {
   Instant until;
   /// A command whose whole host was paused while its permit ran out.
   bool overslept = false;
+  /// What it keeps busy, and what it needs to have set aside.
   double cpus = 0;
+  std::uint32_t reserved_cpus = 0;
 
   bool acts_at(Instant host_time) const { return running && host_time < until; }
 };

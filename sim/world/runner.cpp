@@ -97,7 +97,8 @@ void Runner::on(const msg::RunnerStart& start, Context& context) {
   *copy_ = {.instance = start.instance,
             .member = host_.id(),
             .is_command = work_.programs.empty(),
-            .cpus = static_cast<double>(conduct_.cpu_percent) / 100};
+            .cpus = static_cast<double>(conduct_.cpu_percent) / 100,
+            .reserved_cpus = work_.cpus};
   host_.copies[start.instance] = copy_;
   take_time(
       some_delay(), [this](Context& afterwards) { load(afterwards); }, context);

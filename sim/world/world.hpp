@@ -42,8 +42,9 @@ class World {
   std::map<MemberId, Host>& hosts() { return hosts_; }
   Instant now() const { return timeline_.now(); }
 
-  /// The observer must outlast the world's last step.
+  /// The observer must outlast the world's last step, or be taken off between two steps.
   void watch(Observer& observer) { observers_.push_back(&observer); }
+  void unwatch(Observer& observer) { std::erase(observers_, &observer); }
   template <class Call>
   void each_observer(Call&& call) {
     for (Observer* observer : observers_) call(*observer);

@@ -1,0 +1,28 @@
+// All the checkers of services, in the order in which they must see each step.
+#pragma once
+
+#include "checkers/channels.hpp"
+#include "checkers/fencing.hpp"
+#include "checkers/moves.hpp"
+#include "checkers/service_probes.hpp"
+
+namespace mesh::sim {
+
+struct ServiceCheckers {
+  explicit ServiceCheckers(World& world)
+      : records(world),
+        fencing(world, records),
+        histories(world, records),
+        channels(world, records, histories),
+        moves(world, records),
+        probes(world, records) {}
+
+  ServiceRecords records;
+  Fencing fencing;
+  Histories histories;
+  Channels channels;
+  Moves moves;
+  ServiceProbes probes;
+};
+
+}  // namespace mesh::sim

@@ -1,0 +1,38 @@
+// Runs that follow a story in place of chance, and expect one particular ending.
+#pragma once
+
+#include "checkers/consensus.hpp"
+#include "scenarios/services_workload.hpp"
+
+namespace mesh::sim {
+
+/// A fleet that has formed, and has no work yet.
+struct Stage {
+  std::uint64_t seed;
+  World& world;
+  const Consensus& consensus;
+  ServiceCheckers& checkers;
+  ServicesWorkload& services;
+
+  void expect(bool holds, std::string_view what) const {
+    if (!holds) world.fail(std::string{what});
+  }
+  void await(const std::function<bool()>& condition, Duration limit,
+             std::string_view otherwise) const {
+    expect(world.run_until(condition, limit), otherwise);
+  }
+  void pass(Duration length) const {
+    world.run_until([] { return false; }, length);
+  }
+};
+
+// A member is lost during a move. Each 16 seeds in a row hold all four steps of the move, with each
+// of a kill, a power cut, a pause and a partition.
+void lose_source(const Stage& stage);
+void lose_target(const Stage& stage);
+void lose_leader(const Stage& stage);
+
+/// Steady noise moves nothing for long; a lasting load or a host's owner does.
+void balance(const Stage& stage);
+
+}  // namespace mesh::sim
