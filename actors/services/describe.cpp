@@ -33,10 +33,12 @@ std::pair<State, std::string> state_of(const Chart& chart, const msg::ServiceRec
   const Watch& watch = chart.watches.at(service.id);
   const msg::Instance* instance = instance_of(service);
   if (instance == nullptr) {
-    return {service.bans.empty() || watch.obstacle.empty() ? State::pending : State::failed,
-            watch.obstacle};
+    if (watch.obstacle.empty()) return {State::pending, "it is about to be placed"};
+    return {service.bans.empty() ? State::pending : State::failed, watch.obstacle};
   }
-  if (chart.stations.at(instance->member).lost()) return {State::pending, watch.obstacle};
+  if (chart.stations.at(instance->member).lost()) {
+    return {State::pending, watch.obstacle.empty() ? "its member was lost" : watch.obstacle};
+  }
   const msg::InstanceReport* report = chart.report(service);
   if (report == nullptr) return {State::starting, "its member has not reported on it yet"};
   auto found = state_by(*report, *instance, chart.is_granted(*instance));

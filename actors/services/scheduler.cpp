@@ -193,7 +193,11 @@ void Scheduler::on(const msg::Exited& exited, Context& context) {
 void Scheduler::on(msg::DescribeServices question, Context& context) {
   msg::ServiceViews& views = question.views.at(0);
   for (msg::ServiceView& view : views.services) {
-    if (knows_fleet_) describe(chart_, question.detail, context.now(), view);
+    if (knows_fleet_) {
+      describe(chart_, question.detail, context.now(), view);
+    } else if (view.state == msg::ServiceState::pending) {
+      view.why = "a new leader is starting";
+    }
   }
   context.reply(views);
 }
