@@ -86,6 +86,8 @@ void ServiceOwner::undeploy(bool purge) {
   if (!is_free_) return;
   deployed_ = false;
   ++undeploys_;
+  // A deploy that overtakes the purge keeps the service, and not its view.
+  if (purge) checkers_.histories.note_fresh(spec_.name);
   order(msg::UndeployService{.name = spec_.name, .purge = purge});
 }
 

@@ -81,11 +81,13 @@ void ServicesWorkload::deploy(const msg::DeployServices& all) {
     }
   };
   const auto missing = std::make_shared<std::size_t>(all.services.size());
+  const auto uploaded = [this, all, deployed, missing] {
+    if (--*missing == 0) world_.ask(all, deployed);
+  };
   for (const msg::ServiceSpec& spec : all.services) {
     owners_.emplace_back(world_, checkers_, spec);
-    upload_program(world_, spec, [this, all, deployed, missing] {
-      if (--*missing == 0) world_.ask(all, deployed);
-    });
+    world_.timeline().after(world_.random().between(1ms, 100ms),
+                            [this, spec, uploaded] { upload_program(world_, spec, uploaded); });
   }
 }
 

@@ -266,7 +266,7 @@ void World::ask(const Payload& request, Answered answered, std::uint64_t id) {
   };
   // A member that was invited as a worker takes no orders about the fleet.
   const bool is_order = request.is<msg::SetMode>() || request.is<msg::RemoveMember>() ||
-                        request.is<msg::AdmitMember>();
+                        request.is<msg::AdmitMember>() || request.is<msg::SteerScheduler>();
   const Host& host = any_host();
   ask_at(is_order && host.record.worker ? hosts_.at(founder) : host, request, on_answer, id);
 }
