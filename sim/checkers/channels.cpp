@@ -8,7 +8,7 @@ namespace mesh::sim {
 /// A consumer that has lost state goes on from another place. A producer may go back to what its
 /// checkpoint still owed, and then skips what its lost self had sent.
 std::uint64_t Channels::breaks_allowed(const msg::ChannelRecord& channel) const {
-  return histories_.losses(channel.to) + 2 * histories_.losses(channel.from);
+  return records_.losses(channel.to) + 2 * records_.losses(channel.from);
 }
 
 void Channels::on_copy_change(const Copy& copy, const Change& change) {

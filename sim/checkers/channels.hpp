@@ -2,14 +2,13 @@
 // lost state.
 #pragma once
 
-#include "checkers/histories.hpp"
+#include "checkers/service_records.hpp"
 
 namespace mesh::sim {
 
 class Channels final : public Observer {
  public:
-  Channels(World& world, const ServiceRecords& records, const Histories& histories)
-      : world_(world), records_(records), histories_(histories) {
+  Channels(World& world, const ServiceRecords& records) : world_(world), records_(records) {
     world.watch(*this);
   }
 
@@ -32,7 +31,6 @@ class Channels final : public Observer {
 
   World& world_;
   const ServiceRecords& records_;
-  const Histories& histories_;
   std::map<ChannelId, Flow> flows_;
 };
 

@@ -42,10 +42,6 @@ bool Histories::gave(const std::string& name, std::uint64_t call, ByteView answe
          });
 }
 
-std::uint64_t Histories::losses(ServiceId service) const {
-  return holders_.contains(service) ? holders_.at(service).losses : 0;
-}
-
 void Histories::on_copy_run(const Copy& copy) {
   const auto placed = records_.instances().find(copy.instance);
   if (placed == records_.instances().end()) return;
@@ -55,7 +51,6 @@ void Histories::on_copy_run(const Copy& copy) {
   if (holder.instance != InstanceId::none) {
     const Placed& last = records_.instances().at(holder.instance);
     if (last.record.lineage != next.record.lineage) {
-      ++holder.losses;
       if (copy.view->pages != holder.view->pages) check_loss(last, next, *copy.view);
     } else if (copy.view->pages != holder.view->pages) {
       world_.fail(fmt::format("instance {} starts with another view than instance {} left",
@@ -69,7 +64,8 @@ void Histories::on_copy_run(const Copy& copy) {
 void Histories::check_loss(const Placed& last, const Placed& next, const View& view) {
   const msg::ServiceSpec& spec = next.record.spec.front();
   if (view.chain() == 0 && fresh_starts_[spec.name] > 0) {
-    --fresh_starts_[spec.name];
+    // A loss that is recorded has come before the request, which is still on its way.
+    if (next.lost_state.empty()) --fresh_starts_[spec.name];
     return;
   }
   const auto expect = [&](bool holds, std::string_view what) {

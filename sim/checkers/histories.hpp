@@ -25,8 +25,6 @@ class Histories final : public Observer {
   bool was_applied(std::uint64_t call) const { return applied_.contains(call); }
   /// Whether a copy of the service that has this name gave that answer to the call.
   bool gave(const std::string& name, std::uint64_t call, ByteView answer) const;
-  /// How often the service has started in a new lineage, after its first start.
-  std::uint64_t losses(ServiceId service) const;
 
  private:
   /// One change, known by the chain after it.
@@ -39,7 +37,6 @@ class Histories final : public Observer {
   struct Holder {
     InstanceId instance = InstanceId::none;
     std::shared_ptr<const View> view;
-    std::uint64_t losses = 0;
   };
 
   bool is_in_history(std::uint64_t change, std::uint64_t chain) const;

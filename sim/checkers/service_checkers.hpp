@@ -3,6 +3,7 @@
 
 #include "checkers/channels.hpp"
 #include "checkers/fencing.hpp"
+#include "checkers/histories.hpp"
 #include "checkers/moves.hpp"
 #include "checkers/service_probes.hpp"
 
@@ -13,7 +14,7 @@ struct ServiceCheckers {
       : records(world),
         fencing(world, records),
         histories(world, records),
-        channels(world, records, histories),
+        channels(world, records),
         moves(world, records),
         probes(world, records) {}
 

@@ -51,6 +51,7 @@ void ServiceRecords::take(const msg::ServiceRecord& record) {
   }
   placed.record = instance;
   if (std::exchange(placed.standing, Standing::current) == Standing::current) return;
+  lineages_[record.id].insert(instance.lineage);
   placed.lost_state = record.lost_state;
   if (!record.checkpoint.empty()) placed.checkpoint = record.checkpoint.front();
 }
@@ -113,6 +114,10 @@ const msg::ServiceRecord* ServiceRecords::named(std::string_view name) const {
     if (record.spec.at(0).name == name) return &record;
   }
   return nullptr;
+}
+
+std::uint64_t ServiceRecords::losses(ServiceId service) const {
+  return lineages_.contains(service) ? lineages_.at(service).size() - 1 : 0;
 }
 
 bool ServiceRecords::any_move_open() const {

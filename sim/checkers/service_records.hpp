@@ -55,6 +55,8 @@ class ServiceRecords final : public Observer {
 
   const msg::ServiceRecord* named(std::string_view name) const;
   bool any_move_open() const;
+  /// How often the service has been given a new lineage, after its first.
+  std::uint64_t losses(ServiceId service) const;
 
  private:
   void take(const msg::ServiceNews& news);
@@ -71,6 +73,7 @@ class ServiceRecords final : public Observer {
   std::map<ChannelId, msg::ChannelRecord> channels_;
   std::map<InstanceId, Placed> instances_;
   std::map<MoveId, Move> moves_;
+  std::map<ServiceId, std::set<InstanceId>> lineages_;
 };
 
 }  // namespace mesh::sim

@@ -125,9 +125,9 @@ class Story final : public Observer {
   void expect_on(const Host& host, bool whole) {
     stage_.await([&] { return runs_on(host); }, patience,
                  fmt::format("it does not come to run on member {}", raw(host.id())));
-    stage_.expect(record().lost_state.empty() == whole &&
-                      (stage_.checkers.histories.losses(record().id) == 0) == whole,
-                  whole ? "it has lost state" : "its loss of state is not recorded");
+    stage_.expect(
+        record().lost_state.empty() == whole && (records().losses(record().id) == 0) == whole,
+        whole ? "it has lost state" : "its loss of state is not recorded");
   }
 
   /// Whether the source had served all of the view when it was lost, though not all had arrived.
