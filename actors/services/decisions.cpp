@@ -103,6 +103,11 @@ void decide(const msg::BeginMove& command, ServiceEdit& edit) {
   for (const ServiceId part : order) {
     msg::ServiceRecord& service = edit.service(part);
     service.move = id;
+    // It has been where it was asked to go. Otherwise two in one group would pull it to and fro.
+    if (service.errand == msg::Errand::move && service.errand_member == move.source &&
+        move.target != move.source) {
+      ServiceEdit::end_errand(service, {});
+    }
     move.parts.push_back({.service = part,
                           .from = service.instance.front().id,
                           .instance = {new_instance(service, command.target, command.session,

@@ -1,0 +1,39 @@
+// Requests that cross each other or a fault, and what a service that waits says meanwhile.
+#include "leader.hpp"
+
+namespace mesh::test {
+namespace {
+
+TEST_CASE("two of a group that are sent to different members do not pull it to and fro") {
+  Leader leader;
+  for (const char* name : {"a", "b"}) {
+    msg::ServiceSpec spec = program(name);
+    spec.group = "pair";
+    leader.run_on(ann, spec);
+  }
+  leader.commit(msg::MoveService{.name = "a", .member = "bob"});
+  leader.commit(msg::MoveService{.name = "b", .member = "cat"});
+  for (const MemberId target : {bob, cat}) {
+    REQUIRE(leader.target_of("a") == target);
+    leader.obey(target, msg::Phase::ready);
+    leader.stage.give(msg::EndMove{.move = leader.service("a").move, .hand_over = true});
+    leader.pass(1s);
+  }
+  leader.obey(cat);
+  for (const char* name : {"a", "b"}) {
+    CHECK(leader.service(name).move == MoveId::none);
+    CHECK(leader.service(name).errand == msg::Errand::none);
+    CHECK(leader.service(name).outcome_failure.empty());
+  }
+}
+
+TEST_CASE("a service whose placement is not yet committed says why it is pending") {
+  Leader leader;
+  leader.commits = false;
+  leader.commit(msg::DeployServices{.services = {program("s")}});
+  CHECK(leader.view("s").state == msg::ServiceState::pending);
+  CHECK(leader.view("s").why == "it is about to be placed");
+}
+
+}  // namespace
+}  // namespace mesh::test
