@@ -31,7 +31,7 @@ msg::ServiceSpec ServicesWorkload::random_spec(const std::string& name) {
   msg::ServiceSpec spec = is_command ? command_spec(name, conduct) : program_spec(name, conduct);
   if (random.one_in(4)) spec.on_loss = is_command ? msg::OnLoss::restart : msg::OnLoss::wait;
   if (random.one_in(3)) spec.checkpoint_every_ms = 1000 + random.below(8000);
-  if (is_command && random.one_in(2)) spec.port = 6379;
+  if (is_command && random.one_in(2)) spec.port = ++last_port_;
   spec.rebalance = is_command && random.one_in(3);
   spec.pin = random.one_in(12);
   spec.work.front().grace_ms = 100 + random.below(5000);

@@ -55,6 +55,7 @@ class ServicesWorkload final : public Observer {
   std::deque<ServiceOwner> owners_;
   std::vector<msg::ChannelSpec> channels_;
   std::uint64_t steerings_unanswered_ = 0;
+  std::uint16_t last_port_ = 6000;
   msg::ServiceViews views_;
 };
 

@@ -160,7 +160,19 @@ void Runner::on(const msg::RunnerFreeze& /*freeze*/, Context& context) {
   copy_->running = false;
   calls_.clear();
   deliveries_.clear();
-  take_time(call_ends_.value_or(context.now()) - context.now() + 20us, frozen, context);
+  await_call(frozen, context);
+}
+
+void Runner::await_call(const Then& then, Context& context) {
+  const Duration left = call_ends_.value_or(context.now()) - context.now();
+  take_time(
+      std::max<Duration>(left, 20us),
+      [this, then](Context& afterwards) {
+        // The clock may have changed its rate meanwhile.
+        if (call_ends_) return await_call(then, afterwards);
+        then(afterwards);
+      },
+      context);
 }
 
 void Runner::on(const msg::RunnerEnd& end, Context& context) {

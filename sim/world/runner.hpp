@@ -32,6 +32,7 @@ class Runner final : public Actor {
   void on(const msg::RunnerRun& run, Context& context);
   void on(const msg::RunnerFreeze& freeze, Context& context);
   void on(const msg::RunnerEnd& end, Context& context);
+  void await_call(const Then& then, Context& context);
   void load(Context& context);
   void fail(msg::Trouble trouble, std::string why, std::uint64_t call, Context& context);
   void later(Duration delay, Then then, Context& context);
