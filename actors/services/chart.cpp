@@ -59,9 +59,13 @@ const msg::InstanceReport* Station::report(InstanceId instance) const {
 }
 
 std::string Chart::name(MemberId member) const {
+  return is_member(member) ? stations.at(member).record().name
+                           : fmt::format("member {}", raw(member));
+}
+
+bool Chart::is_member(MemberId member) const {
   const auto found = stations.find(member);
-  if (found != stations.end() && found->second.known()) return found->second.record().name;
-  return fmt::format("member {}", raw(member));
+  return found != stations.end() && found->second.known();
 }
 
 const msg::InstanceReport* Chart::report(const msg::ServiceRecord& service) const {
@@ -100,12 +104,36 @@ msg::Reserve Chart::reservations() const {
   return reserve;
 }
 
+MemberId next_holder(const Chart& chart, const msg::Checkpoint& checkpoint) {
+  const auto& holders = checkpoint.holders;
+  const auto stays = [&](MemberId member) {
+    return chart.is_member(member) &&
+           chart.stations.at(member).record().mode != msg::Mode::draining;
+  };
+  const auto is_there = [&](MemberId member) {
+    return chart.is_member(member) && !chart.stations.at(member).lost();
+  };
+  if (std::count_if(holders.begin(), holders.end(), stays) >= 2 ||
+      std::none_of(holders.begin(), holders.end(), is_there)) {
+    return MemberId::none;
+  }
+  for (const auto& [member, station] : chart.stations) {
+    if (!station.lost() && station.ready() && !station.checkin.leaving &&
+        !station.record().worker && stays(member) &&
+        std::find(holders.begin(), holders.end(), member) == holders.end()) {
+      return member;
+    }
+  }
+  return MemberId::none;
+}
+
 msg::Orders orders_for(const Chart& chart, MemberId member) {
   const Station& station = chart.stations.at(member);
   msg::Orders orders{.term = chart.term,
                      .session = station.checkin.session,
                      .member_name = chart.name(member),
-                     .departed = station.departed};
+                     .departed = station.departed,
+                     .fleet_has_services = chart.has_services};
   for (const auto& [id, service] : chart.table.services) {
     if (member_of(service) != member) continue;
     add(chart, service, service.instance.front(), duty_of(service), orders);

@@ -70,11 +70,14 @@ struct Watch {
   std::map<MemberId, Measured> measured;
   /// What keeps it from being placed or moved, as of the last pass.
   std::string obstacle;
+  /// The checkpoint that a member has been asked to take a copy of, and when to ask again.
+  std::string copying;
+  Instant copy_again_at;
   /// A command about it is on its way.
   bool deciding = false;
 
   MESH_STATE(placed_at, gain_since, retry_at, crashes, last_crashed, bans_seen, measured, obstacle,
-             deciding)
+             copying, copy_again_at, deciding)
 };
 
 struct Chart {
@@ -83,9 +86,13 @@ struct Chart {
   /// Has every member that the table names.
   std::map<MemberId, Station> stations;
   std::map<ServiceId, Watch> watches;
+  /// Only the ids and names of the members, for --select.
+  msg::FleetView names;
+  bool has_services = false;
   /// Instances whose needs the ledger has granted.
   std::set<InstanceId> granted;
 
+  bool is_member(MemberId member) const;
   std::string name(MemberId member) const;
   /// The latest on its instance, if any.
   const msg::InstanceReport* report(const msg::ServiceRecord& service) const;
@@ -93,8 +100,11 @@ struct Chart {
   /// What services need on each member, with those that are on their way there.
   msg::Reserve reservations() const;
 
-  MESH_STATE(term, table, stations, watches, granted)
+  MESH_STATE(term, table, stations, watches, names, has_services, granted)
 };
+
+/// A member that should take a copy of the checkpoint, because too few that are staying have one.
+MemberId next_holder(const Chart& chart, const msg::Checkpoint& checkpoint);
 
 /// Without a serial.
 msg::Orders orders_for(const Chart& chart, MemberId member);

@@ -136,10 +136,37 @@ void decide(const msg::StoreCheckpoint& command, ServiceEdit& edit) {
   if (service->move != MoveId::none) {
     edit.put_back({.move = service->move, .why = "its member is stopping"});
   }
-  if (service->wanted == msg::Wanted::running) {
-    edit.log(name_of(*service), "stopped", "its whole view is stored");
+  if (service->wanted == msg::Wanted::running || checkpoint.killed) {
+    edit.log(name_of(*service), "stopped",
+             std::string{"its view is stored"} + (checkpoint.killed ? was_killed : ""));
   }
   edit.vacate(command.service);
+}
+
+void decide(const msg::UndoMove& command, ServiceEdit& edit) {
+  msg::ServiceRecord* service = holder_of(command.service, command.instance, edit);
+  if (service == nullptr || service->move != MoveId::none ||
+      service->ticket > raw(command.instance)) {
+    return;
+  }
+  const bool reverts = !service->previous.empty();
+  if (reverts) {
+    service->spec = std::exchange(service->previous, {});
+  } else {
+    service->bans.push_back(
+        {.member = member_of(*service), .instance = command.instance, .why = command.why});
+  }
+  const std::string why =
+      command.why + (reverts ? "; what ran before is started again" : "; it moves away again");
+  edit.log(name_of(*service), "failed", why);
+  ServiceEdit::end_errand(*service, why);
+}
+
+void decide(const msg::SetHolders& command, ServiceEdit& edit) {
+  if (edit.table().find(command.service) == nullptr) return;
+  for (msg::Checkpoint& checkpoint : edit.service(command.service).checkpoint) {
+    if (checkpoint.hash == command.hash) checkpoint.holders = command.holders;
+  }
 }
 
 void decide(const msg::EndErrand& command, ServiceEdit& edit) {
@@ -172,8 +199,8 @@ void decide(const msg::LiftBan& command, ServiceEdit& edit) {
 
 void carry_out_decision(const Payload& decision, ServiceEdit& edit) {
   dispatch<msg::PlaceService, msg::ResumeService, msg::ReleaseService, msg::BeginMove, msg::EndMove,
-           msg::StoreCheckpoint, msg::EndErrand, msg::NoteGap, msg::LiftBan>(
-      decision, [&](const auto& command) { decide(command, edit); });
+           msg::StoreCheckpoint, msg::EndErrand, msg::NoteGap, msg::LiftBan, msg::UndoMove,
+           msg::SetHolders>(decision, [&](const auto& command) { decide(command, edit); });
 }
 
 }  // namespace mesh

@@ -108,6 +108,9 @@ msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit&
   msg::ServiceRecord& service = edit.service(id);
   const bool changed = present == nullptr || !same_content(spec, spec_of(service));
   service.id = id;
+  if (present != nullptr && spec_of(service).pin && !spec.pin) service.pinned_to = MemberId::none;
+  // Whoever deploys a running service again has had the chance to see what it lost.
+  if (!service.instance.empty()) service.lost_state.clear();
   service.fresh = fresh || gives_up_view(service);
   if (service.fresh && service.move != MoveId::none) {
     edit.put_back({.move = service.move, .why = fmt::format("{} is deployed afresh", spec.name)});

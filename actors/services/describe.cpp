@@ -53,6 +53,13 @@ void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& vi
   if (service == nullptr) return;
   // The chart has had all the news that the book had when it made the view, and may have more.
   view = view_of(chart.table, *service, detail);
+  std::erase_if(view.checkpoint_holders, [&](MemberId holder) { return !chart.is_member(holder); });
+  view.checkpoint_copies = static_cast<std::uint32_t>(view.checkpoint_holders.size());
+  if (!service->checkpoint.empty() && view.checkpoint_copies == 0) {
+    view.lost_state =
+        "STORED VIEW LOST: every member that held it has been removed; "
+        "`mesh deploy --fresh` starts without it";
+  }
   if (view.state == State::stopped) return;
   if (view.state != State::moving) {
     const auto [state, why] = state_of(chart, *service);

@@ -93,6 +93,7 @@ void ServiceEdit::vacate(ServiceId id) {
   msg::ServiceRecord& record = service(id);
   if (record.prefer == MemberId::none) record.prefer = member_of(record);
   record.instance.clear();
+  record.previous.clear();
   if (std::exchange(record.fresh, false)) {
     record.checkpoint.clear();
     record.lost_state.clear();
@@ -116,6 +117,10 @@ void ServiceEdit::hand_over(MoveId id, const std::string& why) {
     record.move = MoveId::none;
     if (member_of(record) != part.instance.front().member) ++record.moves;
     record.gap_us = -1;
+    const msg::Instance& old = record.instance.front();
+    const bool is_deploy = record.errand == msg::Errand::deploy &&
+                           !same_content(spec_of(old), spec_of(part.instance.front()));
+    record.previous = is_deploy ? old.spec : std::vector<msg::ServiceSpec>{};
     seat(record, part.instance.front());
     log(name_of(record), "moved", why);
   }

@@ -154,8 +154,13 @@ void Pass::reform_as_asked(const msg::ServiceRecord& service) {
 void Pass::move_if_forced(const msg::ServiceRecord& service) {
   const MemberId here = member_of(service);
   const Station& home = station(here);
-  if (service.pinned_to != MemberId::none && service.pinned_to != here) {
+  if (service.errand == msg::Errand::none && now_ >= watch(service).retry_at &&
+      !same_content(spec_of(service), spec_of(service.instance.front()))) {
+    begin_move({&service}, here, "back to its previous content");
+  } else if (service.pinned_to != MemberId::none && service.pinned_to != here) {
     move_to_best(siting_.party_of(service), "to where it is pinned", false);
+  } else if (is_banned_at_home(service)) {
+    move_to_best(siting_.party_of(service), "it cannot start on " + chart_.name(here), false);
   } else if (home.record().mode == msg::Mode::draining) {
     move_to_best(siting_.party_of(service), chart_.name(here) + " is draining", false);
   } else if (owner_is_busy(home.view) && !chart_.table.scheduler.paused &&
@@ -170,6 +175,15 @@ void Pass::move_to_best(const Party& party, const std::string& why, bool spare_b
   const MemberId here = member_of(*party.front());
   std::vector<Site> sites = siting_.judge_all(party);
   std::erase_if(sites, [&](const Site& site) { return site.verdict.member == here; });
+  for (Site& site : sites) {
+    const msg::MemberView& view = station(site.verdict.member).view;
+    if (!spare_busy || !site.verdict.eligible || (load_is_known(view) && !owner_is_busy(view)))
+      continue;
+    site.verdict = {.member = site.verdict.member,
+                    .why = owner_is_busy(view) ? "wanted by its owner" : "its load is unknown"};
+  }
+  std::stable_partition(sites.begin(), sites.end(),
+                        [](const Site& site) { return site.verdict.eligible; });
   if (!has_eligible(sites)) {
     for (const msg::ServiceRecord* service : party) {
       watch(*service).obstacle =
@@ -178,11 +192,11 @@ void Pass::move_to_best(const Party& party, const std::string& why, bool spare_b
     return;
   }
   const msg::Verdict& best = sites.front().verdict;
-  const msg::MemberView& target = station(best.member).view;
   const bool held_back = std::any_of(party.begin(), party.end(), [&](const auto* one) {
-    return now_ < watch(*one).retry_at || one->errand != msg::Errand::none;
+    return now_ < watch(*one).retry_at ||
+           (one->errand != msg::Errand::none && !only_awaits_start(*one));
   });
-  if (held_back || (spare_busy && (owner_is_busy(target) || !load_is_known(target)))) return;
+  if (held_back) return;
   begin_move(party, best.member, fmt::format("{}; {}", why, scored(best)));
 }
 

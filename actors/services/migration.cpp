@@ -60,6 +60,7 @@ void Migration::hear_source(const msg::Checkin& checkin, Instant now) {
   if (checkin.session > move().source_session) lose_source("the source started again", now);
   for (const msg::MovePart& part : move().parts) {
     const msg::InstanceReport* report = report_on(part.from, checkin);
+    killed_ |= report != nullptr && report->killed;
     if (report != nullptr && report->phase == msg::Phase::ended) {
       lose_source("it ended on the source: " + report->why, now);
     }
@@ -86,7 +87,10 @@ void Migration::hear_target(const msg::Checkin& checkin, Instant now) {
     if (std::exchange(progress_, report.progress) != report.progress) progress_at_ = now;
     whole_ = report.whole;
   }
-  if (ready && !ending_) ending_ = {.move = move().id, .hand_over = true, .why = move().why};
+  if (ready && !ending_) {
+    ending_ = {
+        .move = move().id, .hand_over = true, .why = move().why + (killed_ ? was_killed : "")};
+  }
   if (!source_trouble_.empty() && !whole_ &&
       now >= source_gone_at_ + service_settings.source_loss_wait) {
     put_back(source_trouble_);

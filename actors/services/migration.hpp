@@ -16,8 +16,8 @@ class Migration final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(start_, progress_, progress_at_, whole_, source_trouble_, source_gone_at_, ending_,
-             alarm_)
+  MESH_STATE(start_, progress_, progress_at_, whole_, killed_, source_trouble_, source_gone_at_,
+             ending_, alarm_)
 
  private:
   void on(msg::MigrationStart start, Context& context);
@@ -37,6 +37,7 @@ class Migration final : public Actor {
   Instant progress_at_;
   /// The target needs the source no more.
   bool whole_ = false;
+  bool killed_ = false;
   std::string source_trouble_;
   Instant source_gone_at_;
   std::optional<msg::EndMove> ending_;

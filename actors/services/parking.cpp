@@ -19,7 +19,8 @@ bool is_stored_for_good(const msg::InstanceReport& report) {
 
 void Reconciler::on(const msg::StopMember& /*stop*/, Context& context) {
   parting_ = context.asker();
-  checkin_at_ = context.now();
+  checkin_at_ = stopped_at_ = context.now();
+  part_by_ = context.now() + service_settings.parting_wait;
   for (const auto& [id, copy] : copies_) {
     context.send(local(Role::service, raw(id)), msg::ServicePark{});
   }
@@ -30,7 +31,9 @@ void Reconciler::on(const msg::Rows& rows, Context& context) {
   store_at_ = context.now();
   for (const msg::Scanned& scan : rows.scans) {
     for (const msg::Row& row : scan.rows) {
-      if (auto report = decode<msg::InstanceReport>(row.value)) {
+      if (row.key == key_of(0)) {
+        clean_ = decode<msg::CleanSessions>(row.value).value_or(msg::CleanSessions{});
+      } else if (auto report = decode<msg::InstanceReport>(row.value)) {
         notes_.emplace(InstanceId{row.key.c()}, std::move(*report));
       }
     }
@@ -69,6 +72,7 @@ Instant Reconciler::keep_notes(Context& context) {
     return store_at_;
   }
   msg::WriteRows write{.changes = {{.erase = true, .key = key_of(0), .last = key_of(UINT64_MAX)}}};
+  write.changes.push_back({.key = key_of(0), .value = encode(clean_).copy()});
   for (const auto& [id, report] : notes_) {
     write.changes.push_back({.key = key_of(raw(id)), .value = encode(report).copy()});
   }
@@ -76,15 +80,26 @@ Instant Reconciler::keep_notes(Context& context) {
   return store_at_;
 }
 
-/// Lets the member go once every copy has ended, and the leader has had a moment to record that.
+/// Lets the member go once every copy has ended and that is noted. While a leader answers, it also
+/// waits until the views of all members that are stopping have been committed.
 Instant Reconciler::part(Context& context) {
   if (!parting_ || parting_->address.role == Role::none) return Instant::max();
   const bool ended = std::all_of(copies_.begin(), copies_.end(), [](const auto& entry) {
     return entry.second.report.phase == msg::Phase::ended;
   });
-  if (!ended || (!copies_.empty() && notes_saved_ != notes_wanted_)) return Instant::max();
-  part_by_ = std::min(part_by_, context.now() + service_settings.parting_wait);
-  if (!copies_.empty() && leader_ != MemberId::none && context.now() < part_by_) return part_by_;
+  if (!ended) return Instant::max();
+  if (orders_.fleet_has_services || !copies_.empty() || !departing_.empty()) {
+    auto& sessions = clean_.sessions;
+    if (sessions.empty() || sessions.back() != start_.session) {
+      if (sessions.size() >= service_settings.clean_sessions) sessions.erase(sessions.begin());
+      sessions.push_back(start_.session);
+      ++notes_wanted_;
+    }
+    const bool noted = notes_saved_ == notes_wanted_;
+    if (!noted && !copies_.empty()) return Instant::max();
+    const bool settled = noted && departing_.empty() && (may_part_ || leader_ == MemberId::none);
+    if (!settled && context.now() < part_by_) return part_by_;
+  }
   context.answer(std::exchange(*parting_, {}), msg::Done{});
   return Instant::max();
 }

@@ -36,6 +36,7 @@ class Pass {
   void tend(const msg::ServiceRecord& service);
   bool lift_bans(const msg::ServiceRecord& service);
   bool commit_checkpoint(const msg::ServiceRecord& service, const msg::InstanceReport& report);
+  bool undo_move(const msg::ServiceRecord& service, const msg::InstanceReport& report);
   void after_end(const msg::ServiceRecord& service, const msg::InstanceReport& report);
   void after_loss(const msg::ServiceRecord& service);
 

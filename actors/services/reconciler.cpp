@@ -16,7 +16,8 @@ Address service_actor(InstanceId instance) {
 /// Measurements can wait for the next check-in.
 bool is_news(const msg::InstanceReport& report, const msg::InstanceReport& before) {
   return report.phase != before.phase || report.stored != before.stored ||
-         report.why != before.why || report.gap_us != before.gap_us;
+         report.why != before.why || report.gap_us != before.gap_us ||
+         report.killed != before.killed;
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ void Reconciler::receive(const Envelope& mail, Context& context) {
   dispatch<msg::Tick, msg::Permit, msg::InstanceReport, msg::TransferReport, msg::Orders,
            msg::FleetView, msg::Exited, msg::ReconcilerStart, msg::StopMember, msg::Rows,
            msg::Done>(mail.payload, [&](auto message) { on(std::move(message), context); });
-  Instant due = std::min(keep_notes(context), part(context));
+  Instant due = part(context);
+  due = std::min(due, keep_notes(context));
   if (notes_read_ && leader_ != MemberId::none) {
     if (context.now() >= checkin_at_) check_in(context);
     due = std::min(due, checkin_at_);
@@ -140,8 +142,13 @@ void Reconciler::on(const msg::Permit& permit, Context& context) {
   }
   permit_until_ = asked->second + service_settings.permit;
   if (permit.serial == serial_ && checkin_at_ > context.now()) {
-    const bool idle = copies_.empty() && permit.term == term_;
-    checkin_at_ = idle ? Instant::max() : asked->second + service_settings.checkin;
+    const bool idle = copies_.empty() && permit.term == term_ && !parting_;
+    const Duration period = parting_ ? service_settings.parting_checkin : service_settings.checkin;
+    checkin_at_ = idle ? Instant::max() : asked->second + period;
+  }
+  if (parting_) {
+    may_part_ = !permit.parking && asked->second >= stopped_at_ + service_settings.parting_notice;
+    if (permit.parking) part_by_ = context.now() + service_settings.parting_wait;
   }
   asked_.erase(asked_.begin(), std::next(asked));
   unanswered_ = 0;
@@ -191,7 +198,8 @@ void Reconciler::check_in(Context& context) {
                        .serial = ++serial_,
                        .term = orders_.term,
                        .orders = orders_.serial,
-                       .leaving = parting_.has_value()};
+                       .leaving = parting_.has_value(),
+                       .clean = clean_.sessions};
   for (const auto& [id, copy] : copies_) checkin.instances.push_back(copy.report);
   for (const auto& [id, report] : notes_) {
     if (copies_.contains(id)) continue;

@@ -21,7 +21,7 @@ class Reconciler final : public Actor {
   bool show_state(Archive& archive) override;
   MESH_STATE(start_, leader_, term_, orders_, copies_, departing_, moves_, swept_, serial_, asked_,
              permit_until_, checkin_at_, unanswered_, notes_, notes_read_, notes_wanted_,
-             notes_saved_, store_at_, parting_, part_by_, alarm_)
+             notes_saved_, store_at_, clean_, parting_, stopped_at_, part_by_, may_part_, alarm_)
 
  private:
   struct Copy {
@@ -81,9 +81,14 @@ class Reconciler final : public Actor {
   std::uint64_t notes_wanted_ = 0;
   std::uint64_t notes_saved_ = 0;
   Instant store_at_;
+  msg::CleanSessions clean_;
   /// While the member is stopping: who waits for its services.
   std::optional<Asker> parting_;
-  Instant part_by_ = Instant::max();
+  Instant stopped_at_;
+  /// When it stops waiting for the leader, unless that asks it to stay.
+  Instant part_by_;
+  /// The leader has said that no member needs it to stay.
+  bool may_part_ = false;
   Alarm alarm_;
 };
 

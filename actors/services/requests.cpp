@@ -8,7 +8,7 @@ Result<> check_idle(const msg::ServiceRecord& service) {
   if (service.wanted != msg::Wanted::running) {
     return failure("{} is undeployed; start it with `mesh deploy`", name_of(service));
   }
-  if (service.errand == msg::Errand::none) return {};
+  if (service.errand == msg::Errand::none || only_awaits_start(service)) return {};
   return failure("{} is still being {}; see `mesh explain {}`", name_of(service),
                  service.errand == msg::Errand::deploy ? "deployed" : "moved", name_of(service));
 }

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "schema/blobs.hpp"
 #include "schema/consensus.hpp"
 #include "services/settings.hpp"
 
@@ -27,8 +26,8 @@ void Scheduler::receive(const Envelope& mail, Context& context) {
     on_answer(payload.is<msg::Done>(), context);
   } else {
     dispatch<msg::Checkin, msg::Tick, msg::ServiceNews, msg::EndMove, msg::Exited, msg::Loads,
-             msg::FleetView, msg::JobGrants, msg::DescribeServices, msg::SchedulerStart>(
-        payload, [&](auto message) { on(std::move(message), context); });
+             msg::FleetView, msg::JobGrants, msg::BlobHere, msg::DescribeServices,
+             msg::SchedulerStart>(payload, [&](auto message) { on(std::move(message), context); });
   }
   if (!knows_fleet_) return;
   send_orders(context);
@@ -61,6 +60,13 @@ void Scheduler::on(const msg::ServiceNews& news, Context& context) {
   }
   chart_.table.take(news);
   mark_neighbours(news);
+  const auto& services = chart_.table.services;
+  const bool has_services = std::any_of(services.begin(), services.end(), [](const auto& entry) {
+    return entry.second.wanted == msg::Wanted::running || !entry.second.instance.empty();
+  });
+  if (std::exchange(chart_.has_services, has_services) != has_services) {
+    for (const auto& [member, one] : chart_.stations) stale_orders_.insert(member);
+  }
   reserve(false, context);
   pass_due_ = true;
 }
@@ -71,12 +77,7 @@ void Scheduler::note_change(const msg::ServiceRecord* before, const msg::Service
   if (before != nullptr && !before->checkpoint.empty() &&
       (after == nullptr || after->checkpoint.empty() ||
        after->checkpoint.front().hash != before->checkpoint.front().hash)) {
-    const msg::Checkpoint& old = before->checkpoint.front();
-    std::set<MemberId> holders(old.holders.begin(), old.holders.end());
-    for (const msg::Home& home : before->homes) holders.insert(home.member());
-    for (const MemberId holder : holders) {
-      context.send(remote(holder, Role::blob_disk), msg::BlobDrop{.hash = old.hash});
-    }
+    drop_checkpoint(*before, context);
   }
   if (after == nullptr) {
     chart_.granted.erase(instance_id(before));
@@ -244,6 +245,7 @@ void Scheduler::pass(Context& context) {
     pass.rebalance(cursor_);
   }
   for (Decided& decided : pass.decided()) propose(std::move(decided), context);
+  copy_checkpoints(context);
 }
 
 /// Gives each committed move a migration, also one that an earlier leader began, and commits the
@@ -286,13 +288,11 @@ void Scheduler::set_timers(Context& context) {
     context.after({}, msg::Tick{.serial = pass_timer});
   }
   if (tick_set_) return;
-  const auto& services = chart_.table.services;
+  const auto& watches = chart_.watches;
   const auto& stations = chart_.stations;
-  tick_set_ = std::any_of(services.begin(), services.end(),
-                          [](const auto& entry) {
-                            return entry.second.wanted == msg::Wanted::running ||
-                                   !entry.second.instance.empty();
-                          }) ||
+  tick_set_ = chart_.has_services ||
+              std::any_of(watches.begin(), watches.end(),
+                          [](const auto& entry) { return !entry.second.copying.empty(); }) ||
               std::any_of(stations.begin(), stations.end(), [](const auto& entry) {
                 return !entry.second.lost() && !entry.second.has_its_orders();
               });

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/actor.hpp"
+#include "schema/blobs.hpp"
 #include "services/pass.hpp"
 
 namespace mesh {
@@ -41,6 +42,11 @@ class Scheduler final : public Actor {
   std::vector<const msg::Instance*> ungranted() const;
   void propose(Decided decided, Context& context);
   void set_timers(Context& context);
+
+  // Stored views, in stored_views.cpp.
+  void on(const msg::BlobHere& copy, Context& context);
+  void copy_checkpoints(Context& context);
+  static void drop_checkpoint(const msg::ServiceRecord& service, Context& context);
 
   // Members, in stations.cpp.
   void on(msg::FleetView fleet, Context& context);

@@ -64,7 +64,7 @@ void Service::on(const msg::ServiceDismissed& dismissed, Context& context) {
   end(msg::Trouble::none, {}, {.at_once = true, .remove_folder = needless}, context);
   gone_ = {.instance = instance().id, .where = dismissed.where};
   calls_.tell_callers(*gone_, context);
-  leave_at_ = context.now() + service_settings.linger;
+  leave_at_ = context.now() + (parking_ ? 0s : service_settings.linger);
 }
 
 void Service::on(const msg::ServicePark& /*park*/, Context& /*context*/) {

@@ -41,6 +41,9 @@ void Service::on(msg::RunnerTurn turn, Context& context) {
 void Service::on(const msg::RunnerRunning& /*running*/, Context& context) {
   if (motion_ != Motion::starting) return;
   motion_ = Motion::running;
+  report_.killed = false;
+  // However long it takes to start, it then runs for a whole period.
+  store_at_ = context.now() + from_ms(spec().checkpoint_every_ms);
   if (short_lives_ == 0) report_.why.clear();
   if (const auto stopped = std::exchange(source_stopped_, std::nullopt)) {
     report_.gap_us = (context.now() - *stopped) / 1us;
@@ -63,7 +66,12 @@ void Service::on(const msg::RunnerDown& down, Context& context) {
   log::warning("the service {}: {}", spec().name, report_.why);
 }
 
-void Service::on(const msg::RunnerFrozen& /*frozen*/, Context& /*context*/) {
+void Service::on(const msg::RunnerFrozen& frozen, Context& /*context*/) {
+  report_.killed = frozen.killed;
+  if (frozen.killed) {
+    log::warning("the service {} did not stop in time, and was killed; raise its --grace",
+                 spec().name);
+  }
   motion_ = Motion::stopped;
   measured_at_.reset();
   calls_.take_back();

@@ -54,8 +54,8 @@ Instant Service::store(Context& context) {
     const bool settled =
         report_.stored.empty() ||
         (!committed.empty() && committed.front().hash == report_.stored.front().hash);
-    const bool periodic = spec().checkpoint_every_ms != 0 && settled && report_.touched &&
-                          assignment_.move == MoveId::none;
+    const bool periodic = spec().checkpoint_every_ms != 0 && settled &&
+                          motion_ == Motion::running && assignment_.move == MoveId::none;
     if (!periodic && !winding_up()) return Instant::max();
     const bool is_retry = draft_.final;
     if (context.now() < store_at_ && (!winding_up() || is_retry)) return store_at_;
@@ -66,7 +66,8 @@ Instant Service::store(Context& context) {
     draft_ = {.instance = instance().id,
               .serial = ++stores_,
               .layout = spec().layout,
-              .final = winding_up()};
+              .final = winding_up(),
+              .killed = report_.killed};
     context.send(runner(), msg::RunnerSave{.traffic = traffic()});
   }
   return Instant::max();

@@ -26,11 +26,16 @@ struct ServiceSettings {
 
   Duration pass = 250ms;
   Duration orders_resend = 500ms;
+  /// Before a member is asked again to take a copy of a checkpoint.
+  Duration copy_retry = 5s;
   Duration ban = 5min;
   Duration performance_memory = 10min;
   /// A program that crashes this often within the window has failed on its member.
   std::size_t crash_limit = 3;
   Duration crash_window = 1min;
+  /// A command that fails this soon after a move is moved back, unless so many members are banned.
+  Duration trial = 1min;
+  std::size_t trials = 3;
 
   // Rebalancing.
 
@@ -76,8 +81,12 @@ struct ServiceSettings {
   Duration retry = 1s;
   /// How long a copy that has been dismissed still tells callers where to go.
   Duration linger = 2s;
-  /// How long a stopping member waits for its stored views to be committed.
+  /// Members that are told to stop together have all said so within this.
+  Duration parting_notice = 300ms;
+  Duration parting_checkin = 50ms;
+  /// How long a stopping member waits for a leader that does not answer.
   Duration parting_wait = 2s;
+  std::size_t clean_sessions = 8;
 
   // Calls and channels.
 

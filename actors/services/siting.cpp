@@ -32,7 +32,7 @@ double time_of(const msg::Performance& performance, bool steps) {
 
 }  // namespace
 
-Siting::Siting(const Chart& chart) : chart_(chart) {
+Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names) {
   for (const auto& [id, service] : chart.table.services) {
     for (const msg::Instance& instance : service.instance) settle(service, instance);
     const std::string& group = spec_of(service).group;
@@ -103,7 +103,9 @@ std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
   }
   if (station.silence >= service_settings.fence) return "does not answer";
   if (station.checkin.leaving) return "is stopping";
-  if (!selections_.selects(demand.select, view)) return why_not_selected(demand.select, view);
+  if (!selections_.selects(demand.select, view)) {
+    return why_not_selected(demand.select, view, &chart_.names);
+  }
   for (const msg::Ban& ban : service.bans) {
     if (ban.member != member) continue;
     site.banned = true;
@@ -204,7 +206,10 @@ std::vector<msg::ScoreTerm> Siting::terms(const Party& party, const Station& sta
     if (present != measured.end() && present->first != member) {
       more_cpus += std::max(present->second.performance.cpus, 0.0);
     }
-    returns |= service->instance.empty() && service->prefer == member;
+    const auto& homes = service->homes;
+    returns |= service->instance.empty() ? service->prefer == member
+                                         : is_banned_at_home(*service) && homes.size() >= 2 &&
+                                               homes[homes.size() - 2].member() == member;
   }
   std::size_t others = 0;
   double mates = 0;

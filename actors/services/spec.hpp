@@ -14,6 +14,8 @@ using msg::InstanceId;
 using msg::MoveId;
 using msg::ServiceId;
 
+constexpr const char* was_killed = "; its command did not stop in time, and was KILLED";
+
 /// `what` is "service", "channel" or "group".
 Result<> check_name(std::string_view what, std::string_view name);
 

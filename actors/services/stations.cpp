@@ -16,7 +16,8 @@ constexpr std::size_t max_report_bytes = 4096;
 constexpr std::size_t max_holders = 16;
 
 void blend(double& kept, double fresh) {
-  if (fresh >= 0 && std::isfinite(fresh)) kept = kept < 0 ? fresh : kept + smoothing * (fresh - kept);
+  if (fresh >= 0 && std::isfinite(fresh))
+    kept = kept < 0 ? fresh : kept + smoothing * (fresh - kept);
 }
 
 /// Parts of a report are committed, and a member that was invited as a worker may say anything.
@@ -50,10 +51,12 @@ Station& Scheduler::station(MemberId member) {
 void Scheduler::on(msg::FleetView fleet, Context& /*context*/) {
   knows_fleet_ = pass_due_ = true;
   std::set<MemberId> present;
+  chart_.names = {};
   for (msg::MemberView& view : fleet.members) {
     const MemberId member = id_of(view);
     Station& one = station(member);
     present.insert(member);
+    chart_.names.members.push_back({.record = {{.id = member, .name = view.record.front().name}}});
     if (view.actor != one.view.actor) one.silence = {};
     one.view = std::move(view);
     if (const auto load = loads_.find(member); load != loads_.end()) one.view.load = {load->second};
@@ -169,6 +172,11 @@ void Scheduler::confirm_lead(Context& context) {
 
 void Scheduler::grant_permits(bool confirmed, Context& context) {
   confirm_tag_ = 0;
+  const auto& stations = chart_.stations;
+  const bool parking = std::any_of(stations.begin(), stations.end(), [](const auto& entry) {
+    const Station& one = entry.second;
+    return one.checkin.leaving && !one.lost() && !one.orders.assignments.empty();
+  });
   for (auto& [member, one] : chart_.stations) {
     const std::uint64_t serial = std::exchange(one.confirming, 0);
     if (!confirmed || serial == 0 || one.revoking > 0 || one.lost()) continue;
@@ -176,7 +184,8 @@ void Scheduler::grant_permits(bool confirmed, Context& context) {
     context.send(remote(member, Role::reconciler), msg::Permit{.term = chart_.term,
                                                                .session = one.checkin.session,
                                                                .serial = serial,
-                                                               .orders = one.orders.serial});
+                                                               .orders = one.orders.serial,
+                                                               .parking = parking});
   }
 }
 

@@ -109,6 +109,7 @@ msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& se
   for (const msg::Checkpoint& checkpoint : service.checkpoint) {
     view.checkpoint_ms = checkpoint.wall_ms;
     view.checkpoint_copies = static_cast<std::uint32_t>(checkpoint.holders.size());
+    view.checkpoint_holders = checkpoint.holders;
     view.view_bytes = static_cast<std::int64_t>(checkpoint.view_bytes);
   }
   if (!detail) return view;

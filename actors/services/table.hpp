@@ -1,6 +1,7 @@
 // The committed state of services: the book keeps it, and the scheduler has a copy.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,6 +47,20 @@ inline const std::string& name_of(const msg::ServiceRecord& service) {
 /// Whether its instance is to end without leaving a view.
 inline bool gives_up_view(const msg::ServiceRecord& service) {
   return service.fresh || service.wanted == msg::Wanted::purged;
+}
+
+inline bool is_banned_at_home(const msg::ServiceRecord& service) {
+  return std::any_of(service.bans.begin(), service.bans.end(),
+                     [&](const msg::Ban& ban) { return ban.member == member_of(service); });
+}
+
+/// Whether all that is left of its errand is to see it running, which may never come.
+inline bool only_awaits_start(const msg::ServiceRecord& service) {
+  if (service.instance.empty() || service.move != MoveId::none || service.fresh) return false;
+  return service.errand == msg::Errand::move
+             ? service.errand_member == member_of(service)
+             : service.errand == msg::Errand::deploy &&
+                   same_content(spec_of(service), spec_of(service.instance.front()));
 }
 
 /// What the record alone says of a service.

@@ -43,7 +43,10 @@ void Pass::tend(const msg::ServiceRecord& service) {
   } else if (ended) {
     after_end(service, *report);
   } else if (home.checkin.session > instance->session) {
-    after_end(service, {.why = "its member was ended without warning", .touched = true});
+    const auto& clean = home.checkin.clean;
+    after_end(service,
+              {.why = "its member was ended without warning",
+               .touched = std::find(clean.begin(), clean.end(), instance->session) == clean.end()});
   } else if (report == nullptr || gives_up_view(service) ||
              service.wanted != msg::Wanted::running) {
     return;
@@ -51,10 +54,9 @@ void Pass::tend(const msg::ServiceRecord& service) {
     decide(service, msg::NoteGap{.service = service.id,
                                  .instance = instance->id,
                                  .gap_us = static_cast<std::uint64_t>(report->gap_us)});
-  } else if (service.errand != msg::Errand::none) {
-    run_errand(service, *report);
-  } else {
-    move_if_forced(service);
+  } else if (!undo_move(service, *report)) {
+    if (service.errand != msg::Errand::none) run_errand(service, *report);
+    if (!watch(service).deciding) move_if_forced(service);
   }
 }
 
@@ -77,11 +79,27 @@ bool Pass::commit_checkpoint(const msg::ServiceRecord& service, const msg::Insta
   const bool committed = !service.checkpoint.empty() &&
                          service.checkpoint.front().instance == stored.instance &&
                          service.checkpoint.front().serial >= stored.serial;
-  // A final one is reported before it has spread. It will do, if no more is to come of its member.
-  const bool spreading =
-      stored.final && report.phase != msg::Phase::ended && !station(member_of(service)).lost();
+  // A final one is reported before it has spread, and must not yet replace one that has.
+  const bool spreading = stored.final && report.phase != msg::Phase::ended;
   if (committed || spreading) return false;
   decide(service, msg::StoreCheckpoint{.service = service.id, .checkpoint = {stored}});
+  return true;
+}
+
+/// A command starts only after its hand-over, so that is the first that shows whether it can.
+bool Pass::undo_move(const msg::ServiceRecord& service, const msg::InstanceReport& report) {
+  const msg::Instance& instance = service.instance.front();
+  const bool asked_since = service.ticket > raw(instance.id);
+  if (report.phase != msg::Phase::failing || instance.origin != msg::Origin::move || asked_since ||
+      now_ >= watch(service).placed_at + service_settings.trial || is_banned_at_home(service) ||
+      service.bans.size() >= service_settings.trials ||
+      !same_content(spec_of(service), spec_of(instance))) {
+    return false;
+  }
+  decide(service,
+         msg::UndoMove{.service = service.id,
+                       .instance = instance.id,
+                       .why = fmt::format("on {}, {}", chart_.name(instance.member), report.why)});
   return true;
 }
 

@@ -60,6 +60,27 @@ TEST_CASE("a member that holds nothing falls silent once the leader has heard of
   CHECK(member.stage.none<msg::Checkin>());
 }
 
+TEST_CASE("a stopping member that holds nothing stays while another stores its views") {
+  Follower member;
+  member.stage.give(
+      msg::Orders{.term = Term{2}, .serial = 1, .session = 7, .fleet_has_services = true},
+      remote(ann, Role::scheduler));
+  member.stage.give(msg::StopMember{}, local(Role::node));
+  member.stage.give(msg::Done{}, local(Role::store), member.stage.take<msg::WriteRows>().tag);
+  const auto permit = [&](bool parking) {
+    member.stage.pass(1s);
+    member.stage.give(msg::Permit{.term = Term{2},
+                                  .session = 7,
+                                  .serial = member.stage.take_all<msg::Checkin>().back()->serial,
+                                  .orders = 1,
+                                  .parking = parking});
+  };
+  for (int second = 0; second < 20; ++second) permit(true);
+  CHECK(member.stage.none<msg::Done>());
+  permit(false);
+  member.stage.take<msg::Done>();
+}
+
 TEST_CASE("a view stored at a stop that no leader heard of is reported after the next start") {
   Follower before;
   before.order(Term{2}, 1, true);
@@ -70,7 +91,7 @@ TEST_CASE("a view stored at a stop that no leader heard of is reported after the
                                         .stored = {{.hash = "hash", .final = true}}});
   before.stage.pass(10s);
   CHECK(before.stage.none<msg::Done>());
-  const auto write = before.stage.take<msg::WriteRows>();
+  const auto write = before.stage.take_all<msg::WriteRows>().back();
   before.stage.give(msg::Done{}, local(Role::store), write.tag);
   before.stage.pass(2s);
   CHECK(before.stage.take<msg::Done>().to.role == Role::node);

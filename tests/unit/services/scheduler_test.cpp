@@ -146,6 +146,66 @@ TEST_CASE("a checkpoint that has been replaced is dropped by its holders") {
   CHECK(leader.service("s").checkpoint.at(0).hash == "2");
 }
 
+TEST_CASE("a stored view is copied off a member that is draining") {
+  Leader leader;
+  leader.run_on(bob, program("s"));
+  msg::InstanceReport& report = leader.checkins[bob].instances.at(0);
+  report.stored = {{.instance = report.instance, .serial = 1, .hash = "h", .holders = {bob, cat}}};
+  leader.check_in(bob);
+  CHECK(leader.stage.none<msg::BlobFetch>());
+  leader.fleet[cat].record.front().mode = msg::Mode::draining;
+  leader.show_fleet();
+  CHECK(leader.stage.take<msg::BlobFetch>().to.member == ann);
+  leader.stage.give(msg::BlobHere{.hash = "h"}, remote(ann, Role::blobs));
+  leader.pass(10s);
+  CHECK(leader.view("s").checkpoint_copies == 3);
+  CHECK(leader.stage.none<msg::BlobFetch>());
+}
+
+TEST_CASE("a command that cannot start after its hand-over is taken back") {
+  Leader leader;
+  leader.run_on(cat, command("s"));
+  const auto hand_over_and_fail = [&] {
+    const MemberId target = leader.target_of("s");
+    leader.stage.give(msg::EndMove{.move = leader.service("s").move, .hand_over = true});
+    leader.pass(1s);
+    leader.obey(target, msg::Phase::failing);
+  };
+  SUBCASE("to its member") {
+    leader.commit(msg::MoveService{.name = "s", .member = "bob"});
+    hand_over_and_fail();
+    CHECK(leader.service("s").outcome_failure.ends_with("it moves away again"));
+  }
+  SUBCASE("to its content") {
+    msg::ServiceSpec broken = command("s");
+    broken.work.front().command = {"serve", "--bogus"};
+    leader.commit(msg::DeployServices{.services = {broken}});
+    hand_over_and_fail();
+    CHECK(leader.service("s").outcome_failure.ends_with("what ran before is started again"));
+  }
+  CHECK(leader.target_of("s") == cat);
+  CHECK(work_of(spec_of(leader.service("s"))).command.size() == 1);
+}
+
+TEST_CASE("a command whose port never opens can still be drained") {
+  Leader leader;
+  leader.commit(msg::DeployServices{.services = {command("s")}});
+  leader.obey(ann, msg::Phase::ready);
+  leader.fleet[ann].record.front().mode = msg::Mode::draining;
+  leader.show_fleet();
+  CHECK(leader.target_of("s") == bob);
+}
+
+TEST_CASE("an instance that a cleanly stopped member never loaded has lost nothing") {
+  Leader leader;
+  leader.commit(msg::DeployServices{.services = {program("s")}});
+  const std::uint64_t session = leader.checkins[ann].session;
+  leader.checkins[ann] = {.session = session + 1, .clean = {session}};
+  leader.check_in(ann);
+  CHECK(leader.service("s").instance.at(0).session == session + 1);
+  CHECK(leader.service("s").lost_state.empty());
+}
+
 TEST_CASE("a service moves for a gain that lasts, and then rests") {
   Leader leader;
   leader.run_on(ann, program("s"));

@@ -47,6 +47,7 @@ Instant CommandRun::advance(Instant now) {
   Instant next = permit > now ? permit : Instant::max();
   if (kill_at_) {
     if (now < *kill_at_) return std::min(next, *kill_at_);
+    killed_ = killed_ || !process_ended_;
     signal_descendants(SIGKILL);
     return now + kill_period;
   }
@@ -59,6 +60,7 @@ void CommandRun::reap(Instant now) {
   pid_t reaped = 0;
   bool ended = false;
   while ((reaped = ::waitpid(-1, &status, WNOHANG)) > 0) {
+    process_ended_ = process_ended_ || reaped == process_;
     if (reaped != process_ || stopping()) continue;
     ended = true;
     down_ = msg::RunnerDown{.why = describe_ending(status)};

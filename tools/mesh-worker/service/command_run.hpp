@@ -25,6 +25,8 @@ class CommandRun {
   bool ready() const { return ready_; }
   bool stopping() const { return kill_at_.has_value(); }
   bool over() const { return over_; }
+  /// Its own process was still there when its time to stop was up.
+  bool killed() const { return killed_; }
   /// Nothing if it was first stopped by `stop`.
   const std::optional<msg::RunnerDown>& down() const { return down_; }
 
@@ -41,6 +43,8 @@ class CommandRun {
   bool ready_ = false;
   std::optional<Instant> kill_at_;
   bool over_ = false;
+  bool process_ended_ = false;
+  bool killed_ = false;
   std::optional<msg::RunnerDown> down_;
 };
 

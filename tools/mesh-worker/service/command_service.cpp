@@ -57,16 +57,21 @@ class CommandService {
   }
 
  private:
-  void check_command() {
-    auto arguments = service_arguments(copy_.work(), folder_.path(), copy_.spec().port);
-    if (!arguments) copy_.fail(msg::Trouble::failed, arguments.error().message);
-    arguments_ = std::move(*arguments);
+  Result<> runnable() const {
     msg::JobSpec checked = copy_.work();
     checked.command = {arguments_.front()};
     // A command that lies in the folder is looked for when it is started.
     if (arguments_.front().starts_with(folder_.path())) checked.command.clear();
-    if (const Result<> runnable = check_runnable(checked); !runnable) {
-      copy_.fail(msg::Trouble::failed, runnable.error().message);
+    return check_runnable(checked);
+  }
+
+  void check_command() {
+    auto arguments = service_arguments(copy_.work(), folder_.path(), copy_.spec().port);
+    if (!arguments) copy_.fail(msg::Trouble::failed, arguments.error().message);
+    arguments_ = std::move(*arguments);
+    // A folder that is here already can be moved or stored, whether or not its command can run.
+    if (const Result<> can = runnable(); !can && copy_.start.origin != msg::Origin::folder) {
+      copy_.fail(msg::Trouble::failed, can.error().message);
     }
     environment_ = copy_.environment();
     environment_.push_back("MESH_STATE=" + folder_.path());
@@ -114,7 +119,7 @@ class CommandService {
   }
 
   Payload answer(const Payload& request) {
-    if (request.is<msg::RunnerFreeze>()) return msg::RunnerFrozen{};
+    if (request.is<msg::RunnerFreeze>()) return msg::RunnerFrozen{.killed = killed_};
     if (run_) return failure("the command is running, so its folder cannot be copied");
     if (const auto read = request.as<msg::RunnerRead>()) return folder_.read(read->index);
     if (const auto round = request.as<msg::RunnerRound>()) return folder_.begin_round(round->first);
@@ -136,6 +141,7 @@ class CommandService {
     Instant next = run_ ? run_->advance(now) : Instant::max();
     if (run_ && run_->over()) {
       const std::optional<msg::RunnerDown> down = run_->down();
+      killed_ = run_->killed();
       run_.reset();
       const std::string words = last_line(output_.drain());
       if (down && !ending_) report_down(*down, down->fenced ? "" : words);
@@ -153,6 +159,10 @@ class CommandService {
   void start() {
     folder_.end_rounds();
     const msg::JobSpec& work = copy_.work();
+    if (const Result<> can = runnable(); !can) {
+      report_down({.why = can.error().message}, "");
+      return;
+    }
     const auto path = find_command(arguments_.front(), work);
     if (!path) {
       report_down({.why = path.error().message}, "");
@@ -235,6 +245,7 @@ class CommandService {
   std::vector<std::uint64_t> run_tags_;
   std::optional<CommandRun> run_;
   Instant next_measure_;
+  bool killed_ = false;
   bool ending_ = false;
   bool remove_folder_ = false;
 };

@@ -1,4 +1,5 @@
 // `drain`: takes a member out of work, and waits until its items and services have left it.
+#include <algorithm>
 #include <set>
 
 #include "client/service.hpp"
@@ -9,6 +10,7 @@ namespace mesh::cli {
 namespace {
 
 constexpr Duration drain_pause = 100ms;
+constexpr Duration start_patience = 30s;
 
 void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
   std::size_t voters = 0;
@@ -47,20 +49,22 @@ class Holdups {
   std::set<std::string> present_;
 };
 
-/// A command starts only after the hand-over, and whoever drains expects to find it running.
-bool has_just_left(const msg::ServiceView& service, MemberId member) {
-  const auto& homes = service.homes;
-  return service.state == msg::ServiceState::starting && service.gap_us < 0 &&
-         service.restarts == 0 && homes.size() >= 2 && homes[homes.size() - 2].member() == member;
+/// The scheduler has a stored view copied off a draining member, where another can take it.
+void add_stored_view(const msg::ServiceView& service, const Fleet& fleet, const Member& member,
+                     Holdups& holdups) {
+  const bool has_taker = std::any_of(fleet.members.begin(), fleet.members.end(), [&](auto& one) {
+    return one.reachable() && !one.record.worker && one.record.mode != msg::Mode::draining;
+  });
+  if (service.checkpoint_holders != std::vector{member.record.id} || !has_taker || member.lost()) {
+    return;
+  }
+  const std::string text = fmt::format("waiting for a copy of the stored view of {}", service.name);
+  holdups.add(text, text);
 }
 
 void add_service(const Invocation& call, const msg::ServiceView& service,
                  const msg::MemberRecord& member, Holdups& holdups) {
   if (service.state == msg::ServiceState::stopped) return;
-  if (has_just_left(service, member.id)) {
-    holdups.add(service.name, fmt::format("waiting for service {} to start again", service.name));
-    return;
-  }
   if (service.member != member.id && service.target != member.id) return;
   std::string why = service.why;
   if (service.pinned_to == member.id) {
@@ -91,9 +95,33 @@ Result<> await_idle(const Invocation& call, const msg::MemberRecord& member) {
     }
     for (const msg::ServiceView& service : services->services) {
       add_service(call, service, member, holdups);
+      if (current != nullptr) add_stored_view(service, *fleet, *current, holdups);
     }
     if (!holdups.end_look()) return {};
   }
+}
+
+/// A command starts only after its hand-over, and whoever drains expects to find it running.
+Result<> await_started(const Invocation& call, MemberId member, const msg::ServiceViews& before) {
+  const Instant deadline = now() + start_patience;
+  for (const msg::ServiceView& moved : before.services) {
+    while (moved.member == member && moved.state == msg::ServiceState::running) {
+      const auto found = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{.name = moved.name});
+      if (!found && found.error().fault == Fault::unavailable) return found.error();
+      if (!found || found->services.empty()) break;
+      const msg::ServiceView& service = found->services.front();
+      if (service.state == msg::ServiceState::running ||
+          service.state >= msg::ServiceState::stopping)
+        break;
+      if (now() >= deadline) {
+        call.console.warn(
+            fmt::format("{} has moved, and is not running: {}", moved.name, service.why));
+        break;
+      }
+      nap(drain_pause);
+    }
+  }
+  return {};
 }
 
 Result<Exit> drain(const Invocation& call) {
@@ -104,6 +132,8 @@ Result<Exit> drain(const Invocation& call) {
   const std::string& name = call.arguments.operands.front();
   const auto member = fleet->named(name);
   if (!member) return member.error();
+  const auto before = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
+  if (!before) return before.error();
   const auto begun =
       call.client.ask<msg::Done>(msg::SetMode{.name = name,
                                               .mode = msg::Mode::draining,
@@ -112,6 +142,9 @@ Result<Exit> drain(const Invocation& call) {
   if (!begun) return begun.error();
   warn_of_quorum(*fleet, *member, call.console);
   if (const auto idle = await_idle(call, member->record); !idle) return idle.error();
+  if (const auto started = await_started(call, member->record.id, *before); !started) {
+    return started.error();
+  }
   const auto ended =
       call.client.ask<msg::Done>(msg::SetMode{.name = name, .mode = msg::Mode::cordoned});
   if (!ended) return ended.error();
