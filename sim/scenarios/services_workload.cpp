@@ -26,8 +26,9 @@ Conduct ServicesWorkload::random_conduct() {
 msg::ServiceSpec ServicesWorkload::random_spec(const std::string& name) {
   Random& random = world_.random();
   Conduct conduct = random_conduct();
-  if (random.one_in(8)) conduct.unsupported_on = raw(founder) + 1 + random.below(3);
   const bool is_command = random.one_in(4);
+  // A real runner says that only of programs.
+  if (!is_command && random.one_in(8)) conduct.unsupported_on = raw(founder) + 1 + random.below(3);
   msg::ServiceSpec spec = is_command ? command_spec(name, conduct) : program_spec(name, conduct);
   if (random.one_in(4)) spec.on_loss = is_command ? msg::OnLoss::restart : msg::OnLoss::wait;
   if (random.one_in(3)) spec.checkpoint_every_ms = 1000 + random.below(8000);
