@@ -64,8 +64,6 @@ void Switchboard::on(msg::CallService call, Context& context) {
     if (was_idle) {
       line.retries = 0;
       line.retry_at = context.now() + service_settings.first_call_retry;
-      // A question from before this call may have an answer from before its service was deployed.
-      line.tag = last_serial_;
       if (!line.route || line.route->instance == InstanceId::none) locate(call.name, line, context);
     }
     transmit(line, context);
@@ -102,10 +100,8 @@ void Switchboard::on(const msg::ServiceGone& gone, Context& context) {
 }
 
 Switchboard::Line* Switchboard::line_asked_by(std::uint64_t tag) {
-  for (auto& [name, line] : lines_) {
-    if (line.tag == tag) return &line;
-  }
-  return nullptr;
+  const auto name = names_.find(tag);
+  return name == names_.end() ? nullptr : &lines_.at(name->second);
 }
 
 void Switchboard::on(const msg::ServiceRoute& route, Context& context) {
@@ -117,6 +113,8 @@ void Switchboard::on(const msg::Failure& failure, Context& context) {
   if (line == nullptr || failure.fault == Fault::unavailable) return;
   // A call that has been sent may still be answered, or may have been applied.
   for (auto& [serial, call] : line->calls) {
+    // A question from before a call may have an answer from before its service was deployed.
+    if (serial > context.tag()) break;
     if (!call.sent) {
       finish(call, failure, context);
     } else if (line->route && line->route->instance == InstanceId::none) {
@@ -143,11 +141,12 @@ void Switchboard::on(const msg::Tick& tick, Context& context) {
   }
 }
 
-void Switchboard::locate(const std::string& name, Line& line, Context& context) const {
+void Switchboard::locate(const std::string& name, const Line& line, Context& context) const {
   if (view_.leader == MemberId::none) return;
   const Payload question = msg::LocateService{.name = name};
   context.send(remote(view_.leader, Role::replica),
-               msg::Read{.kind = question.kind(), .body = question.copy()}, line.tag);
+               msg::Read{.kind = question.kind(), .body = question.copy()},
+               line.calls.rbegin()->first);
 }
 
 void Switchboard::reroute(Line& line, const msg::ServiceRoute& route, Context& context) {

@@ -38,12 +38,10 @@ class Switchboard final : public Relay {
     std::map<std::uint64_t, Call> calls;
     /// Those up to this serial are on their way by the present route.
     std::uint64_t sent = 0;
-    /// The tag of its questions about the route.
-    std::uint64_t tag = 0;
     Instant retry_at;
     unsigned retries = 0;
 
-    MESH_STATE(route, calls, sent, tag, retry_at, retries)
+    MESH_STATE(route, calls, sent, retry_at, retries)
   };
 
   void on(const msg::SwitchboardStart& start, Context& context);
@@ -56,7 +54,8 @@ class Switchboard final : public Relay {
   void on(const msg::Tick& tick, Context& context);
 
   Line* line_asked_by(std::uint64_t tag);
-  void locate(const std::string& name, Line& line, Context& context) const;
+  /// The question's tag is the serial of the line's newest call.
+  void locate(const std::string& name, const Line& line, Context& context) const;
   void reroute(Line& line, const msg::ServiceRoute& route, Context& context);
   void transmit(Line& line, Context& context);
   void expire(const std::string& name, Line& line, Context& context);

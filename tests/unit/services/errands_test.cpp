@@ -1,5 +1,7 @@
 // Requests that cross each other or a fault, and what a service that waits says meanwhile.
 #include "leader.hpp"
+#include "schema/api.hpp"
+#include "services/switchboard.hpp"
 
 namespace mesh::test {
 namespace {
@@ -33,6 +35,20 @@ TEST_CASE("a service whose placement is not yet committed says why it is pending
   leader.commit(msg::DeployServices{.services = {program("s")}});
   CHECK(leader.view("s").state == msg::ServiceState::pending);
   CHECK(leader.view("s").why == "it is about to be placed");
+}
+
+TEST_CASE("a refusal from before a call does not end that call") {
+  Switchboard switchboard;
+  Stage stage(switchboard, remote(bob, Role::switchboard));
+  stage.give(msg::SwitchboardStart{.session = 1});
+  stage.give(msg::FleetView{.leader = ann});
+  stage.give(msg::CallService{.name = "s"}, local(Role::gateway), 1);
+  const std::uint64_t question = stage.take<msg::Read>().tag;
+  stage.give(msg::CallService{.name = "s"}, local(Role::gateway), 2);
+  stage.give(failure("s is undeployed"), remote(ann, Role::replica), question);
+  const auto answers = stage.take_all<msg::Answer>();
+  REQUIRE(answers.size() == 1);
+  CHECK(answers.front().tag == 1);
 }
 
 }  // namespace
