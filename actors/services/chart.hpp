@@ -20,6 +20,7 @@ struct Station {
   msg::Checkin checkin;
   /// Counted in passes, so that a pause of the leader counts against nobody.
   Duration silence{};
+  Duration lost_for{};
 
   /// No permit that it may hold lasts beyond this.
   Instant fenced_at;
@@ -45,8 +46,8 @@ struct Station {
   bool ready() const;
   const msg::InstanceReport* report(InstanceId instance) const;
 
-  MESH_STATE(view, checkin, silence, fenced_at, wants_permit, confirming, revoking, orders,
-             resend_at, departed, settled_at)
+  MESH_STATE(view, checkin, silence, lost_for, fenced_at, wants_permit, confirming, revoking,
+             orders, resend_at, departed, settled_at)
 };
 
 struct Measured {

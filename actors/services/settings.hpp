@@ -19,6 +19,8 @@ struct ServiceSettings {
   /// A leader's wait after its last grant: the permit, the second that a command has to end, and
   /// two clocks that are each 5% wrong.
   Duration fence = 10200ms;
+  /// A member that has started again is lost for a moment, and may then report a stored view.
+  Duration loss_lasts = 1s;
   /// A scheduler starts a moment after its leader, and mail that comes before it is dropped.
   Duration first_checkin_retry = 20ms;
 

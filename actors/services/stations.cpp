@@ -142,6 +142,7 @@ void Scheduler::tick_stations(Context& context) {
     const bool owes_word = one.checkin.session == 0 || !one.orders.assignments.empty() ||
                            !one.orders.earlier.empty() || !one.has_its_orders();
     if (owes_word && one.silence < service_settings.fence) one.silence += service_settings.pass;
+    one.lost_for = one.lost() ? one.lost_for + service_settings.pass : Duration{};
     if (one.lost() || one.has_its_orders() || context.now() < one.resend_at) continue;
     one.resend_at = context.now() + service_settings.orders_resend;
     context.send(remote(member, Role::reconciler), one.orders);

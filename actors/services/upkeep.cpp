@@ -145,8 +145,10 @@ void Pass::after_loss(const msg::ServiceRecord& service) {
   const msg::ServiceSpec& spec = spec_of(service);
   const msg::Instance& instance = service.instance.front();
   const Station& home = station(instance.member);
-  const std::string lost = fmt::format("its member {} {}", chart_.name(instance.member),
-                                       home.known() ? "was lost" : "was removed");
+  const std::string lost = home.known()
+                               ? fmt::format("its member {} was lost", chart_.name(instance.member))
+                               : "its member was removed";
+  const bool may_return = home.lost() && home.lost_for < service_settings.loss_lasts;
   // A checkpoint that is not renewed may be months old, and the member back in a minute.
   const bool has_checkpoint = !service.checkpoint.empty() && spec.checkpoint_every_ms != 0;
   const bool waits = spec.on_loss == msg::OnLoss::wait && !has_checkpoint && home.known() &&
@@ -156,7 +158,7 @@ void Pass::after_loss(const msg::ServiceRecord& service) {
             : lost + "; it is given up there once its permit has run out";
   if (service.errand == msg::Errand::move || service.errand == msg::Errand::reform) {
     end_errand(service, lost);
-  } else if (!waits && now_ >= home.fenced_at) {
+  } else if (!waits && !may_return && now_ >= home.fenced_at) {
     decide(service,
            msg::ReleaseService{.service = service.id, .instance = instance.id, .why = lost});
     decided_.back().revokes = instance.member;

@@ -51,5 +51,17 @@ TEST_CASE("a refusal from before a call does not end that call") {
   CHECK(answers.front().tag == 1);
 }
 
+TEST_CASE("a member that is lost for a moment keeps its service, though its permit has run out") {
+  Leader leader;
+  leader.run_on(bob, program("s"));
+  leader.confirms = false;
+  leader.pass(12s);
+  leader.fleet[bob].presence = msg::Presence::lost;
+  leader.show_fleet();
+  CHECK(member_of(leader.service("s")) == bob);
+  leader.pass(2s);
+  CHECK(member_of(leader.service("s")) != bob);
+}
+
 }  // namespace
 }  // namespace mesh::test
