@@ -43,6 +43,9 @@ void add(const Chart& chart, const msg::ServiceRecord& service, const msg::Insta
                                 .move = service.move,
                                 .checkpoint = service.checkpoint,
                                 .channels = ends_of(chart.table, service.id)});
+  for (msg::Checkpoint& checkpoint : orders.assignments.back().checkpoint) {
+    checkpoint.holders = chart.holders_of(checkpoint);
+  }
 }
 
 }  // namespace
@@ -66,6 +69,14 @@ std::string Chart::name(MemberId member) const {
 bool Chart::is_member(MemberId member) const {
   const auto found = stations.find(member);
   return found != stations.end() && found->second.known();
+}
+
+std::vector<MemberId> Chart::holders_of(const msg::Checkpoint& checkpoint) const {
+  std::vector<MemberId> holders = checkpoint.holders;
+  std::erase_if(holders, [&](MemberId holder) {
+    return !stations.contains(holder) || !stations.at(holder).known();
+  });
+  return holders;
 }
 
 const msg::InstanceReport* Chart::report(const msg::ServiceRecord& service) const {

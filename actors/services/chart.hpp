@@ -95,6 +95,8 @@ struct Chart {
 
   bool is_member(MemberId member) const;
   std::string name(MemberId member) const;
+  /// Those of a checkpoint's holders that have not been removed.
+  std::vector<MemberId> holders_of(const msg::Checkpoint& checkpoint) const;
   /// The latest on its instance, if any.
   const msg::InstanceReport* report(const msg::ServiceRecord& service) const;
   bool is_granted(const msg::Instance& instance) const;

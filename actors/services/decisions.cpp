@@ -65,7 +65,10 @@ void decide(const msg::ReleaseService& command, ServiceEdit& edit) {
   msg::ServiceRecord* service = holder_of(command.service, command.instance, edit);
   if (service == nullptr || service->move != MoveId::none) return;
   const bool current = same_content(spec_of(*service), spec_of(service->instance.front()));
-  if (command.trouble != msg::Trouble::none && current) {
+  // No view, and none left untouched: the checkpoint is gone, which is no fault of the member.
+  if (command.trouble == msg::Trouble::no_view && !command.untouched) {
+    service->checkpoint.clear();
+  } else if (command.trouble != msg::Trouble::none && current) {
     service->bans.push_back({.member = member_of(*service),
                              .instance = command.instance,
                              .unsupported = command.trouble == msg::Trouble::unsupported,

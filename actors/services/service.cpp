@@ -94,7 +94,13 @@ void Service::on(const msg::Failure& failure, Context& context) {
   }
   awaits_blobs_ = false;
   if (stage_ == Stage::fetching) {
-    const char* what = is_native(spec()) && program_.empty() ? "program" : "checkpoint";
+    const bool wants_program = is_native(spec()) && program_.empty();
+    if (!wants_program && assignment_.checkpoint.at(0).holders.empty()) {
+      end(msg::Trouble::no_view, "its checkpoint was only on members that have been removed", {},
+          context);
+      return;
+    }
+    const char* what = wants_program ? "program" : "checkpoint";
     report_.why = fmt::format("waits for its {}: {}", what, failure.message);
     retry_at_ = context.now() + service_settings.retry;
   } else if (storing_ == Storing::securing) {

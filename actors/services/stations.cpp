@@ -62,7 +62,10 @@ void Scheduler::on(msg::FleetView fleet, Context& /*context*/) {
     if (const auto load = loads_.find(member); load != loads_.end()) one.view.load = {load->second};
   }
   for (auto& [member, one] : chart_.stations) {
-    if (!present.contains(member)) one.view = {};
+    if (present.contains(member) || !one.known()) continue;
+    one.view = {};
+    // Anybody's orders may name it as the holder of a checkpoint.
+    stale_orders_.insert(present.begin(), present.end());
   }
 }
 

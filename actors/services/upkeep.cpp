@@ -122,7 +122,15 @@ void Pass::after_end(const msg::ServiceRecord& service, const msg::InstanceRepor
   }
   const bool folder_stays = !is_native(spec_of(instance)) && had_view && !gives_up_view(service) &&
                             report.trouble != msg::Trouble::no_view;
-  if (!folder_stays) {
+  const bool checkpoint_gone = report.trouble == msg::Trouble::no_view && !had_view &&
+                               !service.checkpoint.empty() &&
+                               chart_.holders_of(service.checkpoint.front()).empty();
+  if (checkpoint_gone) {
+    decide(service, msg::ReleaseService{.service = service.id,
+                                        .instance = instance.id,
+                                        .trouble = msg::Trouble::no_view,
+                                        .why = report.why});
+  } else if (!folder_stays) {
     const bool again = report.trouble == msg::Trouble::crashed
                            ? own.crashes.size() < service_settings.crash_limit
                            : report.trouble == msg::Trouble::no_view && had_view;

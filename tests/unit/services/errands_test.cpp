@@ -63,5 +63,27 @@ TEST_CASE("a member that is lost for a moment keeps its service, though its perm
   CHECK(member_of(leader.service("s")) != bob);
 }
 
+TEST_CASE("a checkpoint whose holders have all been removed is given up, and that is said") {
+  Leader leader;
+  leader.run_on(cat, program("s"));
+  msg::InstanceReport& last = leader.checkins[cat].instances.at(0);
+  last.stored = {{.instance = last.instance, .serial = 1, .hash = "view", .holders = {cat}}};
+  leader.check_in(cat);
+  leader.fleet.erase(cat);
+  leader.show_fleet();
+  leader.pass(12s);
+  const MemberId next = member_of(leader.service("s"));
+  REQUIRE(leader.orders[next].assignments.at(0).checkpoint.at(0).holders.empty());
+  leader.checkins[next].instances = {{.service = leader.service("s").id,
+                                      .instance = leader.service("s").instance.at(0).id,
+                                      .phase = msg::Phase::ended,
+                                      .trouble = msg::Trouble::no_view}};
+  leader.check_in(next);
+  leader.pass(1s);
+  CHECK(leader.service("s").instance.at(0).origin == msg::Origin::fresh);
+  CHECK(leader.service("s").lost_state.starts_with("ALL STATE LOST"));
+  CHECK(leader.service("s").bans.empty());
+}
+
 }  // namespace
 }  // namespace mesh::test
