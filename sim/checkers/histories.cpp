@@ -79,9 +79,31 @@ void Histories::check_loss(const Placed& last, const Placed& next, const View& v
   expect(!next.checkpoint || any_harmed(next.checkpoint->holders, last.at),
          "and starts empty though it has a checkpoint");
   // There is nothing to wait for once the view has gone with its process, or its member for good.
+  const auto keepers = between(last, next);
   expect(spec.on_loss != msg::OnLoss::wait || !spec.work.front().programs.empty() ||
-             world_.hosts().at(last.record.member).removed,
+             std::any_of(keepers.begin(), keepers.end(),
+                         [&](const Placed* one) { return has_left_for_good(*one); }),
          "and starts empty though it was to wait");
+}
+
+bool Histories::has_left_for_good(const Placed& placed) const {
+  const auto is_removed = [&](MemberId member) { return world_.hosts().at(member).removed; };
+  if (is_removed(placed.record.member)) return true;
+  return placed.record.origin == msg::Origin::checkpoint && placed.checkpoint &&
+         std::all_of(placed.checkpoint->holders.begin(), placed.checkpoint->holders.end(),
+                     is_removed);
+}
+
+void Histories::on_crash(const Host& host) {
+  const auto is_away = [&](const auto& other) {
+    return other.first != host.id() &&
+           (!other.second.has_process() || other.second.harmed_since(world_.now() - 2s));
+  };
+  if (std::none_of(world_.hosts().begin(), world_.hosts().end(), is_away)) return;
+  for (const auto& [id, placed] : records_.instances()) {
+    if (placed.standing == Standing::current && placed.record.member == host.id())
+      unheard_.insert(id);
+  }
 }
 
 bool Histories::any_harmed(const std::vector<MemberId>& members, Instant since) const {
@@ -90,19 +112,25 @@ bool Histories::any_harmed(const std::vector<MemberId>& members, Instant since) 
   });
 }
 
-/// The view was last with that copy, with one that it was handed over to, or in a final checkpoint.
-bool Histories::is_explained(const Placed& last, const Placed& next) const {
-  const auto& instances = records_.instances();
-  for (auto one = instances.find(last.record.id); one->first < next.record.id; ++one) {
-    const Placed& placed = one->second;
-    if (placed.service != last.service || placed.standing != Standing::superseded) continue;
-    if (crashed_.contains(one->first) || any_harmed({placed.record.member}, last.at)) return true;
-    if (placed.checkpoint && placed.checkpoint->final && one->first != last.record.id &&
-        any_harmed(placed.checkpoint->holders, last.at)) {
-      return true;
+std::vector<const Placed*> Histories::between(const Placed& last, const Placed& next) const {
+  std::vector<const Placed*> found;
+  for (auto one = records_.instances().find(last.record.id); one->first < next.record.id; ++one) {
+    if (one->second.service == last.service && one->second.standing == Standing::superseded) {
+      found.push_back(&one->second);
     }
   }
-  return false;
+  return found;
+}
+
+/// The view was last with that copy, with one that it was handed over to, or in a final checkpoint.
+bool Histories::is_explained(const Placed& last, const Placed& next) const {
+  const auto keepers = between(last, next);
+  return std::any_of(keepers.begin(), keepers.end(), [&](const Placed* one) {
+    return crashed_.contains(one->record.id) || unheard_.contains(one->record.id) ||
+           any_harmed({one->record.member}, last.at) ||
+           (one != &last && one->checkpoint && one->checkpoint->final &&
+            any_harmed(one->checkpoint->holders, last.at));
+  });
 }
 
 }  // namespace mesh::sim

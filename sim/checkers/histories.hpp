@@ -15,6 +15,7 @@ class Histories final : public Observer {
   }
 
   void on_step(const Step& step) override;
+  void on_crash(const Host& host) override;
   void on_copy_run(const Copy& copy) override;
   void on_copy_change(const Copy& copy, const Change& change) override;
   void on_copy_crash(const Copy& copy) override { crashed_.insert(copy.instance); }
@@ -42,6 +43,9 @@ class Histories final : public Observer {
   bool is_in_history(std::uint64_t change, std::uint64_t chain) const;
   void check_loss(const Placed& last, const Placed& next, const View& view);
   bool is_explained(const Placed& last, const Placed& next) const;
+  /// The instances that its view has passed through, from `last` on and without `next`.
+  std::vector<const Placed*> between(const Placed& last, const Placed& next) const;
+  bool has_left_for_good(const Placed& placed) const;
   bool any_harmed(const std::vector<MemberId>& members, Instant since) const;
 
   World& world_;
@@ -50,6 +54,8 @@ class Histories final : public Observer {
   std::multimap<std::uint64_t, std::uint64_t> applied_;
   std::map<ServiceId, Holder> holders_;
   std::set<InstanceId> crashed_;
+  /// Their members stopped while others were away, before any leader had recorded their views.
+  std::set<InstanceId> unheard_;
   std::map<std::string, std::uint64_t> fresh_starts_;
 };
 
