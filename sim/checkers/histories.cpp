@@ -73,13 +73,16 @@ void Histories::check_loss(const Placed& last, const Placed& next, const View& v
     world_.fail(fmt::format("instance {} of {} has lost what instance {} held, {}",
                             raw(next.record.id), spec.name, raw(last.record.id), what));
   };
-  expect(!next.lost_state.empty(), "and its record does not say so");
+  const auto keepers = between(last, next);
+  expect(
+      !next.lost_state.empty() || std::any_of(keepers.begin(), keepers.end(),
+                                              [](const Placed* one) { return one->loss_recorded; }),
+      "and its record does not say so");
   expect(is_explained(last, next), "with no fault to explain it");
   if (next.record.origin != msg::Origin::fresh) return;
   expect(!next.checkpoint || any_harmed(next.checkpoint->holders, last.at),
          "and starts empty though it has a checkpoint");
   // There is nothing to wait for once the view has gone with its process, or its member for good.
-  const auto keepers = between(last, next);
   expect(spec.on_loss != msg::OnLoss::wait || !spec.work.front().programs.empty() ||
              std::any_of(keepers.begin(), keepers.end(),
                          [&](const Placed* one) { return has_left_for_good(*one); }),

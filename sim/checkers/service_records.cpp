@@ -41,7 +41,12 @@ void ServiceRecords::take(const msg::ServiceNews& news) {
 
 void ServiceRecords::take(const msg::ServiceRecord& record) {
   services_[record.id] = record;
-  if (record.instance.empty()) return;
+  if (record.instance.empty()) {
+    if (record.lost_state.empty() || record.homes.empty()) return;
+    const auto last = instances_.find(record.homes.back().instance());
+    if (last != instances_.end()) last->second.loss_recorded = true;
+    return;
+  }
   const msg::Instance& instance = record.instance.front();
   Placed& placed =
       instances_.try_emplace(instance.id, Placed{.service = record.id, .at = world_.now()})

@@ -27,6 +27,8 @@ struct Placed {
   /// What its service's record held when it became current.
   std::string lost_state;
   std::optional<msg::Checkpoint> checkpoint;
+  /// After its end the record said that state was lost, if only until the next deploy.
+  bool loss_recorded = false;
 };
 
 struct Move {
