@@ -218,6 +218,9 @@ msg::Run WorkerBatch::take_run(std::uint64_t end) {
     if (note.failed || !run.sparse ||
         std::binary_search(run.positions.begin(), run.positions.end(), note.position)) {
       run.notes.push_back(std::move(note));
+    } else {
+      run.other_cpu_us += note.cpu_us;
+      run.other_peak_rss_bytes = std::max(run.other_peak_rss_bytes, note.peak_rss_bytes);
     }
   }
   run.range = {std::exchange(next_, end), end};

@@ -80,6 +80,9 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, Applyin
 }
 
 void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying) {
+  record_.cpu_us += std::exchange(run.other_cpu_us, 0);
+  record_.peak_rss_bytes =
+      std::max(record_.peak_rss_bytes, std::exchange(run.other_peak_rss_bytes, 0));
   for (const auto& note : run.notes) {
     record_.cpu_us += note.cpu_us;
     record_.peak_rss_bytes = std::max(record_.peak_rss_bytes, note.peak_rss_bytes);

@@ -126,6 +126,8 @@ bool join(msg::Run& run, msg::Run& tail) {
   move_to_end(run.positions, tail.positions);
   move_to_end(run.values, tail.values);
   move_to_end(run.notes, tail.notes);
+  run.other_cpu_us += tail.other_cpu_us;
+  run.other_peak_rss_bytes = std::max(run.other_peak_rss_bytes, tail.other_peak_rss_bytes);
   return true;
 }
 

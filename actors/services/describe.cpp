@@ -57,8 +57,7 @@ void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& vi
   view.checkpoint_copies = static_cast<std::uint32_t>(view.checkpoint_holders.size());
   if (!service->checkpoint.empty() && view.checkpoint_copies == 0) {
     view.lost_state =
-        "STORED VIEW LOST: every member that held it has been removed; "
-        "`mesh deploy --fresh` starts without it";
+        "STORED VIEW LOST: every member that held it has been removed, so a start from it is empty";
   }
   if (view.state == State::stopped) return;
   if (view.state != State::moving) {

@@ -46,9 +46,7 @@ class Commands {
         std::optional<Outcome> outcome = run(span->position);
         if (!outcome) continue;
         outcome->note.position = span->position;
-        if (outcome->note.failed || job_.spec.keep == msg::Keep::collect) {
-          batches_.add_note(outcome->note);
-        }
+        batches_.add_note(outcome->note);
         *span->values = outcome->value;
         batches_.slot().cursor = span->position + 1;
       }

@@ -51,6 +51,7 @@ int RunningCommand::start(SpawnRequest request) {
   request.out = out_.write_end();
   request.err = err_.write_end();
   started_ = now();
+  note_.start = static_cast<std::uint64_t>(started_.time_since_epoch() / 1us);
   if (job_.spec.item_timeout_ms > 0) deadline_ = started_ + from_ms(job_.spec.item_timeout_ms);
   const Spawned spawned = spawn(request);
   id_ = spawned.id;
@@ -112,7 +113,8 @@ void RunningCommand::hear_actor() {
     if (peek->position == position_) {
       peeked = {.running = true,
                 .attempt = batches_.slot().attempt,
-                .bytes = (peek->stream == msg::Stream::out ? out_ : err_).peek(peek->offset)};
+                .bytes = (peek->stream == msg::Stream::out ? out_ : err_).peek(peek->offset),
+                .start = note_.start};
     }
     job_.channel.send(peeked, frame->tag);
   }

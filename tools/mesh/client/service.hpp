@@ -22,11 +22,12 @@ std::optional<std::string> address_of(const msg::ServiceView& service, const Fle
 std::string standing_of(const msg::ServiceView& service);
 
 /// The pauses between looks at something that usually takes milliseconds, and may take minutes.
+/// Each is about 3% of the time so far, which is how late the end may be seen.
 class Backoff {
  public:
   void pause() {
     nap(pause_);
-    pause_ = std::min<Duration>(pause_ + pause_ / 4, 100ms);
+    pause_ = std::min<Duration>(pause_ + pause_ / 32, 100ms);
   }
 
  private:

@@ -54,7 +54,7 @@ Record record_of(const msg::JobView& view, const Fleet& fleet) {
           {"queued", unless_endless(view, view.queued)},
           {"dupes", view.dupes},
           {"retried", view.retried},
-          {"stolen", view.stolen},
+          {"stolen", view.stolen < 0 ? Value{} : Value{view.stolen}},
           {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
           {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
           {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
