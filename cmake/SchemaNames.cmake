@@ -29,5 +29,6 @@ endforeach()
 file(WRITE ${OUT}/${name}.hpp "#pragma once\n${includes}#include \"schema/${name}_generated.h\"\n"
      "namespace mesh::msg {\n${names}}\n")
 file(WRITE ${OUT}/${name}_codec.cpp "#include \"schema/${name}.hpp\"\n#include \"base/codec.hpp\"\n"
-     "#include \"base/known_kinds.hpp\"\nnamespace mesh {\n${instances}"
+     "#include \"base/known_kinds.hpp\"\n#include \"schema/${name}_builders.h\"\n"
+     "#include \"schema/${name}_bodies.h\"\nnamespace mesh {\n${instances}"
      "void add_${name}_kinds(KnownKinds& kinds) {\n${kinds}}\n}\n")

@@ -3,6 +3,8 @@
 
 #include <cstring>
 
+#include "schema/base_builders.h"
+
 namespace mesh {
 namespace {
 
