@@ -7,6 +7,8 @@
 #include <array>
 #include <atomic>
 
+#include "base/escape.hpp"
+
 namespace mesh::log {
 namespace {
 
@@ -32,7 +34,7 @@ void write(Level level, fmt::string_view format, fmt::format_args args) {
   if (level < lowest) return;
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                               spdlog::level::err};
-  const std::string line = fmt::vformat(format, args);
+  const std::string line = escape_controls(fmt::vformat(format, args));
   logger().log(levels.at(static_cast<std::size_t>(level)), spdlog::string_view_t{line});
 }
 

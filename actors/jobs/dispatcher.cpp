@@ -20,8 +20,11 @@ std::optional<std::string> unusable_everywhere(const Board& board, const OpenJob
   std::optional<std::string> why;
   if (!job.loans.empty() || job.stakes.empty()) return why;
   for (const auto& [member, holder] : board.holders) {
-    if (first_rejection(job.demand, holder.view) != nullptr || !board.selected(job, member))
-      continue;
+    const bool in_reach =
+        first_rejection(job.demand, holder.view) == nullptr && board.selected(job, member);
+    // One that is away is waited for, if the program may have worked there.
+    const bool may_have_run = job.inherited || job.stakes.contains(member);
+    if (!in_reach && !(may_have_run && could_suit(job.demand, holder.view))) continue;
     if (job.stake(member).refusal != msg::Refusal::unusable) return std::nullopt;
     why = job.stake(member).why;
   }
@@ -81,7 +84,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
   }
   job.over = false;
   job.opening = opened.opening;
-  job.awaits_stops = is_stopping_items(job);
+  job.awaits_stops = is_stopping_items(job, context.now());
   for (auto& [member, stake] : job.stakes) stake.held_off_until = {};
   for (const auto& items : opened.items) {
     if (items.attempt() == 1) {
@@ -187,7 +190,7 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
   }
   for (const Rank& rank : board_.order) {
     OpenJob& job = board_.jobs.at(rank.job);
-    job.awaits_stops = job.awaits_stops && is_stopping_items(job);
+    job.awaits_stops = job.awaits_stops && is_stopping_items(job, context.now());
     end_if_due(job, context);
   }
   all_due_ = true;
@@ -209,7 +212,9 @@ void Dispatcher::end_if_due(const OpenJob& job, Context& context) const {
                msg::Propose{.kind = kind_of<msg::EndJob>, .body = encode(end).copy()});
 }
 
-bool Dispatcher::is_stopping_items(const OpenJob& job) const {
+bool Dispatcher::is_stopping_items(const OpenJob& job, Instant now) const {
+  const auto stray = strays_.find(job.id);
+  if (stray != strays_.end() && now < stray->second) return true;
   return std::any_of(job.loans.begin(), job.loans.end(), [&](LeaseId lease) {
     const Loan& loan = board_.loans.at(lease);
     return loan.state.left > 0 && loan.cutting() && !loan.cut.stop.empty();

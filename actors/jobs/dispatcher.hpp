@@ -18,8 +18,8 @@ class Dispatcher final : public Actor {
   const Board& board() const { return board_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(board_, loads_, reserver_, reporters_, knows_jobs_, last_roll_, due_, all_due_,
-             pass_set_, tick_set_)
+  MESH_STATE(board_, loads_, reserver_, reporters_, strays_, knows_jobs_, last_roll_, due_,
+             all_due_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -34,7 +34,7 @@ class Dispatcher final : public Actor {
   void settle(OpenJob& job, const msg::JobAdvanced& advanced, Context& context);
   void close(OpenJob& job, Context& context);
   void end_if_due(const OpenJob& job, Context& context) const;
-  bool is_stopping_items(const OpenJob& job) const;
+  bool is_stopping_items(const OpenJob& job, Instant now) const;
   void lend(Context& context);
   void set_timers(Context& context);
 
@@ -42,10 +42,12 @@ class Dispatcher final : public Actor {
   void on(msg::FleetView fleet, Context& context);
   void on(const msg::Holdings& holdings, Context& context);
   void on(const msg::Exited& exited, Context& context);
-  void on(const msg::Done& committed, Context& context);
+  void on(const msg::Done& done, Context& context);
   void call_roll(Holder& holder, Context& context);
   void check_roll();
+  void on_check_passed(Context& context);
   void adopt(MemberId member, const msg::LeaseState& state, Context& context);
+  void end_stray(const msg::LeaseState& state, Context& context);
   void hear(Loan& loan, const msg::LeaseState& state, Context& context);
   void take_given(Loan& loan, Context& context);
   void note_refusal(const Loan& loan, Instant now);
@@ -67,6 +69,8 @@ class Dispatcher final : public Actor {
   /// Who sent the latest Reserve, until it is answered.
   std::optional<Asker> reserver_;
   std::map<MemberId, msg::Reporter> reporters_;
+  /// For each job, until when items of leases that are not on the board may still be stopping.
+  std::map<JobId, Instant> strays_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;
 

@@ -177,7 +177,8 @@ void HeldJob::tick() {
 void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states) {
   std::map<LeaseId, std::size_t> told;
   for (auto& [id, lease] : leases_) {
-    if (lease.ended || !(std::exchange(lease.changed, false) || all)) continue;
+    // One that has ended is named at each tick for as long as its processes last.
+    if (!(std::exchange(lease.changed, false) && !lease.ended) && !all) continue;
     told[id] = states.size();
     msg::LeaseState& state = states.emplace_back(lease.state);
     state.slots = static_cast<std::uint32_t>(slots_);
@@ -185,7 +186,7 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
     state.given = lease.given.ranges();
     if (state.refusal == msg::Refusal::none) state.why = shortage_;
-    if (!owed) continue;
+    if (!owed || lease.ended) continue;
     RangeSet items = shop_.outbox.unconfirmed_of(id);
     for (const auto* part : {&lease.waiting, &lease.assigned, &lease.securing}) items.insert(*part);
     state.owed = items.ranges();

@@ -171,7 +171,11 @@ void HeldJob::on(std::uint64_t key, msg::WorkerResults results, Context& context
     }
     note_progress(lease);
   }
-  if (!results.ended) return;
+  if (!results.ended) {
+    const bool swollen = batch.bytes > job_settings.max_batch_bytes && !batch.items.empty();
+    if (swollen && batch.trims == 0 && !batch.all_started) trim(key, batch, UINT64_MAX, context);
+    return;
+  }
   if (index == 0) {
     batch_size_.learn(batch.done, context.now() - worker.batch_began, batch.bytes);
     worker.batch_began = worker.booked = context.now();

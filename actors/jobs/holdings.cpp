@@ -87,7 +87,6 @@ void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
     if (holdings.roll != holder.roll) return;
     holder.session = holdings.session;
     for (const auto& state : holdings.leases) adopt(member, state, context);
-    check_roll();
     all_due_ = true;
   } else if (holdings.session > holder.session) {
     // Its executor has started again, and holds nothing.
@@ -100,10 +99,23 @@ void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
   for (const auto& state : holdings.leases) {
     const auto loan = board_.loans.find(state.lease);
     if (loan == board_.loans.end()) {
-      context.reply(msg::EndLease{.term = board_.term, .lease = state.lease});
+      end_stray(state, context);
     } else if (!loan->second.loss && loan->second.holder == member) {
       hear(loan->second, state, context);
     }
+  }
+  check_roll();
+}
+
+void Dispatcher::end_stray(const msg::LeaseState& state, Context& context) {
+  context.reply(msg::EndLease{.term = board_.term, .lease = state.lease});
+  if (state.running.empty()) return;
+  std::erase_if(strays_, [&](const auto& stray) { return stray.second <= context.now(); });
+  strays_[state.job] = context.now() + job_settings.loss_timeout;
+  // It may have been retried before this leader could know.
+  const auto job = board_.jobs.find(state.job);
+  if (!board_.roll_complete && job != board_.jobs.end() && job->second.opening > 0) {
+    job->second.awaits_stops = true;
   }
 }
 
@@ -231,7 +243,22 @@ void Dispatcher::lose(Loan& loan, bool was_running, Context& context) {
                raw(loan.id()));
 }
 
-void Dispatcher::on(const msg::Done& /*committed*/, Context& context) {
+void Dispatcher::on_check_passed(Context& context) {
+  const auto job = board_.jobs.find(JobId{context.tag()});
+  if (job == board_.jobs.end()) return;
+  const auto stake = job->second.stakes.find(context.sender().member);
+  if (stake == job->second.stakes.end() || stake->second.refusal != msg::Refusal::missing) return;
+  stake->second.refusal = msg::Refusal::none;
+  stake->second.why.clear();
+  stake->second.held_off_until = {};
+  all_due_ = true;
+}
+
+void Dispatcher::on(const msg::Done& /*done*/, Context& context) {
+  if (context.sender().role == Role::executor) {
+    on_check_passed(context);
+    return;
+  }
   const auto found = board_.loans.find(LeaseId{context.tag()});
   if (found == board_.loans.end() || !found->second.loss) return;
   put_back(found->second, RangeSet{found->second.unsettled});

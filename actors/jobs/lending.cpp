@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jobs/settings.hpp"
 #include "jobs/steal.hpp"
 
 namespace mesh {
@@ -128,7 +129,7 @@ class Pass {
 
   /// The job has items waiting. If it could use slots that later jobs hold on the member, those
   /// keep only what has started, and get nothing new there.
-  void make_room(const OpenJob& job, MemberId member) {
+  void make_room(OpenJob& job, MemberId member) {
     if (job.max_running != 0 && job.charged >= job.max_running) return;
     Resources by_earlier_jobs = board_.ledger.granted(member);
     const std::set<JobId> later = later_jobs_on(job, member);
@@ -139,6 +140,7 @@ class Pass {
     if (slots_that_fit(board_.ledger.unreserved(member), by_earlier_jobs, job.demand.slot) == 0) {
       return;
     }
+    if (is_in_doubt(job, member)) return;
     claimed_.insert(member);
     for (const JobId id : later) {
       for (const LeaseId lease : board_.jobs.at(id).stake(member).working) {
@@ -146,6 +148,17 @@ class Pass {
         if (!loan.recalled()) board_.cut(loan, UINT64_MAX, {}, context_);
       }
     }
+  }
+
+  /// Emptying a member only to be refused again would hold up the others for nothing. So what was
+  /// missing there is first looked for by a check, which takes no slot.
+  bool is_in_doubt(OpenJob& job, MemberId member) {
+    const msg::Refusal refusal = job.stake(member).refusal;
+    if (refusal == msg::Refusal::missing && job.stake(member).working.empty()) {
+      job.stakes.at(member).held_off_until = context_.now() + job_settings.held_off_missing;
+      context_.send(remote(member, Role::executor), msg::CheckJob{.spec = job.spec}, raw(job.id));
+    }
+    return refusal == msg::Refusal::missing || refusal == msg::Refusal::unusable;
   }
 
   std::set<JobId> later_jobs_on(const OpenJob& job, MemberId member) const {

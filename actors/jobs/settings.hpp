@@ -41,6 +41,8 @@ struct JobSettings {
   Duration batch_target = 50ms;
   /// And no more than this of results, which is also the size of a stored run.
   std::size_t batch_bytes = std::size_t{256} << 10U;
+  /// A batch whose results turn out larger than this is cut short.
+  std::size_t max_batch_bytes = 4 * batch_bytes;
   /// Results wait this long for others to share their commit, unless they are a job's last here.
   Duration report_delay = 100ms;
   std::size_t report_bytes = std::size_t{512} << 10U;

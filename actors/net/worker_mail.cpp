@@ -71,7 +71,8 @@ bool admit_from_worker(Envelope& mail) {
     case Role::roster:
       return admit_to_roster(mail);
     case Role::dispatcher:
-      return is_one_of<msg::Holdings, msg::ActivityQuery>(kind);
+      return is_one_of<msg::Holdings, msg::ActivityQuery>(kind) ||
+             (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
     case Role::executor:
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
     case Role::desk:

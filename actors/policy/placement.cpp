@@ -36,16 +36,16 @@ constexpr std::array<Filter, 9> filters{{
     {[](const Demand& demand, const Member& m) { return excludes(demand.names, record(m).name); },
      [](const Demand&, const Member&) -> std::string { return "not named by --on"; }},
     {[](const Demand&, const Member& m) { return m.presence == msg::Presence::lost; },
-     [](const Demand&, const Member&) -> std::string { return "lost"; }},
+     [](const Demand&, const Member&) -> std::string { return "lost"; }, true},
     {[](const Demand&, const Member& m) {
        return m.presence != msg::Presence::alive || record(m).host.empty() ||
               record(m).incarnation != m.incarnation;
      },
-     [](const Demand&, const Member&) -> std::string { return "joining"; }},
+     [](const Demand&, const Member&) -> std::string { return "joining"; }, true},
     {[](const Demand&, const Member& m) { return record(m).mode == msg::Mode::draining; },
-     [](const Demand&, const Member&) -> std::string { return "draining"; }},
+     [](const Demand&, const Member&) -> std::string { return "draining"; }, true},
     {[](const Demand&, const Member& m) { return record(m).mode == msg::Mode::cordoned; },
-     [](const Demand&, const Member&) -> std::string { return "cordoned"; }},
+     [](const Demand&, const Member&) -> std::string { return "cordoned"; }, true},
     {[](const Demand&, const Member& m) { return host(m).cpus == 0; },
      [](const Demand&, const Member&) -> std::string { return "offers no CPUs"; }},
     {[](const Demand& demand, const Member& m) { return host(m).cpus < demand.slot.cpus; },
@@ -73,6 +73,13 @@ const Filter* first_rejection(const Demand& demand, const msg::MemberView& membe
     if (filter.rejects(demand, member)) return &filter;
   }
   return nullptr;
+}
+
+bool could_suit(const Demand& demand, const msg::MemberView& member) {
+  if (record(member).removed || record(member).host.empty()) return false;
+  return std::none_of(filters.begin(), filters.end(), [&](const Filter& filter) {
+    return !filter.passing && filter.rejects(demand, member);
+  });
 }
 
 Resources capacity_of(const msg::MemberRecord& member) {

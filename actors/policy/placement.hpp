@@ -28,10 +28,15 @@ struct Demand {
 struct Filter {
   bool (*rejects)(const Demand&, const msg::MemberView&);
   std::string (*why)(const Demand&, const msg::MemberView&);
+  /// It tests the member's present state, and not what it is.
+  bool passing = false;
 };
 
 /// The first filter that the member fails, or null if it is eligible.
 const Filter* first_rejection(const Demand& demand, const msg::MemberView& member);
+
+/// Whether the member is eligible, or would be once it is back and open to work.
+bool could_suit(const Demand& demand, const msg::MemberView& member);
 
 Resources capacity_of(const msg::MemberRecord& member);
 

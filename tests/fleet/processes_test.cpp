@@ -72,6 +72,19 @@ TEST_CASE_FIXTURE(Family, "an item's processes end when its worker is killed") {
   check_that_it_runs_again_alone();
 }
 
+TEST_CASE_FIXTURE(Story, "an item's pipeline ends when its member and its worker die together") {
+  add("a", {"--cpus", "1"});
+  submit({"--shell", R"(echo $PPID > parent; sh -c 'echo $$ > child; exec sleep 600' | cat)"});
+  const Words child = await_lines("child", 1);
+  const pid_t worker = std::stoi(read("parent"));
+  REQUIRE(mentions(command_line(worker), "mesh-worker"));
+  // Stopped, it cannot clear up after its member.
+  REQUIRE(::kill(worker, SIGSTOP) == 0);
+  kill("a");
+  ::kill(worker, SIGKILL);
+  eventually("the item's processes have gone", [&] { return !any_alive(child); });
+}
+
 TEST_CASE_FIXTURE(Family, "an item's processes end when its member is stopped") {
   CHECK(stop("a") == 0);
   eventually("the item's processes have gone", [&] { return !any_alive(pids); });

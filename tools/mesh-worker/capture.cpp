@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include <array>
+#include <cerrno>
 
 #include "base/files.hpp"
 #include "exec/worker_memory.hpp"
@@ -32,32 +33,40 @@ bool Capture::pump() {
   const ssize_t got = ::read(read_end_.get(), block.data(), block.size());
   if (got <= 0) return false;
   pumped_ += static_cast<std::size_t>(got);
-  return keep({block.data(), static_cast<std::size_t>(got)});
+  if (spool_error_ == 0) keep({block.data(), static_cast<std::size_t>(got)});
+  return true;
 }
 
-bool Capture::drain() {
+void Capture::drain() {
   int waiting = 0;
   ::ioctl(read_end_.get(), FIONREAD, &waiting);
   const std::uint64_t end = pumped_ + static_cast<std::uint64_t>(waiting);
   while (pumped_ < end) {
-    if (!pump()) return false;
+    if (!pump()) return;
   }
-  return true;
 }
 
-bool Capture::keep(ByteView bytes) {
+void Capture::keep(ByteView bytes) {
   if (bytes.size() > limit_bytes_ - output_.size) {
     output_.cut = true;
     bytes = bytes.first(limit_bytes_ - output_.size);
   }
   output_.size += bytes.size();
-  if (output_.size <= max_inline_output_bytes) {
-    output_.bytes.insert(output_.bytes.end(), bytes.begin(), bytes.end());
-    return true;
-  }
+  const ByteView head =
+      bytes.first(std::min(bytes.size(), max_inline_output_bytes - output_.bytes.size()));
+  output_.bytes.insert(output_.bytes.end(), head.begin(), head.end());
+  if (output_.size <= max_inline_output_bytes || spool(bytes.subspan(head.size()))) return;
+  spool_error_ = errno;
+  ::unlink(spool_path_.c_str());
+  spool_.reset();
+  output_.size = output_.bytes.size();
+  output_.cut = true;
+}
+
+bool Capture::spool(ByteView bytes) {
   if (!spool_) {
     spool_.reset(::open(spool_path_.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    if (!spool_ || !write_all(spool_.get(), std::exchange(output_.bytes, {}))) return false;
+    if (!spool_ || !write_all(spool_.get(), output_.bytes)) return false;
   }
   return static_cast<bool>(write_all(spool_.get(), bytes));
 }
@@ -71,7 +80,10 @@ Bytes Capture::peek(std::uint64_t offset) const {
 
 std::optional<msg::Output> Capture::finish() {
   if (pumped_ == 0) return std::nullopt;
-  if (spool_) output_.path = spool_path_;
+  if (spool_) {
+    output_.path = spool_path_;
+    output_.bytes.clear();
+  }
   spool_.reset();
   return std::move(output_);
 }

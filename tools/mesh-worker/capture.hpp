@@ -25,17 +25,20 @@ class Capture {
   int write_end() const { return write_end_.get(); }
   int read_end() const { return read_end_.get(); }
 
-  /// Reads from a pipe that is ready. Both return false, with errno set, if spooling fails.
+  /// Reads from a pipe that is ready. False if that gave nothing.
   bool pump();
   /// Reads what is in the pipe now, and never waits for more.
-  bool drain();
+  void drain();
+  /// The errno for which spooling failed, or 0. Only the head of the output is then kept.
+  int spool_error() const { return spool_error_; }
 
   Bytes peek(std::uint64_t offset) const;
   /// Nothing if the item wrote nothing.
   std::optional<msg::Output> finish();
 
  private:
-  bool keep(ByteView bytes);
+  void keep(ByteView bytes);
+  bool spool(ByteView bytes);
 
   msg::Output output_;
   std::string spool_path_;
@@ -44,6 +47,7 @@ class Capture {
   Descriptor read_end_;
   Descriptor write_end_;
   Descriptor spool_;
+  int spool_error_ = 0;
 };
 
 }  // namespace mesh::worker

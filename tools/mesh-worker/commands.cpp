@@ -49,6 +49,9 @@ class Commands {
         batches_.add_note(outcome->note);
         *span->values = outcome->value;
         batches_.slot().cursor = span->position + 1;
+        if (outcome->spool_failure.empty()) continue;
+        // The items after it may fare better elsewhere.
+        job_.channel.refuse(msg::Refusal::no_room, outcome->spool_failure);
       }
     }
   }

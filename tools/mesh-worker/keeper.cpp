@@ -12,14 +12,16 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/escape.hpp"
 #include "base/files.hpp"
 #include "exec/processes.hpp"
+#include "lifeline.hpp"
 
 namespace mesh::worker {
 namespace {
 
-/// Longer lines are split, so that each fits one atomic write to a pipe.
-constexpr std::size_t max_line_bytes = 2048;
+/// Longer lines are split, so that each fits one atomic write to a pipe, even if all is escaped.
+constexpr std::size_t max_line_bytes = 960;
 
 /// Copies a program's lines to the member's log, up to a limit, and keeps the last for a crash.
 class Printed {
@@ -47,7 +49,7 @@ class Printed {
   }
 
  private:
-  void end_line() { log("printed: " + std::exchange(line_, {})); }
+  void end_line() { log("printed: " + escape_controls(std::exchange(line_, {}))); }
 
   /// Never waits, or a stalled log would keep this process from noticing its member's death.
   void log(const std::string& text) {
@@ -138,7 +140,8 @@ void fork_under_keeper(Assignment& job) {
   ::sigprocmask(SIG_BLOCK, &heard, &before);
   Descriptor signals(::signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK));
   std::array<int, 2> ends{};
-  if (!signals || ::pipe2(ends.data(), O_CLOEXEC) != 0) refuse_for_room(job);
+  Lifeline lifeline;
+  if (!signals || !lifeline.open() || ::pipe2(ends.data(), O_CLOEXEC) != 0) refuse_for_room(job);
   Descriptor read_end(ends[0]);
   Descriptor write_end(ends[1]);
   ::fcntl(read_end.get(), F_SETFL, O_NONBLOCK);
@@ -150,6 +153,7 @@ void fork_under_keeper(Assignment& job) {
     Keeper(job, program, std::move(signals), std::move(read_end)).keep();
   }
   ::setsid();
+  lifeline.tie_own_group();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   ::dup2(write_end.get(), STDOUT_FILENO);

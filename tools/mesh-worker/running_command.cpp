@@ -62,7 +62,8 @@ std::optional<Outcome> RunningCommand::finish() {
   hear_actor();
   while (wait_for_news()) keep_time();
   if (aborted_) return std::nullopt;
-  if (!out_.drain() || !err_.drain()) refuse_for_spool();
+  out_.drain();
+  err_.drain();
   return outcome();
 }
 
@@ -76,7 +77,8 @@ bool RunningCommand::wait_for_news() {
                 : -1;
   ::poll(sources.data(), sources.size(), timeout_ms);
   const auto& [actor, children, out, err] = sources;
-  if ((out.revents != 0 && !out_.pump()) || (err.revents != 0 && !err_.pump())) refuse_for_spool();
+  if (out.revents != 0) out_.pump();
+  if (err.revents != 0) err_.pump();
   if (children.revents != 0 && !reap()) return false;
   if (actor.revents != 0) {
     job_.channel.read(false);
@@ -140,29 +142,31 @@ void RunningCommand::stop() {
   deadline_ = now() + from_ms(job_.spec.grace_ms);
 }
 
-void RunningCommand::refuse_for_spool() {
+std::string RunningCommand::spool_failure() const {
+  const int error = out_.spool_error() != 0 ? out_.spool_error() : err_.spool_error();
+  if (error == 0) return {};
   const std::string& prefix = job_.setup.spool_prefix;
-  const std::string cause = describe_shortage(errno);
-  job_.channel.refuse(msg::Refusal::no_room,
-                      fmt::format("cannot keep an item's output in {}: {}",
-                                  prefix.substr(0, prefix.rfind('/')), cause));
+  return fmt::format("cannot keep an item's output in {}: {}", prefix.substr(0, prefix.rfind('/')),
+                     describe_shortage(error));
 }
 
 Outcome RunningCommand::outcome() {
   const int status = status_.value_or(0);
-  note_.failed = timed_out_ || status != 0;
+  const bool keeps_output = timed_out_ || status != 0 || job_.spec.keep == msg::Keep::collect;
+  std::string unkept = keeps_output ? spool_failure() : "";
   if (timed_out_) {
     note_.why = "timed out after " + format_duration(from_ms(job_.spec.item_timeout_ms));
-  } else if (note_.failed) {
-    note_.why = describe_ending(status);
+  } else {
+    note_.why = status != 0 ? describe_ending(status) : unkept.substr(0, max_why_bytes);
   }
-  if (note_.failed || job_.spec.keep == msg::Keep::collect) {
+  note_.failed = !note_.why.empty();
+  if (keeps_output) {
     for (Capture* stream : {&out_, &err_}) {
       if (auto output = stream->finish()) note_.outputs.push_back(std::move(*output));
     }
   }
   return {WIFSIGNALED(status) ? signal_base + WTERMSIG(status) : WEXITSTATUS(status),
-          std::move(note_)};
+          std::move(note_), std::move(unkept)};
 }
 
 }  // namespace mesh::worker

@@ -15,6 +15,8 @@ namespace mesh::worker {
 struct Outcome {
   std::int64_t value = 0;
   msg::Note note;
+  /// Why this host could not keep its output, if so.
+  std::string spool_failure;
 };
 
 class RunningCommand {
@@ -35,7 +37,7 @@ class RunningCommand {
   void hear_actor();
   void keep_time();
   void stop();
-  [[noreturn]] void refuse_for_spool();
+  std::string spool_failure() const;
   Outcome outcome();
 
   Assignment& job_;

@@ -3,7 +3,6 @@
 #include "spawn.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,18 +10,17 @@
 #include <csignal>
 
 #include "base/files.hpp"
+#include "lifeline.hpp"
 
 namespace mesh::worker {
 namespace {
 
 /// Returns only on failure, with errno set.
-void become(const SpawnRequest& request) {
+void become(const SpawnRequest& request, const Lifeline& lifeline) {
   sigset_t none;
   ::sigemptyset(&none);
-  // The death signal covers a worker and its member that are killed together. It follows the
-  // thread that spawned, which is the first of this process.
-  if (::setsid() < 0 || ::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 ||
-      ::dup2(request.out, STDOUT_FILENO) < 0 || ::dup2(request.err, STDERR_FILENO) < 0 ||
+  if (::setsid() < 0 || !lifeline.tie_own_group() || ::dup2(request.out, STDOUT_FILENO) < 0 ||
+      ::dup2(request.err, STDERR_FILENO) < 0 ||
       (*request.folder != '\0' && ::chdir(request.folder) != 0) ||
       ::sigprocmask(SIG_SETMASK, &none, nullptr) != 0) {
     return;
@@ -47,11 +45,13 @@ bool is_text_file(const std::string& path) {
 }
 
 Spawned spawn(const SpawnRequest& request) {
+  static Lifeline lifeline;
+  if (!lifeline.open()) return {.error = errno};
   // The child shares this memory until it has called exec.
   volatile int error = 0;
   const pid_t id = ::vfork();
   if (id == 0) {
-    become(request);
+    become(request, lifeline);
     error = errno;
     ::_exit(1);
   }

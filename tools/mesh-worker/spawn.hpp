@@ -30,7 +30,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings);
 /// Such a file with no #! line is a script for the shell.
 bool is_text_file(const std::string& path);
 
-/// The process has its own session, no blocked signal, and the worker's stdin.
+/// The process has its own session, no blocked signal, and the worker's stdin. Until the next is
+/// spawned, its process group is killed if the worker dies.
 Spawned spawn(const SpawnRequest& request);
 
 }  // namespace mesh::worker

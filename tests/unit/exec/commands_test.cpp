@@ -7,6 +7,7 @@
 
 #include "base/descriptor.hpp"
 #include "bench.hpp"
+#include "exec/worker_memory.hpp"
 
 namespace mesh::test {
 namespace {
@@ -239,10 +240,6 @@ TEST_CASE_FIXTURE(WorkerBench, "a host's shortage or loss is a refusal, and no i
     settings.descriptor_limit = 8;
     words = "ulimit -n is 8";
   }
-  SUBCASE("the spool") {
-    settings.spool = folder / "gone";
-    words = settings.spool;
-  }
   SUBCASE("the folder") {
     spec.cwd = folder / "brief";
     ::mkdir(spec.cwd.c_str(), 0700);
@@ -255,6 +252,34 @@ TEST_CASE_FIXTURE(WorkerBench, "a host's shortage or loss is a refusal, and no i
   const auto refused = await<msg::WorkerRefused>();
   CHECK(refused.refusal == expected);
   CHECK(mentions(refused.why, words));
+}
+
+TEST_CASE_FIXTURE(WorkerBench,
+                  "an item whose output cannot be kept runs to its end once, and fails") {
+  spec.shell = "head -c 200000 /dev/zero; echo ran >> runs";
+  settings.spool = folder / "gone";
+  spawn_ready();
+  assign(1, {0, 3});
+  const msg::Run run = await<msg::WorkerResults>().runs.at(0);
+  CHECK(run.range == only(0));
+  CHECK(run.notes.at(0).failed);
+  CHECK(mentions(run.notes.at(0).why, settings.spool));
+  CHECK(run.notes.at(0).outputs.at(0).cut);
+  CHECK(run.notes.at(0).outputs.at(0).bytes.size() == max_inline_output_bytes);
+  CHECK(await<msg::WorkerRefused>().refusal == Refusal::no_room);
+  CHECK(read("runs") == "ran\n");
+}
+
+TEST_CASE_FIXTURE(WorkerBench,
+                  "a success that is only counted needs no spool, and its use counts") {
+  spec.command = {"head", "-c", "200000", "/dev/zero"};
+  spec.keep = msg::Keep::count;
+  settings.spool = folder / "gone";
+  spawn_ready();
+  assign(1, {0, 1});
+  const msg::Run run = await<msg::WorkerResults>().runs.at(0);
+  CHECK(run.notes.empty());
+  CHECK(run.other_peak_rss_bytes > 0);
 }
 
 TEST_CASE_FIXTURE(WorkerBench, "a worker leaves the member its spare descriptors") {

@@ -1,5 +1,6 @@
 // Lending, taking back and adopting.
 #include "jobs/lease.hpp"
+#include "jobs/settings.hpp"
 #include "leader.hpp"
 #include "schema/consensus.hpp"
 
@@ -71,6 +72,71 @@ TEST_CASE("a refused lease goes straight back, and its reason is kept") {
   CHECK(leader.describe(job).waiting == "1 member: no such folder");
   leader.stage.pass(3s);
   CHECK(leader.grants(ada).at(0).items == grant.items);
+}
+
+void refuse(Leader& leader, MemberId member, msg::Refusal refusal) {
+  for (const msg::Grant& grant : leader.grants(member)) {
+    leader.say(member, {.lease = grant.lease,
+                        .job = grant.job,
+                        .attempt = 1,
+                        .given = grant.items,
+                        .refusal = refusal,
+                        .why = "not here"});
+  }
+}
+
+TEST_CASE(
+    "a job that one member cannot load waits for another that ran it, until that is removed") {
+  Leader leader({1, 1});
+  leader.open(job, 1000);
+  refuse(leader, ada, msg::Refusal::unusable);
+  leader.fleet.members[1].record[0].mode = msg::Mode::cordoned;
+  leader.show_fleet();
+  for (const msg::Grant& grant : leader.grants(bob)) leader.finish(bob, grant, 1ms);
+  leader.stage.pass(1s);
+  CHECK(leader.stage.none<msg::Propose>());
+  leader.fleet.members.pop_back();
+  leader.show_fleet();
+  leader.stage.pass(job_settings.tick);
+  CHECK(decode<msg::EndJob>(leader.stage.take<msg::Propose>()->body)->reason == "not here");
+}
+
+TEST_CASE("a job whose path is missing empties no member until a check has found the path") {
+  Leader leader({2});
+  leader.open(job, 1, {.cpus = 2});
+  refuse(leader, ada, msg::Refusal::missing);
+  leader.open(other, 1000);
+  leader.stage.pass(3s);
+  CHECK(leader.stage.none<msg::Cut>());
+  const auto check = leader.stage.take<msg::CheckJob>();
+  leader.stage.give(msg::Done{}, check.to, check.tag);
+  leader.stage.pass();
+  CHECK(leader.stage.take_all<msg::Cut>().size() == 2);
+}
+
+TEST_CASE("a retried item waits for its cancelled self, though an earlier leader lent that") {
+  msg::JobOpened old = Leader::job_of(other, 0);
+  old.inherited = true;
+  Leader leader({2}, {old});
+  const msg::LeaseState stopping{
+      .lease = LeaseId{5}, .job = job, .attempt = 1, .slots = 1, .left = 1, .running = {0}};
+  msg::JobOpened retried = Leader::job_of(job, 1);
+  retried.opening = 1;
+  SUBCASE("retried before the roll call") {
+    leader.stage.give(retried);
+    leader.answer_roll(ada, {stopping});
+  }
+  SUBCASE("retried after it") {
+    leader.answer_roll(ada, {stopping});
+    leader.stage.give(retried);
+  }
+  for (int second = 0; second < 10; ++second) {
+    leader.stage.pass(1s);
+    leader.say(ada, stopping);
+  }
+  CHECK(leader.grants(ada).empty());
+  leader.stage.pass(job_settings.loss_timeout + job_settings.tick);
+  CHECK(leader.grants(ada).size() == 1);
 }
 
 TEST_CASE("a lost member's items go out again before fresh ones, once the loss is committed") {

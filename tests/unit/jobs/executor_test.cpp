@@ -81,6 +81,33 @@ TEST_CASE("a stopped item keeps its slot until its processes have gone") {
   CHECK(member.executor.workshop().used.cpus == 0);
 }
 
+TEST_CASE("a lease that has been ended is told of until its processes have gone") {
+  Holding member;
+  member.stage.give(msg::WorkerReady{}, member.worker);
+  const auto batch = member.stage.take<msg::WorkerAssign>()->batch;
+  member.stage.give(msg::EndLease{.term = term, .lease = lease}, leader);
+  member.stage.give(msg::WorkerTrimmed{.batch = batch}, member.worker);
+  member.stage.take_all<msg::Holdings>();
+  member.stage.give(msg::RollCall{.term = next(term), .roll = 1}, leader);
+  const msg::LeaseState state = member.told();
+  CHECK(state.running == std::vector<std::uint64_t>{0});
+  CHECK(state.owed.empty());
+  member.stage.give(msg::WorkerResults{.batch = batch, .ended = true}, member.worker);
+  member.stage.pass(1s);
+  CHECK(member.stage.none<msg::Holdings>());
+}
+
+TEST_CASE("a batch whose results swell is cut short") {
+  Holding member;
+  member.warm_up();
+  const auto batch = member.stage.take_all<msg::WorkerAssign>().at(0);
+  const std::uint64_t first = batch->range.first();
+  const msg::Note note{.position = first, .why = std::string(job_settings.max_batch_bytes, 'x')};
+  const msg::Run run{.range = only(first), .attempt = 1, .sparse = true, .notes = {note}};
+  member.stage.give(msg::WorkerResults{.batch = batch->batch, .runs = {run}}, member.worker);
+  CHECK(member.stage.take<msg::WorkerTrim>()->batch == batch->batch);
+}
+
 TEST_CASE("a worker's refusal gives the lease back with its reason") {
   Holding member;
   member.stage.give(msg::WorkerRefused{.refusal = msg::Refusal::missing, .why = "no folder"},

@@ -10,6 +10,7 @@
 
 #include "exec/processes.hpp"
 #include "exec/view_file.hpp"
+#include "lifeline.hpp"
 #include "service/output.hpp"
 #include "service/serve.hpp"
 
@@ -58,12 +59,14 @@ void fork_under_keeper(Copy& copy) {
   Output output(copy);
   const Descriptor child_signals = hear_children();
   const pid_t keeper = ::getpid();
-  const pid_t program = child_signals ? ::fork() : -1;
+  Lifeline lifeline;
+  const pid_t program = child_signals && lifeline.open() ? ::fork() : -1;
   if (program < 0) {
     copy.fail(msg::Trouble::failed, "cannot start a program: " + describe_shortage(errno));
   }
   if (program > 0) keep(program, copy, output, child_signals.get());
   ::setsid();
+  lifeline.tie_own_group();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != keeper) ::_exit(1);
   // SIGXFSZ stays blocked, for checkpoints.
