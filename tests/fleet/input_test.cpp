@@ -176,6 +176,17 @@ TEST_CASE_FIXTURE(Input, "a mistyped command is reported once, not once for each
   CHECK(lines_of(mesh(arguments).err).size() <= 4);
 }
 
+TEST_CASE_FIXTURE(Input, "a mistyped command in a script is reported once too") {
+  for (const char* mode : {"collect", "count"}) {
+    const Ended ended =
+        mesh({"run", "--mode", mode, "--array", "1-300", "--shell", "gzpi-is-no-command {}"});
+    CHECK(ended.code == 1);
+    CHECK(occurrences(ended.err, "gzpi-is-no-command") == 1);
+    CHECK(mentions(ended.err, "299 more items"));
+  }
+  CHECK(lines_of(output({"logs", "1", "--stderr"})).size() == 300);
+}
+
 TEST_CASE_FIXTURE(Input, "a script that cannot run is told why") {
   REQUIRE(::chmod(scratch().write("dos.sh", "#!/bin/sh\r\necho hello\r\n").c_str(), 0755) == 0);
   check_refused({"run", "--", "./dos.sh"}, {"dos.sh", "CRLF"});

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 
 #include "story.hpp"
@@ -161,6 +162,29 @@ TEST_CASE_FIXTURE(Showing, "logs show what an item on another member has written
   const Ended ended = following.wait();
   CHECK(ended.code == 0);
   CHECK(ended.out == "first\nsecond\n");
+}
+
+TEST_CASE_FIXTURE(Showing, "live output starts over when the item's worker is killed") {
+  Process running(client({"run", "--shell", "echo $PPID > parent; echo pid $$\n" + held}));
+  const std::string first = "pid " + std::to_string(await_starts(1).at(0).pid) + "\n";
+  Process following(client({"logs", "1", "-f"}));
+  eventually("both show it", [&] { return running.out() == first && following.out() == first; });
+  REQUIRE(::kill(std::stoi(read("parent")), SIGKILL) == 0);
+  const std::string second = "pid " + std::to_string(await_starts(2).at(1).pid) + "\n";
+  open_gate();
+  for (Process* one : {&running, &following}) {
+    const Ended ended = one->wait();
+    CHECK(ended.out == first + second);
+    CHECK(occurrences(ended.err, "ran again") == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(Showing, "run, logs and wait print JSON, whatever the bytes") {
+  const Json line = Json::parse(output({"run", "--json", "printf", R"(\377\0\300)"}));
+  CHECK(line["stdout_hex"].text() == "ff00c0");
+  CHECK(line["member"].text() == "a");
+  CHECK(json({"logs", "1"})["stdout_hex"].text() == "ff00c0");
+  CHECK(json({"wait", "1"})["state"].text() == "done");
 }
 
 TEST_CASE_FIXTURE(Showing, "large outputs and long item lists travel between members") {

@@ -38,6 +38,8 @@ struct Traced : Story {
     const Ended stopped = tool({"replay", "--until", number, trace(leader)});
     CHECK(stopped.code == 0);
     CHECK(mentions(stopped.out, "dispatcher before this step"));
+    const Ended in_json = tool({"replay", "--json", "--until", number, trace(leader)});
+    CHECK(Json::parse(in_json.out)["actor"].text() == "dispatcher");
   }
 
   void check_timeline() {
@@ -109,6 +111,8 @@ TEST_CASE_FIXTURE(Traced, "a member records only when it is told to, and bad inp
   resume("a");
   CHECK(stop("a") == 0);
   CHECK(mentions(tool({"replay", folder("a")}).out, "from 1 segment"));
+  CHECK(Json::parse(tool({"replay", "--json", folder("a")}).out)["difference"].is_null());
+  CHECK(Json::parse(tool({"export", "--json", folder("a")}).out).has("traceEvents"));
 
   CHECK(mentions(tool({"--help"}).out, "Example"));
   for (const Words& wrong : std::vector<Words>{{"replay", scratch() / "nothing"},

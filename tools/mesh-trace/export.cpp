@@ -170,6 +170,7 @@ TraceCommand export_command() {
            .summary = "Print one timeline of several members, as JSON for Perfetto",
            .operands = Operands::many,
            .operand_name = "PATH...",
+           .options = {{"json", "", "Changes nothing: the timeline is always JSON"}},
            .examples = {"mesh trace export a/trace b/trace c/trace > timeline.json"}},
           export_traces};
 }

@@ -10,6 +10,7 @@
 #include "catalog/catalog.hpp"
 #include "client/local_member.hpp"
 #include "node/inner_actors.hpp"
+#include "show/record.hpp"
 #include "show/text.hpp"
 #include "trace/step_text.hpp"
 #include "trace_command.hpp"
@@ -31,14 +32,10 @@ void await_debugger(Console& console) {
   static_cast<void>(std::raise(SIGTRAP));
 }
 
-Result<> print_state(const Replay& replay, const std::string& name, Console& console) {
+Result<std::string> state_of(const Replay& replay, const std::string& name) {
   Words known;
   for (const Address& address : replay.addresses()) {
-    if (name_of(address) == name) {
-      console.print(fmt::format("\n{} before this step:\n{}", name,
-                                state_text(*replay.find(address), SIZE_MAX)));
-      return {};
-    }
+    if (name_of(address) == name) return state_text(*replay.find(address), SIZE_MAX);
     known.push_back(name_of(address));
   }
   return bad_input("the replay has no state of {} at this step; --actor takes one of: {}", name,
@@ -66,26 +63,40 @@ class MemberReplay {
     if (until_ != 0) return bad_input("there is no step {}; `mesh trace show` lists them", until_);
     const Replay::Counts& counts = replay_.counts();
     if (counts.checked == 0) return bad_input("{} holds no step to replay", files.front());
-    console_.print(fmt::format("{}: no difference in {} with {}, from {}\n", printable(name_),
-                               counted(counts.checked, "step"), counted(counts.effects, "effect"),
-                               counted(files.size(), "segment")));
+    show(fmt::format("{}: no difference in {} with {}, from {}\n", printable(name_),
+                     counted(counts.checked, "step"), counted(counts.effects, "effect"),
+                     counted(files.size(), "segment")),
+         {{"difference", Value{}},
+          {"steps", std::uint64_t{counts.checked}},
+          {"effects", std::uint64_t{counts.effects}},
+          {"segments", std::uint64_t{files.size()}}});
     return {};
   }
 
  private:
+  void show(const std::string& text, Record record) {
+    record.insert(record.begin(), {"member", name_});
+    console_.print(arguments_.has("json") ? to_json(record) : text);
+  }
+
   Error report(const std::string& file, const Error& error) {
     if (error.fault != Fault::failed) return bad_input("{}: {}", file, error.message);
-    console_.print(fmt::format("{}: {}\n", printable(name_), error.message));
+    show(fmt::format("{}: {}\n", printable(name_), error.message), {{"difference", error.message}});
     return failure("the replay differs from {}; --until STEP prints the state before a step", file);
   }
 
   Result<> pause(const std::string& file, const msg::TraceStep& step) {
-    console_.print(step_lines({name_, from_ms(step.wall_ms), step}));
+    const std::string lines = step_lines({name_, from_ms(step.wall_ms), step});
     if (!arguments_.has("wait")) {
-      const bool other = arguments_.has("actor");
-      return print_state(replay_, other ? arguments_.text("actor") : name_of(actor_of(step)),
-                         console_);
+      const std::string actor =
+          arguments_.has("actor") ? arguments_.text("actor") : name_of(actor_of(step));
+      const auto state = state_of(replay_, actor);
+      if (!state) return state.error();
+      show(fmt::format("{}\n{} before this step:\n{}", lines, actor, *state),
+           {{"step", until_}, {"actor", actor}, {"state", *state}});
+      return {};
     }
+    show(lines, {{"step", until_}, {"actor", name_of(actor_of(step))}});
     await_debugger(console_);
     const Result<> taken = replay_.take(step);
     return taken ? taken : report(file, taken.error());
@@ -124,7 +135,8 @@ TraceCommand replay_command() {
            .operand_name = "PATH...",
            .options = {{"until", "STEP", "Stop before this step, and print its actor's state"},
                        {"actor", "ACTOR", "There, print this actor's state instead"},
-                       {"wait", "", "There, wait for a debugger, and then run the step"}},
+                       {"wait", "", "There, wait for a debugger, and then run the step"},
+                       {"json", "", "Print a line of JSON for each member"}},
            .examples = {"mesh trace replay DIR/trace",
                         "mesh trace replay --until 1000412 --wait DIR/trace"}},
           replay};

@@ -233,21 +233,96 @@ TEST_CASE_FIXTURE(Running, "a single item is shown live, and no byte twice") {
   view.state = JobState::running;
   view.running = {{0, MemberId{1}, 1}};
   msg::Run last = result_of(0, "first\nsecond\n");
+  last.notes[0].start = 1;
   std::string expected = "first\nsecond\n";
   SUBCASE("in one attempt") {}
   SUBCASE("unless it ran again") {
     last.attempt = 2;
     expected.insert(0, "first\n");
   }
+  SUBCASE("or started again in that attempt") {
+    last.notes[0].start = 2;
+    expected.insert(0, "first\n");
+  }
+  SUBCASE("and wrote nothing then") {
+    last = result_of(0, "");
+    last.notes[0].start = 2;
+    expected = "first\n";
+  }
   member.on<msg::Peek>([&](const auto& peek) {
     results = {last};
     view.state = JobState::done;
     const std::string text = peek.stream == msg::Stream::out ? "first\n" : "";
-    return msg::Peeked{.running = true, .attempt = 1, .bytes = to_bytes(as_bytes(text))};
+    return msg::Peeked{
+        .running = true, .attempt = 1, .bytes = to_bytes(as_bytes(text)), .start = 1};
   });
   const Ended ended = mesh({"run", "true"});
   CHECK(ended.out == expected);
-  CHECK(has(ended.err, "starts over") == (last.attempt == 2));
+  CHECK(has(ended.err, "starts over") == (last.attempt == 2 || last.notes[0].start == 2));
+}
+
+TEST_CASE_FIXTURE(Running, "a new start that is seen live is printed from its first byte") {
+  view.state = JobState::running;
+  view.running = {{0, MemberId{1}, 1}};
+  std::uint64_t start = 0;
+  member.on<msg::Peek>([&](const auto& peek) {
+    if (start < 2) ++start;
+    const std::string text = start == 1 ? "one\n" : "second start\n";
+    if (start == 2) {
+      results = {result_of(0, text)};
+      results[0].notes[0].start = start;
+      view.state = JobState::done;
+    }
+    return msg::Peeked{.running = true,
+                       .attempt = 1,
+                       .bytes = to_bytes(as_bytes(text.substr(peek.offset))),
+                       .start = start};
+  });
+  const Ended ended = mesh({"logs", "7", "-f"});
+  CHECK(ended.out == "one\nsecond start\n");
+  CHECK(has(ended.err, "item 1 ran again"));
+}
+
+TEST_CASE_FIXTURE(Running, "output that its mode may not keep is not followed") {
+  view.state = JobState::running;
+  view.running = {{0, MemberId{1}, 1}};
+  int looks = 0;
+  member.on<msg::JobsQuery>([&](const auto& /*query*/) {
+    if (++looks == 3) view.state = JobState::done;
+    view.spec = encode(spec).copy();
+    return msg::JobViews{.jobs = {view}};
+  });
+  SUBCASE("by run") {
+    CHECK(mesh({"run", "--mode", "count", "true"}).code == 0);
+  }
+  SUBCASE("by logs") {
+    spec.keep = msg::Keep::nonzero;
+    member.on<msg::ResultsQuery>([&](const auto& query) {
+      if (++looks > 2) view.state = JobState::done;
+      return page_for(query);
+    });
+    CHECK(mesh({"logs", "7", "-f"}).code == 0);
+  }
+  CHECK(member.heard<msg::Peek>().empty());
+}
+
+TEST_CASE_FIXTURE(Running, "the same complaint of a missing command is printed once") {
+  const auto add = [&](std::int64_t code, std::string_view complaint) {
+    msg::Run& run = results.emplace_back(
+        result_of(results.size(), complaint, "exit code " + std::to_string(code)));
+    run.notes[0].outputs[0].stream = msg::Stream::err;
+    run.notes[0].outputs.push_back({.size = 1, .bytes = {'.'}});
+  };
+  for (int round = 0; round < 3; ++round) {
+    add(127, "no gzpi\n");
+    add(1, "oops\n");
+  }
+  add(127, "no tra\n");
+  view.state = JobState::failed;
+  const Ended ended = mesh({"run", "-a", "1-7", "true"});
+  CHECK(ended.out == ".......");
+  CHECK(has(ended.err, "job 7\nno gzpi\noops\noops\noops\nno tra\nmesh: 2 more items had exit"));
+  CHECK(has(mesh({"logs", "7", "--stderr"}).out, "no gzpi\noops\nno gzpi\n"));
 }
 
 TEST_CASE_FIXTURE(Running, "a member that lacks something is named once, a cordoned one never") {

@@ -105,6 +105,11 @@ void Invocation::show(Records records, const std::vector<std::string>& columns) 
   console.print(wants_json() ? to_json(records) : to_table(records, columns));
 }
 
+void Invocation::confirm(std::string_view note, Record record) const {
+  console.note(note);
+  if (wants_json()) show(std::move(record));
+}
+
 std::string Invocation::command_line(std::string_view words) const {
   const std::string dir = arguments.has("dir") ? " --dir " + shell_word(arguments.text("dir")) : "";
   return fmt::format("mesh {}{}", words, dir);

@@ -26,6 +26,9 @@ struct Invocation {
   void show(Record record) const;
   void show(Records records, const std::vector<std::string>& columns) const;
 
+  /// For a command that changes something: a note on stderr, and the record if JSON was asked for.
+  void confirm(std::string_view note, Record record) const;
+
   /// "mesh `words`", with the --dir that this command was given.
   std::string command_line(std::string_view words) const;
 };

@@ -166,7 +166,7 @@ Result<Exit> undeploy(const Invocation& call) {
   if (!tickets) return tickets.error();
   const auto service = outcomes->await_own(*tickets);
   if (!service && is_refusal(service.error())) {
-    call.console.note(name + " is gone, with its view");
+    call.confirm(name + " is gone, with its view", {{"name", name}, {"purged", true}});
     return Exit::success;
   }
   if (!service) return service.error();
@@ -176,8 +176,9 @@ Result<Exit> undeploy(const Invocation& call) {
   if (service->state != msg::ServiceState::stopped) {
     return failure("{} was deployed again meanwhile", name);
   }
-  call.console.note(fmt::format("{} is stopped; `{}` removes what is kept of it", name,
-                                call.command_line("undeploy " + name + " --purge")));
+  call.confirm(fmt::format("{} is stopped; `{}` removes what is kept of it", name,
+                           call.command_line("undeploy " + name + " --purge")),
+               {{"name", name}, {"purged", false}});
   return Exit::success;
 }
 
@@ -213,7 +214,7 @@ std::vector<Command> deploy_commands() {
         .summary = "Stop a service, and keep its view for the next deploy",
         .operands = Operands::one,
         .operand_name = "NAME",
-        .options = {{"purge", "", "Throw its view away too"}, timeout_option},
+        .options = {{"purge", "", "Throw its view away too"}, timeout_option, json_option},
         .examples = {"mesh undeploy counter --purge"}},
        undeploy},
   };

@@ -12,7 +12,8 @@ namespace {
 constexpr Duration drain_pause = 100ms;
 constexpr Duration start_patience = 30s;
 
-void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
+/// Returns whether it warned.
+bool warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console) {
   std::size_t voters = 0;
   std::size_t staying = 0;
   for (const Member& member : fleet.members) {
@@ -20,11 +21,12 @@ void warn_of_quorum(const Fleet& fleet, const Member& leaving, Console& console)
     ++voters;
     if (!member.lost() && member.record.id != leaving.record.id) ++staying;
   }
-  if (!leaving.voter || 2 * staying > voters) return;
+  if (!leaving.voter || 2 * staying > voters) return false;
   console.warn(
       fmt::format("stopping {} would lose the quorum: it leaves {} of {}, and the fleet halts "
                   "until more return",
                   leaving.record.name, staying, counted(voters, "voter")));
+  return true;
 }
 
 /// Says once what each thing that holds a member up is.
@@ -140,7 +142,7 @@ Result<Exit> drain(const Invocation& call) {
                                               .evict = call.arguments.has("evict-after"),
                                               .evict_after_ms = *evict_after_ms});
   if (!begun) return begun.error();
-  warn_of_quorum(*fleet, *member, call.console);
+  const bool needed = warn_of_quorum(*fleet, *member, call.console);
   if (const auto idle = await_idle(call, member->record); !idle) return idle.error();
   if (const auto started = await_started(call, member->record.id, *before); !started) {
     return started.error();
@@ -148,7 +150,8 @@ Result<Exit> drain(const Invocation& call) {
   const auto ended =
       call.client.ask<msg::Done>(msg::SetMode{.name = name, .mode = msg::Mode::cordoned});
   if (!ended) return ended.error();
-  call.console.note(name + " is drained, and cordoned until `mesh uncordon`");
+  call.confirm(name + " is drained, and cordoned until `mesh uncordon`",
+               {{"name", name}, {"state", std::string{"cordoned"}}, {"needed_for_quorum", needed}});
   return Exit::success;
 }
 
@@ -160,7 +163,8 @@ Command drain_command() {
        .summary = "Cordon a member, move its services off and wait until nothing runs on it",
        .operands = Operands::one,
        .operand_name = "MEMBER",
-       .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"}},
+       .options = {{"evict-after", "D", "After this long, stop its items and run them elsewhere"},
+                   json_option},
        .examples = {"mesh drain m2 --evict-after 10m"}},
       drain};
 }

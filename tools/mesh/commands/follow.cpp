@@ -29,6 +29,8 @@ struct FollowSettings {
   static constexpr std::size_t named_waits = 3;
   static constexpr std::size_t failure_groups = 8;
   static constexpr std::size_t items_per_group = 5;
+  /// Bounds the memory for complaints that differ from item to item.
+  static constexpr std::size_t complaints = 256;
 };
 
 using Settings = FollowSettings;
@@ -75,15 +77,46 @@ class FailureSummary {
   std::uint64_t others_ = 0;
 };
 
+/// A script with a mistyped command makes every item's shell complain in the same words.
+class RepeatedComplaints {
+ public:
+  /// Whether an earlier item has ended with the same one.
+  bool repeats(const ItemResult& result) {
+    const msg::Output* err = result.output(msg::Stream::err);
+    if (result.why() != not_found || err == nullptr || !err->hash.empty()) return false;
+    if (seen_.contains(as_text(err->bytes))) {
+      ++count_;
+      return true;
+    }
+    if (seen_.size() < Settings::complaints) seen_.emplace(as_text(err->bytes));
+    return false;
+  }
+
+  void tell(Console& console, const std::string& logs_command) {
+    if (count_ == 0) return;
+    console.note(fmt::format("{} had {} and the same stderr; `{}` prints it all",
+                             counted(std::exchange(count_, 0), "more item"), not_found,
+                             logs_command));
+  }
+
+ private:
+  /// The reason, and not the result, since mode count keeps none.
+  static constexpr std::string_view not_found = "exit code 127";
+
+  std::set<std::string, std::less<>> seen_;
+  std::uint64_t count_ = 0;
+};
+
 class Follower {
  public:
   Follower(const Invocation& call, const Job& job)
       : call_(call),
         job_(job),
-        live_(job.numbering.count() == 1 && !job.is_program()),
         results_(call.client, job.id, job.positions(),
                  call.arguments.has("keep-order") ? Order::item : Order::arrival),
-        printer_(call.client, call.console, job, {.tag = call.arguments.has("tag")}) {}
+        printer_(call.client, call.console, job, {.tag = tag_, .json = json_}) {}
+
+  void tell_repeats() { complaints_.tell(call_.console, about_job("logs") + " --stderr"); }
 
   Result<Exit> run() {
     if (call_.arguments.has("require") || call_.arguments.has("cwd")) ask_members();
@@ -109,12 +142,18 @@ class Follower {
       ResultCursor cursor(stretch, job_.spec.keep);
       for (ItemResult result; cursor.next(result) && call_.console.write_error() == 0;) {
         if (result.failed()) failures_.add(job_.numbering.number_at(result.position), result.why());
-        auto printed = job_.is_program() ? print_value(result) : printer_.print(result);
-        if (!printed) return printed;
+        if (auto printed = print(result); !printed) return printed;
       }
     }
     call_.console.flush();
     return {};
+  }
+
+  Result<> print(const ItemResult& result) {
+    if (json_) return printer_.print(result);
+    if (job_.is_program()) return print_value(result);
+    if (complaints_.repeats(result)) return printer_.print(result, msg::Stream::err);
+    return printer_.print(result);
   }
 
   Result<> print_value(const ItemResult& result) {
@@ -166,7 +205,7 @@ class Follower {
       if (live_ && !results_.finished() && !seen->running.empty()) {
         printer_.peek(seen->running.front());
       }
-      if (!live_) call_.console.set_progress(progress_line(*seen, call_.console.columns()));
+      if (!single_) call_.console.set_progress(progress_line(*seen, call_.console.columns()));
     }
     const bool watched = live_ || call_.console.err_is_terminal();
     next_look_ = now() + (watched ? Settings::watching : Settings::glancing);
@@ -217,8 +256,9 @@ class Follower {
   Result<Exit> conclude() {
     Console& console = call_.console;
     console.set_progress({});
+    tell_repeats();
     const bool done = state_ == msg::JobState::done;
-    if (!done || (console.err_is_terminal() && !live_)) {
+    if (!done || (console.err_is_terminal() && !single_)) {
       const auto last = view(false);
       if (!last) return last.error();
       console.note(ending_of(*last));
@@ -235,11 +275,14 @@ class Follower {
 
   const Invocation& call_;
   const Job& job_;
-  /// Whether output is shown before its item ends.
-  bool live_;
+  bool json_ = call_.wants_json();
   bool tag_ = call_.arguments.has("tag");
   ResultReader results_;
   OutputPrinter printer_;
+  bool single_ = job_.numbering.count() == 1 && !job_.is_program();
+  /// Whether output is shown before its item ends.
+  bool live_ = single_ && printer_.can_follow();
+  RepeatedComplaints complaints_;
   FailureSummary failures_;
   msg::JobState state_ = msg::JobState::pending;
   Instant waiting_since_ = now();
@@ -268,10 +311,12 @@ Result<Exit> cancel_on_interrupt(const Invocation& call, JobId job) {
 
 Result<Exit> follow_job(const Invocation& call, const Job& job) {
   call.client.set_interruptible(true);
-  auto outcome = Follower(call, job).run();
+  Follower follower(call, job);
+  auto outcome = follower.run();
   call.client.set_interruptible(false);
   call.console.set_progress({});
   if (outcome) return outcome;
+  if (call.console.write_error() != EPIPE) follower.tell_repeats();
   if (interrupted()) return cancel_on_interrupt(call, job.id);
   if (call.console.write_error() == EPIPE) return Exit::failed;
   if (outcome.error().fault == Fault::bad_input) return failure("{}", outcome.error().message);

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "commands/follow.hpp"
+#include "commands/job_views.hpp"
 #include "input/array.hpp"
 #include "show/text.hpp"
 
@@ -28,6 +29,21 @@ Result<msg::JobView> await_job(Client& client, JobId id, Instant deadline) {
   }
 }
 
+Result<> show_job(const Invocation& call, const msg::JobView& view) {
+  const auto fleet = read_fleet(call.client);
+  if (!fleet) return fleet.error();
+  call.show(job_record(view, *fleet));
+  call.console.flush();
+  return {};
+}
+
+Error still_going(const Invocation& call, const msg::JobView& view, Duration timeout) {
+  return {.fault = Fault::timed_out,
+          .message = fmt::format("job {} is still {} after {}; see `{}`", raw(view.id),
+                                 wire::EnumNameJobState(view.state), format_duration(timeout),
+                                 call.command_line(fmt::format("explain {}", raw(view.id))))};
+}
+
 Result<Exit> wait(const Invocation& call) {
   const auto timeout_ms = call.arguments.milliseconds("timeout", to_ms(forever));
   if (!timeout_ms) return timeout_ms.error();
@@ -38,22 +54,24 @@ Result<Exit> wait(const Invocation& call) {
   for (std::size_t index = 1; index < ids->size(); ++index) {
     if (const auto view = await_job(call.client, (*ids)[index], {}); !view) return view.error();
   }
-  Exit exit = Exit::success;
+  Result<Exit> outcome = Exit::success;
   for (const JobId id : *ids) {
     const auto view = await_job(call.client, id, deadline);
     if (!view) return view.error();
-    if (!has_ended(view->state)) {
-      return Error{.fault = Fault::timed_out,
-                   .message = fmt::format("job {} is still {} after {}; see `{}`", raw(id),
-                                          wire::EnumNameJobState(view->state),
-                                          format_duration(from_ms(*timeout_ms)),
-                                          call.command_line(fmt::format("explain {}", raw(id))))};
+    if (call.wants_json()) {
+      if (const auto shown = show_job(call, *view); !shown) return shown.error();
     }
-    if (view->state == msg::JobState::done) continue;
-    call.console.note(ending_of(*view));
-    exit = Exit::failed;
+    if (!outcome || view->state == msg::JobState::done) continue;
+    if (has_ended(view->state)) {
+      call.console.note(ending_of(*view));
+      outcome = Exit::failed;
+    } else {
+      outcome = still_going(call, *view, from_ms(*timeout_ms));
+      // JSON has a line for every job, so it goes on to those that were not waited for.
+      if (!call.wants_json()) break;
+    }
   }
-  return exit;
+  return outcome;
 }
 
 /// Empty, which means the whole job, only without --item.
@@ -66,10 +84,16 @@ Result<std::vector<Range>> chosen_positions(const Invocation& call, JobId id) {
   return positions->ranges();
 }
 
-/// Makes one change and says what it did.
-using Change = Result<std::string> (*)(const Invocation&, JobId);
+struct Changed {
+  std::string note;
+  /// How many items it touched, where that is known.
+  Value items;
+};
 
-Result<std::string> cancel(const Invocation& call, JobId id) {
+/// Makes one change and says what it did.
+using Change = Result<Changed> (*)(const Invocation&, JobId);
+
+Result<Changed> cancel(const Invocation& call, JobId id) {
   auto positions = chosen_positions(call, id);
   if (!positions) return positions.error();
   const bool whole = positions->empty();
@@ -78,27 +102,30 @@ Result<std::string> cancel(const Invocation& call, JobId id) {
   const auto changed = call.client.ask<msg::JobChanged>(
       msg::CancelJob{.job = id, .positions = std::move(*positions), .reason = reason});
   if (!changed) return changed.error();
-  if (changed->items == 0) return fmt::format("job {} had nothing left to cancel", raw(id));
-  if (whole) return fmt::format("cancelled job {}", raw(id));
-  return fmt::format("cancelled {} of job {}", counted(changed->items, "item"), raw(id));
+  const std::uint64_t items = changed->items;
+  if (items == 0) return Changed{fmt::format("job {} had nothing left to cancel", raw(id)), items};
+  if (whole) return Changed{fmt::format("cancelled job {}", raw(id))};
+  return Changed{fmt::format("cancelled {} of job {}", counted(items, "item"), raw(id)), items};
 }
 
-Result<std::string> retry(const Invocation& call, JobId id) {
+Result<Changed> retry(const Invocation& call, JobId id) {
   auto positions = chosen_positions(call, id);
   if (!positions) return positions.error();
   const auto changed = call.client.ask<msg::JobChanged>(
       msg::RetryJob{.job = id, .positions = std::move(*positions)});
   if (!changed) return changed.error();
-  if (changed->items == 0) return fmt::format("job {} has nothing to retry", raw(id));
-  return fmt::format("job {} runs {} again; `{}` waits for it", raw(id),
-                     counted(changed->items, "item"),
-                     call.command_line(fmt::format("wait {}", raw(id))));
+  const std::uint64_t items = changed->items;
+  if (items == 0) return Changed{fmt::format("job {} has nothing to retry", raw(id)), items};
+  return Changed{
+      fmt::format("job {} runs {} again; `{}` waits for it", raw(id), counted(items, "item"),
+                  call.command_line(fmt::format("wait {}", raw(id)))),
+      items};
 }
 
-Result<std::string> forget(const Invocation& call, JobId id) {
+Result<Changed> forget(const Invocation& call, JobId id) {
   const auto changed = call.client.ask<msg::JobChanged>(msg::ForgetJob{.job = id});
   if (!changed) return changed.error();
-  return fmt::format("forgot job {}", raw(id));
+  return Changed{fmt::format("forgot job {}", raw(id))};
 }
 
 /// One job's refusal does not spare the others, and the last one is the command's error.
@@ -110,7 +137,7 @@ Result<Exit> change_each(const Invocation& call) {
   for (const JobId id : *ids) {
     const auto said = change(call, id);
     if (said) {
-      call.console.note(*said);
+      call.confirm(said->note, {{"id", raw(id)}, {"items", said->items}});
       continue;
     }
     if (!outcome) call.console.note(outcome.error().message);
@@ -122,6 +149,7 @@ Result<Exit> change_each(const Invocation& call) {
 
 Syntax over_jobs(std::string_view name, std::string_view summary, std::vector<Option> options,
                  std::vector<std::string_view> examples) {
+  options.push_back({"json", "", "Print a line of JSON for each job"});
   return {name, summary, Operands::many, "ID...", std::move(options), std::move(examples)};
 }
 

@@ -1,4 +1,6 @@
 // `jobs`, `job` and `explain`: how jobs stand, and why.
+#include "commands/job_views.hpp"
+
 #include <cmath>
 
 #include "client/fleet.hpp"
@@ -38,33 +40,6 @@ Records shares_of(const msg::JobView& view, const Fleet& fleet) {
   return shares;
 }
 
-Record record_of(const msg::JobView& view, const Fleet& fleet) {
-  return {{"id", raw(view.id)},
-          {"name", view.name},
-          {"command", view.summary},
-          {"state", std::string{wire::EnumNameJobState(view.state)}},
-          {"reason", view.reason},
-          {"waiting", view.waiting},
-          {"priority", std::int64_t{view.priority}},
-          progress_of(view),
-          {"items", unless_endless(view, view.items)},
-          {"done", view.done},
-          {"failed", view.failed},
-          {"leased", view.leased},
-          {"queued", unless_endless(view, view.queued)},
-          {"dupes", view.dupes},
-          {"retried", view.retried},
-          {"stolen", view.stolen < 0 ? Value{} : Value{view.stolen}},
-          {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
-          {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
-          {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
-          {"submitted_ms", view.submitted_ms, ""},
-          // Only commands are measured.
-          {"cpu_s", view.peak_rss_bytes == 0 ? Value{} : Value{seconds(view.cpu_us, 1e6)}},
-          {"peak_rss_bytes", view.peak_rss_bytes == 0 ? Value{} : Value{view.peak_rss_bytes}},
-          {"shares", shares_of(view, fleet)}};
-}
-
 Records outcomes_of(const std::vector<msg::Outcome>& outcomes, const Job& job, const Fleet& fleet) {
   Records records;
   for (const msg::Outcome& outcome : outcomes) {
@@ -87,7 +62,7 @@ Result<Exit> list_jobs(const Invocation& call) {
     const auto page = call.client.ask<msg::JobViews>(query);
     if (!page) return page.error();
     for (const msg::JobView& view : page->jobs) {
-      records.push_back(record_of(view, *fleet));
+      records.push_back(job_record(view, *fleet));
       query.after = view.id;
     }
     more = page->more && !page->jobs.empty();
@@ -111,7 +86,7 @@ Result<Exit> show_one(const Invocation& call, Describe describe) {
 }
 
 Record in_detail(const Job& job, const Fleet& fleet) {
-  Record record = record_of(job.view, fleet);
+  Record record = job_record(job.view, fleet);
   record.push_back({"mode", std::string{wire::EnumNameKeep(job.spec.keep)}});
   record.push_back({"cwd", job.spec.cwd});
   record.push_back({"key", job.spec.key});
@@ -143,6 +118,33 @@ Result<Exit> explain(const Invocation& call) {
 }
 
 }  // namespace
+
+Record job_record(const msg::JobView& view, const Fleet& fleet) {
+  return {{"id", raw(view.id)},
+          {"name", view.name},
+          {"command", view.summary},
+          {"state", std::string{wire::EnumNameJobState(view.state)}},
+          {"reason", view.reason},
+          {"waiting", view.waiting},
+          {"priority", std::int64_t{view.priority}},
+          progress_of(view),
+          {"items", unless_endless(view, view.items)},
+          {"done", view.done},
+          {"failed", view.failed},
+          {"leased", view.leased},
+          {"queued", unless_endless(view, view.queued)},
+          {"dupes", view.dupes},
+          {"retried", view.retried},
+          {"stolen", view.stolen < 0 ? Value{} : Value{view.stolen}},
+          {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
+          {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
+          {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
+          {"submitted_ms", view.submitted_ms, ""},
+          // Only commands are measured.
+          {"cpu_s", view.peak_rss_bytes == 0 ? Value{} : Value{seconds(view.cpu_us, 1e6)}},
+          {"peak_rss_bytes", view.peak_rss_bytes == 0 ? Value{} : Value{view.peak_rss_bytes}},
+          {"shares", shares_of(view, fleet)}};
+}
 
 std::vector<Command> job_view_commands() {
   return {

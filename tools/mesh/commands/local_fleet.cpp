@@ -149,9 +149,10 @@ Result<Exit> up(const Invocation& call) {
     return started.error();
   }
   if (const auto ready = await_fleet(call, first, *wanted); !ready) return ready.error();
-  call.console.note(fmt::format("{} up in {}; stop with `{}`",
-                                counted(static_cast<std::uint64_t>(*wanted), "member"),
-                                place.folder.root, call.command_line("down")));
+  call.confirm(fmt::format("{} up in {}; stop with `{}`",
+                           counted(static_cast<std::uint64_t>(*wanted), "member"),
+                           place.folder.root, call.command_line("down")),
+               {{"dir", place.folder.root}, {"members", *wanted}});
   return Exit::success;
 }
 
@@ -184,8 +185,9 @@ Result<Exit> down(const Invocation& call) {
     for (Stopping& one : running) one.asked = one.asked || ask_to_stop(one.place, call.console);
     std::erase_if(running, [](const Stopping& one) { return !is_held(one.place.folder); });
   }
-  call.console.note(count == 0 ? "no member runs in " + first.folder.root
-                               : "stopped " + counted(count, "member"));
+  call.confirm(
+      count == 0 ? "no member runs in " + first.folder.root : "stopped " + counted(count, "member"),
+      {{"dir", first.folder.root}, {"stopped", std::uint64_t{count}}});
   return Exit::success;
 }
 
@@ -195,10 +197,15 @@ std::vector<Command> local_fleet_commands() {
   return {
       {{.name = "up",
         .summary = "Start a local fleet in the background, or resume it",
-        .options = {{"members", "N", "How many members (default 3, or as many as before)", 'n'}},
+        .options = {{"members", "N", "How many members (default 3, or as many as before)", 'n'},
+                    json_option},
         .examples = {"mesh up -n 3"}},
        up},
-      {{.name = "down", .summary = "Stop the local fleet", .examples = {"mesh down"}}, down},
+      {{.name = "down",
+        .summary = "Stop the local fleet",
+        .options = {json_option},
+        .examples = {"mesh down"}},
+       down},
   };
 }
 

@@ -108,7 +108,8 @@ Result<Exit> set_mode(const Invocation& call, msg::Mode mode, std::string_view m
   const std::string& name = call.arguments.operands.front();
   const auto done = call.client.ask<msg::Done>(msg::SetMode{.name = name, .mode = mode});
   if (!done) return done.error();
-  call.console.note(fmt::format("{} {}", name, meaning));
+  call.confirm(fmt::format("{} {}", name, meaning),
+               {{"name", name}, {"cordoned", mode == msg::Mode::cordoned}});
   return Exit::success;
 }
 
@@ -137,8 +138,13 @@ Result<Exit> remove_member(const Invocation& call) {
   const std::string& name = call.arguments.operands.front();
   const auto done = call.client.ask<msg::Done>(msg::RemoveMember{.name = name});
   if (!done) return done.error();
-  call.console.note(fmt::format("{} is removed, and its certificate no longer works", name));
+  call.confirm(fmt::format("{} is removed, and its certificate no longer works", name),
+               {{"name", name}, {"removed", true}});
   return Exit::success;
+}
+
+Syntax over_member(std::string_view name, std::string_view summary, std::string_view example) {
+  return {name, summary, Operands::one, "MEMBER", {json_option}, {example}};
 }
 
 }  // namespace
@@ -162,13 +168,10 @@ std::vector<Command> member_commands() {
         .options = {json_option},
         .examples = {"mesh members"}},
        members},
-      {{"cordon", "Give a member no new work", Operands::one, "MEMBER", {}, {"mesh cordon m2"}},
-       cordon},
-      {{"uncordon", "Give a member work again", Operands::one, "MEMBER", {}, {"mesh uncordon m2"}},
-       uncordon},
+      {over_member("cordon", "Give a member no new work", "mesh cordon m2"), cordon},
+      {over_member("uncordon", "Give a member work again", "mesh uncordon m2"), uncordon},
       drain_command(),
-      {{"remove", "Expel a member for good", Operands::one, "MEMBER", {}, {"mesh remove m2"}},
-       remove_member},
+      {over_member("remove", "Expel a member for good", "mesh remove m2"), remove_member},
   };
 }
 

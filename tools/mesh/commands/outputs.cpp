@@ -24,39 +24,63 @@ OutputPrinter::OutputPrinter(Client& client, Console& console, const Job& job,
                              const OutputChoice& choice)
     : client_(client), console_(console), job_(job), choice_(choice) {}
 
-Result<> OutputPrinter::print(const ItemResult& result) {
-  if (result.note != nullptr && !result.note->outputs.empty()) {
-    if (auto turned = turn_to({result.position, result.run->member, result.run->attempt});
-        !turned) {
-      return turned;
-    }
+Result<> OutputPrinter::print(const ItemResult& result, std::optional<msg::Stream> left_out) {
+  if (choice_.json) lines_.set_stale(client_.stale());
+  // A start that wrote nothing still voids what was printed of an earlier one.
+  if (const msg::Note* note = result.note;
+      note != nullptr && (!note->outputs.empty() || (note->start != 0 && is_at(result.position)))) {
+    auto turned =
+        turn_to({{result.position, result.run->member, result.run->attempt}, note->start});
+    if (!turned) return turned;
     for (const msg::Stream stream : streams) {
       const msg::Output* output = result.output(stream);
-      if (output == nullptr || !wants(stream)) continue;
+      if (output == nullptr || !wants(stream) || stream == left_out) continue;
       if (auto printed = print_output(*output); !printed) return printed;
     }
   }
   end_lines();
-  return {};
+  if (!choice_.json) return {};
+  learn_name(result.run->member);
+  return lines_.print(result, [this] { print_gathered(); });
 }
 
-Result<> OutputPrinter::turn_to(const msg::RunningItem& item) {
-  if (item_ == item) return {};
+Result<> OutputPrinter::turn_to(const Start& start) {
+  if (start_ == start) return {};
   end_lines();
-  if (item_ && item_->position() == item.position() && printed_[0] + printed_[1] > 0) {
+  const std::uint64_t position = start.item.position();
+  if (is_at(position) && printed_[0] + printed_[1] > 0 && !choice_.json) {
     console_.note(fmt::format("item {} ran again, so its output starts over",
-                              job_.numbering.number_at(item.position())));
+                              job_.numbering.number_at(position)));
   }
-  item_.reset();
+  start_.reset();
   printed_ = {};
-  if (choice_.tag) {
-    const auto own = job_.item_at(item.position());
+  gathered_ = {};
+  if (choice_.tag && !choice_.json) {
+    const auto own = job_.item_at(position);
     if (!own) return own.error();
     const bool on_terminal = console_.out_is_terminal() || console_.err_is_terminal();
     tag_ = (on_terminal ? printable(own->value()) : own->value()) + "\t";
   }
-  item_ = item;
+  start_ = start;
   return {};
+}
+
+void OutputPrinter::learn_name(MemberId member) {
+  if (member == MemberId::none || fleet_.find(member) != nullptr) return;
+  if (!sought_.insert(member).second) return;
+  if (auto fleet = read_fleet(client_)) fleet_ = std::move(*fleet);
+}
+
+void OutputPrinter::print_gathered() {
+  for (const msg::Stream stream : streams) {
+    const Gathered gathered = std::exchange(gathered_.at(raw(stream)), {});
+    // A program's bytes are in its result.
+    if (!wants(stream) || job_.is_program()) continue;
+    const std::string name = fmt::format("std{}", wire::EnumNameStream(stream));
+    print_json_bytes(console_, name, gathered.bytes);
+    if (gathered.cut) console_.print(fmt::format(R"(,"{}_cut":true)", name));
+    if (gathered.unread) console_.print(fmt::format(R"(,"{}_incomplete":true)", name));
+  }
 }
 
 void OutputPrinter::end_lines() {
@@ -70,6 +94,14 @@ bool OutputPrinter::peek(const msg::RunningItem& item) {
   for (const msg::Stream stream : streams) {
     if (running && wants(stream)) running = peek_stream(item, stream);
   }
+  if (choice_.json && running && start_) {
+    learn_name(start_->item.member());
+    if (!lines_.print(start_->item, [this] { print_gathered(); })) incomplete_ = true;
+  } else if (choice_.json) {
+    // Its result brings the whole of it.
+    start_.reset();
+    gathered_ = {};
+  }
   console_.flush();
   return running;
 }
@@ -77,15 +109,14 @@ bool OutputPrinter::peek(const msg::RunningItem& item) {
 bool OutputPrinter::peek_stream(msg::RunningItem item, msg::Stream stream) {
   while (console_.write_error() == 0) {
     // The holder knows the attempt better than the leader's view does.
-    const bool known =
-        item_ && item_->position() == item.position() && item_->member() == item.member();
+    const bool known = is_at(item.position()) && start_->item.member() == item.member();
     const std::uint64_t offset = known ? printed_.at(raw(stream)) : 0;
     const auto peeked = client_.ask<msg::Peeked>(
         msg::Peek{.job = job_.id, .position = item.position(), .stream = stream, .offset = offset},
         {.member = item.member(), .patience = peek_patience});
     if (!peeked || !peeked->running) return false;
     item = {item.position(), item.member(), peeked->attempt};
-    if (!turn_to(item)) return false;
+    if (!turn_to({item, peeked->start})) return false;
     if (offset != printed_.at(raw(stream))) continue;
     emit(stream, peeked->bytes);
     if (peeked->bytes.size() < full_peek_bytes) break;
@@ -100,6 +131,7 @@ Result<> OutputPrinter::print_output(const msg::Output& output) {
   } else if (auto printed = print_blob(output); !printed) {
     return printed;
   }
+  gathered_.at(raw(output.stream)).cut = output.cut;
   if (output.cut && console_.write_error() == 0) {
     end_lines();
     console_.warn(fmt::format("{} was cut at the limit of {}; write large data to a file",
@@ -120,6 +152,7 @@ Result<> OutputPrinter::print_blob(const msg::Output& output) {
     }
     if (!client_.connected() || interrupted()) return bytes.error();
     incomplete_ = true;
+    gathered_.at(raw(output.stream)).unread = true;
     console_.warn(fmt::format("cannot read {}: {}", name_of(output.stream), bytes.error().message));
     break;
   }
@@ -129,6 +162,10 @@ Result<> OutputPrinter::print_blob(const msg::Output& output) {
 void OutputPrinter::emit(msg::Stream stream, ByteView bytes) {
   printed_.at(raw(stream)) += bytes.size();
   std::string_view text = as_text(bytes);
+  if (choice_.json) {
+    gathered_.at(raw(stream)).bytes += text;
+    return;
+  }
   if (!choice_.tag) {
     write(stream, text);
     return;
@@ -155,7 +192,7 @@ void OutputPrinter::write(msg::Stream stream, std::string_view text) {
 
 std::string OutputPrinter::name_of(msg::Stream stream) const {
   return fmt::format("the std{} of item {}", wire::EnumNameStream(stream),
-                     item_ ? job_.numbering.number_at(item_->position()) : 0);
+                     start_ ? job_.numbering.number_at(start_->item.position()) : 0);
 }
 
 }  // namespace mesh::cli

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "show/record.hpp"
 #include "show/text.hpp"
@@ -15,6 +16,7 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t value_column_width = 24;
 constexpr std::size_t table_cell_bytes = 200;
+constexpr std::size_t json_piece_bytes = std::size_t{64} << 10U;
 
 template <class Number>
 void append_number(std::string& line, Number number) {
@@ -30,7 +32,60 @@ std::string json_name(const Fleet& fleet, MemberId member) {
   return name;
 }
 
+template <class Form>
+void append_cells(std::string& line, const std::vector<std::string>& columns, const Cells& cells,
+                  const Form& form) {
+  line += '{';
+  for (std::size_t index = 0; index < std::min(columns.size(), cells.size()); ++index) {
+    if (index > 0) line += ',';
+    append_json_string(line, columns[index]);
+    line += ':';
+    append_json_string(line, form(cells[index]));
+  }
+  line += '}';
+}
+
 }  // namespace
+
+void append_json_bytes(std::string& line, std::string_view name, std::string_view bytes) {
+  line.append(",\""sv).append(name).append("\":"sv);
+  append_json_string(line, bytes);
+  if (!is_utf8(bytes)) line += fmt::format(R"(,"{}_hex":"{}")", name, to_hex(bytes));
+}
+
+void print_json_bytes(Console& console, std::string_view name, std::string_view bytes) {
+  console.print(fmt::format(R"(,"{}":")", name));
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view piece =
+        rest.size() > json_piece_bytes ? whole_characters(rest.substr(0, json_piece_bytes)) : rest;
+    std::string quoted;
+    append_json_string(quoted, piece);
+    console.print(std::string_view{quoted}.substr(1, quoted.size() - 2));
+    rest.remove_prefix(piece.size());
+  }
+  if (!is_utf8(bytes)) {
+    console.print(fmt::format(R"(","{}_hex":")", name));
+    for (std::size_t at = 0; at < bytes.size(); at += json_piece_bytes) {
+      console.print(to_hex(bytes.substr(at, json_piece_bytes)));
+    }
+  }
+  console.print("\"");
+}
+
+void open_json_item(std::string& line, const Job& job, const Item& item) {
+  line += R"({"item":)"sv;
+  append_number(line, item.number);
+  if (item.cells.empty()) return;
+  if (job.spec.columns.empty()) {
+    append_json_bytes(line, "value", item.cells.front());
+    return;
+  }
+  line += R"(,"value":)"sv;
+  append_cells(line, job.spec.columns, item.cells, [](std::string_view cell) { return cell; });
+  if (std::all_of(item.cells.begin(), item.cells.end(), is_utf8)) return;
+  line += R"(,"value_hex":)"sv;
+  append_cells(line, job.spec.columns, item.cells, to_hex);
+}
 
 ResultLines::ResultLines(Console& console, LineFormat format, const Job& job, const Fleet& fleet)
     : console_(console), format_(format), job_(job), fleet_(fleet) {
@@ -57,17 +112,18 @@ ResultLines::ResultLines(Console& console, LineFormat format, const Job& job, co
   console.print(line_);
 }
 
-Result<> ResultLines::print(const ItemResult& result) {
+Result<> ResultLines::print(const ItemResult& result, const MoreFields& more) {
   return print(result, result.failed() ? "failed"sv : "ok"sv, result.run->member,
-               result.run->attempt);
+               result.run->attempt, more);
 }
 
-Result<> ResultLines::print(const msg::RunningItem& running) {
-  return print({.position = running.position()}, "running", running.member(), running.attempt());
+Result<> ResultLines::print(const msg::RunningItem& running, const MoreFields& more) {
+  return print({.position = running.position()}, "running", running.member(), running.attempt(),
+               more);
 }
 
 Result<> ResultLines::print(const ItemResult& result, std::string_view status, MemberId member,
-                            std::uint32_t attempts) {
+                            std::uint32_t attempts, const MoreFields& more) {
   auto item = job_.item_at(result.position);
   if (!item) return item.error();
   if (member != member_) {
@@ -79,17 +135,15 @@ Result<> ResultLines::print(const ItemResult& result, std::string_view status, M
     if (const msg::Output* out = result.output(msg::Stream::out)) row.bytes = as_text(out->bytes);
   }
   line_.clear();
-  if (format_ == LineFormat::json) write_json(row);
+  if (format_ == LineFormat::json) write_json(row, more);
   if (format_ == LineFormat::csv) write_csv(row);
   if (format_ == LineFormat::table) write_table(row);
   console_.print(line_);
   return {};
 }
 
-void ResultLines::write_json(const Row& row) {
-  line_ += R"({"item":)"sv;
-  append_number(line_, row.item.number);
-  if (!row.item.cells.empty()) write_json_value(row.item.cells);
+void ResultLines::write_json(const Row& row, const MoreFields& more) {
+  open_json_item(line_, job_, row.item);
   line_ += R"(,"status":")"sv;
   line_ += row.status;
   line_ += R"(","result":)"sv;
@@ -104,34 +158,16 @@ void ResultLines::write_json(const Row& row) {
   append_number(line_, row.attempts);
   line_ += R"(,"why":)"sv;
   append_json_string(line_, row.result.why());
-  if (!row.bytes.empty()) write_json_bytes("bytes", row.bytes);
+  if (!row.bytes.empty()) append_json_bytes(line_, "bytes", row.bytes);
   if (const msg::Note* note = row.result.note; note != nullptr && note->wall_us > 0) {
     line_ += fmt::format(R"(,"wall_us":{},"cpu_us":{},"peak_rss_bytes":{})", note->wall_us,
                          note->cpu_us, note->peak_rss_bytes);
   }
+  if (more) {
+    console_.print(std::exchange(line_, {}));
+    more();
+  }
   line_ += stale_ ? ",\"stale\":true}\n"sv : "}\n"sv;
-}
-
-void ResultLines::write_json_value(const Cells& cells) {
-  const std::vector<std::string>& columns = job_.spec.columns;
-  if (columns.empty()) {
-    write_json_bytes("value", cells.front());
-    return;
-  }
-  line_ += R"(,"value":{)"sv;
-  for (std::size_t index = 0; index < std::min(columns.size(), cells.size()); ++index) {
-    if (index > 0) line_ += ',';
-    append_json_string(line_, columns[index]);
-    line_ += ':';
-    append_json_string(line_, cells[index]);
-  }
-  line_ += '}';
-}
-
-void ResultLines::write_json_bytes(std::string_view name, std::string_view bytes) {
-  line_.append(",\""sv).append(name).append("\":"sv);
-  append_json_string(line_, bytes);
-  if (!is_utf8(bytes)) line_ += fmt::format(R"(,"{}_hex":"{}")", name, to_hex(bytes));
 }
 
 void ResultLines::write_csv(const Row& row) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -12,14 +13,26 @@ namespace mesh::cli {
 
 enum class LineFormat { table, json, csv };
 
+/// Begins an object with `item` and `value`.
+void open_json_item(std::string& line, const Job& job, const Item& item);
+
+/// Adds a field to an open object, and `name_hex` too if the bytes are not UTF-8.
+void append_json_bytes(std::string& line, std::string_view name, std::string_view bytes);
+
+/// The same, a piece at a time, since the field may be many times as large as the bytes.
+void print_json_bytes(Console& console, std::string_view name, std::string_view bytes);
+
 class ResultLines {
  public:
+  /// Prints further fields of a line of JSON, each after a comma.
+  using MoreFields = std::function<void()>;
+
   /// Prints the heading, in the formats that have one.
   ResultLines(Console& console, LineFormat format, const Job& job, const Fleet& fleet);
 
   void set_stale(bool stale) { stale_ = stale; }
-  Result<> print(const ItemResult& result);
-  Result<> print(const msg::RunningItem& running);
+  Result<> print(const ItemResult& result, const MoreFields& more = {});
+  Result<> print(const msg::RunningItem& running, const MoreFields& more = {});
 
  private:
   /// One result, or one running item, in the terms that all formats share.
@@ -33,10 +46,8 @@ class ResultLines {
   };
 
   Result<> print(const ItemResult& result, std::string_view status, MemberId member,
-                 std::uint32_t attempts);
-  void write_json(const Row& row);
-  void write_json_value(const Cells& cells);
-  void write_json_bytes(std::string_view name, std::string_view bytes);
+                 std::uint32_t attempts, const MoreFields& more);
+  void write_json(const Row& row, const MoreFields& more);
   void write_csv(const Row& row);
   void write_table(const Row& row);
   void write_columns(const std::vector<std::string>& cells);

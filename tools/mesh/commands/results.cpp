@@ -122,7 +122,16 @@ Result<> print_logs(const Invocation& call, const Selection& chosen, OutputPrint
   return print_standing(call, chosen.job, rest, printer);
 }
 
-/// The lowest item with no result is printed live; the others wait their turn.
+void peek_at(const Invocation& call, const Job& job, std::uint64_t position,
+             OutputPrinter& printer) {
+  const auto view = view_job(call.client, {.job = job.id, .detail = true});
+  if (!view) return;
+  for (const msg::RunningItem& item : view->running) {
+    if (item.position() == position) printer.peek(item);
+  }
+}
+
+/// The lowest item with no result is printed live, if it can be; the others wait their turn.
 Result<> follow_logs(const Invocation& call, const Selection& chosen, OutputPrinter& printer) {
   const Job& job = chosen.job;
   ResultReader reader(call.client, job.id, chosen.positions, Order::item);
@@ -134,11 +143,7 @@ Result<> follow_logs(const Invocation& call, const Selection& chosen, OutputPrin
     }
     call.console.flush();
     if (reader.finished() || now() < next_look) continue;
-    if (const auto view = view_job(call.client, {.job = job.id, .detail = true})) {
-      for (const msg::RunningItem& item : view->running) {
-        if (item.position() == reader.head()) printer.peek(item);
-      }
-    }
+    if (printer.can_follow()) peek_at(call, job, reader.head(), printer);
     call.console.check_reader();
     next_look = now() + tail_period;
   }
@@ -152,7 +157,8 @@ Result<Exit> logs(const Invocation& call) {
   note_mode(chosen->job, call.console);
   OutputPrinter printer(call.client, call.console, chosen->job,
                         {.only = call.arguments.has("stderr") ? msg::Stream::err : msg::Stream::out,
-                         .tag = call.arguments.has("tag")});
+                         .tag = call.arguments.has("tag"),
+                         .json = call.wants_json()});
   const auto printed = call.arguments.has("follow") ? follow_logs(call, *chosen, printer)
                                                     : print_logs(call, *chosen, printer);
   if (!printed) return printed.error();
@@ -179,11 +185,12 @@ std::vector<Command> result_commands() {
         .summary = "Print the exact bytes that a service wrote, or a job's items, in item order",
         .operands = Operands::one,
         .operand_name = "ID|SERVICE",
-        .options = {item,
-                    {"stderr", "", "Their stderr in place of their stdout"},
-                    {"follow", "", "Go on until the items have ended, or the service is undeployed",
-                     'f'},
-                    {"tag", "", "Begin each line with its item's value and a tab"}},
+        .options =
+            {item,
+             {"stderr", "", "Their stderr in place of their stdout"},
+             {"follow", "", "Go on until the items have ended, or the service is undeployed", 'f'},
+             {"tag", "", "Begin each line with its item's value and a tab"},
+             {"json", "", "Print a line of JSON for each item, or each piece of a service's"}},
         .examples = {"mesh logs 7 --item 12 --stderr", "mesh logs cache -f"}},
        logs},
   };

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "commands/services.hpp"
+#include "show/text.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -61,10 +62,28 @@ class OutputReader {
         copy.offset = output->offset;
       }
       if (output->bytes.empty()) break;
-      call_.console.print(as_text(output->bytes));
-      copy.offset += output->bytes.size();
+      std::string_view text = as_text(output->bytes);
+      if (call_.wants_json()) {
+        text = whole_characters(text);
+        call_.console.print(to_json(piece_of(home, *member, copy.offset, text)));
+      } else {
+        call_.console.print(text);
+      }
+      copy.offset += text.size();
     }
     return {};
+  }
+
+  Record piece_of(const msg::Home& home, const Member& member, std::uint64_t offset,
+                  std::string_view text) const {
+    const std::string name = fmt::format("std{}", wire::EnumNameStream(stream_));
+    Record piece{{"service", call_.arguments.operands.front()},
+                 {"member", member.record.name},
+                 {"copy", raw(home.instance())},
+                 {"offset", offset},
+                 {name, std::string{text}}};
+    if (!is_utf8(text)) piece.push_back({name + "_hex", to_hex(text)});
+    return piece;
   }
 
   const Invocation& call_;

@@ -48,6 +48,10 @@ Result<Exit> carry_out(const Invocation& call, const msg::MoveService& move) {
   if (!tickets) return tickets.error();
   if (move.pin && before->member == MemberId::none) {
     call.console.note(fmt::format("{} is pinned to {}, and starts there", move.name, move.member));
+    if (!call.wants_json()) return Exit::success;
+    const auto pinned = view_service(call.client, {.name = move.name});
+    if (!pinned) return pinned.error();
+    call.show(record_of(*pinned, *fleet));
     return Exit::success;
   }
   auto service = outcomes->await_own(*tickets);
@@ -89,7 +93,7 @@ Result<Exit> unpin(const Invocation& call) {
   const std::string& name = call.arguments.operands.front();
   const auto done = call.client.ask<msg::Done>(msg::UnpinService{.name = name});
   if (!done) return done.error();
-  call.console.note(name + " may be moved again");
+  call.confirm(name + " may be moved again", {{"name", name}, {"pinned", Value{}}});
   return Exit::success;
 }
 
@@ -161,11 +165,18 @@ Result<Exit> show_decisions(const Invocation& call) {
   return Exit::success;
 }
 
+Result<Exit> show_steering(const Invocation& call) {
+  const auto views = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
+  if (!views) return views.error();
+  call.show(Record{{"paused", views->paused}, {"autoreform", views->autoreform}});
+  return Exit::success;
+}
+
 Result<Exit> steer(const Invocation& call, msg::Steering steering, std::string_view meaning) {
   const auto done = call.client.ask<msg::Done>(msg::SteerScheduler{.steering = steering});
   if (!done) return done.error();
   call.console.note(meaning);
-  return Exit::success;
+  return call.wants_json() ? show_steering(call) : Exit::success;
 }
 
 Result<Exit> sched(const Invocation& call) {
@@ -184,10 +195,7 @@ Result<Exit> sched(const Invocation& call) {
                  "a group that is spread stays so until `mesh group NAME reform`");
   }
   if (!words.empty()) return usage("sched", "pause|resume|log|autoreform on|autoreform off");
-  const auto views = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
-  if (!views) return views.error();
-  call.show(Record{{"paused", views->paused}, {"autoreform", views->autoreform}});
-  return Exit::success;
+  return show_steering(call);
 }
 
 }  // namespace
@@ -208,7 +216,12 @@ std::vector<Command> steering_commands() {
         .options = {timeout_option, json_option},
         .examples = {"mesh pin counter m2"}},
        pin},
-      {{"unpin", "Let a service be moved again", Operands::one, "NAME", {}, {"mesh unpin counter"}},
+      {{.name = "unpin",
+        .summary = "Let a service be moved again",
+        .operands = Operands::one,
+        .operand_name = "NAME",
+        .options = {json_option},
+        .examples = {"mesh unpin counter"}},
        unpin},
       {{.name = "group",
         .summary = "Show a group of services, or bring it onto one member",

@@ -6,6 +6,7 @@
 #include "client/blobs.hpp"
 #include "client/fleet.hpp"
 #include "commands/follow.hpp"
+#include "commands/result_lines.hpp"
 #include "exec/runnable.hpp"
 #include "input/job_draft.hpp"
 #include "show/interrupt.hpp"
@@ -27,6 +28,31 @@ std::string dry_line(const Job& job, const CommandTemplate& command, const Item&
   return joined(words, " ") + "\n";
 }
 
+void append_json_words(std::string& line, std::string_view name, const Words& words) {
+  line += fmt::format(R"(,"{}":[)", name);
+  for (const std::string& word : words) {
+    if (&word != &words.front()) line += ',';
+    append_json_string(line, word);
+  }
+  line += ']';
+}
+
+std::string dry_json(const Job& job, const CommandTemplate& command, const Item& item) {
+  std::string line;
+  open_json_item(line, job, item);
+  if (job.is_program()) {
+    append_json_bytes(line, "program", job.spec.programs.front().name);
+    return line + "}\n";
+  }
+  Words words = command.argv(item);
+  append_json_words(line, "command", words);
+  if (!std::all_of(words.begin(), words.end(), is_utf8)) {
+    for (std::string& word : words) word = to_hex(word);
+    append_json_words(line, "command_hex", words);
+  }
+  return line + "}\n";
+}
+
 Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
   ReadBlob list;
   if (draft.item_list) {
@@ -36,10 +62,11 @@ Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
   }
   const Job job(JobId::none, draft.spec, list);
   const CommandTemplate command(job.spec);
+  const auto line_of = call.wants_json() ? dry_json : dry_line;
   for (std::uint64_t at = 0; at < job.numbering.count() && call.console.write_error() == 0; ++at) {
     const auto item = job.item_at(at);
     if (!item) return item.error();
-    call.console.print(dry_line(job, command, *item));
+    call.console.print(line_of(job, command, *item));
   }
   return Exit::success;
 }
@@ -141,9 +168,12 @@ Result<Exit> run(const Invocation& call) {
   return earlier ? follow_job(call, *earlier) : earlier.error();
 }
 
-std::vector<Option> job_options_and(std::initializer_list<Option> more) {
+std::vector<Option> submit_options() {
   std::vector<Option> options = job_options();
-  options.insert(options.end(), more);
+  options.insert(options.end(),
+                 {{"keep-order", "", "Have `run` print outputs in item order", 'k'},
+                  {"tag", "", "Have `run` begin each line with its item's value and a tab"},
+                  {"json", "", "Print JSON; `run` and --dry-run print a line for each item"}});
   return options;
 }
 
@@ -156,9 +186,7 @@ std::vector<Command> submit_commands() {
         .summary = "Submit a job, print its output and wait for it; Ctrl-C cancels",
         .operands = Operands::command,
         .operand_name = command,
-        .options =
-            job_options_and({{"keep-order", "", "Print outputs in item order", 'k'},
-                             {"tag", "", "Begin each line with its item's value and a tab"}}),
+        .options = submit_options(),
         .examples = {"mesh run --each-line files.txt -- gzip -k {}",
                      "mesh run -a 1-100 -k --shell 'simulate --seed {} | tail -1'",
                      "mesh run --csv cases.csv -- convert {source} -resize {size} out/{#}.png"}},
@@ -167,7 +195,7 @@ std::vector<Command> submit_commands() {
         .summary = "Submit a job and print its id",
         .operands = Operands::command,
         .operand_name = command,
-        .options = job_options_and({json_option}),
+        .options = submit_options(),
         .examples = {"id=$(mesh submit -a 1-1000%8 --attempts 3 -- ./train --seed {})"}},
        submit},
   };

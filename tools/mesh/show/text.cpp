@@ -88,6 +88,16 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+std::string_view whole_characters(std::string_view text) {
+  for (std::size_t size = 1; size < std::min<std::size_t>(4, text.size()); ++size) {
+    const std::size_t start = text.size() - size;
+    const auto wanted =
+        static_cast<std::size_t>(std::countl_one(static_cast<std::uint8_t>(text[start])));
+    if (wanted != 1) return wanted > size && wanted <= 4 ? text.substr(0, start) : text;
+  }
+  return text;
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {

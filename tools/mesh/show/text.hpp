@@ -11,6 +11,9 @@ namespace mesh::cli {
 
 bool is_utf8(std::string_view text);
 
+/// Without a last character that is only begun, unless that is all of it.
+std::string_view whole_characters(std::string_view text);
+
 /// One line with control characters, direction overrides and broken UTF-8 as backslash escapes.
 std::string printable(std::string_view text);
 
