@@ -141,6 +141,45 @@ TEST_CASE_FIXTURE(DryRun, "only a value inside a shell's script draws the warnin
   CHECK(!warns({"--shell", "gzip {}"}));
 }
 
+TEST_CASE_FIXTURE(DryRun, "a --shell script that hands a value on as script draws the warning") {
+  const auto warns = [&](const std::string& script) {
+    return has(over("--each-line", "a\n", {"--shell", script}).err, "each value as script");
+  };
+  for (const std::string& script :
+       Words{"ls | sh -c 'gzip {}'", "eval {}", "if true; then A=1 eval \"x {/}\"; fi",
+             "x=\"$(bash -ec \"gzip {}\")\"", "echo `sh -c 'wc {}'`", "trap 'rm {}' EXIT",
+             "sh -c \"gzip $(basename {})\"", "echo gzip {} | sh", "sh <<END\ngzip {}\nEND",
+             "cat <<END\nit's\nEND\n# it's\nsh 2>&1 -c \\\n {}"}) {
+    CHECK_MESSAGE(warns(script), script);
+  }
+  for (const std::string& script :
+       Words{"sh -c 'gzip \"$1\"' sh {}", "./train eval {}", "eval \"$(opam env)\"; gzip {}",
+             "eval x > {}.out", "sh -c true && gzip {}", "true # eval {}", "echo 'eval {}'",
+             "eval {#}", "eval \\{}", "v={}; trap 'rm \"$v\"' EXIT", "cat {} | sh",
+             "echo {} | grep sh", "cat <<END\neval {}\nEND", "eval '", std::string(9000, '`')}) {
+    CHECK_MESSAGE(!warns(script), script);
+  }
+  const std::string rows = "name,size\nx,1\n";
+  CHECK(has(over("--csv", rows, {"--shell", "eval {name}"}).err, "as script"));
+  CHECK(over("--csv", rows, {"--shell", "eval ${name}"}).err.empty());
+}
+
+TEST_CASE_FIXTURE(DryRun, "a header of two rows, or under a title as wide, is named") {
+  const std::string titled = "Files,March\nname,size\nx,1\ny,2\n";
+  check_refused(table(titled), "items:2: this row has the command's column names, but line 1");
+  check_refused(table("name,Totals\nname,size\nx,1\n"), "items:2: this row has the command's");
+  const auto said = [&](const std::string& content) { return over("--csv", content, {"e"}).err; };
+  CHECK(has(said(titled), "items:2: this row looks like a header"));
+  CHECK(has(table("name,size\n,bytes\nx,1\ny,\nz,2.5\n").err, "items:2: this row looks like a"));
+  CHECK(has(said("By,me\nOn,Monday\na,b\n1,2\n1,2\n1,2\n1,2\n"), "items:3: this row looks like a"));
+  for (const std::string& ordinary :
+       Words{"a,b\nx,y\nz,w\nu,v\n", "a,b\nx,NA\ny,1\nz,2\n", "a,b\nx,\ny,1\nz,2\n",
+             "a,b\nX,5\n1,6\n2,7\n", "a,b\nx,big\ny,1\nz,2\nw,small\n", "a,b\nx,1k\ny,1\nz,2\n",
+             "a,b\nx,cover.png\ny,1.png\nz,2.png\n", "a\nX\n1\n2\n"}) {
+    CHECK_MESSAGE(said(ordinary).empty(), ordinary);
+  }
+}
+
 TEST_CASE_FIXTURE(DryRun, "an untidy table gives the items of the clean one") {
   for (const std::string& content : Words{
            "name,size\nx,007\ny,1.50\n",
@@ -202,6 +241,10 @@ TEST_CASE_FIXTURE(DryRun, "options end at the command's first word") {
               "[a,b]", "--help", "--"})
             .out == "e -k 3 '[a,b]' --help --\n");
   CHECK(mesh({"submit", "--dry-run", "--", "--odd"}).out == "--odd\n");
+}
+
+TEST_CASE_FIXTURE(DryRun, "submit takes the options of run") {
+  CHECK(mesh({"submit", "-k", "--tag", "--dry-run", "e"}).out == "e\n");
 }
 
 TEST_CASE_FIXTURE(DryRun, "bad usage is refused with the option and the fix") {

@@ -22,6 +22,8 @@ constexpr std::string_view separators = ",;\t|";
 /// The separator is judged by this many rows, and the header lies among the first few of them.
 constexpr std::size_t sample_rows = 200;
 constexpr std::size_t header_rows = 20;
+/// Under the header, this many may turn out to belong to it.
+constexpr std::size_t doubtful_rows = 3;
 
 /// A row in which some cell has text.
 struct Row {
@@ -317,6 +319,66 @@ bool looks_like_a_total(const Cells& cells) {
                                      {"total", "totals", "total:", "sum", "grand total"}) > 0;
 }
 
+/// Also a date, a time or a percentage.
+bool is_number(std::string_view cell) {
+  return cell.find_first_not_of("0123456789+-.,:/% eE") == npos && !cell.starts_with('e') &&
+         !cell.starts_with('E') && cell.find_first_of("0123456789") != npos;
+}
+
+/// Text that could head a column, and does not merely stand in for a number.
+bool is_label(const std::string& cell) {
+  const auto first = static_cast<unsigned char>(cell.empty() ? ' ' : cell.front());
+  if (std::isalpha(first) == 0 && first < 0x80 && first != '(' && first != '[') return false;
+  return matches({.cells = {cell}},
+                 {"na", "n/a", "nan", "null", "nil", "none", "inf", "unknown", "missing", "tbd",
+                  "auto", "default", "all", "unlimited", "latest"}) == 0;
+}
+
+/// Whether a column has a label in the row at `index`, and below it no label but many numbers.
+bool heads_numbers(const Rows& rows, std::size_t index, std::size_t fewest_numbers) {
+  for (std::size_t column = 0; column < rows[index].cells.size(); ++column) {
+    if (!is_label(rows[index].cells[column])) continue;
+    std::size_t numbers = 0;
+    std::size_t below = index + 1;
+    for (; below < rows.size() && column < rows[below].cells.size(); ++below) {
+      if (is_label(rows[below].cells[column])) break;
+      if (is_number(rows[below].cells[column])) ++numbers;
+    }
+    if (below == rows.size() && numbers >= fewest_numbers) return true;
+  }
+  return false;
+}
+
+/// A row just under the header may be its second row, or the real header under a title that is as
+/// wide. The command's columns can show that; the kinds of the cells can only suggest it.
+Result<> check_under_header(const ItemFile& file, const Reading& reading, const Names& wanted,
+                            ItemFileFacts& facts) {
+  const Rows& rows = reading.rows;
+  const std::size_t header_line = rows[reading.header].line;
+  const std::size_t end = std::min(rows.size(), reading.header + 1 + doubtful_rows);
+  for (std::size_t index = reading.header + 1; index < end; ++index) {
+    if (matches(rows[index], wanted) <= reading.named) continue;
+    return file.error_at(
+        rows[index].line,
+        fmt::format("this row has the command's column names, but line {} could be the header "
+                    "too; remove the rows above this one, or join them into one header",
+                    header_line));
+  }
+  for (std::size_t index = reading.header + 1; index < end; ++index) {
+    const Cells& cells = rows[index].cells;
+    if (cells.size() < 2 || std::any_of(cells.begin(), cells.end(), is_number)) break;
+    if (looks_like_units(cells) || !heads_numbers(rows, index, 2 * (index - reading.header))) {
+      continue;
+    }
+    facts.warnings.push_back(fmt::format(
+        "{}:{}: this row looks like a header, with words over a column of numbers, but line {} is "
+        "taken as the header and this as an item; if it is none, leave one header row",
+        file.name, rows[index].line, header_line));
+    break;
+  }
+  return {};
+}
+
 Result<> add_rows(const ItemFile& file, RowReader& reader, const Reading& reading,
                   ItemFileFacts& facts, ItemListWriter& items) {
   const Table table(file, reading);
@@ -371,6 +433,9 @@ Result<ItemFileFacts> read_csv(ItemFile file, const Names& wanted, ItemListWrite
         "{}:{}: this is taken as the header, and the {} above it "
         "as a title",
         file.name, reading->rows[reading->header].line, counted(reading->header, "row")));
+  }
+  if (const auto clear = check_under_header(file, *reading, wanted, facts); !clear) {
+    return clear.error();
   }
   if (const auto added = add_rows(file, reader, *reading, facts, items); !added) {
     return added.error();

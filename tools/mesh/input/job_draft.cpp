@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -13,6 +12,7 @@
 #include "exec/runnable.hpp"
 #include "input/array.hpp"
 #include "input/item_file.hpp"
+#include "input/shell_warning.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -96,39 +96,6 @@ Result<> read_items(const Arguments& arguments, JobDraft& draft) {
   return {};
 }
 
-/// The word that a shell named at `shell` reads as its script, or 0 if there is none such.
-std::size_t script_word(const Words& command, std::size_t shell) {
-  constexpr std::array<std::string_view, 9> shells{"sh",  "bash", "dash", "ash", "zsh",
-                                                   "ksh", "fish", "csh",  "tcsh"};
-  if (std::count(shells.begin(), shells.end(), base_name(command[shell])) == 0) return 0;
-  bool has_script = false;
-  for (std::size_t index = shell + 1; index < command.size(); ++index) {
-    const std::string& word = command[index];
-    if (!word.starts_with('-') && !word.starts_with('+')) return has_script ? index : 0;
-    if (word.starts_with("--")) continue;
-    has_script = has_script || word.find('c') != std::string::npos;
-    if (word.ends_with('o') || word.ends_with('O')) ++index;
-  }
-  return 0;
-}
-
-void warn_of_shell(const CommandTemplate& command, JobDraft& draft) {
-  const Words& words = draft.spec.command;
-  // Two rows that differ in every part of every cell show which words take in a value.
-  const std::size_t width = std::max<std::size_t>(1, draft.spec.columns.size());
-  const Words one = command.argv({1, Cells(width, "a/a")});
-  const Words other = command.argv({1, Cells(width, "b/b")});
-  for (std::size_t index = 0; index < words.size(); ++index) {
-    const std::size_t script = script_word(words, index);
-    if (script == 0 || one[script] == other[script]) continue;
-    draft.warnings.push_back(fmt::format(
-        "{} -c will read each value as script, so a line such as $(reboot) would run; --shell {} "
-        "is safe, as it passes values as data",
-        words[index], shell_word(shortened(words[script], 200))));
-    return;
-  }
-}
-
 void warn_of_placeholders(JobDraft& draft) {
   if (!draft.item_list || !draft.spec.programs.empty()) return;
   const CommandTemplate command(draft.spec);
@@ -137,7 +104,7 @@ void warn_of_placeholders(JobDraft& draft) {
         fmt::format("{{{}}} is no column and is left as it is; the columns are {}", name,
                     shortened(joined(draft.spec.columns), 1000)));
   }
-  warn_of_shell(command, draft);
+  if (auto warning = shell_warning(draft.spec)) draft.warnings.push_back(std::move(*warning));
 }
 
 }  // namespace
