@@ -140,7 +140,7 @@ void describe(const Board& board, bool detail, Instant now, msg::JobView& view) 
   view.queued = open - std::min(open, view.leased);
   view.state = view.leased > 0 ? msg::JobState::running : msg::JobState::pending;
   view.waiting.clear();
-  if (!job.inherited) view.stolen = static_cast<std::int64_t>(job.stolen);
+  view.stolen = static_cast<std::int64_t>(job.stolen);
   view.rate = job.recent.rate(now);
   if (view.rate > 0 && !view.endless) view.eta_s = static_cast<double>(open) / view.rate;
 
