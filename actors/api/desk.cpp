@@ -143,7 +143,7 @@ void Desk::on(const msg::Exited& /*exited*/, Context& context) {
 void Desk::on_answer(const Payload& answer, Context& context) {
   const std::uint64_t serial = context.tag() >> 1U;
   const auto found = requests_.find(serial);
-  if (found == requests_.end()) return;
+  if (found == requests_.end() || !found->second.asked.contains(context.sender().member)) return;
   Request& request = found->second;
   if (request.routing.route == Route::status) {
     StatusParts& parts = request.parts;
@@ -190,7 +190,7 @@ void Desk::advance(std::uint64_t serial, Context& context) {
   } else {
     // The blobs actor always answers, however long a copy takes, unless it ends.
     context.watch(local(Role::blobs));
-    context.send(local(Role::blobs), request.payload, tag_of(serial));
+    send(request, local(Role::blobs), request.payload, tag_of(serial), context);
     request.due = request.deadline = Instant::max();
   }
 }
@@ -208,15 +208,14 @@ void Desk::ask_leader(std::uint64_t serial, Request& request, Context& context) 
   const Payload& payload = request.payload;
   const Address replica = remote(view_.leader, Role::replica);
   if (route == Route::command) {
-    context.send(
-        replica,
-        msg::Propose{.request = request.id, .kind = payload.kind(), .body = payload.copy()},
-        tag_of(serial));
+    send(request, replica,
+         msg::Propose{.request = request.id, .kind = payload.kind(), .body = payload.copy()},
+         tag_of(serial), context);
   } else if (route == Route::read) {
-    context.send(replica, msg::Read{.kind = payload.kind(), .body = payload.copy()},
-                 tag_of(serial));
+    send(request, replica, msg::Read{.kind = payload.kind(), .body = payload.copy()},
+         tag_of(serial), context);
   } else {
-    context.send(remote(view_.leader, role_of(route)), payload, tag_of(serial));
+    send(request, remote(view_.leader, role_of(route)), payload, tag_of(serial), context);
   }
   await_answer(request, context);
 }
@@ -233,7 +232,7 @@ void Desk::ask_replica(std::uint64_t serial, Request& request, Context& context)
     return;
   }
   if (route == Route::members) {
-    context.send(local(Role::roster), request.payload, tag_of(serial, true));
+    send(request, local(Role::roster), request.payload, tag_of(serial, true), context);
     await_answer(request, context);
     return;
   }
@@ -250,7 +249,7 @@ void Desk::ask_replica(std::uint64_t serial, Request& request, Context& context)
   const MemberId chosen = replicas[(request.tries + request.refusals) % replicas.size()];
   const msg::Read read{
       .stale = true, .kind = request.payload.kind(), .body = request.payload.copy()};
-  context.send(remote(chosen, Role::replica), read, tag_of(serial, true));
+  send(request, remote(chosen, Role::replica), read, tag_of(serial, true), context);
   await_answer(request, context);
 }
 
@@ -264,8 +263,8 @@ void Desk::ask_member(std::uint64_t serial, Request& request, Context& context) 
   if (!watched && request.member != context.self().member) {
     request.deadline = std::min(request.deadline, context.now() + settings_.unwatched_patience);
   }
-  context.send(remote(request.member, role_of(request.routing.route)), request.payload,
-               tag_of(serial));
+  send(request, remote(request.member, role_of(request.routing.route)), request.payload,
+       tag_of(serial), context);
   await_answer(request, context);
 }
 
@@ -274,10 +273,16 @@ void Desk::ask_status(std::uint64_t serial, Request& request, Context& context) 
     park(request, started_ + settings_.settling, context);
     return;
   }
-  context.send(local(Role::replica), msg::ReplicaQuery{}, tag_of(serial));
-  context.send(local(Role::executor), msg::ExecutorQuery{}, tag_of(serial));
+  send(request, local(Role::replica), msg::ReplicaQuery{}, tag_of(serial), context);
+  send(request, local(Role::executor), msg::ExecutorQuery{}, tag_of(serial), context);
   request.deadline = context.now() + settings_.status_patience;
   look_again(request, request.deadline, context);
+}
+
+void Desk::send(Request& request, Address to, Payload payload, std::uint64_t tag,
+                Context& context) {
+  request.asked.insert(to.member == MemberId::none ? context.self().member : to.member);
+  context.send(to, std::move(payload), tag);
 }
 
 void Desk::await_answer(Request& request, Context& context) {

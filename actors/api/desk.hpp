@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "api/route.hpp"
@@ -55,6 +56,8 @@ class Desk final : public Relay {
     Payload payload;
     std::uint64_t id = 0;
     MemberId member = MemberId::none;
+    /// The members that it has been sent to. Only they can answer it.
+    std::set<MemberId> asked;
     Instant deadline;
     /// When it is next looked at.
     Instant due;
@@ -65,7 +68,7 @@ class Desk final : public Relay {
     std::string last_refusal;
     StatusParts parts;
 
-    MESH_STATE(asker, routing, payload, id, member, deadline, due, tries, refusals, parked,
+    MESH_STATE(asker, routing, payload, id, member, asked, deadline, due, tries, refusals, parked,
                last_refusal, parts)
   };
   using Requests = std::map<std::uint64_t, Request>;
@@ -83,6 +86,8 @@ class Desk final : public Relay {
   void ask_replica(std::uint64_t serial, Request& request, Context& context);
   void ask_member(std::uint64_t serial, Request& request, Context& context);
   void ask_status(std::uint64_t serial, Request& request, Context& context);
+  static void send(Request& request, Address to, Payload payload, std::uint64_t tag,
+                   Context& context);
   void await_answer(Request& request, Context& context);
   void park(Request& request, Instant until, Context& context);
   void look_again(Request& request, Instant when, Context& context);

@@ -99,11 +99,15 @@ void Blobs::on_exit(const msg::Exited& exited, Context& context) {
 }
 
 void Blobs::on_answer(const Payload& answer, Context& context) {
-  if (const auto call = disk_calls_.extract(context.tag())) {
-    on_disk_answer(call.mapped(), answer, context);
-  } else if (const auto securing = securings_.find(context.tag()); securing != securings_.end()) {
+  if (const auto securing = securings_.find(context.tag()); securing != securings_.end()) {
     securing->second.spreading.on_answer(answer, context);
     if (proceed(securing->second, context)) securings_.erase(securing);
+    return;
+  }
+  // Other members are asked only to keep copies.
+  if (context.sender().member != context.self().member) return;
+  if (const auto call = disk_calls_.extract(context.tag())) {
+    on_disk_answer(call.mapped(), answer, context);
   } else {
     end_transfer(context.tag(), answer, context);
   }

@@ -120,7 +120,9 @@ Transfer::Source* Transfer::probed(const Context& context) {
 }
 
 bool Transfer::is_current(const Context& context) const {
-  return attempt_ && context.tag() == attempt_->serial;
+  if (!attempt_ || context.tag() != attempt_->serial) return false;
+  const MemberId sender = context.sender().member;
+  return sender == sources_[attempt_->source].member || sender == context.self().member;
 }
 
 /// With no copy under way: starts one, searches on, or gives up.

@@ -74,7 +74,9 @@ void Switchboard::on(msg::RoutedAnswer answer, Context& context) {
   const auto name = names_.find(answer.serial);
   if (answer.session != session_ || name == names_.end()) return;
   Line& line = lines_.at(name->second);
-  finish(line.calls.at(answer.serial),
+  Call& call = line.calls.at(answer.serial);
+  if (!call.sent_to.contains(context.sender().member)) return;
+  finish(call,
          answer.refused ? Payload{failure("{}", as_text(answer.bytes))}
                         : Payload{msg::CallAnswer{.bytes = std::move(answer.bytes)}},
          context);
@@ -88,6 +90,7 @@ void Switchboard::on(msg::RoutedAnswer answer, Context& context) {
 void Switchboard::on(const msg::ServiceGone& gone, Context& context) {
   for (auto& [name, line] : lines_) {
     if (!line.route || line.route->instance != gone.instance) continue;
+    if (line.route->member != context.sender().member) continue;
     if (gone.where.empty() || gone.where.front().instance <= gone.instance) {
       line.route->instance = InstanceId::none;
       if (!line.calls.empty()) locate(name, line, context);
@@ -115,7 +118,7 @@ void Switchboard::on(const msg::Failure& failure, Context& context) {
   for (auto& [serial, call] : line->calls) {
     // A question from before a call may have an answer from before its service was deployed.
     if (serial > context.tag()) break;
-    if (!call.sent) {
+    if (call.sent_to.empty()) {
       finish(call, failure, context);
     } else if (line->route && line->route->instance == InstanceId::none) {
       finish(call, unavailable("the call's outcome is unknown: {}", failure.message), context);
@@ -173,7 +176,7 @@ void Switchboard::transmit(Line& line, Context& context) {
     if (++place > service_settings.call_window) break;
     if (serial <= line.sent || call.over) continue;
     line.sent = serial;
-    call.sent = true;
+    call.sent_to.insert(line.route->member);
     context.send(service, msg::RoutedCall{.session = session_,
                                           .serial = serial,
                                           .settled = calls.begin()->first,
@@ -186,15 +189,17 @@ void Switchboard::expire(const std::string& name, Line& line, Context& context) 
     const Duration patience =
         line.route ? call.patience : std::min(call.patience, service_settings.locate_patience);
     if (call.over || context.now() < call.began + patience) continue;
-    finish(call,
-           line.route ? unavailable("{} did not answer within {}, and the call {}; see `mesh "
-                                    "explain {}`",
-                                    name, format_duration(patience),
-                                    call.sent ? "may or may not be applied" : "was not made", name)
-                      : unavailable("no leader said where {} is within {}, so the call was not "
-                                    "made ({})",
-                                    name, format_duration(patience), reachability(view_)),
-           context);
+    finish(
+        call,
+        line.route
+            ? unavailable("{} did not answer within {}, and the call {}; see `mesh "
+                          "explain {}`",
+                          name, format_duration(patience),
+                          call.sent_to.empty() ? "was not made" : "may or may not be applied", name)
+            : unavailable("no leader said where {} is within {}, so the call was not "
+                          "made ({})",
+                          name, format_duration(patience), reachability(view_)),
+        context);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/relay.hpp"
@@ -25,11 +26,12 @@ class Switchboard final : public Relay {
     Bytes bytes;
     Instant began;
     Duration patience{};
-    bool sent = false;
+    /// Only these members can answer it.
+    std::set<MemberId> sent_to;
     /// It stays until those before it are over too, so that the window bounds the service's record.
     bool over = false;
 
-    MESH_STATE(asker, bytes, began, patience, sent, over)
+    MESH_STATE(asker, bytes, began, patience, sent_to, over)
   };
 
   /// All calls to one name.

@@ -199,6 +199,33 @@ TEST_CASE("requests for one blob share a transfer, and only so many transfers ru
   CHECK(stage.take_all<msg::Failure>().size() == 2);
 }
 
+TEST_CASE("another member cannot answer for the blob disk, or for a transfer") {
+  Blobs blobs;
+  test::Stage stage(blobs, remote(ada, Role::blobs));
+  stage.give(three_voters());
+  stage.give(msg::BlobFetch{.hash = sha256({})});
+  const std::uint64_t tag = stage.take<msg::BlobFind>().tag;
+  stage.give(msg::BlobHere{.path = "/other"}, remote(bob, Role::blob_disk), tag);
+  CHECK(stage.none<msg::BlobHere>());
+  stage.give(msg::Failure{}, local(Role::blob_disk), tag);
+  const Address transfer = stage.spawned.at(0);
+  stage.give(msg::BlobHere{.path = "/other"}, transfer.on(bob), transfer.key);
+  CHECK(stage.none<msg::BlobHere>());
+}
+
+TEST_CASE("a transfer takes chunks only from the holder that it asked") {
+  Transfer transfer;
+  test::Stage stage(transfer, remote(ada, Role::transfer, 4));
+  stage.give(msg::TransferStart{.hash = sha256({}), .holders = {cy}});
+  stage.give(three_voters());
+  stage.give(msg::BlobChunk{.size = 4}, stage.take<msg::BlobPull>().to);
+  const auto pull = stage.take<msg::BlobPull>();
+  stage.give(msg::BlobChunk{.bytes = Bytes(4)}, remote(bob, Role::blob_disk), pull.tag);
+  CHECK(stage.none<msg::BlobWrite>());
+  stage.give(msg::BlobChunk{.bytes = Bytes(4)}, pull.to, pull.tag);
+  stage.take<msg::BlobWrite>();
+}
+
 TEST_CASE("requests that wait for the blob disk fail when it ends") {
   Blobs blobs;
   test::Stage stage(blobs, remote(ada, Role::blobs));

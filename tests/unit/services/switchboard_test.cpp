@@ -34,15 +34,30 @@ TEST_CASE("a call follows its service under the same serial, and is answered onc
   caller.locate_at(ann);
   const auto first = caller.stage.take<msg::RoutedCall>();
   caller.stage.give(msg::ServiceGone{.instance = InstanceId{5},
-                                     .where = {{.member = bob, .instance = InstanceId{8}}}});
+                                     .where = {{.member = bob, .instance = InstanceId{8}}}},
+                    first.to);
   const auto second = caller.stage.take<msg::RoutedCall>();
   CHECK((second.to == remote(bob, Role::service, 8)));
   CHECK(second->serial == first->serial);
-  caller.stage.give(msg::RoutedAnswer{.session = 2, .serial = first->serial});
+  caller.stage.give(msg::RoutedAnswer{.session = 2, .serial = first->serial}, second.to);
   CHECK(caller.stage.none<msg::Answer>());
-  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = first->serial});
-  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = first->serial});
+  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = first->serial}, first.to);
+  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = first->serial}, second.to);
   CHECK(caller.stage.take_all<msg::Answer>().size() == 1);
+}
+
+TEST_CASE("a member that a call was not sent to can neither answer it nor draw it elsewhere") {
+  Caller caller;
+  caller.call();
+  caller.locate_at(ann);
+  const auto sent = caller.stage.take<msg::RoutedCall>();
+  const Address other = remote(bob, Role::service, 5);
+  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = sent->serial}, other);
+  CHECK(caller.stage.none<msg::Answer>());
+  caller.stage.give(msg::ServiceGone{.instance = InstanceId{5},
+                                     .where = {{.member = bob, .instance = InstanceId{8}}}},
+                    other);
+  CHECK(caller.stage.none<msg::RoutedCall>());
 }
 
 TEST_CASE("a call that nobody answers is repeated, and ends with its outcome unknown") {
@@ -68,9 +83,9 @@ TEST_CASE("only a window of calls is on its way, from the oldest that is open") 
   for (std::size_t count = 0; count < service_settings.call_window + 10; ++count) caller.call();
   caller.locate_at(ann);
   CHECK(caller.stage.take_all<msg::RoutedCall>().size() == service_settings.call_window);
-  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = 2});
+  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = 2}, remote(ann, Role::service, 5));
   CHECK(caller.stage.none<msg::RoutedCall>());
-  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = 1});
+  caller.stage.give(msg::RoutedAnswer{.session = 3, .serial = 1}, remote(ann, Role::service, 5));
   const auto next = caller.stage.take_all<msg::RoutedCall>();
   REQUIRE(next.size() == 2);
   CHECK(next.front()->settled == 3);
