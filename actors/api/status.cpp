@@ -75,6 +75,11 @@ msg::Status make_status(MemberId self, const msg::DeskStart& process, const msg:
   if (parts.replica) {
     status.role = parts.replica->role;
     status.commit = parts.replica->commit;
+    status.last_term = parts.replica->last_term;
+    status.last_index = parts.replica->last_index;
+    if (const std::string& trouble = parts.replica->disk_trouble; !trouble.empty()) {
+      status.warnings.push_back(fmt::format("this member stores nothing for now: it {}", trouble));
+    }
   } else {
     status.warnings.emplace_back("this member's replica did not answer; look at its log");
   }

@@ -47,6 +47,12 @@ bool Raft::is_caught_up(MemberId member) const {
          !log_.between(follower.durable, commit_).reaches(settings_.window);
 }
 
+std::optional<Instant> Raft::busy_since(MemberId member) const {
+  if (member == self_) return busy_since_;
+  const auto found = followers_.find(member);
+  return found == followers_.end() ? std::nullopt : found->second.busy_since;
+}
+
 MemberId Raft::best_successor() const {
   MemberId best = MemberId::none;
   for (const auto& [member, follower] : followers_) {

@@ -25,6 +25,7 @@ std::optional<Entry> entry_in(const msg::Row& row) {
 std::uint64_t Journal::write(msg::Persist persist, Context& context) {
   persist.serial = ++serial_;
   Payload payload = persist;
+  if (pending_.empty()) progressed_ = context.now();
   pending_.push_back({.bytes = payload.bytes().size()});
   pending_bytes_ += payload.bytes().size();
   context.send(local(Role::store), std::move(payload));
@@ -50,7 +51,8 @@ std::uint64_t Journal::write(const RaftWrite& write, Context& context) {
   return serial_;
 }
 
-std::optional<std::uint64_t> Journal::on(const msg::Persisted& persisted) {
+std::optional<std::uint64_t> Journal::on(const msg::Persisted& persisted, Instant now) {
+  progressed_ = now;
   stall_.reset();
   std::optional<std::uint64_t> raft_serial;
   if (persisted.serial > serial_) return raft_serial;

@@ -44,15 +44,17 @@ class Journal {
   std::uint64_t write(const RaftWrite& write, Context& context);
 
   /// The latest of Raft's writes that this completes, if any.
-  std::optional<std::uint64_t> on(const msg::Persisted& persisted);
+  std::optional<std::uint64_t> on(const msg::Persisted& persisted, Instant now);
   void on(const msg::PersistStalled& stalled) { stall_ = stalled.why; }
 
   bool is_written(std::uint64_t serial) const { return serial <= written_; }
   Amount backlog() const { return {pending_.size(), pending_bytes_}; }
+  /// For how long writes have waited with none of them completing.
+  Duration silence(Instant now) const { return pending_.empty() ? Duration{} : now - progressed_; }
   /// Why the disk takes nothing, while that is so.
   const std::optional<std::string>& stall() const { return stall_; }
 
-  MESH_STATE(serial_, written_, pending_, pending_bytes_, stall_)
+  MESH_STATE(serial_, written_, pending_, pending_bytes_, progressed_, stall_)
 
  private:
   struct Pending {
@@ -66,6 +68,7 @@ class Journal {
   std::uint64_t written_;
   std::deque<Pending> pending_;
   std::uint64_t pending_bytes_ = 0;
+  Instant progressed_;
   std::optional<std::string> stall_;
 };
 

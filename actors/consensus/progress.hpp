@@ -34,8 +34,10 @@ struct Progress {
   bool poll = true;
   /// Its entries are being read from the disk.
   bool fetching = false;
-  /// Its disk is behind or failing.
+  /// Its disk is behind or failing, or it is said to be lost.
   bool busy = false;
+  /// Since when each of its answers has said that its disk is behind or failing.
+  std::optional<Instant> busy_since;
 
   /// The next heartbeat checks the follower's log at `index`.
   void probe(Index index) {
@@ -46,7 +48,7 @@ struct Progress {
 
   bool heard_since(Instant since) const { return heard && *heard >= since; }
 
-  MESH_STATE(state, durable, next, told_commit, round, heard, poll, fetching, busy)
+  MESH_STATE(state, durable, next, told_commit, round, heard, poll, fetching, busy, busy_since)
 };
 
 }  // namespace mesh

@@ -30,6 +30,15 @@ void Raft::found() {
   hurry(MemberId::none);
 }
 
+void Raft::set_disk(DiskHealth health) {
+  disk_ = health;
+  if (health == DiskHealth::fine) {
+    busy_since_.reset();
+  } else if (!busy_since_) {
+    busy_since_ = now_;
+  }
+}
+
 std::optional<Instant> Raft::deadline() const {
   if (!leads()) {
     if (!seated() && !may_campaign() && leader_ == MemberId::none) return std::nullopt;

@@ -20,7 +20,7 @@ enum class RaftRole : std::uint8_t { follower, pre_candidate, candidate, leader 
 
 enum class DiskHealth : std::uint8_t {
   fine,
-  /// Too much waits to be written or applied.
+  /// Too much waits to be written or applied, or has waited for too long.
   behind,
   /// It refuses writes.
   failing
@@ -87,7 +87,7 @@ class Raft {
   void found();
 
   void set_time(Instant now) { now_ = now; }
-  void set_disk(DiskHealth health) { disk_ = health; }
+  void set_disk(DiskHealth health);
   std::optional<Instant> deadline() const;
   void tick();
   /// False if it is not a sound Raft message.
@@ -127,6 +127,8 @@ class Raft {
   /// For a leader: the member answers; and also has nearly all of the log.
   bool is_live(MemberId member) const;
   bool is_caught_up(MemberId member) const;
+  /// For a leader: since when the disk of a member, which may be this one, has not been fine.
+  std::optional<Instant> busy_since(MemberId member) const;
 
   /// For a leader, which keeps asking for a snapshot until the follower has one or this is called.
   void snapshot_ended(MemberId follower);
@@ -152,9 +154,9 @@ class Raft {
   /// Empty unless it leads.
   const std::map<MemberId, Progress>& followers() const { return followers_; }
 
-  MESH_STATE(self_, settings_, random_, now_, disk_, effects_, ballot_, log_, role_, leader_,
-             commit_, applied_, everywhere_, unseated_, next_write_, handed_to_disk_, durable_,
-             pending_writes_, written_serial_, ballot_serial_, held_mail_, election_at_,
+  MESH_STATE(self_, settings_, random_, now_, disk_, busy_since_, effects_, ballot_, log_, role_,
+             leader_, commit_, applied_, everywhere_, unseated_, next_write_, handed_to_disk_,
+             durable_, pending_writes_, written_serial_, ballot_serial_, held_mail_, election_at_,
              hurry_until_, leader_heard_, votes_, failed_campaigns_, agreed_, leader_round_,
              owes_answer_, followers_, term_start_, led_since_, heartbeat_at_, commit_notice_at_,
              round_, round_wanted_, hand_over_)
@@ -233,6 +235,7 @@ class Raft {
   Random random_;
   Instant now_;
   DiskHealth disk_ = DiskHealth::fine;
+  std::optional<Instant> busy_since_;
   RaftEffects effects_;
 
   msg::RaftBallot ballot_;

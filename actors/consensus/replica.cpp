@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "base/units.hpp"
 
 namespace mesh {
 
@@ -12,14 +13,18 @@ void pass_effects(Context& from, Context& to) {
   for (Effect& effect : from.effects()) to.effects().push_back(std::move(effect));
 }
 
-Replica::Replica(std::vector<std::unique_ptr<Machine>> machines, const ConsensusSettings& settings)
-    : machines_(std::move(machines)), settings_(settings), seating_(settings) {}
+Replica::Replica(std::vector<std::unique_ptr<Machine>> machines,
+                 std::unique_ptr<CommandRules> rules, const ConsensusSettings& settings)
+    : machines_(std::move(machines)),
+      rules_(std::move(rules)),
+      settings_(settings),
+      seating_(settings) {}
 
 void Replica::receive(const Envelope& envelope, Context& context) {
   const Payload& payload = envelope.payload;
   if (raft_) {
     raft_->set_time(context.now());
-    raft_->set_disk(disk_health());
+    raft_->set_disk(disk_health(context.now()));
   }
   const bool from_peer =
       envelope.from.role == Role::replica && envelope.from.member != context.self().member;
@@ -65,14 +70,14 @@ void Replica::on(const msg::ReplicaTimer& timer, Context& context) {
 }
 
 void Replica::on(const msg::Candidates& candidates, Context& context) {
-  const Seating::News news = seating_.update(candidates.members, context.now());
+  const Seating::News news = seating_.update(candidates, context.now());
   if (!raft_) return;
   for (const MemberId member : news.lost) raft_->member_lost(member);
   for (const MemberId member : news.returned) raft_->member_returned(member);
 }
 
 void Replica::on(const msg::Persisted& persisted, Context& context) {
-  if (const auto serial = journal_.on(persisted)) raft_->written(*serial);
+  if (const auto serial = journal_.on(persisted, context.now())) raft_->written(*serial);
   receiver_.report(journal_, context);
 }
 
@@ -110,12 +115,20 @@ void Replica::on(const msg::SnapshotProgress& progress, Context& context) {
   if (sender != senders_.end()) sender->second.on(progress, context.now());
 }
 
-DiskHealth Replica::disk_health() const {
+DiskHealth Replica::disk_health(Instant now) const {
   if (journal_.stall()) return DiskHealth::failing;
   const bool behind =
+      journal_.silence(now) >= settings_.disk_patience ||
       journal_.backlog().reaches(settings_.backlog) ||
       raft_->log().between(raft_->applied(), raft_->commit()).reaches(settings_.backlog);
   return behind ? DiskHealth::behind : DiskHealth::fine;
+}
+
+/// What keeps the disk from taking writes, in words that follow the member's name.
+std::optional<std::string> Replica::disk_trouble(Instant now) const {
+  if (journal_.silence(now) < settings_.disk_patience || journal_.stall()) return journal_.stall();
+  return fmt::format("has waited over {} for its disk to finish a write; check that disk",
+                     format_duration(settings_.disk_patience));
 }
 
 void Replica::settle_soon(Context& context) {
@@ -124,10 +137,11 @@ void Replica::settle_soon(Context& context) {
 }
 
 void Replica::settle(Context& context) {
-  raft_->set_disk(disk_health());
+  raft_->set_disk(disk_health(context.now()));
   // Entries go to the store before the rows that they lead to.
   perform_raft_effects(context);
   apply_committed(context);
+  seating_.register_reached(rules_->members_version());
   if (const auto seats = seating_.next(*raft_, context.now())) raft_->change_seats(*seats);
   perform_raft_effects(context);
   send_snapshots(context);

@@ -7,9 +7,11 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "base/state.hpp"
+#include "consensus/command_rules.hpp"
 #include "consensus/loader.hpp"
 #include "consensus/machine.hpp"
 #include "consensus/request_table.hpp"
@@ -20,8 +22,8 @@ namespace mesh {
 
 class Replica final : public Actor {
  public:
-  explicit Replica(std::vector<std::unique_ptr<Machine>> machines,
-                   const ConsensusSettings& settings = {});
+  Replica(std::vector<std::unique_ptr<Machine>> machines, std::unique_ptr<CommandRules> rules,
+          const ConsensusSettings& settings = {});
 
   void receive(const Envelope& envelope, Context& context) override;
 
@@ -67,7 +69,8 @@ class Replica final : public Actor {
   void on(msg::SpanRows page, Context& context);
   void on(msg::SnapshotChunk chunk, Context& context);
   void on(const msg::SnapshotProgress& progress, Context& context);
-  DiskHealth disk_health() const;
+  DiskHealth disk_health(Instant now) const;
+  std::optional<std::string> disk_trouble(Instant now) const;
   void settle_soon(Context& context);
   void settle(Context& context);
   void perform_raft_effects(Context& context);
@@ -86,17 +89,20 @@ class Replica final : public Actor {
   // serving.cpp
   void serve(const Payload& payload, Context& context);
   void on(msg::Propose propose, Context& context);
+  Result<> vet_removal(MemberId leaving) const;
   void on(msg::Read read, Context& context);
   void on(const msg::WatchLeadership& watch, Context& context);
   void on(const msg::ReplicaQuery& query, Context& context);
   void on(const msg::HandOver& request, Context& context);
   bool offer(const Payload& message, const Asker& asker, Context& context);
   void answer(const Question& question, Context& context);
+  Index last_understood(Index through) const;
   void apply_committed(Context& context);
   Payload apply(const Entry& entry, Applying& applying);
   void answer_waiting(Context& context);
 
   std::vector<std::unique_ptr<Machine>> machines_;
+  std::unique_ptr<CommandRules> rules_;
   ConsensusSettings settings_;
   msg::ReplicaStart start_;
   /// The source of tags for reads, and of the names of transfers.

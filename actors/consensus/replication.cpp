@@ -69,7 +69,9 @@ void Raft::on_heartbeat() {
     return;
   }
   for (auto& [member, follower] : followers_) follower.poll = true;
-  if (disk_ == DiskHealth::failing) hand_over();
+  // A disk that hangs reports no error. Waiting costs as much as an election would by then.
+  const bool stuck = busy_since_ && now_ - *busy_since_ >= settings_.election;
+  if (disk_ == DiskHealth::failing || stuck) hand_over();
 }
 
 void Raft::replicate() {
@@ -147,6 +149,8 @@ void Raft::on(MemberId from, const msg::RaftAppended& answer) {
   follower.heard = now_;
   follower.round = std::max(follower.round, answer.round);
   follower.busy = answer.busy;
+  follower.busy_since =
+      answer.busy ? std::optional{follower.busy_since.value_or(now_)} : std::nullopt;
   if (answer.refused) {
     on_refusal(follower, answer);
     return;

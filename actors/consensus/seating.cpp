@@ -15,11 +15,12 @@ void insert(std::vector<MemberId>& members, MemberId member) {
 
 }  // namespace
 
-Seating::News Seating::update(const std::vector<msg::Candidate>& candidates, Instant now) {
+Seating::News Seating::update(const msg::Candidates& candidates, Instant now) {
   News news;
+  version_ = candidates.version;
   const auto before = std::exchange(members_, {});
   std::size_t eligible = 0;
-  for (const msg::Candidate& candidate : candidates) {
+  for (const msg::Candidate& candidate : candidates.members) {
     const auto known = before.find(candidate.member());
     const bool was_alive = known != before.end() && !known->second.lost_since;
     Member& member = members_[candidate.member()];
@@ -53,8 +54,14 @@ std::optional<Seats> Seating::next(const Raft& raft, Instant now) {
     return standing(one.first) != Standing::removed;
   });
   if (in_doubt) return std::nullopt;
-  if (auto changed = change_voters(seats); changed && has_quorum(*changed)) return changed;
-  return change_standbys(seats);
+  auto changed = change_voters(seats, may_promote(raft));
+  return changed && has_quorum(*changed) ? changed : change_standbys(seats);
+}
+
+bool Seating::may_promote(const Raft& raft) const {
+  // A leader that is ready has applied the removals of earlier terms.
+  const bool removing = removal_.term == raft.term() && removal_.index > raft.applied();
+  return !removing && version_ >= register_version_;
 }
 
 Seating::Standing Seating::judge(MemberId member, const Raft& raft, Instant now) {
@@ -64,12 +71,14 @@ Seating::Standing Seating::judge(MemberId member, const Raft& raft, Instant now)
     return now - since >= settings_.removal_grace ? Standing::removed : Standing::away;
   }
   if (!known->second.may_vote) return Standing::removed;
-  if (member == raft.self()) return Standing::leads;
+  const std::optional<Instant> busy_since = raft.busy_since(member);
+  if (member == raft.self()) return busy_since ? Standing::away : Standing::leads;
+  if (busy_since && now - *busy_since >= settings_.replace_after) return Standing::lost_for_long;
   if (const std::optional<Instant>& since = known->second.lost_since) {
     const bool for_long = now - *since >= settings_.replace_after && !raft.is_live(member);
     return for_long ? Standing::lost_for_long : Standing::away;
   }
-  if (!raft.is_live(member)) return Standing::away;
+  if (busy_since || !raft.is_live(member)) return Standing::away;
   return raft.is_caught_up(member) ? Standing::sound : Standing::lagging;
 }
 
@@ -90,8 +99,8 @@ bool Seating::has_quorum(const Seats& seats) const {
   return present > std::ssize(seats.voters) / 2;
 }
 
-std::optional<Seats> Seating::change_voters(const Seats& seats) const {
-  std::vector<MemberId> ready = seats.standbys;
+std::optional<Seats> Seating::change_voters(const Seats& seats, bool promotes) const {
+  std::vector<MemberId> ready = promotes ? seats.standbys : std::vector<MemberId>{};
   std::erase_if(ready, [&](MemberId member) { return standing(member) != Standing::sound; });
   const MemberId worst = weakest(seats.voters);
   const bool removed = standing(worst) == Standing::removed;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "consensus/outdated.hpp"
 #include "consensus/replica.hpp"
 
 namespace mesh {
@@ -40,18 +41,51 @@ void Replica::on(msg::Propose propose, Context& context) {
     context.reply(msg::NotLeader{});
     return;
   }
-  if (const auto& stall = journal_.stall()) {
-    context.reply(unavailable("the leader {}", *stall));
+  const Payload command(propose.kind, std::move(propose.body));
+  if (!rules_->knows(command)) {
+    context.reply(failure(
+        "the leader does not know the command {:#x}; run the same version of mesh everywhere",
+        command.kind()));
     return;
   }
-  const auto index = raft_->propose({.request = propose.request,
-                                     .wall_ms = context.wall_ms(),
-                                     .command = {propose.kind, std::move(propose.body)}});
-  if (index) {
-    proposals_.push_back({{*index, raft_->term()}, context.asker()});
-  } else {
-    context.reply(index.error());
+  if (const auto trouble = disk_trouble(context.now())) {
+    context.reply(unavailable("the leader {}", *trouble));
+    return;
   }
+  const std::optional<MemberId> leaving = rules_->removes(command);
+  if (const auto allowed = leaving ? vet_removal(*leaving) : Result<>{}; !allowed) {
+    context.reply(allowed.error());
+    return;
+  }
+  const auto index = raft_->propose(
+      {.request = propose.request, .wall_ms = context.wall_ms(), .command = command});
+  if (!index) {
+    context.reply(index.error());
+    return;
+  }
+  const Position position{*index, raft_->term()};
+  proposals_.push_back({position, context.asker()});
+  if (leaving) seating_.removal_appended(position);
+}
+
+/// The desk has looked at who is reachable, but only the leader knows whose disk takes nothing.
+Result<> Replica::vet_removal(MemberId leaving) const {
+  const Seats& seats = raft_->log().seats();
+  std::size_t staying = 0;
+  std::string busy;
+  for (const MemberId voter : seats.voters) {
+    if (voter == leaving || !raft_->is_live(voter)) continue;
+    if (raft_->busy_since(voter)) {
+      busy += (busy.empty() ? "" : ", ") + rules_->name_of(voter);
+    } else {
+      ++staying;
+    }
+  }
+  if (!votes(seats, leaving) || busy.empty() || staying > seats.voters.size() / 2) return {};
+  return unavailable(
+      "removing {} would leave {} of {} voters that can write, which is no quorum; first see to "
+      "the disk of {}",
+      rules_->name_of(leaving), staying, seats.voters.size(), busy);
 }
 
 void Replica::on(msg::Read read, Context& context) {
@@ -92,11 +126,15 @@ void Replica::on(const msg::WatchLeadership& /*watch*/, Context& context) {
 }
 
 void Replica::on(const msg::ReplicaQuery& /*query*/, Context& context) {
+  const RaftLog& entries = raft_->log();
   context.reply(msg::ReplicaStatus{.role = role_name(*raft_),
                                    .term = raft_->term(),
                                    .leader = raft_->leader(),
                                    .commit = raft_->commit(),
-                                   .applied = raft_->applied()});
+                                   .applied = raft_->applied(),
+                                   .last_term = entries.term(entries.last()),
+                                   .last_index = entries.last(),
+                                   .disk_trouble = disk_trouble(context.now()).value_or("")});
 }
 
 void Replica::on(const msg::HandOver& /*request*/, Context& context) {
@@ -107,11 +145,27 @@ void Replica::on(const msg::HandOver& /*request*/, Context& context) {
   }
 }
 
+/// How far this version of mesh can apply the log. Skipping an entry would part it from the others.
+Index Replica::last_understood(Index through) const {
+  for (Index index = raft_->applied() + 1; index <= through; ++index) {
+    const Entry& entry = raft_->log().at(index);
+    const bool known = entry.type == EntryType::command ? rules_->knows(entry.command)
+                                                        : entry.type <= EntryType::MAX;
+    if (!known) return index - 1;
+  }
+  return through;
+}
+
 void Replica::apply_committed(Context& context) {
   if (!loaded_ || raft_->applied() == raft_->commit()) return;
   const RaftLog& entries = raft_->log();
-  const Index last =
-      std::min(raft_->commit(), entries.reach(raft_->applied(), settings_.apply_step));
+  const Index last = last_understood(
+      std::min(raft_->commit(), entries.reach(raft_->applied(), settings_.apply_step)));
+  if (last == raft_->applied()) {
+    context.exit(fmt::format("entry {} of the fleet's log, of kind {:#x}, is from a newer mesh; {}",
+                             last + 1, entries.at(last + 1).command.kind(), upgrade_advice));
+    return;
+  }
   msg::Persist persist;
   // What the machines ask for is held back, so that their rows reach the store first.
   Context held(context.self(), context.now(), context.wall_ms());
@@ -148,10 +202,8 @@ Payload Replica::apply(const Entry& entry, Applying& applying) {
     if (outcome) break;
   }
   if (!outcome) {
-    outcome = failure(
-        "the command {:#x} is unknown or malformed; run the same version of mesh "
-        "everywhere",
-        entry.command.kind());
+    outcome = failure("the command {:#x} is malformed; run the same version of mesh everywhere",
+                      entry.command.kind());
   }
   if (entry.request != 0) requests_.record(entry.request, *outcome, applying);
   return *outcome;

@@ -48,6 +48,8 @@ struct ConsensusSettings {
   Amount apply_step{1024, 4U << 20U};
   /// With this much waiting for its own disk, a replica takes no more entries.
   Amount backlog{65536, 64U << 20U};
+  /// Nor does it once its disk has finished no write for this long. A slow disk takes less.
+  Duration disk_patience = 30s;
 
   /// Applied entries that a leader keeps in memory until they are sent to every follower.
   Amount memory_tail{1024, 4U << 20U};
@@ -74,16 +76,16 @@ struct ConsensusSettings {
 
   /// Enough to grow by one step, or to replace every voter that five can lose.
   std::size_t standbys = 2;
-  /// A seat's holder that is lost for this long is replaced. A reboot takes less.
+  /// A seat's holder that is lost or busy for this long is replaced. A reboot takes less.
   Duration replace_after = 5min;
   /// A new leader's list of members may lag, so one must be missing from it for this long.
   Duration removal_grace = 5s;
 
   MESH_STATE(heartbeat, election, stagger, hurried_retry, commit_notice, hand_over,
-             max_command_bytes, append, window, uncommitted, apply_step, backlog, memory_tail,
-             disk_tail, disk_tail_for_absent, disk_tail_for_lagging, min_compaction, max_compaction,
-             page_bytes, snapshot_window, snapshot_resend, snapshot_patience, load_retry, waiting,
-             standbys, replace_after, removal_grace)
+             max_command_bytes, append, window, uncommitted, apply_step, backlog, disk_patience,
+             memory_tail, disk_tail, disk_tail_for_absent, disk_tail_for_lagging, min_compaction,
+             max_compaction, page_bytes, snapshot_window, snapshot_resend, snapshot_patience,
+             load_retry, waiting, standbys, replace_after, removal_grace)
 };
 
 }  // namespace mesh

@@ -182,7 +182,8 @@ void Roster::tell_link(Context& context) {
                           .address = record.address,
                           .key = record.key,
                           .worker = record.worker,
-                          .removed = record.removed});
+                          .removed = record.removed,
+                          .incarnation = record.incarnation});
   }
   if (list == told_link_) return;
   told_link_ = std::move(list);
@@ -191,7 +192,7 @@ void Roster::tell_link(Context& context) {
 
 void Roster::tell_replica(Context& context) {
   if (records_.version() == 0) return;
-  msg::Candidates list;
+  msg::Candidates list{.version = records_.version()};
   for (const auto& [id, record] : records_.all()) {
     const auto peer = peers_.find(id);
     const bool alive = peer != peers_.end() && peer->second.presence == msg::Presence::alive;

@@ -14,6 +14,7 @@
 #include "jobs/job_book.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/reader.hpp"
+#include "node/commands.hpp"
 #include "node/leadership.hpp"
 #include "node/supervisor.hpp"
 #include "services/migration.hpp"
@@ -32,8 +33,9 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   machines.push_back(std::make_unique<JobBook>());
   auto members = std::make_unique<Register>();
   machines.push_back(std::make_unique<ServiceBook>(*members));
+  auto commands = std::make_unique<Commands>(*members);
   machines.push_back(std::move(members));
-  return std::make_unique<Replica>(std::move(machines), settings);
+  return std::make_unique<Replica>(std::move(machines), std::move(commands), settings);
 }
 
 std::unique_ptr<Actor> make_view_transfer(const Address& address) {

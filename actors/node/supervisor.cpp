@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "consensus/outdated.hpp"
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
 #include "services/settings.hpp"
@@ -97,7 +98,7 @@ void Supervisor::on(const msg::Exited& exited, Context& context) {
     return;
   }
   const bool keeps_state = exited.role == Role::store || exited.role == Role::replica;
-  if (keeps_state && tells_of_damage(exited.failure)) {
+  if (keeps_state && (tells_of_damage(exited.failure) || asks_for_upgrade(exited.failure))) {
     context.exit(exited.failure);
     return;
   }

@@ -122,6 +122,7 @@ TEST_SUITE("needs-namespaces") {
     CHECK(refused.out.empty());
     CHECK(mentions(refused.err, "disk"));
     CHECK(mentions(story.process("a").err(), "full"));
+    CHECK(mentions(story.mesh({"status"}).err, "full"));
 
     SUBCASE("it runs on") {
       disk.make_room();

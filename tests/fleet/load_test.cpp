@@ -88,6 +88,19 @@ TEST_CASE_FIXTURE(SharedCpu, "another member's short-lived processes are not cou
 }
 
 TEST_SUITE("needs-quiet") {
+  TEST_CASE_FIXTURE(Story, "a fleet whose CPUs are full holds no election and loses no member") {
+    // The members share one CPU with twelve items, for twice the longest election timeout.
+    const Words pinned{"taskset", "-c", std::to_string(::sched_getcpu())};
+    for (const char* name : {"a", "b", "c"}) add(name, {"--cpus", "4"}, pinned);
+    await_voters(3);
+    const std::int64_t term = json({"status"}, await_leader())["term"].number();
+    complete({"--array", "1-12", "--shell", "timeout 8 sh -c '" + spin + "'; [ $? = 124 ]"});
+    for (const std::string& name : running_members()) {
+      CHECK(json({"status"}, name)["term"].number() == term);
+      CHECK(!mentions(process(name).err(), "is lost"));
+    }
+  }
+
   TEST_CASE_FIXTURE(SharedCpu, "another member's work on the same host does not make one busy") {
     eventually("desk has a load", [&] { return !member("desk")["cpu_use"].is_null(); });
     if (member("desk")["cpu_use"].real() > 0.5) {

@@ -2,6 +2,7 @@
 #include "api/desk.hpp"
 
 #include "schema/blobs.hpp"
+#include "schema/services.hpp"
 #include "support/stage.hpp"
 
 namespace mesh {
@@ -53,10 +54,9 @@ struct Counter {
     CHECK(sent->stale == stale);
     return Payload(sent->kind, sent->body).as<T>().value();
   }
-  msg::Status status() {
+  msg::Status status(const msg::ReplicaStatus& replica = {.role = "follower", .commit = 9}) {
     ask(msg::StatusQuery{});
-    stage.give(msg::ReplicaStatus{.role = "follower", .commit = 9}, {},
-               stage.take<msg::ReplicaQuery>().tag);
+    stage.give(replica, {}, stage.take<msg::ReplicaQuery>().tag);
     stage.give(msg::ExecutorStatus{.held = 2}, {}, stage.take<msg::ExecutorQuery>().tag);
     return answer<msg::Status>();
   }
@@ -85,6 +85,24 @@ TEST_CASE("a command follows the leader under one request id, and is answered on
   counter.stage.pass(1min);
   CHECK(counter.stage.none<msg::Answer>());
   CHECK(counter.stage.none<msg::Propose>());
+}
+
+TEST_CASE("only a member that was asked can answer") {
+  Counter counter;
+  SUBCASE("a command") {
+    counter.ask(msg::CancelJob{});
+  }
+  SUBCASE("a question for one member") {
+    counter.ask(msg::Peek{}, bob);
+  }
+  SUBCASE("a blob request") {
+    counter.ask(msg::BlobSecure{});
+  }
+  const Envelope sent = counter.stage.outbox.back();
+  counter.stage.give(msg::Done{}, sent.to.on(cy), sent.tag);
+  CHECK(counter.stage.none<msg::Answer>());
+  counter.stage.give(msg::Done{}, sent.to, sent.tag);
+  counter.answer<msg::Done>();
 }
 
 TEST_CASE("a request made before the first election goes out as soon as there is a leader") {
@@ -228,13 +246,23 @@ TEST_CASE("the status joins its parts, and warns of lost voters and of a fleet o
   CHECK(says(counter.answer<msg::Status>().warnings.back(), "executor did not answer"));
 }
 
+TEST_CASE("the status says where the log ends, and warns of a disk that takes no writes") {
+  Counter counter;
+  const msg::Status status = counter.status(
+      {.last_term = Term{4}, .last_index = 12, .disk_trouble = "cannot use state.db: it is full"});
+  CHECK(status.last_term == Term{4});
+  CHECK(status.last_index == 12);
+  CHECK(says(status.warnings.at(0), "it is full"));
+}
+
 TEST_CASE("an automatic member stops once it has had no request and no job for the idle time") {
   Counter counter(ada, 600'000);
   const auto minutes_pass = [&](int minutes, const msg::JobViews& active) {
     for (int minute = 0; minute < minutes; ++minute) {
       counter.stage.pass(1min);
-      if (const auto read = counter.stage.maybe<msg::Read>()) {
-        counter.stage.give(active, read->to, read->tag);
+      while (const auto read = counter.stage.maybe<msg::Read>()) {
+        const bool of_jobs = read->message.kind == kind_of<msg::JobsQuery>;
+        counter.stage.give(of_jobs ? Payload{active} : msg::ServiceViews{}, read->to, read->tag);
       }
     }
     return !counter.stage.none<msg::StopMember>();

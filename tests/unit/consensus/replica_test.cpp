@@ -1,236 +1,9 @@
-// Real replicas and stores in virtual time, over simulated disks and a network that loses mail.
-#include "consensus/replica.hpp"
+// Elections, commands, catching up and faults, among real replicas.
+#include "consensus/outdated.hpp"
+#include "replicas.hpp"
 
-#include <doctest/doctest.h>
-
-#include <algorithm>
-#include <functional>
-
-#include "base/runtime.hpp"
-#include "disk/memory_disk.hpp"
-#include "store/store.hpp"
-
-namespace mesh {
+namespace mesh::test {
 namespace {
-
-using Numbers = std::vector<std::uint64_t>;
-
-/// Lists the serial of each Tick that it is given as a command, and answers with the list's length.
-class Tally final : public Machine {
- public:
-  explicit Tally(Numbers& numbers) : numbers_(numbers) {}
-
-  std::vector<msg::Space> restores_from() const override { return {msg::Space::jobs}; }
-  void clear() override { numbers_.clear(); }
-  bool restore(const msg::Row& row) override {
-    numbers_.push_back(decode<msg::Tick>(row.value).value().serial);
-    return row.key.c() == numbers_.size();
-  }
-  void restored(Context& /*context*/) override {}
-
-  std::optional<Payload> apply(const Payload& command, Applying& applying) override {
-    const auto tick = command.as<msg::Tick>();
-    if (!tick) return std::nullopt;
-    numbers_.push_back(tick->serial);
-    applying.put({msg::Space::jobs, 0, 0, numbers_.size()}, command);
-    return msg::Tick{.serial = numbers_.size()};
-  }
-
-  bool handle(const Payload& message, const Asker& asker, bool /*leading*/,
-              Context& context) override {
-    if (!message.is<msg::Start>()) return false;
-    context.answer(asker, msg::Tick{.serial = numbers_.size()});
-    return true;
-  }
-
- private:
-  Numbers& numbers_;
-};
-
-class Script final : public Actor {
- public:
-  using Step = std::function<void(const Envelope&, Context&)>;
-  explicit Script(Step step) : step_(std::move(step)) {}
-  void receive(const Envelope& envelope, Context& context) override { step_(envelope, context); }
-
- private:
-  Step step_;
-};
-
-/// Small enough that a few dozen commands need the disk's tail, and then a snapshot in chunks.
-ConsensusSettings small_settings() {
-  ConsensusSettings settings;
-  settings.append.entries = 3;
-  settings.window.entries = 8;
-  settings.memory_tail.entries = 2;
-  settings.disk_tail.entries = 4;
-  settings.disk_tail_for_absent.entries = 16;
-  settings.min_compaction.entries = 2;
-  settings.page_bytes = 1000;
-  settings.replace_after = 20s;
-  return settings;
-}
-
-class World {
- public:
-  struct Member {
-    std::shared_ptr<sim::MemoryDisk> disk;
-    std::shared_ptr<Site> site;
-    const Replica* replica = nullptr;
-    Numbers numbers;
-    msg::Leadership leadership;
-    bool listed = true;
-  };
-
-  World(std::uint64_t size, std::uint64_t seed) : random(seed) {
-    clock_ = runtime_->add_site(MemberId{99}, [this](const Address& /*address*/) {
-      return std::make_unique<Script>([this](const Envelope& mail, Context& context) {
-        if (mail.payload.is<msg::Tick>()) context.after(from_ms(mail.tag), msg::Done{});
-        if (mail.payload.is<msg::Done>()) rang_ = true;
-      });
-    });
-    clock_->start(local(Role::node), msg::Start{});
-    for (std::uint64_t id = 1; id <= size; ++id) start(id);
-  }
-
-  void start(std::uint64_t id) {
-    Member& member = members[id];
-    if (!member.disk) member.disk = std::make_shared<sim::MemoryDisk>(random.next());
-    member.leadership = {};
-    member.site = runtime_->add_site(
-        MemberId{id}, [this, id](const Address& address) { return make(id, address.role); });
-    for (const Role role : {Role::node, Role::client, Role::link, Role::store}) {
-      member.site->start(local(role), msg::Start{});
-    }
-    member.site->start(local(Role::replica),
-                       msg::ReplicaStart{.found = id == 1, .seed = random.next()},
-                       [](const std::string& failure) { CHECK(failure == ""); });
-    announce();
-  }
-
-  void crash(std::uint64_t id) {
-    Member& member = members.at(id);
-    std::exchange(member.site, nullptr)->halt();
-    member.disk->crash();
-    member.leadership = {};
-    announce();
-  }
-
-  void announce() {
-    msg::Candidates candidates;
-    for (const auto& [id, member] : members) {
-      if (member.listed) candidates.members.emplace_back(MemberId{id}, !!member.site, true);
-    }
-    for (const auto& [id, member] : members) tell(id, candidates);
-  }
-
-  /// Returns the tag under which the answer will be in `answers`.
-  std::uint64_t tell(std::uint64_t id, const Payload& payload) {
-    if (const auto& site = members.at(id).site) {
-      site->post({remote(MemberId{id}, Role::client), local(Role::replica), tag_ + 1, payload});
-    }
-    return ++tag_;
-  }
-
-  std::uint64_t propose(std::uint64_t id, std::uint64_t number) {
-    const Payload tick = msg::Tick{.serial = number};
-    return tell(id, msg::Propose{.request = number, .kind = tick.kind(), .body = tick.copy()});
-  }
-
-  std::uint64_t read(std::uint64_t id, bool stale) {
-    return tell(id, msg::Read{.stale = stale, .kind = kind_of<msg::Start>});
-  }
-
-  Payload await(std::uint64_t tag) {
-    REQUIRE(within(10s, [&] { return answers.contains(tag); }));
-    return answers.at(tag);
-  }
-
-  std::uint64_t count(std::uint64_t tag) { return await(tag).as<msg::Tick>().value().serial; }
-
-  void pass(Duration time) {
-    rang_ = false;
-    clock_->post({.to = local(Role::node), .tag = to_ms(time), .payload = msg::Tick{}});
-    while (!rang_) {
-      if (runtime_->runnable() > 0) {
-        runtime_->run_one(random.below(runtime_->runnable()));
-      } else {
-        runtime_->fire_next_timer();
-      }
-    }
-  }
-
-  bool within(Duration limit, const std::function<bool()>& holds) {
-    const Instant until = runtime_->now() + limit;
-    while (!holds() && runtime_->now() < until) pass(std::max<Duration>(limit / 500, 1ms));
-    return holds();
-  }
-
-  /// The ready leader of the latest term, or 0.
-  std::uint64_t leader() const {
-    const auto latest = leaders_.rbegin();
-    return latest != leaders_.rend() && members.at(latest->second).leadership.ready ? latest->second
-                                                                                    : 0;
-  }
-
-  bool seats(std::size_t voters, std::size_t standbys, Duration limit = 10s) {
-    return within(limit, [&] {
-      if (leader() == 0) return false;
-      const msg::Leadership& now = members.at(leader()).leadership;
-      return now.voters.size() == voters && now.standbys.size() == standbys &&
-             raft(leader()).may_change_seats();
-    });
-  }
-
-  const Raft& raft(std::uint64_t id) const { return *members.at(id).replica->raft(); }
-
-  Random random;
-  std::map<std::uint64_t, Member> members;
-  std::map<std::uint64_t, Payload> answers;
-  std::map<Kind, std::uint64_t> carried;
-  std::uint64_t loss_percent = 0;
-  std::uint64_t isolated = 0;
-
- private:
-  std::unique_ptr<Actor> make(std::uint64_t id, Role role) {
-    Member& member = members.at(id);
-    if (role == Role::store) return std::make_unique<Store>(member.disk->mount());
-    if (role == Role::replica) {
-      std::vector<std::unique_ptr<Machine>> machines;
-      machines.push_back(std::make_unique<Tally>(member.numbers));
-      auto replica = std::make_unique<Replica>(std::move(machines), small_settings());
-      member.replica = replica.get();
-      return replica;
-    }
-    return std::make_unique<Script>([this, id, role](const Envelope& mail, Context& /*context*/) {
-      if (mail.payload.is<msg::Start>()) return;
-      if (role == Role::link) carry(mail);
-      if (role == Role::client) CHECK(answers.emplace(mail.tag, mail.payload).second);
-      if (role == Role::node) note(id, mail.payload.as<msg::Leadership>().value());
-    });
-  }
-
-  void carry(const Envelope& mail) {
-    const auto& site = members.at(raw(mail.to.member)).site;
-    if (!site || raw(mail.from.member) == isolated || raw(mail.to.member) == isolated) return;
-    if (random.below(100) < loss_percent) return;
-    ++carried[mail.payload.kind()];
-    site->post(mail);
-  }
-
-  void note(std::uint64_t id, const msg::Leadership& leadership) {
-    members.at(id).leadership = leadership;
-    if (leadership.leader == MemberId::none) return;
-    const std::uint64_t named = raw(leadership.leader);
-    CHECK(leaders_.emplace(leadership.term, named).first->second == named);
-  }
-
-  std::map<Term, std::uint64_t> leaders_;
-  std::uint64_t tag_ = 0;
-  bool rang_ = false;
-  std::unique_ptr<SteppedRuntime> runtime_ = SteppedRuntime::make();
-  std::shared_ptr<Site> clock_;
-};
 
 TEST_CASE("a fleet of one leads at once, and a request takes effect once across a restart") {
   World world(1, 1);
@@ -249,10 +22,40 @@ TEST_CASE("a fleet of one leads at once, and a request takes effect once across 
 TEST_CASE("an unknown command, an unknown question and an oversized command fail") {
   World world(1, 1);
   REQUIRE(world.seats(1, 0));
+  const Index last = world.raft(1).log().last();
   CHECK(world.await(world.tell(1, msg::Propose{.kind = 5})).is<msg::Failure>());
+  CHECK(world.raft(1).log().last() == last);
   CHECK(world.await(world.tell(1, msg::Read{.kind = 5})).is<msg::Failure>());
-  const auto refusal = world.await(world.tell(1, msg::Propose{.body = Bytes((8U << 20U) + 1)}));
+  const auto refusal = world.await(
+      world.tell(1, msg::Propose{.kind = kind_of<msg::Tick>, .body = Bytes((8U << 20U) + 1)}));
   CHECK(refusal.as<msg::Failure>().value().fault == Fault::bad_input);
+}
+
+TEST_CASE("a malformed command of a known kind fails, and the replica goes on") {
+  World world(1, 1);
+  REQUIRE(world.seats(1, 0));
+  const msg::Propose malformed{.kind = kind_of<msg::Tick>, .body = Bytes(3, 255)};
+  CHECK(world.await(world.tell(1, malformed)).is<msg::Failure>());
+  CHECK(world.count(world.propose(1, 7)) == 1);
+}
+
+TEST_CASE("a replica stops at a committed command that it does not know, until it is upgraded") {
+  World world(3, 13);
+  REQUIRE(world.seats(3, 0));
+  World::Member& old = world.members.at(3);
+  old.lore.commands.erase(kind_of<msg::Exited>);
+  old.failure = "";
+  world.await(world.propose(1, 7));
+  world.await(world.remove(1, 9));
+  world.await(world.propose(1, 8));
+  world.pass(1s);
+  CHECK(asks_for_upgrade(old.failure.value()));
+  CHECK(old.numbers == Numbers{7});
+
+  world.crash(3);
+  old.lore = {};
+  world.start(3);
+  CHECK(world.within(2s, [&] { return old.numbers == Numbers{7, 8}; }));
 }
 
 TEST_CASE("the seats follow the fleet's size") {
@@ -340,6 +143,29 @@ TEST_CASE("a leader whose disk is full passes its place on") {
   world.propose(1, 7);
   REQUIRE(world.within(1s, [&] { return world.leader() > 1; }));
   CHECK(world.count(world.propose(world.leader(), 8)) == 2);
+}
+
+TEST_CASE("a leader whose disk hangs says so, and passes its place on") {
+  World world(3, 14);
+  REQUIRE(world.seats(3, 0));
+  world.members.at(1).disk->set_slow(24h);
+  CHECK(world.count(world.propose(1, 7)) == 1);
+  world.pass(small_settings().disk_patience);
+  REQUIRE(world.within(4s, [&] { return world.leader() > 1; }));
+  CHECK(world.count(world.propose(world.leader(), 8)) == 2);
+  const auto status = world.await(world.tell(1, msg::ReplicaQuery{})).as<msg::ReplicaStatus>();
+  CHECK(status.value().disk_trouble.find("finish a write") != std::string::npos);
+}
+
+TEST_CASE("a replica tells where its log ends, which may be past what it knows to be committed") {
+  World world(3, 15);
+  REQUIRE(world.seats(3, 0));
+  world.isolated = 1;
+  world.propose(1, 7);
+  const auto status = world.await(world.tell(1, msg::ReplicaQuery{})).as<msg::ReplicaStatus>();
+  CHECK(status.value().last_index == status.value().commit + 1);
+  CHECK(status.value().last_term == status.value().term);
+  CHECK(status.value().disk_trouble.empty());
 }
 
 TEST_CASE("a follower that was briefly away gets entries, and one long away a snapshot") {
@@ -476,4 +302,4 @@ TEST_CASE("replicas agree, and keep what was acknowledged, through crashes and l
 }
 
 }  // namespace
-}  // namespace mesh
+}  // namespace mesh::test

@@ -96,6 +96,15 @@ TEST_CASE("a refused dial of the leader reaches the replica and the view with no
   CHECK_FALSE(follower.stage.take<msg::Candidates>()->members.at(0).alive());
 }
 
+TEST_CASE("the link learns committed incarnations, and the replica the version of its list") {
+  Follower follower;
+  follower.stage.give(
+      msg::RosterRecords{.since = 3, .records = {{.id = cy, .incarnation = 7, .version = 4}}});
+  follower.stage.pass();
+  CHECK(follower.stage.take_all<msg::LinkPeers>().back()->peers.at(2).incarnation == 7);
+  CHECK(follower.stage.take_all<msg::Candidates>().back()->version == 4);
+}
+
 TEST_CASE("a peer gets a new actor when it restarts, and when it returns from being lost") {
   Follower follower;
   follower.hear(cy);

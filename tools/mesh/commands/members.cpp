@@ -48,6 +48,8 @@ Result<Exit> status(const Invocation& call) {
                    {"role", own->role},
                    {"term", raw(own->term)},
                    {"commit", own->commit},
+                   {"last_term", raw(own->last_term)},
+                   {"last_index", own->last_index},
                    {"held", own->held},
                    {"unconfirmed", own->unconfirmed},
                    {"dir", call.client.place().folder.root},

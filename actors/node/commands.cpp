@@ -1,0 +1,59 @@
+// Lists the commands by their machine. A leader refuses whatever is not listed.
+#include "node/commands.hpp"
+
+#include "schema/job_book.hpp"
+#include "schema/jobs.hpp"
+#include "schema/leases.hpp"
+#include "schema/service_book.hpp"
+#include "schema/services.hpp"
+
+namespace mesh {
+namespace {
+
+template <Message... Kinds>
+bool is_one_of(Kind kind) {
+  return ((kind == kind_of<Kinds>) || ...);
+}
+
+bool is_for_register(Kind kind) {
+  return is_one_of<msg::AdmitMember, msg::AnnounceMember, msg::SetMode, msg::RemoveMember,
+                   msg::RecoverFleet>(kind);
+}
+
+bool is_for_job_book(Kind kind) {
+  return is_one_of<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob,
+                   msg::RetryJob, msg::ForgetJob>(kind);
+}
+
+bool is_for_service_book(Kind kind) {
+  return is_one_of<msg::Decide, msg::DeployServices, msg::UndeployService, msg::MoveService,
+                   msg::UnpinService, msg::ReformGroup, msg::SteerScheduler>(kind);
+}
+
+bool is_decision(Kind kind) {
+  return is_one_of<msg::PlaceService, msg::ResumeService, msg::ReleaseService, msg::BeginMove,
+                   msg::EndMove, msg::StoreCheckpoint, msg::EndErrand, msg::NoteGap, msg::LiftBan,
+                   msg::UndoMove, msg::SetHolders>(kind);
+}
+
+}  // namespace
+
+bool Commands::knows(const Payload& command) const {
+  if (const auto decide = command.as<msg::Decide>()) return is_decision(decide->kind);
+  const Kind kind = command.kind();
+  return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind);
+}
+
+std::optional<MemberId> Commands::removes(const Payload& command) const {
+  const auto removal = command.as<msg::RemoveMember>();
+  if (!removal) return std::nullopt;
+  const msg::MemberRecord* record = members_.records().named(removal->name);
+  return record == nullptr ? MemberId::none : record->id;
+}
+
+std::string Commands::name_of(MemberId member) const {
+  const msg::MemberRecord* record = members_.records().find(member);
+  return record == nullptr ? fmt::format("member {}", raw(member)) : record->name;
+}
+
+}  // namespace mesh
