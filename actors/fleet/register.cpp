@@ -156,6 +156,10 @@ Payload Register::on(const msg::RecoverFleet& recovery, Applying& applying) {
       commit(std::move(record), applying);
     }
   }
+  // A standby's log may end before its own admission.
+  for (const msg::MemberRecord& own : recovery.record) {
+    if (own.id == recovery.survivor && records_.find(own.id) == nullptr) commit(own, applying);
+  }
   return msg::Done{};
 }
 

@@ -161,6 +161,10 @@ Endpoint local_endpoint(int socket) {
   return end_of(socket, ::getsockname);
 }
 
+std::string peer_host(int socket) {
+  return end_of(socket, ::getpeername).host;
+}
+
 bool peer_is_on_this_host(int socket) {
   const Endpoint peer = end_of(socket, ::getpeername);
   return peer.loopback() || peer.host == local_endpoint(socket).host;

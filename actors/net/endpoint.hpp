@@ -34,6 +34,7 @@ Result<Descriptor> listen_at(const Endpoint& endpoint);
 
 /// The numeric address of a socket's own end.
 Endpoint local_endpoint(int socket);
+std::string peer_host(int socket);
 bool peer_is_on_this_host(int socket);
 
 /// An address of this host that others may reach: that of the default route's interface, or else

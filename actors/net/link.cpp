@@ -15,7 +15,6 @@ namespace {
 
 /// More than a Frame's own fields take.
 constexpr std::size_t frame_overhead_bytes = 128;
-constexpr std::size_t remembered_warnings = 256;
 
 Credentials sound_credentials(const msg::Identity& identity) {
   auto credentials = credentials_of(identity);
@@ -98,22 +97,33 @@ void Link::flush(LaneId id, Context& context) {
   Lane& lane = lane_of(id);
   Channel* channel = find(lane.open);
   if (channel == nullptr || lane.outbox.empty()) return;
-  const Bytes frames = std::exchange(lane.outbox, {});
-  if (sockets().unsent(channel->id) + frames.size() > settings_.max_unsent_bytes) {
-    warn_once(fmt::format("{} is more than {} behind in reading, so its connection is replaced",
-                          channel->hello.name, format_size(settings_.max_unsent_bytes)));
-    drop(channel->id, "it has stalled", context);
-    return;
-  }
   channel->expects_bytes = true;
-  transmit(*channel, frames);
+  transmit(*channel, std::exchange(lane.outbox, {}));
+  drop_if_stalled(*channel, context);
 }
 
 void Link::transmit(Channel& channel, ByteView frames) {
   // A session that cannot send is silent from then on, and the sweep ends it.
   if (!channel.tls.send(frames)) return;
   channel.owes_bytes = false;
-  sockets().write(channel.id, channel.tls.take_output());
+  write_output(channel);
+}
+
+/// Every byte for a peer passes here. The callers still hold the channel, so it is only marked.
+void Link::write_output(Channel& channel) {
+  const auto output = channel.tls.take_output();
+  channel.stalled |= sockets().unsent(channel.id) + output.size() > settings_.max_unsent_bytes;
+  if (!channel.stalled) sockets().write(channel.id, output);
+}
+
+bool Link::drop_if_stalled(Channel& channel, Context& context) {
+  if (!channel.stalled) return false;
+  warn(channel,
+       fmt::format("{} is more than {} behind in reading, so its connection is replaced",
+                   title_of(channel), format_size(settings_.max_unsent_bytes)),
+       context);
+  drop(channel.id, "it has stalled", context);
+  return true;
 }
 
 void Link::say(Channel& channel, Payload payload) {
@@ -136,7 +146,7 @@ void Link::on_data(Connection connection, ByteView bytes, Context& context) {
   Channel* channel = find(connection);
   if (channel == nullptr) return;
   const auto taken = channel->tls.receive(bytes, channel->frames);
-  sockets().write(connection, channel->tls.take_output());
+  write_output(*channel);
   if (!taken) {
     drop(connection, taken.error().message, context);
     return;
@@ -155,6 +165,7 @@ void Link::read_frames(Connection connection, Context& context) {
   bool whole_frame = false;
   // Any frame may be the end of its channel.
   while (Channel* channel = find(connection)) {
+    if (drop_if_stalled(*channel, context)) return;
     auto next = channel->frames.next();
     if (!next) {
       drop(connection, next.error().message, context);
@@ -167,6 +178,9 @@ void Link::read_frames(Connection connection, Context& context) {
       return;
     }
     whole_frame = true;
+    if (channel->phase == Phase::open && !mail->payload.is<msg::LinkRefusal>()) {
+      note_accepted(*channel);
+    }
     if (channel->phase != Phase::open || mail->to.role == Role::link) {
       on_link_frame(*channel, mail->payload, context);
       continue;
@@ -176,8 +190,10 @@ void Link::read_frames(Connection connection, Context& context) {
     mail->to.member = home_->identity.member;
     mail->bulk = channel->lane.bulk;
     if (channel->subject.worker && !admit_from_worker(*mail)) {
-      warn_once(fmt::format("{} is a worker, so its message of kind {:08x} was dropped",
-                            printable(channel->hello.name), mail->payload.kind()));
+      warn(*channel,
+           fmt::format("{} is a worker, so its message of kind {:08x} was dropped",
+                       title_of(*channel), mail->payload.kind()),
+           context);
       continue;
     }
     context.post(std::move(*mail));
@@ -225,6 +241,7 @@ void Link::sweep(Context& context) {
 }
 
 void Link::sweep(Channel& channel, Context& context) {
+  if (drop_if_stalled(channel, context)) return;
   if (channel.phase != Phase::open || channel.expects_bytes) channel.waited += settings_.sweep;
   switch (channel.phase) {
     case Phase::securing:
@@ -235,7 +252,7 @@ void Link::sweep(Channel& channel, Context& context) {
       break;
     case Phase::admitting:
       if (channel.waited > settings_.admission_timeout) {
-        refuse_join(channel, unavailable("the fleet has no leader"));
+        refuse_join(channel, unavailable("the fleet has no leader"), context);
       }
       break;
     case Phase::open:
@@ -275,10 +292,9 @@ std::uint64_t Link::next_serial(const Context& context) {
   return serial_ = std::max(serial_ + 1, now);
 }
 
-// A refused peer dials again every second, and would fill the log with one complaint.
-void Link::warn_once(const std::string& text) {
-  if (warned_.size() >= remembered_warnings) warned_.clear();
-  if (warned_.insert(text).second) log::warning("{}", text);
+// Strangers have their own allowance, so that they cannot drown what is said of members.
+void Link::warn(const Channel& channel, const std::string& text, const Context& context) {
+  (channel.certified ? of_members_ : of_strangers_).warn(text, context.now());
 }
 
 }  // namespace mesh

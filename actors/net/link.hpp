@@ -15,6 +15,7 @@
 
 #include "base/frame.hpp"
 #include "base/socket_actor.hpp"
+#include "net/complaints.hpp"
 #include "net/dialler.hpp"
 #include "net/identity.hpp"
 #include "net/protocol.hpp"
@@ -70,6 +71,10 @@ struct LinkSettings {
   std::size_t max_dials = 256;
   /// This member's address and those of a few others, so a token outlives its maker.
   std::size_t max_token_addresses = 3;
+
+  /// Warnings about members in one period, and apart from them about peers with no certificate.
+  std::size_t max_warnings = 20;
+  Duration warning_period = 1min;
 };
 
 /// What a process's links have in common: it outlives one that fails and is started again.
@@ -84,10 +89,14 @@ struct LinkHome {
   /// Called before a joiner gets its certificate, which a failure withholds.
   std::function<Result<>()> before_admitting;
   /// Called when the fleet knows another process as this member, so that this one must end.
-  std::function<void(const std::string&)> on_displaced;
+  /// `is_copy` is true if no member had accepted this process, and the other is beyond doubt.
+  std::function<void(const std::string& why, bool is_copy)> on_displaced;
   /// Called when the fleet has removed this member. `at_start` is true if no member had accepted
   /// this process before.
   std::function<void(bool at_start)> on_removed;
+  /// A connection has opened or a join was granted, so others may know of this incarnation.
+  bool ever_opened = false;
+  /// By a member that is not a worker.
   bool ever_accepted = false;
 };
 
@@ -142,6 +151,12 @@ class Link final : public SocketActor {
     CertificateSubject subject;
     std::string key;
     bool certified = false;
+    /// The peer has taken this side's hello. An acceptor opens before it knows that.
+    bool accepted = false;
+    /// This side's hello said that no connection had opened.
+    bool said_first = false;
+    /// It is at the limit of unsent bytes. Nothing more is written, and it is about to be dropped.
+    bool stalled = false;
     /// A joiner whose token admits only workers.
     bool joins_as_worker = false;
     msg::LinkHello hello;
@@ -179,6 +194,7 @@ class Link final : public SocketActor {
     /// What the roster last said, which a hello may have overtaken.
     std::string listed_address;
     std::string listed_key;
+    std::uint64_t listed_incarnation = 0;
     std::uint64_t incarnation = 0;
     std::uint64_t process = 0;
     /// Whether the control connection is kept up even with no mail.
@@ -194,6 +210,8 @@ class Link final : public SocketActor {
   void carry(const Envelope& mail, Context& context);
   void flush(LaneId id, Context& context);
   void transmit(Channel& channel, ByteView frames);
+  void write_output(Channel& channel);
+  bool drop_if_stalled(Channel& channel, Context& context);
   void say(Channel& channel, Payload payload);
   void read_frames(Connection connection, Context& context);
   void on_link_frame(Channel& channel, const Payload& payload, Context& context);
@@ -203,7 +221,7 @@ class Link final : public SocketActor {
   Channel* find(Connection connection);
   Lane& lane_of(LaneId id);
   std::uint64_t next_serial(const Context& context);
-  void warn_once(const std::string& text);
+  void warn(const Channel& channel, const std::string& text, const Context& context);
 
   // link_dial.cpp
   void on(msg::LinkPeers peers, Context& context);
@@ -224,10 +242,12 @@ class Link final : public SocketActor {
   bool is_removed(const Channel& channel) const;
   bool settle_process(Channel& channel, Context& context);
   void open(Channel& channel, Context& context);
+  void note_accepted(Channel& channel);
   void greet(Channel& channel, Context& context);
   void refuse(Channel& channel, msg::LinkObjection objection, const std::string& why,
               Context& context);
   std::string own_title() const;
+  std::string title_of(const Channel& channel) const;
 
   // link_round_trips.cpp
   void on(const msg::RoundTripsQuery& query, Context& context);
@@ -239,7 +259,7 @@ class Link final : public SocketActor {
   void on_join(Channel& channel, const msg::JoinRequest& request, Context& context);
   Result<msg::JoinClaims> check_join(const Channel& channel, const msg::JoinRequest& request,
                                      std::uint64_t wall_ms) const;
-  void refuse_join(Channel& channel, Error error);
+  void refuse_join(Channel& channel, Error error, const Context& context);
 
   std::shared_ptr<LinkHome> home_;
   LinkSettings settings_;
@@ -260,7 +280,8 @@ class Link final : public SocketActor {
   bool sweeping_ = false;
   std::optional<Instant> redial_at_;
   std::uint64_t serial_ = 0;
-  std::set<std::string> warned_;
+  Complaints of_members_{settings_.max_warnings, settings_.warning_period};
+  Complaints of_strangers_{settings_.max_warnings, settings_.warning_period};
 };
 
 }  // namespace mesh

@@ -20,6 +20,7 @@ void Link::on(msg::LinkPeers peers, Context& context) {
     if (peer.member == home_->identity.member) continue;
     Route& route = routes_[peer.member];
     route.listed_key = peer.key;
+    route.listed_incarnation = std::max(route.listed_incarnation, peer.incarnation);
     if (peer.removed && !route.removed) cut_off(peer.member, context);
     if (std::exchange(route.listed_address, peer.address) == peer.address) continue;
     // The register lags behind what a connected peer has said itself.
@@ -87,7 +88,7 @@ void Link::on_dialled(Dialler::Finished finished, Context& context) {
   lane.attempt = sockets().adopt(std::move(finished.outcome.socket));
   Channel& channel = add_channel(lane.attempt, TlsSession::Side::dialler, context);
   channel.lane = id;
-  sockets().write(channel.id, channel.tls.take_output());
+  write_output(channel);
 }
 
 void Link::dial_failed(LaneId id, bool refused, Context& context) {

@@ -14,6 +14,12 @@ std::string Link::own_title() const {
   return fmt::format("{} of fleet {}", home_->identity.name, home_->identity.fleet);
 }
 
+/// By what the fleet's authority or the network says of the peer, never by its own word.
+std::string Link::title_of(const Channel& channel) const {
+  if (channel.certified) return channel.subject.name;
+  return fmt::format("a stranger at {}", peer_host(sockets().descriptor(channel.id)));
+}
+
 void Link::on_secured(Channel& channel, Context& context) {
   const Certificate certificate = channel.tls.peer_chain().front();
   channel.subject = certificate.subject();
@@ -109,11 +115,15 @@ bool Link::settle_process(Channel& channel, Context& context) {
     say(*holder, msg::LinkPing{.serial = channel.ticket});
     return false;
   }
-  if (hello.incarnation <= route.incarnation) {
-    refuse(channel, LinkObjection::superseded,
+  // What was only seen here may have been a copy that the rest of the fleet turned away.
+  const bool outdated = hello.incarnation < route.listed_incarnation ||
+                        (hello.incarnation == route.listed_incarnation && hello.first);
+  if (outdated || hello.incarnation <= route.incarnation) {
+    refuse(channel, outdated ? LinkObjection::outdated : LinkObjection::superseded,
            fmt::format("it is incarnation {0} of {1}, and another process has run as incarnation "
                        "{2}, so its state folder is a copy or is out of date; join from a new one",
-                       hello.incarnation, printable(hello.name), route.incarnation),
+                       hello.incarnation, printable(hello.name),
+                       std::max(route.incarnation, route.listed_incarnation)),
            context);
     return false;
   }
@@ -180,9 +190,13 @@ void Link::open(Channel& channel, Context& context) {
   channel.phase = Phase::open;
   channel.waited = {};
   channel.opened_at = context.now();
-  if (!channel.subject.worker) home_->ever_accepted = true;
   channel.frames.set_limit(max_frame_bytes);
-  if (!channel.dialled) greet(channel, context);
+  if (channel.dialled) {
+    note_accepted(channel);
+  } else {
+    greet(channel, context);
+  }
+  home_->ever_opened = true;
   if (!id.bulk) {
     context.send(local(Role::roster),
                  msg::PeerConnected{.member = id.member, .incarnation = route.incarnation});
@@ -191,7 +205,13 @@ void Link::open(Channel& channel, Context& context) {
   dial_if_due({id.member, !id.bulk}, context);
 }
 
+void Link::note_accepted(Channel& channel) {
+  channel.accepted = true;
+  if (!channel.subject.worker) home_->ever_accepted = true;
+}
+
 void Link::greet(Channel& channel, Context& context) {
+  channel.said_first = !home_->ever_opened;
   say(channel, msg::LinkHello{.magic = protocol_magic,
                               .oldest_version = settings_.versions.oldest,
                               .newest_version = settings_.versions.newest,
@@ -201,7 +221,8 @@ void Link::greet(Channel& channel, Context& context) {
                               .process = home_->process,
                               .serial = next_serial(context),
                               .address = home_->address,
-                              .bulk = channel.lane.bulk});
+                              .bulk = channel.lane.bulk,
+                              .first = channel.said_first});
 }
 
 void Link::refuse(Channel& channel, LinkObjection objection, const std::string& why,
@@ -210,7 +231,7 @@ void Link::refuse(Channel& channel, LinkObjection objection, const std::string& 
       channel.hello.name.empty() ? channel.subject.name : printable(channel.hello.name);
   const std::string message =
       fmt::format("{} refuses {} of fleet {}: {}", own_title(), name, channel.subject.fleet, why);
-  warn_once(message);
+  warn(channel, message, context);
   say(channel, msg::LinkRefusal{.objection = objection, .message = message});
   const LaneId id = channel.lane;
   const bool dialled = channel.dialled;
@@ -223,19 +244,23 @@ void Link::refuse(Channel& channel, LinkObjection objection, const std::string& 
 void Link::on_refusal(Channel& channel, const msg::LinkRefusal& refusal, Context& context) {
   const std::string message = printable(refusal.message);
   const bool believed = !fault_in_certificate(channel) && !channel.subject.worker;
-  warn_once(message);
+  warn(channel, fmt::format("{} says: {}", title_of(channel), message), context);
+  // The announcement that outran that hello may be this process's own. The next hello settles it.
+  const bool outrun = channel.said_first && home_->ever_accepted;
   drop(channel.id, "it was refused", context);
   if (believed && refusal.objection == LinkObjection::removed) {
     context.after(home_->ever_accepted ? settings_.farewell : Duration{},
                   msg::Tick{.serial = farewell_timer});
   }
   // A copy may have reached one member first. The original is the one that others still talk to.
-  const bool connected = std::any_of(channels_.begin(), channels_.end(), [](const auto& entry) {
-    return entry.second.phase == Phase::open;
-  });
-  const bool displaced = refusal.objection == LinkObjection::duplicate ||
-                         (refusal.objection == LinkObjection::superseded && !connected);
-  if (believed && displaced && home_->on_displaced) home_->on_displaced(message);
+  const bool connected = std::any_of(channels_.begin(), channels_.end(),
+                                     [](const auto& entry) { return entry.second.accepted; });
+  const bool duplicate = refusal.objection == LinkObjection::duplicate;
+  const bool outdated = refusal.objection == LinkObjection::outdated && !outrun;
+  const bool superseded = outdated || refusal.objection == LinkObjection::superseded;
+  if (believed && (duplicate || (superseded && !connected)) && home_->on_displaced) {
+    home_->on_displaced(message, (duplicate || outdated) && !home_->ever_accepted);
+  }
 }
 
 }  // namespace mesh

@@ -53,7 +53,7 @@ void Link::on_join(Channel& channel, const msg::JoinRequest& request, Context& c
   channel.subject.name = printable(request.name);
   const auto claims = check_join(channel, request, context.wall_ms());
   if (!claims) {
-    refuse_join(channel, claims.error());
+    refuse_join(channel, claims.error(), context);
     return;
   }
   channel.joins_as_worker = claims->worker;
@@ -80,12 +80,13 @@ void Link::on(msg::Answer answer, Context& context) {
   const Payload body{answer.kind, std::move(answer.body)};
   auto admitted = body.as<msg::Admitted>();
   if (!admitted) {
-    refuse_join(channel, body.as<msg::Failure>().value_or(unavailable("the fleet has no leader")));
+    refuse_join(channel, body.as<msg::Failure>().value_or(unavailable("the fleet has no leader")),
+                context);
     return;
   }
   if (home_->before_admitting) {
     if (const auto ready = home_->before_admitting(); !ready) {
-      refuse_join(channel, ready.error());
+      refuse_join(channel, ready.error(), context);
       return;
     }
   }
@@ -93,6 +94,8 @@ void Link::on(msg::Answer answer, Context& context) {
   const Certificate certificate = credentials_.authority.issue(
       authority_key, channel.tls.peer_chain().front(),
       {home_->identity.fleet, admitted->member, admitted->name, worker});
+  // The grant lists this process's own record.
+  home_->ever_opened = true;
   log::info("{} joins as member {}", admitted->name, raw(admitted->member));
   say(channel, msg::JoinGrant{.member = admitted->member,
                               .name = admitted->name,
@@ -105,10 +108,10 @@ void Link::on(msg::Answer answer, Context& context) {
   channel.ticket = 0;
 }
 
-void Link::refuse_join(Channel& channel, Error error) {
+void Link::refuse_join(Channel& channel, Error error, const Context& context) {
   error.message =
       fmt::format("{} does not admit {}: {}", own_title(), channel.subject.name, error.message);
-  warn_once(printable(error.message));
+  warn(channel, printable(error.message), context);
   say(channel, error);
   discard(channel.id);
 }

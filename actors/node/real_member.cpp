@@ -99,7 +99,11 @@ std::shared_ptr<LinkHome> link_home(RealMemberSettings& settings) {
   home->before_admitting = [identity = &home->identity, folder = settings.folder] {
     return mark_shared(*identity, folder);
   };
-  home->on_displaced = settings.on_end;
+  home->on_displaced = [on_copy = settings.on_copy, on_end = settings.on_end](
+                           const std::string& why, bool is_copy) {
+    if (is_copy && on_copy) on_copy();
+    if (on_end) on_end(why);
+  };
   home->on_removed = settings.on_removed;
   return home;
 }

@@ -35,6 +35,8 @@ struct RealMemberSettings {
   std::function<void(const std::string&)> on_end;
   /// Called on any thread when the fleet has removed the member, as LinkHome::on_removed.
   std::function<void(bool at_start)> on_removed;
+  /// Called on any thread, before `on_end`, when the folder has proved to be a copy.
+  std::function<void()> on_copy;
 };
 
 /// Starts the member's actors. Destroying it ends them at once.

@@ -138,7 +138,7 @@ Result<LogEnd> find_log_end(const std::string& path) {
   return LogEnd{state->log.last(), state->log.term(state->log.last()), wall_ms};
 }
 
-Result<> seat_alone(const std::string& path, MemberId survivor) {
+Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor) {
   StoppedStore store(path);
   if (auto opened = store.open(); !opened) return opened;
   std::uint64_t wall_ms = 0;
@@ -146,15 +146,17 @@ Result<> seat_alone(const std::string& path, MemberId survivor) {
   if (!state) return state.error();
   const Index last = state->log.last();
   const Term term = next(std::max(state->ballot.term, state->log.term(last)));
-  const Entry seats{.term = term, .type = EntryType::seats, .command = Seats{.voters = {survivor}}};
-  const Entry removals{
-      .term = term, .wall_ms = wall_ms, .command = msg::RecoverFleet{.survivor = survivor}};
+  const Entry seats{
+      .term = term, .type = EntryType::seats, .command = Seats{.voters = {survivor.id}}};
+  const Entry removals{.term = term,
+                       .wall_ms = wall_ms,
+                       .command = msg::RecoverFleet{.survivor = survivor.id, .record = {survivor}}};
 
   msg::WriteRows write;
   const auto put = [&](const msg::Key& key, const Payload& value) {
     write.changes.push_back({.key = key, .value = value.copy()});
   };
-  put(raft_key::ballot(), msg::RaftBallot{.term = term, .vote = survivor});
+  put(raft_key::ballot(), msg::RaftBallot{.term = term, .vote = survivor.id});
   put(raft_key::entry(last + 1), to_wire(seats));
   put(raft_key::entry(last + 2), to_wire(removals));
   // The roster's copy of the records may be ahead of this log, and would outrank what follows.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/ids.hpp"
+#include "schema/fleet.hpp"
 
 namespace mesh {
 
@@ -29,6 +30,6 @@ Result<LogEnd> find_log_end(const std::string& path);
 
 /// Adds to the log, in a new term and in one synced write, that `survivor` alone votes and that
 /// the other members are removed. Doing so twice does no harm.
-Result<> seat_alone(const std::string& path, MemberId survivor);
+Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor);
 
 }  // namespace mesh

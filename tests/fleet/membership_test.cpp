@@ -153,6 +153,9 @@ TEST_CASE_FIXTURE(Membership, "one survivor becomes a new fleet, which the old f
   await_starts(3);
   const std::int64_t commit = json({"status"}, await_leader())["commit"].number();
   eventually("c has the log", [&] { return json({"status"}, "c")["commit"].number() >= commit; });
+  const Json status = json({"status"}, "c");
+  CHECK(status["last_index"].number() >= commit);
+  CHECK(status["last_term"].number() > 0);
   for (const char* name : {"c", "b", "a"}) kill(name);
 
   resume("c", {"--recover"});
@@ -177,6 +180,23 @@ TEST_CASE_FIXTURE(Membership, "a recovery is refused in a new folder, and togeth
   check_fails(run(member_launch("new", {"--recover"})), {"no replica"});
   add("a", {"--cpus", "1"});
   CHECK(run(member_launch("b", {"--recover", "--join", invite()})).code == 2);
+}
+
+TEST_CASE_FIXTURE(Membership, "a fleet of one does not start blank when its database is gone") {
+  add("a", {"--cpus", "1"});
+  complete({"--", "true"});
+  CHECK(stop("a") == 0);
+  const std::string database = read("members/a/state.db");
+  SUBCASE("emptied") {
+    write("members/a/state.db", "");
+  }
+  SUBCASE("deleted") {
+    REQUIRE(::unlink((folder("a") + "/state.db").c_str()) == 0);
+  }
+  check_fails(run(member_launch("a")), {folder("a") + "/state.db", "missing or empty", "backup"});
+  write("members/a/state.db", database);
+  resume("a");
+  complete({"--", "true"});
 }
 
 TEST_CASE_FIXTURE(Membership, "a member with a damaged database stops, and returns as a new one") {

@@ -101,6 +101,39 @@ TEST_CASE_FIXTURE(Story, "a copy of a running member's folder is refused by name
   CHECK(member("bob")["address"].text().starts_with("127.0.0.1:"));
 }
 
+TEST_CASE_FIXTURE(Story, "a copy that was refused stays out, however often it starts") {
+  add("ann", {"--cpus", "1"});
+  add("bob", {"--cpus", "1"});
+  stop("bob");
+  REQUIRE(shell("cp -a members/bob members/copy").code == 0);
+  resume("bob");
+  eventually("bob's second start is on record",
+             [&] { return member("bob")["incarnation"].number() == 2; });
+  kill("bob");
+  SUBCASE("ann has seen the original") {}
+  SUBCASE("ann has only the register") {
+    stop("ann");
+    resume("ann");
+    await_leader();
+  }
+
+  const Launch copy{
+      .argv = {built("bin/mesh-node"), "--dir", folder("copy"), "--listen", "127.0.0.2:0"}};
+  for (int round = 0; round < 3; ++round) {
+    const Ended ended = run(copy);
+    INFO(ended.err);
+    REQUIRE(ended.code == 1);
+    CHECK(mentions(lines_of(ended.err).back(), "is a copy"));
+    CHECK(mentions(lines_of(ended.err).back(), "--join"));
+  }
+  resume("bob");
+  complete({"--on", "bob", "--", "true"});
+
+  start("copy", member_launch("copy", {"--listen", "127.0.0.2:0", "--join", invite()}));
+  await_member("copy", "up");
+  CHECK(member("copy")["id"].number() == 3);
+}
+
 TEST_CASE_FIXTURE(Story, "a member whose write-ahead log is torn has all that it acknowledged") {
   add("a", {"--cpus", "1"});
   const Words words = {"one", "two", "three"};

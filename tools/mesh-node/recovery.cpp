@@ -51,7 +51,11 @@ Result<> recover_fleet(const StateFolder& folder, msg::Identity& identity) {
     identity.recovering = true;
     if (auto saved = save_identity(folder.identity(), identity); !saved) return saved;
   }
-  if (auto seated = seat_alone(folder.database(), identity.member); !seated) return seated;
+  const auto key = PrivateKey::parse(identity.key);
+  if (!key) broken("only an identity that has been checked is recovered");
+  const msg::MemberRecord own{
+      .id = identity.member, .name = identity.name, .key = key->fingerprint()};
+  if (auto seated = seat_alone(folder.database(), own); !seated) return seated;
   tell_what_is_missing(identity, *end);
   identity.recovering = false;
   return save_identity(folder.identity(), identity);
@@ -63,6 +67,13 @@ Error why_barred(const StateFolder& folder, const msg::Identity& identity) {
   if (identity.removed) {
     return failure("{} was removed from fleet {}; to join as a new member, run {}", identity.name,
                    identity.fleet, join);
+  }
+  if (identity.copied) {
+    return failure(
+        "{0} is a copy or is out of date: another process has run as {1} of fleet {2}, so this "
+        "folder never does again. To join as a new member, run {3} and another --name; to keep "
+        "the name, first run `mesh remove {1}` on another member",
+        folder.root, identity.name, identity.fleet, join);
   }
   const std::string damage = identity.damage.starts_with(folder.database())
                                  ? identity.damage

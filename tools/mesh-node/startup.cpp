@@ -91,7 +91,9 @@ class Startup {
     return !is_new() && options_.join && read_token(*options_.join)->fleet != identity_.fleet;
   }
 
-  bool is_barred() const { return identity_.removed || !identity_.damage.empty(); }
+  bool is_barred() const {
+    return identity_.removed || identity_.copied || !identity_.damage.empty();
+  }
 
   /// A token that stays in a start script must not undo a removal.
   bool has_new_token() const {
@@ -107,11 +109,11 @@ class Startup {
     return std::find(former.begin(), former.end(), identity_.fleet) != former.end();
   }
 
-  /// A member that was removed, or has forgotten its log, goes on only as a new member.
+  /// A member that was removed, is a copy, or has forgotten its log, goes on only as a new member.
   Result<> check_standing() {
     if (is_new() || (replaces_fleet() && identity_.shared)) return {};
     if (!is_barred()) {
-      Result<> sound = check_database(folder_.database(), identity_.shared);
+      Result<> sound = check_database(folder_.database(), true);
       if (sound || !tells_of_damage(sound.error().message)) return sound;
       identity_.damage = sound.error().message;
     }
@@ -122,11 +124,14 @@ class Startup {
   /// Keeps the reason for an end after which the member must not run again.
   Result<> note_ending(Result<> outcome) {
     const bool damaged = !outcome && tells_of_damage(outcome.error().message);
-    if (!damaged && removal_ == Removal::none) return outcome;
+    if (!damaged && !copied_ && removal_ == Removal::none) return outcome;
     // The link may have changed the file.
     if (auto stored = load_identity(folder_.identity())) identity_ = std::move(*stored);
     identity_.removed = removal_ != Removal::none;
+    identity_.copied = copied_;
     if (damaged) identity_.damage = outcome.error().message;
+    // A folder from before its fleet had company has just met that company.
+    identity_.shared |= identity_.copied;
     // A fleet of one has made no promise to a peer, and may go on from a copy of its database.
     if (identity_.shared) {
       const auto saved = save_identity(folder_.identity(), identity_);
@@ -200,7 +205,7 @@ class Startup {
                              const std::string& address) const {
     const auto key = joining_key(folder_);
     if (!key) return key.error();
-    // Until a member with a damaged database is removed, it holds its seat and its name.
+    // Until the member that this folder was is removed, it holds its seat and its name.
     const bool may_be_listed = !is_new() && !replaces_fleet() && !identity_.removed;
     auto identity = join_fleet({.token = token,
                                 .name = name,
@@ -237,13 +242,15 @@ class Startup {
                            .worker_descriptor_limit = descriptor_limit_,
                            .trace = options_.trace,
                            .on_end = std::move(on_end),
-                           .on_removed = std::move(on_removed)});
+                           .on_removed = std::move(on_removed),
+                           .on_copy = [this] { copied_ = true; }});
   }
 
   Result<> serve(MemberPort port, const msg::Host& host) {
     const std::string address = port.advertised;
     Ending ending;
     removal_ = Removal::none;
+    copied_ = false;
     const auto member = start(
         std::move(port), host, [&](const std::string& why) { ending.report(why); },
         [&](bool at_start) {
@@ -268,6 +275,7 @@ class Startup {
   int ready_descriptor_ = options_.ready_descriptor;
   /// Set on the link's thread.
   std::atomic<Removal> removal_ = Removal::none;
+  std::atomic<bool> copied_ = false;
 };
 
 }  // namespace

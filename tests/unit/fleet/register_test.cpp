@@ -99,6 +99,15 @@ TEST_CASE("a recovery leaves the survivor alone, even if the log had removed it"
   CHECK(refusal.message == "no member is named 'ada'; the members are bob");
 }
 
+TEST_CASE("a recovery admits a survivor whose log ends before its admission") {
+  Registry registry;
+  const msg::MemberRecord own{.id = MemberId{3}, .name = "cy", .key = "key-cy"};
+  registry.apply(msg::RecoverFleet{.survivor = own.id, .record = {own}});
+  CHECK(registry.announce({.id = own.id, .name = "cy", .incarnation = 2}).is<msg::Done>());
+  CHECK(registry.last_told().records.at(0).key == "key-cy");
+  CHECK(registry.admit("dee", "key-dee").as<msg::Admitted>().value().member == MemberId{4});
+}
+
 TEST_CASE("names that a shell or a table would mangle are refused") {
   Registry registry;
   for (const char* name : {"", "-n", "a b", "a,b", "a\n", "../x"}) {

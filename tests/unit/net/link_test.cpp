@@ -1,7 +1,13 @@
 // Mail, loss and refusal between real links.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "loopback.hpp"
+#include "support/scratch.hpp"
 
 namespace mesh::test {
 namespace {
@@ -168,8 +174,10 @@ TEST_CASE("a copy of a running member is refused by name, and the original keeps
   LinkedMember copy(restarted(pair.bob_identity, 2));
   copy.list(pair.records);
   copy.send(ann_id, 666);
-  CHECK(mentions(copy.await<msg::Failure>().message,
+  const Envelope end = copy.await_mail<msg::Failure>();
+  CHECK(mentions(end.payload.as<msg::Failure>().value().message,
                  {"ann", "bob is already running", pair.bob->address()}));
+  CHECK(end.tag == 1);
   pair.bob->send(ann_id, 1);
   CHECK(pair.ann.await<msg::Tick>().serial == 1);
 }
@@ -182,7 +190,41 @@ TEST_CASE("an older incarnation than one that was seen is refused") {
   pair.bob = std::make_unique<LinkedMember>(restarted(pair.bob_identity, 3));
   pair.bob->list(pair.records);
   pair.bob->send(ann_id, 1);
-  CHECK(mentions(pair.bob->await<msg::Failure>().message, {"ann", "bob", "incarnation 5"}));
+  const Envelope end = pair.bob->await_mail<msg::Failure>();
+  CHECK(mentions(end.payload.as<msg::Failure>().value().message, {"ann", "bob", "incarnation 5"}));
+  // The register does not have that incarnation, so it may have been the copy.
+  CHECK(end.tag == 0);
+}
+
+TEST_CASE("a new process is a copy if the register has its incarnation or a later one") {
+  for (const std::uint64_t committed : {1, 2}) {
+    for (const bool dials : {true, false}) {
+      Pair pair;
+      pair.records[1].incarnation = committed;
+      pair.ann.list(pair.records);
+      pair.ann.tell_link(msg::InviteQuery{});
+      pair.ann.await<msg::Invitation>();
+      if (dials) {
+        pair.bob->send(ann_id, 1);
+      } else {
+        pair.ann.send(bob_id, 1);
+      }
+      CHECK(pair.bob->await_mail<msg::Failure>().tag == 1);
+      CHECK(!pair.ann.take(kind_of<msg::PeerConnected>));
+    }
+  }
+}
+
+TEST_CASE("the process whose incarnation is committed is accepted by a link that is new to it") {
+  Pair pair;
+  pair.connect();
+  pair.records[1].incarnation = 1;
+  pair.ann.list(pair.records);
+  pair.ann.tell_link(msg::InviteQuery{});
+  pair.ann.await<msg::Invitation>();
+  pair.ann.restart_link();
+  CHECK(pair.ann.await<msg::PeerConnected>().incarnation == 1);
+  CHECK(!pair.bob->take(kind_of<msg::Failure>));
 }
 
 TEST_CASE("a new incarnation replaces a connection whose process no longer answers") {
@@ -294,6 +336,62 @@ TEST_CASE("a peer that stops reading is disconnected at the limit of unsent byte
   call.ann.tell_link(msg::InviteQuery{});
   call.ann.await<msg::Invitation>();
   CHECK(call.caller.is_closed());
+}
+
+TEST_CASE("a peer that pings and never reads is disconnected at the limit of unsent bytes") {
+  Call call({.silence_timeout = 1h, .max_unsent_bytes = std::size_t{64} << 10U});
+  call.open();
+  Bytes pings;
+  for (int i = 0; i < 1000; ++i) {
+    append_frame(pings, {.to = local(Role::link), .payload = msg::LinkPing{.serial = 1}});
+  }
+  // Far more than the kernel's buffers hold.
+  bool open = true;
+  for (int i = 0; i < 1000 && open; ++i) open = call.caller.try_writing_securely(pings);
+  CHECK(!open);
+}
+
+/// Turns the log on, into a file.
+class CapturedLog {
+ public:
+  CapturedLog() {
+    const Descriptor file(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    ::dup2(file.get(), STDERR_FILENO);
+    log::set_level(log::Level::warning);
+  }
+  CapturedLog(const CapturedLog&) = delete;
+  CapturedLog& operator=(const CapturedLog&) = delete;
+  ~CapturedLog() {
+    log::set_level(log::Level::off);
+    ::dup2(original_.get(), STDERR_FILENO);
+  }
+
+  std::string text() const { return *read_file(path_, std::size_t{1} << 20U); }
+
+ private:
+  Scratch scratch_;
+  std::string path_ = scratch_ / "log";
+  Descriptor original_{::dup(STDERR_FILENO)};
+};
+
+TEST_CASE("what a stranger says is logged as a stranger's, on one line, and only so often") {
+  const CapturedLog captured;
+  Call call({.max_warnings = 3, .warning_period = 1h});
+  const msg::Identity eve = found_fleet("eve");
+  for (int i = 0; i < 8; ++i) {
+    RawCaller caller(call.ann.address());
+    caller.secure(eve);
+    caller.say({.payload = msg::LinkRefusal{.message = fmt::format("news\n{}", i)}});
+    REQUIRE(caller.is_closed());
+  }
+  const std::string text = captured.text();
+  CHECK(mentions(text, {"a stranger at 127.0.0.1 says: news?0", "more are left out"}));
+  CHECK(std::count(text.begin(), text.end(), '\n') == 4);
+
+  call.caller.secure(call.bob);
+  call.caller.say({.payload = msg::LinkRefusal{.message = "no"}});
+  REQUIRE(call.caller.is_closed());
+  CHECK(mentions(captured.text(), {"bob says: no"}));
 }
 
 }  // namespace

@@ -53,8 +53,8 @@ LinkedMember::LinkedMember(msg::Identity identity, const LinkSettings& settings,
   home_->identity.incarnation = std::max<std::uint64_t>(home_->identity.incarnation, 1);
   home_->address = local_endpoint(listener->get()).text();
   home_->listener = std::move(*listener);
-  home_->on_displaced = [this](const std::string& why) {
-    deliver({.payload = failure("{}", why)});
+  home_->on_displaced = [this](const std::string& why, bool is_copy) {
+    deliver({.tag = is_copy ? 1U : 0U, .payload = failure("{}", why)});
   };
   site_ = runtime_->add_site(id(), [this, settings](const Address& at) -> std::unique_ptr<Actor> {
     if (at.role == Role::link) return std::make_unique<Link>(home_, settings);
@@ -133,6 +133,19 @@ void RawCaller::secure(const msg::Identity& identity) {
 void RawCaller::write_securely(ByteView plain) {
   REQUIRE(session_.value().send(plain));
   write(session_.value().take_output());
+}
+
+bool RawCaller::try_writing_securely(ByteView plain) {
+  REQUIRE(session_.value().send(plain));
+  const Bytes bytes = session_.value().take_output();
+  for (ByteView rest = bytes; !rest.empty();) {
+    pollfd wanted{.fd = socket_.get(), .events = POLLOUT};
+    REQUIRE(::poll(&wanted, 1, static_cast<int>(to_ms(link_patience))) == 1);
+    const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0) return false;
+    rest = rest.subspan(static_cast<std::size_t>(sent));
+  }
+  return true;
 }
 
 void RawCaller::say(Envelope mail) {

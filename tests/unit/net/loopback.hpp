@@ -36,7 +36,7 @@ class LinkedMember {
   void restart_link();
 
   /// Waits for the oldest mail of a type to the roster or the desk. The reason for which the member
-  /// is displaced comes as a Failure.
+  /// is displaced comes as a Failure, whose tag is 1 if its folder has proved to be a copy.
   template <Message T>
   Envelope await_mail() {
     auto mail = take(kind_of<T>, link_patience);
@@ -69,6 +69,8 @@ class RawCaller {
   void write(ByteView bytes) const;
   void secure(const msg::Identity& identity);
   void write_securely(ByteView plain);
+  /// False once the link has closed the connection.
+  bool try_writing_securely(ByteView plain);
   void say(Envelope mail);
   /// The next frame's payload; an empty one once the link has closed the connection.
   Payload hear();
