@@ -53,7 +53,7 @@ void Desk::receive(const Envelope& mail, Context& context) {
     return;
   }
   dispatch<msg::Ask, msg::FleetView, msg::Tick, msg::Exited, msg::DeskStart>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
 }
 
 void Desk::on(const msg::DeskStart& start, Context& context) {

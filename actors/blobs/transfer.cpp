@@ -11,7 +11,7 @@ namespace mesh {
 void Transfer::receive(const Envelope& mail, Context& context) {
   dispatch<msg::BlobChunk, msg::Done, msg::Tick, msg::BlobBusy, msg::BlobHere, msg::Failure,
            msg::FleetView, msg::Exited, msg::TransferStart>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (has_view_ && !attempt_ && !ended_) proceed(context);
 }
 

@@ -45,7 +45,8 @@ void Replica::receive(const Envelope& envelope, Context& context) {
 bool Replica::receive_own(const Payload& payload, Context& context) {
   return dispatch<msg::ReplicaTimer, msg::Persisted, msg::SpanRows, msg::Candidates,
                   msg::SnapshotChunk, msg::SnapshotProgress, msg::PersistStalled,
-                  msg::ReplicaStart>(payload, [&](auto one) { on(std::move(one), context); });
+                  msg::ReplicaStart>(
+      payload, [&](auto&& one) { on(std::forward<decltype(one)>(one), context); });
 }
 
 void Replica::on(const msg::ReplicaStart& start, Context& context) {

@@ -93,6 +93,7 @@ void ViewFile::close_aside() {
       std::thread([file = std::move(file_)] {}).detach();
     } catch (const std::system_error&) {
       // With no thread to be had, the file has been closed here.
+      return;
     }
   }
   file_.reset();

@@ -19,7 +19,7 @@ void Roster::receive(const Envelope& mail, Context& context) {
   dispatch<msg::RosterHeartbeat, msg::Tick, msg::RosterStart, msg::Exited, msg::Leadership,
            msg::PeerConnected, msg::PeerRefused, msg::RosterPull, msg::RosterRecords, msg::Rows,
            msg::Done, msg::Failure, msg::NotLeader, msg::WatchFleet, msg::MembersQuery>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
 }
 
 void Roster::on(msg::RosterStart start, Context& context) {

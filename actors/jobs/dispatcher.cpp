@@ -34,7 +34,9 @@ std::optional<std::string> unusable_everywhere(const Board& board, const OpenJob
 }  // namespace
 
 void Dispatcher::receive(const Envelope& mail, Context& context) {
-  const auto handle = [&](auto message) { on(std::move(message), context); };
+  const auto handle = [&](auto&& message) {
+    on(std::forward<decltype(message)>(message), context);
+  };
   // News from the job book that comes before its answer was meant for an earlier term.
   const bool handled =
       knows_jobs_ &&

@@ -138,7 +138,9 @@ void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& c
   if (owner == shop_.owners.end()) return;
   HeldJob& job = jobs_.at(owner->second);
   dispatch<msg::WorkerResults, msg::WorkerTrimmed, msg::WorkerReady, msg::WorkerRefused,
-           msg::Exited>(payload, [&](auto message) { job.on(key, std::move(message), context); });
+           msg::Exited>(payload, [&](auto&& message) {
+    job.on(key, std::forward<decltype(message)>(message), context);
+  });
 }
 
 void Executor::from_blobs(const Payload& answer, Context& context) {

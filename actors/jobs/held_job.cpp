@@ -178,7 +178,8 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
   std::map<LeaseId, std::size_t> told;
   for (auto& [id, lease] : leases_) {
     // One that has ended is named at each tick for as long as its processes last.
-    if (!(std::exchange(lease.changed, false) && !lease.ended) && !all) continue;
+    const bool has_news = std::exchange(lease.changed, false) && !lease.ended;
+    if (!has_news && !all) continue;
     told[id] = states.size();
     msg::LeaseState& state = states.emplace_back(lease.state);
     state.slots = static_cast<std::uint32_t>(slots_);

@@ -50,7 +50,8 @@ void JobBook::restored(Context& /*context*/) {
 std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying) {
   std::optional<Payload> answer;
   dispatch<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob, msg::RetryJob,
-           msg::ForgetJob>(command, [&](auto one) { answer = on(std::move(one), applying); });
+           msg::ForgetJob>(
+      command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
   return answer;
 }
 

@@ -83,7 +83,7 @@ class Page {
 
 void Reader::receive(const Envelope& mail, Context& context) {
   dispatch<msg::ReadResults, msg::Rows, msg::Failure>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
 }
 
 void Reader::on(msg::ReadResults plan, Context& context) {

@@ -42,7 +42,7 @@ constexpr std::uint64_t hand_over_timer = 2;
 
 void Supervisor::receive(const Envelope& mail, Context& context) {
   dispatch<msg::NodeStart, msg::Leadership, msg::Exited, msg::StopMember, msg::Done, msg::Tick>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
 }
 
 void Supervisor::on(msg::NodeStart start, Context& context) {

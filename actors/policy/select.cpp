@@ -84,12 +84,12 @@ Truth evaluate(const Condition& condition, const Subject& subject) {
 }
 
 /// The smallest part that by itself makes the whole what it is.
-const Condition& blamed(const Condition& condition, Truth truth, const Subject& subject) {
-  if (condition.kind != Kind::all_of || condition.negated) return condition;
+const Condition* blamed(const Condition& condition, Truth truth, const Subject& subject) {
+  if (condition.kind != Kind::all_of || condition.negated) return &condition;
   for (const Condition& part : condition.parts) {
     if (evaluate(part, subject) == truth) return blamed(part, truth, subject);
   }
-  return condition;
+  return &condition;
 }
 
 std::string fact_of(const Operand& operand, const Subject& subject) {
@@ -122,7 +122,7 @@ std::string why_not(std::string_view expression, const Subject& subject) {
   if (!whole) return whole.error().message;
   const Truth truth = evaluate(*whole, subject);
   if (truth == Truth::yes) return {};
-  const Condition& part = blamed(*whole, truth, subject);
+  const Condition& part = *blamed(*whole, truth, subject);
   std::string why =
       fmt::format("--select needs {}", expression.substr(part.first, part.end - part.first));
   std::vector<std::string> facts;

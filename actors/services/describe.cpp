@@ -9,7 +9,9 @@ using State = msg::ServiceState;
 
 std::pair<State, std::string> state_by(const msg::InstanceReport& report,
                                        const msg::Instance& instance, bool granted) {
-  const auto unless_said = [&](std::string why) { return report.why.empty() ? why : report.why; };
+  const auto unless_said = [&](const std::string& why) {
+    return report.why.empty() ? why : report.why;
+  };
   const std::uint16_t port = spec_of(instance).port;
   switch (report.phase) {
     case msg::Phase::running:

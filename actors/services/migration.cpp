@@ -20,7 +20,7 @@ const msg::InstanceReport* report_on(InstanceId instance, const msg::Checkin& ch
 
 void Migration::receive(const Envelope& mail, Context& context) {
   dispatch<msg::Checkin, msg::Tick, msg::Exited, msg::MigrationStart>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (!ending_) {
     alarm_.set(progress_at_ + patience(), context);
     return;

@@ -25,7 +25,8 @@ bool is_news(const msg::InstanceReport& report, const msg::InstanceReport& befor
 void Reconciler::receive(const Envelope& mail, Context& context) {
   dispatch<msg::Tick, msg::Permit, msg::InstanceReport, msg::TransferReport, msg::Orders,
            msg::FleetView, msg::Exited, msg::ReconcilerStart, msg::StopMember, msg::Rows,
-           msg::Done>(mail.payload, [&](auto message) { on(std::move(message), context); });
+           msg::Done>(
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   Instant due = part(context);
   due = std::min(due, keep_notes(context));
   if (notes_read_ && leader_ != MemberId::none) {

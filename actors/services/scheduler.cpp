@@ -27,7 +27,8 @@ void Scheduler::receive(const Envelope& mail, Context& context) {
   } else {
     dispatch<msg::Checkin, msg::Tick, msg::ServiceNews, msg::EndMove, msg::Exited, msg::Loads,
              msg::FleetView, msg::JobGrants, msg::BlobHere, msg::DescribeServices,
-             msg::SchedulerStart>(payload, [&](auto message) { on(std::move(message), context); });
+             msg::SchedulerStart>(
+        payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   }
   if (!knows_fleet_) return;
   send_orders(context);
@@ -178,9 +179,9 @@ void Scheduler::on(const msg::JobGrants& grants, Context& context) {
   }
 }
 
-void Scheduler::on(msg::EndMove ending, Context& context) {
+void Scheduler::on(const msg::EndMove& ending, Context& context) {
   if (!chart_.table.moves.contains(ending.move)) return;
-  endings_.try_emplace(ending.move, std::move(ending));
+  endings_.try_emplace(ending.move, ending);
   // A service stands still until this is committed, so it does not wait for a pass.
   follow_moves(context);
 }

@@ -28,7 +28,7 @@ class Scheduler final : public Actor {
   void on(const msg::SchedulerStart& start, Context& context);
   void on(const msg::ServiceNews& news, Context& context);
   void on(const msg::JobGrants& grants, Context& context);
-  void on(msg::EndMove ending, Context& context);
+  void on(const msg::EndMove& ending, Context& context);
   void on(const msg::Exited& exited, Context& context);
   void on(msg::DescribeServices question, Context& context);
   void on(const msg::Tick& tick, Context& context);

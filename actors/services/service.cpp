@@ -15,7 +15,9 @@ constexpr std::size_t max_reason_bytes = 1024;
 }  // namespace
 
 void Service::receive(const Envelope& mail, Context& context) {
-  const auto handle = [&](auto message) { on(std::move(message), context); };
+  const auto handle = [&](auto&& message) {
+    on(std::forward<decltype(message)>(message), context);
+  };
   if (!dispatch<msg::RoutedCall, msg::ChannelData, msg::ChannelAck>(mail.payload, handle) &&
       !dispatch<msg::ServiceStart, msg::Tick, msg::Exited, msg::ServiceDismissed>(mail.payload,
                                                                                   handle) &&

@@ -23,7 +23,7 @@ msg::Answer wrap(const Payload& answer) {
 void Switchboard::receive(const Envelope& mail, Context& context) {
   dispatch<msg::CallService, msg::RoutedAnswer, msg::Tick, msg::ServiceGone, msg::ServiceRoute,
            msg::Failure, msg::FleetView, msg::SwitchboardStart>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (!names_.empty()) alarm_.set(context.now() + service_settings.switchboard_tick, context);
 }
 
@@ -76,9 +76,8 @@ void Switchboard::on(msg::RoutedAnswer answer, Context& context) {
   Line& line = lines_.at(name->second);
   Call& call = line.calls.at(answer.serial);
   if (!call.sent_to.contains(context.sender().member)) return;
-  finish(call,
-         answer.refused ? Payload{failure("{}", as_text(answer.bytes))}
-                        : Payload{msg::CallAnswer{.bytes = std::move(answer.bytes)}},
+  const msg::CallAnswer said{.bytes = std::move(answer.bytes)};
+  finish(call, answer.refused ? Payload{failure("{}", as_text(said.bytes))} : Payload{said},
          context);
   if (answer.serial == line.calls.begin()->first) {
     line.retries = 0;

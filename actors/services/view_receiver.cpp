@@ -103,7 +103,8 @@ void ViewReceiver::proceed(Context& context) {
 bool ViewReceiver::is_ready_to_finish() {
   const std::uint64_t bytes = std::exchange(round_bytes_, 0);
   const std::uint64_t before = std::exchange(last_round_bytes_, bytes);
-  return bytes <= service_settings.final_round_bytes || ++rounds_ >= service_settings.max_rounds ||
+  ++rounds_;
+  return bytes <= service_settings.final_round_bytes || rounds_ >= service_settings.max_rounds ||
          (rounds_ > 1 && bytes >= before);
 }
 

@@ -13,6 +13,7 @@ constexpr Duration time_to_recover = 30min;
 
 std::vector<Harm> all_harms() {
   std::vector<Harm> harms;
+  harms.reserve(harm_count);
   for (std::size_t i = 0; i < harm_count; ++i) harms.push_back(static_cast<Harm>(i));
   return harms;
 }

@@ -83,7 +83,9 @@ Result<> call_once(const Invocation& call, msg::CallService& request, std::strin
   }
   const std::string_view said = as_text(answer->bytes);
   if (call.wants_json()) {
-    call.console.print(to_json(Record{{"answer", std::string{said}}}));
+    Record record{{"answer", std::string{said}}};
+    if (!is_utf8(said)) record.push_back({"answer_hex", to_hex(said)});
+    call.console.print(to_json(record));
   } else {
     call.console.print(said);
     if (!said.ends_with('\n')) call.console.print("\n");
