@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "base/boot_time.hpp"
-#include "base/eager_wait.hpp"
 #include "base/units.hpp"
 #include "exec/processes.hpp"
 #include "exec/view_chunk.hpp"
@@ -178,7 +177,6 @@ class ProgramService {
     for (const Instant end = now_ + slice; !calls_.empty() && may_run() && now_ < end;) {
       msg::RunnerAnswer answer = program_.call(calls_.front());
       calls_.pop_front();
-      has_answered_ = true;
       ++measured_.calls;
       measured_.call_ns += lap_ns();
       answer.late = now_ >= copy_.permit();
@@ -243,11 +241,7 @@ class ProgramService {
       const Duration left = std::clamp<Duration>(until - now_, 0s, 1h);
       const timespec timeout{left / 1s, (left % 1s).count()};
       pollfd socket{copy_.channel.descriptor(), POLLIN, 0};
-      const bool expects_call = std::exchange(has_answered_, false) && left > 1ms;
-      if (!(expects_call && eager_.catches(socket)) &&
-          ::ppoll(&socket, 1, &timeout, nullptr) <= 0) {
-        return;
-      }
+      if (::ppoll(&socket, 1, &timeout, nullptr) <= 0) return;
     } else {
       send_news_if_due();
     }
@@ -263,9 +257,6 @@ class ProgramService {
   /// Of the RunnerRuns that wait for a permit.
   std::vector<std::uint64_t> run_tags_;
   std::deque<msg::RunnerCall> calls_;
-  /// Since it last waited.
-  bool has_answered_ = false;
-  EagerWait eager_;
   /// Read anew after all that may take time, since the permit is checked against it.
   Instant now_ = boot_time();
   std::optional<Instant> last_step_;

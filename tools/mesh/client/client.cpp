@@ -72,7 +72,7 @@ Result<Payload> Client::deliver(const Payload& ask, const Asking& asking) {
       if (!deadline) deadline = now() + settings_.absence;
       if (const auto made = connect(*deadline); !made) return made.error();
     }
-    auto reply = round_trip(ask, asking);
+    auto reply = round_trip(ask, asking.patience.value_or(settings_.answer));
     if (!reply) return reply.error();
     if (std::optional<Payload>& payload = *reply; payload) return std::move(*payload);
     disconnect();
@@ -125,8 +125,7 @@ Result<> Client::autostart() {
   return starts_ == start_tries && !is_held(place_.folder) ? started : Result<>{};
 }
 
-Result<std::optional<Payload>> Client::round_trip(const Payload& ask, const Asking& asking) {
-  const Duration patience = asking.patience.value_or(settings_.answer);
+Result<std::optional<Payload>> Client::round_trip(const Payload& ask, Duration patience) {
   Bytes frame;
   append_frame(
       frame, {.from = local(Role::client), .to = local(Role::desk), .tag = ++tag_, .payload = ask});
@@ -145,9 +144,7 @@ Result<std::optional<Payload>> Client::round_trip(const Payload& ask, const Aski
     if (!unsent.empty()) news.events = POLLIN | POLLOUT;
     // An interrupt that comes just before the call is seen within a second.
     const Duration wait = std::min<Duration>(deadline - now() + 1ms, 1s);
-    const bool caught = asking.quick && eager_.catches(news);
-    if (!caught && ::poll(&news, 1, static_cast<int>(to_ms(wait))) <= 0) continue;
-    if (news.revents == POLLOUT) continue;
+    if (::poll(&news, 1, static_cast<int>(to_ms(wait))) <= 0 || news.revents == POLLOUT) continue;
     if (!receive()) return std::optional<Payload>{};
     auto answer = take_answer();
     if (!answer) disconnect();

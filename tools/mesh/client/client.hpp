@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/eager_wait.hpp"
 #include "base/frame.hpp"
 #include "client/local_member.hpp"
 #include "show/console.hpp"
@@ -27,8 +26,6 @@ struct Asking {
   bool outwait_stale_refusal = false;
   /// A repeat would take effect again, so a connection that breaks ends the request.
   bool at_most_once = false;
-  /// The answer may come sooner than a sleeping CPU wakes.
-  bool quick = false;
 };
 
 class Client {
@@ -61,7 +58,7 @@ class Client {
   Result<> connect(Instant deadline);
   Result<> autostart();
   /// Nothing when the connection breaks.
-  Result<std::optional<Payload>> round_trip(const Payload& ask, const Asking& asking);
+  Result<std::optional<Payload>> round_trip(const Payload& ask, Duration patience);
   Result<std::optional<Payload>> take_answer();
   bool receive();
   bool has_hung_up() const;
@@ -77,7 +74,6 @@ class Client {
   FrameReader frames_;
   std::uint64_t tag_ = 0;
   std::uint64_t breaks_ = 0;
-  EagerWait eager_;
   int starts_ = 0;
   bool answered_ = false;
   bool stale_ = false;

@@ -72,7 +72,7 @@ Result<> call_once(const Invocation& call, msg::CallService& request, std::strin
   const Duration patience = from_ms(request.patience_ms);
   const Instant began = now();
   const auto answer = call.client.ask<msg::CallAnswer>(
-      request, {.patience = patience + answer_margin, .at_most_once = true, .quick = true});
+      request, {.patience = patience + answer_margin, .at_most_once = true});
   if (!answer) {
     Error error = answer.error();
     if (error.fault == Fault::unavailable && call.arguments.has("timeout") &&
