@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::size_t header_bytes = sizeof(std::uint32_t);
 
-/// A buffer that one large frame grew is given back, so an idle connection stays small.
-constexpr std::size_t kept_capacity_bytes = std::size_t{1} << 20U;
+/// A buffer that one large frame grew is given back, so an idle connection stays small. One that
+/// has doubled to hold a chunk of 1 MiB is kept, or each chunk of a stream would be copied again.
+constexpr std::size_t kept_capacity_bytes = std::size_t{9} << 18U;
 
 /// Kept ahead of the first header, so that the frame behind it can be read where it lies.
 constexpr std::size_t lead_bytes = alignof(std::uint64_t) - header_bytes;
