@@ -27,6 +27,16 @@ BEGIN {
 # Those of enums have no other declaration.
 /^const flatbuffers::TypeTable .* \{$/ { print substr($0, 1, length($0) - 2) ";" > HEADER }
 
+# flatc's unpacking copies bytes one by one, and each nested table once more for every level.
+match($0, /\.resize\(_e->size\(\)\); std::copy\(_e->begin\(\), _e->end\(\), [^;]*;/) {
+  $0 = substr($0, 1, RSTART) "assign(_e->data(), _e->data() + _e->size());" \
+       substr($0, RSTART + RLENGTH)
+}
+match($0, /\*std::unique_ptr<[^;]*/) {
+  $0 = substr($0, 1, RSTART - 1) "std::move(" substr($0, RSTART, RLENGTH) ")" \
+       substr($0, RSTART + RLENGTH)
+}
+
 { print > (to == "" ? HEADER : to) }
 
 /^\};?$/ { to = "" }

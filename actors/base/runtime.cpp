@@ -36,6 +36,8 @@ struct ThreadedConfig : caf::actor_system_config {
     set("scheduler.policy", caf::atom("sharing"));
     set("scheduler.max-threads", threads);
     set("scheduler.max-throughput", messages_per_turn);
+    // Otherwise what a message sets off waits for one more read, which nearly always finds nothing.
+    set("middleman.max-consecutive-reads", std::size_t{1});
     // These serve CAF's own network protocol, which is never opened.
     set("middleman.attach-utility-actors", true);
     set("middleman.workers", std::size_t{0});

@@ -12,8 +12,10 @@ namespace {
 
 using caf::io::connection_handle;
 
-/// CAF clears a buffer of this size for every read, so larger is not faster.
-constexpr std::size_t read_bytes = std::size_t{64} << 10U;
+/// CAF clears the whole buffer for every read. So it is small until a read fills it, and even then
+/// larger than this is not faster.
+constexpr std::size_t small_read_bytes = std::size_t{4} << 10U;
+constexpr std::size_t large_read_bytes = std::size_t{64} << 10U;
 
 class SocketShell final : public Shell<caf::io::broker>, private Sockets {
  public:
@@ -32,6 +34,8 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
           const Connection connection = named(data.handle);
           if (connection == Connection::none) return;
           const ByteView bytes = as_bytes({data.buf.data(), data.buf.size()});
+          expect(data.handle,
+                 bytes.size() < small_read_bytes ? small_read_bytes : large_read_bytes);
           step({}, [&](Context& context) { owner().on_data(connection, bytes, context); });
         },
         [this](const caf::io::data_transferred_msg& sent) {
@@ -67,8 +71,12 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
     open_[last_] = {handle};
     names_[handle.id()] = last_;
     ack_writes(handle, true);
-    configure_read(handle, caf::io::receive_policy::at_most(read_bytes));
+    expect(handle, small_read_bytes);
     return last_;
+  }
+
+  void expect(connection_handle handle, std::size_t bytes) {
+    configure_read(handle, caf::io::receive_policy::at_most(bytes));
   }
 
   void forget(Connection connection) {

@@ -132,6 +132,7 @@ std::string shell_word(std::string_view text) {
 }
 
 void append_csv_cell(std::string& line, std::string_view text) {
+  if (text.empty()) return;
   const bool quoted = text.find_first_of(",;\t\"\r\n") != npos || trimmed(text) != text;
   if (quoted) line += '"';
   if (is_formula(text)) line += '\'';
