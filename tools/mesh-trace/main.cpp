@@ -50,7 +50,7 @@ Result<> perform(Words words, Console& console) {
     console.print_error(overview());
     return bad_input("the command is missing");
   }
-  const std::string name = *named;
+  const std::string name = std::move(*named);
   words.erase(named);
   if (name == "help" || name == "--help" || name == "-h") {
     console.print(overview());

@@ -131,6 +131,7 @@ class Host {
   void set_up() {
     if (program_.setup == nullptr) return;
     std::vector<mesh_bytes> columns;
+    columns.reserve(job_.spec.columns.size());
     for (const std::string& name : job_.spec.columns) columns.push_back({name.data(), name.size()});
     std::array<char, max_why_bytes + 1> error{};
     const mesh_setup setup{.size = sizeof(mesh_setup),

@@ -49,6 +49,7 @@ Spawned spawn(const SpawnRequest& request) {
   if (!lifeline.open()) return {.error = errno};
   // The child shares this memory until it has called exec.
   volatile int error = 0;
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): the child makes only system calls, and then execs.
   const pid_t id = ::vfork();
   if (id == 0) {
     become(request, lifeline);

@@ -9,9 +9,9 @@
 namespace mesh::test {
 namespace {
 
-const nlohmann::json& expect(const nlohmann::json& value, bool holds, const std::string& what) {
-  if (!holds) throw std::runtime_error("expected " + what + ", and found " + value.dump());
-  return value;
+const nlohmann::json& expect(const nlohmann::json* value, bool holds, const std::string& what) {
+  if (!holds) throw std::runtime_error("expected " + what + ", and found " + value->dump());
+  return *value;
 }
 
 }  // namespace
@@ -35,12 +35,12 @@ bool Json::has(const std::string& field) const {
 }
 
 Json Json::operator[](const std::string& field) const {
-  return Json{{value_, &expect(*value_, has(field), "the field " + field).at(field)}};
+  return Json{{value_, &expect(value_.get(), has(field), "the field " + field).at(field)}};
 }
 
 std::vector<Json> Json::elements() const {
   std::vector<Json> values;
-  for (const nlohmann::json& value : expect(*value_, value_->is_array(), "an array")) {
+  for (const nlohmann::json& value : expect(value_.get(), value_->is_array(), "an array")) {
     values.push_back(Json{{value_, &value}});
   }
   return values;
@@ -51,19 +51,19 @@ bool Json::is_null() const {
 }
 
 bool Json::flag() const {
-  return expect(*value_, value_->is_boolean(), "true or false").get<bool>();
+  return expect(value_.get(), value_->is_boolean(), "true or false").get<bool>();
 }
 
 std::int64_t Json::number() const {
-  return expect(*value_, value_->is_number_integer(), "an integer").get<std::int64_t>();
+  return expect(value_.get(), value_->is_number_integer(), "an integer").get<std::int64_t>();
 }
 
 double Json::real() const {
-  return expect(*value_, value_->is_number(), "a number").get<double>();
+  return expect(value_.get(), value_->is_number(), "a number").get<double>();
 }
 
 std::string Json::text() const {
-  return expect(*value_, value_->is_string(), "a string").get<std::string>();
+  return expect(value_.get(), value_->is_string(), "a string").get<std::string>();
 }
 
 std::string Json::dump() const {

@@ -42,6 +42,7 @@ ReadBlob reader_of(const std::string& blob) {
 TEST_CASE("a list gives back every item, held whole or read in parts") {
   for (const std::size_t count : {0, 1, 4096, 9000}) {
     std::vector<Cells> items;
+    items.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
       items.emplace_back(index % 3 + 1, std::string(index % 50, '\0') + std::to_string(index));
     }

@@ -34,7 +34,7 @@ class FakeMember {
 
   template <Message Request>
   void on(std::function<Payload(const Request&)> script) {
-    scripts_[kind_of<Request>] = [script](const Bytes& body) {
+    scripts_[kind_of<Request>] = [script = std::move(script)](const Bytes& body) {
       return script(decode<Request>(body).value_or(Request{}));
     };
   }

@@ -56,6 +56,7 @@ class FailureSummary {
   void print(Console& console) const {
     for (const Group& group : groups_) {
       std::vector<std::string> items;
+      items.reserve(group.lowest.size() + 1);
       for (const std::uint64_t item : group.lowest) items.push_back(std::to_string(item));
       if (group.count > items.size()) items.emplace_back("...");
       const std::string which = group.count == 1

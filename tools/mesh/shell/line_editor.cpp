@@ -115,7 +115,7 @@ class Editor final : public LineEditor {
       write("\n");
       return last_signal == SIGINT ? std::optional{std::string{}} : std::nullopt;
     }
-    const std::string line = joined(words_of(typed), " ");
+    std::string line = joined(words_of(typed), " ");
     if (!line.empty()) {
       remember(H_ENTER, line.c_str());
       remember(H_SAVE, history_path_.c_str());
