@@ -18,10 +18,10 @@ class Service final : public Relay {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(assignment_, member_name_, arch_, stage_, program_, checkpoint_file_, has_runner_,
-             motion_, permit_until_, stop_by_, retry_at_, started_, short_lives_, held_for_, round_,
-             round_asker_, transfer_, source_stopped_, storing_, store_at_, stores_, parking_,
-             for_good_, draft_, awaits_blobs_, calls_, channels_, measured_, measured_at_, report_,
-             reported_, gone_, leave_at_, alarm_)
+             motion_, permit_until_, stop_by_, retry_at_, started_, lived_, short_lives_, held_for_,
+             round_, round_asker_, transfer_, source_stopped_, storing_, store_at_, stores_,
+             parking_, for_good_, draft_, awaits_blobs_, calls_, channels_, measured_, measured_at_,
+             report_, reported_, gone_, leave_at_, alarm_)
 
  private:
   enum class Stage : std::uint8_t { fetching, loading, awaiting_view, restoring, loaded, ended };
@@ -92,6 +92,9 @@ class Service final : public Relay {
   /// Of a fetch, or of a command that has ended.
   Instant retry_at_;
   Instant started_;
+  /// How long a command had run before `started_` without ending by itself. Checkpoints may stop it
+  /// too often for any one run to count as long.
+  Duration lived_{};
   unsigned short_lives_ = 0;
 
   /// It has stopped for this move, and stays so until its orders name the move no more.

@@ -60,6 +60,7 @@ void Service::on(const msg::RunnerDown& down, Context& context) {
   const Duration wait = backed_off(service_settings.first_restart_wait, short_lives_++,
                                    service_settings.longest_restart_wait);
   retry_at_ = context.now() + wait;
+  lived_ = {};
   ++report_.restarts;
   report_.why = fmt::format("its command ended ({}); it starts again after {}", down.why,
                             format_duration(wait));
@@ -110,6 +111,7 @@ Instant Service::start_or_stop(Context& context) {
   const bool still = should_stand_still();
   channels_.feed(runner(), false, context);
   if (still && (motion_ == Motion::starting || motion_ == Motion::running)) {
+    if (motion_ == Motion::running) lived_ += now - started_;
     motion_ = Motion::stopping;
     stop_by_ = now + from_ms(work_of(spec()).grace_ms) + service_settings.stop_patience;
     context.send(runner(), msg::RunnerFreeze{});
@@ -129,7 +131,7 @@ Instant Service::start_or_stop(Context& context) {
   } else if (motion_ != Motion::stopped && permitted) {
     calls_.feed(runner(), context);
     channels_.feed(runner(), true, context);
-    if (short_lives_ > 0 && now - started_ >= service_settings.short_life) {
+    if (short_lives_ > 0 && lived_ + (now - started_) >= service_settings.short_life) {
       short_lives_ = 0;
       report_.why.clear();
     }

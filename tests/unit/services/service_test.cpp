@@ -194,6 +194,31 @@ TEST_CASE("a command that keeps ending waits twice as long each time, and is rep
   CHECK(copy.stage.take_all<msg::InstanceReport>().back()->phase == msg::Phase::failing);
 }
 
+TEST_CASE("a failing command recovers, though checkpoints stop it every few seconds") {
+  Copy copy;
+  copy.run();
+  for (const Duration wait : {100ms, 200ms, 400ms, 800ms}) {
+    copy.stage.give(msg::RunnerDown{.why = "exit code 1"});
+    copy.stage.pass(wait);
+    copy.run();
+  }
+  copy.assignment.instance[0].spec[0].checkpoint_every_ms = 3000;
+  copy.stage.give(copy.assignment);
+  for (int checkpoint = 0; checkpoint < 4; ++checkpoint) {
+    REQUIRE(copy.stage.take_all<msg::InstanceReport>().back()->phase == msg::Phase::failing);
+    copy.stage.pass(3s);
+    copy.stage.take<msg::RunnerFreeze>();
+    copy.stage.give(msg::RunnerFrozen{});
+    copy.stage.give(msg::RunnerSaved{.path = "spool/1"});
+    copy.stage.give(msg::BlobHere{.hash = "ab"});
+    copy.stage.give(msg::BlobSecured{.hash = "ab"});
+    copy.run();
+    copy.assignment.checkpoint = {{.hash = "ab"}};
+    copy.stage.give(copy.assignment);
+  }
+  CHECK(copy.stage.take_all<msg::InstanceReport>().back()->phase == msg::Phase::running);
+}
+
 TEST_CASE("a copy that is undeployed reports its end only with its view stored") {
   Copy copy;
   copy.run();
