@@ -74,7 +74,7 @@ void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& vi
   if (!detail) return;
   Siting siting(chart);
   const Party party = service->instance.empty() ? Party{service} : siting.party_of(*service);
-  for (Site& site : siting.judge_all(party)) view.verdicts.push_back(std::move(site.verdict));
+  for (Prospect& site : siting.judge_all(party)) view.verdicts.push_back(std::move(site.verdict));
   for (const auto& [member, measured] : chart.watches.at(view.id).measured) {
     if (now < measured.at + service_settings.performance_memory) {
       view.performance.push_back(measured.performance);

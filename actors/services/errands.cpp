@@ -8,12 +8,12 @@
 namespace mesh {
 namespace {
 
-bool has_eligible(const std::vector<Site>& sites) {
+bool has_eligible(const std::vector<Prospect>& sites) {
   return !sites.empty() && sites.front().verdict.eligible;
 }
 
-bool any_unheard(const std::vector<Site>& sites) {
-  return std::any_of(sites.begin(), sites.end(), [](const Site& site) { return site.unheard; });
+bool any_unheard(const std::vector<Prospect>& sites) {
+  return std::any_of(sites.begin(), sites.end(), [](const Prospect& site) { return site.unheard; });
 }
 
 std::string scored(const msg::Verdict& verdict) {
@@ -31,7 +31,7 @@ void Pass::place(const msg::ServiceRecord& service) {
   // Where it can, it goes where those of its group that have no place yet could follow.
   Party waiting = siting_.group_of(service);
   std::erase_if(waiting, [](const auto* one) { return !one->instance.empty(); });
-  std::vector<Site> sites = siting_.judge_all(waiting);
+  std::vector<Prospect> sites = siting_.judge_all(waiting);
   if (!has_eligible(sites) && waiting.size() > 1) sites = siting_.judge_all({&service});
   if (has_eligible(sites)) {
     const msg::Verdict& best = sites.front().verdict;
@@ -67,7 +67,7 @@ void Pass::run_errand(const msg::ServiceRecord& service, const msg::InstanceRepo
     return;
   }
   if (service.errand == msg::Errand::deploy) {
-    const Site site = siting_.judge({&service}, here);
+    const Prospect site = siting_.judge({&service}, here);
     const msg::Instance& instance = service.instance.front();
     // What has just been placed is not judged again: its own load may have made it fail --select.
     const bool misplaced = !site.verdict.eligible && raw(instance.id) < service.ticket;
@@ -84,13 +84,13 @@ void Pass::run_errand(const msg::ServiceRecord& service, const msg::InstanceRepo
   }
 }
 
-void Pass::redeploy(const msg::ServiceRecord& service, const Site& here) {
+void Pass::redeploy(const msg::ServiceRecord& service, const Prospect& here) {
   if (here.verdict.eligible) {
     begin_move({&service}, member_of(service), "to new content");
     return;
   }
   const Party party = siting_.party_of(service);
-  const std::vector<Site> sites = siting_.judge_all(party);
+  const std::vector<Prospect> sites = siting_.judge_all(party);
   if (any_unheard(sites)) return;
   if (has_eligible(sites)) {
     begin_move(party, sites.front().verdict.member, here.verdict.why);
@@ -103,7 +103,7 @@ void Pass::redeploy(const msg::ServiceRecord& service, const Site& here) {
 void Pass::move_as_asked(const msg::ServiceRecord& service, MemberId target,
                          const std::string& why) {
   const Party party = siting_.party_of(service);
-  const Site site = siting_.judge(party, target);
+  const Prospect site = siting_.judge(party, target);
   if (site.verdict.eligible) {
     begin_move(party, target, why);
   } else if (!site.unheard) {
@@ -112,22 +112,23 @@ void Pass::move_as_asked(const msg::ServiceRecord& service, MemberId target,
   }
 }
 
-std::vector<Site> Pass::meeting_places(const Party& group) {
-  std::vector<Site> sites = siting_.judge_all(group);
+std::vector<Prospect> Pass::meeting_places(const Party& group) {
+  std::vector<Prospect> sites = siting_.judge_all(group);
   // Its own member passes for a service that is pinned elsewhere, or is on a draining one.
-  for (Site& site : sites) {
+  for (Prospect& site : sites) {
     const MemberId member = site.verdict.member;
     if (station(member).record().mode != msg::Mode::draining) continue;
     site.verdict = {.member = member, .why = "draining"};
   }
-  const auto merit = [&](const Site& site) {
+  const auto merit = [&](const Prospect& site) {
     const MemberId member = site.verdict.member;
     const auto there = std::count_if(group.begin(), group.end(),
                                      [&](const auto* one) { return member_of(*one) == member; });
     return std::tuple{site.verdict.eligible, !owner_is_busy(station(member).view), there};
   };
-  std::stable_sort(sites.begin(), sites.end(),
-                   [&](const Site& one, const Site& other) { return merit(one) > merit(other); });
+  std::stable_sort(sites.begin(), sites.end(), [&](const Prospect& one, const Prospect& other) {
+    return merit(one) > merit(other);
+  });
   return sites;
 }
 
@@ -142,7 +143,7 @@ void Pass::reform_as_asked(const msg::ServiceRecord& service) {
     end_errand(service, fmt::format("{} has not joined it", name_of(*one)));
     return;
   }
-  const std::vector<Site> sites = meeting_places(group);
+  const std::vector<Prospect> sites = meeting_places(group);
   if (any_unheard(sites)) return;
   if (!has_eligible(sites)) {
     end_errand(service, "no member can take the whole group: " + siting_.reasons(sites));
@@ -173,9 +174,9 @@ void Pass::move_if_forced(const msg::ServiceRecord& service) {
 
 void Pass::move_to_best(const Party& party, const std::string& why, bool spare_busy) {
   const MemberId here = member_of(*party.front());
-  std::vector<Site> sites = siting_.judge_all(party);
-  std::erase_if(sites, [&](const Site& site) { return site.verdict.member == here; });
-  for (Site& site : sites) {
+  std::vector<Prospect> sites = siting_.judge_all(party);
+  std::erase_if(sites, [&](const Prospect& site) { return site.verdict.member == here; });
+  for (Prospect& site : sites) {
     const msg::MemberView& view = station(site.verdict.member).view;
     if (!spare_busy || !site.verdict.eligible || (load_is_known(view) && !owner_is_busy(view)))
       continue;
@@ -183,7 +184,7 @@ void Pass::move_to_best(const Party& party, const std::string& why, bool spare_b
                     .why = owner_is_busy(view) ? "wanted by its owner" : "its load is unknown"};
   }
   std::stable_partition(sites.begin(), sites.end(),
-                        [](const Site& site) { return site.verdict.eligible; });
+                        [](const Prospect& site) { return site.verdict.eligible; });
   if (!has_eligible(sites)) {
     for (const msg::ServiceRecord* service : party) {
       watch(*service).obstacle =

@@ -43,13 +43,13 @@ class Pass {
   // What must be placed or moved, in errands.cpp.
   void place(const msg::ServiceRecord& service);
   void run_errand(const msg::ServiceRecord& service, const msg::InstanceReport& report);
-  void redeploy(const msg::ServiceRecord& service, const Site& here);
+  void redeploy(const msg::ServiceRecord& service, const Prospect& here);
   void move_as_asked(const msg::ServiceRecord& service, MemberId target, const std::string& why);
   void reform_as_asked(const msg::ServiceRecord& service);
   void move_if_forced(const msg::ServiceRecord& service);
   void move_to_best(const Party& party, const std::string& why, bool spare_busy);
   /// The member that the group could gather on with the fewest moves.
-  std::vector<Site> meeting_places(const Party& group);
+  std::vector<Prospect> meeting_places(const Party& group);
 
   // What may be moved, in rebalance.cpp.
   void autoreform(const msg::ServiceRecord& service);

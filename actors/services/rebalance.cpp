@@ -57,7 +57,7 @@ void Pass::autoreform(const msg::ServiceRecord& service) {
   if (!chart_.table.scheduler.autoreform || std::any_of(group.begin(), group.end(), is_unsettled)) {
     return;
   }
-  for (const Site& site : meeting_places(group)) {
+  for (const Prospect& site : meeting_places(group)) {
     const MemberId target = site.verdict.member;
     if (site.unheard || !site.verdict.eligible || owner_is_busy(station(target).view)) return;
     const bool all_can_come = std::all_of(group.begin(), group.end(), [&](const auto* one) {
@@ -76,9 +76,9 @@ void Pass::seek_gain(const Party& party) {
   Watch& own = watch(*party.front());
   const auto since = std::exchange(own.gain_since, std::nullopt);
   if (station(here).lost() || !load_is_known(station(here).view)) return;
-  const Site present = siting_.judge(party, here);
-  const std::vector<Site> sites = siting_.judge_all(party);
-  const auto best = std::find_if(sites.begin(), sites.end(), [&](const Site& site) {
+  const Prospect present = siting_.judge(party, here);
+  const std::vector<Prospect> sites = siting_.judge_all(party);
+  const auto best = std::find_if(sites.begin(), sites.end(), [&](const Prospect& site) {
     const msg::MemberView& view = station(site.verdict.member).view;
     return site.verdict.eligible && site.verdict.member != here && load_is_known(view) &&
            !owner_is_busy(view);

@@ -75,7 +75,7 @@ std::size_t Siting::moves_at(MemberId member) const {
 }
 
 std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
-                                             const Station& station, Site& site) {
+                                             const Station& station, Prospect& site) {
   const msg::ServiceSpec& spec = spec_of(service);
   const MemberId member = station.record().id;
   const bool here = member_of(service) == member;
@@ -233,8 +233,8 @@ std::vector<msg::ScoreTerm> Siting::terms(const Party& party, const Station& sta
   return all;
 }
 
-Site Siting::judge(const Party& party, MemberId member) {
-  Site site{.verdict = {.member = member}};
+Prospect Siting::judge(const Party& party, MemberId member) {
+  Prospect site{.verdict = {.member = member}};
   const auto found = chart_.stations.find(member);
   if (found == chart_.stations.end() || !found->second.known()) {
     site.verdict.why = "is not in the fleet";
@@ -256,19 +256,19 @@ Site Siting::judge(const Party& party, MemberId member) {
   return site;
 }
 
-std::vector<Site> Siting::judge_all(const Party& party) {
-  std::vector<Site> sites;
+std::vector<Prospect> Siting::judge_all(const Party& party) {
+  std::vector<Prospect> sites;
   for (const auto& [member, station] : chart_.stations) {
     if (station.known()) sites.push_back(judge(party, member));
   }
-  std::stable_sort(sites.begin(), sites.end(), [](const Site& one, const Site& other) {
+  std::stable_sort(sites.begin(), sites.end(), [](const Prospect& one, const Prospect& other) {
     return std::tuple{one.verdict.eligible, one.verdict.score, one.banned} >
            std::tuple{other.verdict.eligible, other.verdict.score, other.banned};
   });
   return sites;
 }
 
-std::string Siting::reasons(const std::vector<Site>& sites) const {
+std::string Siting::reasons(const std::vector<Prospect>& sites) const {
   std::string text;
   for (std::size_t at = 0; at < std::min(sites.size(), listed_reasons); ++at) {
     text += fmt::format("{}{}: {}", at == 0 ? "" : "; ", chart_.name(sites[at].verdict.member),

@@ -13,7 +13,7 @@ namespace mesh {
 
 using Party = std::vector<const msg::ServiceRecord*>;
 
-struct Site {
+struct Prospect {
   msg::Verdict verdict;
   /// It is not eligible only because the leader has yet to hear from it.
   bool unheard = false;
@@ -25,11 +25,11 @@ class Siting {
   explicit Siting(const Chart& chart);
 
   /// A member that the party is on already is judged as if it were not cordoned.
-  Site judge(const Party& party, MemberId member);
+  Prospect judge(const Party& party, MemberId member);
   /// For every member of the fleet, the best first.
-  std::vector<Site> judge_all(const Party& party);
+  std::vector<Prospect> judge_all(const Party& party);
   /// "a: cordoned; b: lost", cut short when there are many.
-  std::string reasons(const std::vector<Site>& sites) const;
+  std::string reasons(const std::vector<Prospect>& sites) const;
 
   /// Those of its group that are deployed, or else itself alone.
   Party group_of(const msg::ServiceRecord& service) const;
@@ -46,7 +46,7 @@ class Siting {
 
   void settle(const msg::ServiceRecord& service, const msg::Instance& instance);
   std::optional<std::string> objection(const msg::ServiceRecord& service, const Station& station,
-                                       Site& site);
+                                       Prospect& site);
   std::optional<std::string> lack_of_room(const Party& party, const Station& station) const;
   std::vector<msg::ScoreTerm> terms(const Party& party, const Station& station) const;
   double performance(const Party& party, MemberId member) const;
