@@ -17,9 +17,22 @@ using caf::io::connection_handle;
 constexpr std::size_t small_read_bytes = std::size_t{4} << 10U;
 constexpr std::size_t large_read_bytes = std::size_t{64} << 10U;
 
-class SocketShell final : public Shell<caf::io::broker>, private Sockets {
+class BrokerShell : public Shell<caf::io::broker> {
  public:
   using Shell::Shell;
+
+  /// CAF's brokers leave their mailboxes open when they end. A timer that rang there later would
+  /// hold the broker, and all mail sent to it, for ever.
+  bool cleanup(caf::error&& reason, caf::execution_unit* unit) override {
+    close_all();
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): it is the parent that skips this.
+    return caf::scheduled_actor::cleanup(std::move(reason), unit);
+  }
+};
+
+class SocketShell final : public BrokerShell, private Sockets {
+ public:
+  using BrokerShell::BrokerShell;
 
   caf::behavior make_behavior() override {
     owner().attach(*this);
@@ -142,9 +155,9 @@ class SocketShell final : public Shell<caf::io::broker>, private Sockets {
   std::map<std::int64_t, Connection> names_;
 };
 
-class RelayShell final : public Shell<caf::io::broker> {
+class RelayShell final : public BrokerShell {
  public:
-  using Shell::Shell;
+  using BrokerShell::BrokerShell;
 
   caf::behavior make_behavior() override { return {begin()}; }
 };
