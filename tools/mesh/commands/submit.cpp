@@ -117,6 +117,15 @@ Result<> upload_files(Client& client, JobDraft& draft) {
   return {};
 }
 
+/// Costs a question, so only a job that has business on this host names it.
+Result<> name_origin(Client& client, msg::JobSpec& spec) {
+  if (spec.send_each.empty() && spec.image.empty()) return {};
+  const auto status = client.ask<msg::Status>(msg::StatusQuery{});
+  if (!status) return status.error();
+  spec.origin = status->member;
+  return {};
+}
+
 /// Everything before the submit itself. With --dry-run the fleet is left alone.
 Result<JobDraft> prepare(const Invocation& call) {
   auto draft = draft_job(call.arguments);
@@ -124,6 +133,7 @@ Result<JobDraft> prepare(const Invocation& call) {
   for (const std::string& warning : draft->warnings) call.console.warn(warning);
   if (call.arguments.has("dry-run")) return draft;
   if (const auto fit = check_against_fleet(call, draft->spec); !fit) return fit.error();
+  if (const auto named = name_origin(call.client, draft->spec); !named) return named.error();
   if (const auto sent = upload_files(call.client, *draft); !sent) return sent.error();
   return draft;
 }
