@@ -4,8 +4,8 @@
 #include <future>
 #include <optional>
 
+#include "exec/folder_stream.hpp"
 #include "service/copy.hpp"
-#include "service/folder_stream.hpp"
 
 namespace mesh::worker {
 

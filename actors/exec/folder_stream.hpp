@@ -14,7 +14,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 
-namespace mesh::worker {
+namespace mesh {
 
 /// Little-endian in the stream.
 struct FolderEntry {
@@ -110,4 +110,4 @@ class FolderUnpacker {
   bool ended_ = false;
 };
 
-}  // namespace mesh::worker
+}  // namespace mesh

@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "exec/folder_stream.hpp"
 #include "exec/view_chunk.hpp"
-#include "service/folder_stream.hpp"
 
-namespace mesh::worker {
+namespace mesh {
 namespace {
 
 /// Up to this many entries are synced one by one. For more, one sync of the file system is faster.
@@ -154,4 +154,4 @@ Result<> FolderUnpacker::finish() {
   return {};
 }
 
-}  // namespace mesh::worker
+}  // namespace mesh

@@ -10,10 +10,10 @@
 
 #include "base/files.hpp"
 #include "base/ranges.hpp"
+#include "exec/folder_stream.hpp"
 #include "exec/view_chunk.hpp"
-#include "service/folder_stream.hpp"
 
-namespace mesh::worker {
+namespace mesh {
 namespace {
 
 constexpr std::size_t heads_per_write_bytes = std::size_t{64} << 10U;
@@ -159,4 +159,4 @@ Result<> FolderPacker::read_file_part(const std::string& path, std::uint64_t off
   return {};
 }
 
-}  // namespace mesh::worker
+}  // namespace mesh
