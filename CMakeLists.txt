@@ -49,8 +49,8 @@ find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 
 # The folders of actors/, low to high. Each may use only those before it.
-set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec jobs services
-    api shell node)
+set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec jobs images
+    services api shell node)
 
 include(Concern)
 include(Schema)
