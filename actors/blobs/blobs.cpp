@@ -60,7 +60,8 @@ void Blobs::on(const msg::BlobKeep& keep, Context& context) {
   if (repeated) {
     context.reply(msg::BlobBusy{});
   } else {
-    want(keep.hash, {context.sender().member}, {context.asker()}, context);
+    want(keep.hash, keep.holders.empty() ? std::vector{context.sender().member} : keep.holders,
+         {context.asker()}, context);
   }
 }
 

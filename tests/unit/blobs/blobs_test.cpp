@@ -199,6 +199,15 @@ TEST_CASE("requests for one blob share a transfer, and only so many transfers ru
   CHECK(stage.take_all<msg::Failure>().size() == 2);
 }
 
+TEST_CASE("a member that is told to keep a copy takes it from the holders that are named") {
+  Blobs blobs;
+  test::Stage stage(blobs, remote(ada, Role::blobs));
+  stage.give(three_voters());
+  stage.give(msg::BlobKeep{.hash = sha256({}), .holders = {cy}}, remote(bob, Role::curator));
+  stage.give(msg::Failure{}, local(Role::blob_disk), stage.take<msg::BlobFind>().tag);
+  CHECK(stage.take<msg::TransferStart>()->holders == std::vector{cy});
+}
+
 TEST_CASE("another member cannot answer for the blob disk, or for a transfer") {
   Blobs blobs;
   test::Stage stage(blobs, remote(ada, Role::blobs));
