@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/payload.hpp"
+#include "exec/closed_packs.hpp"
 
 namespace mesh {
 namespace {
@@ -15,6 +16,8 @@ using Phase = BatchSlot::Phase;
 /// With as much again for notes, a run stays near 256 KiB.
 constexpr std::size_t run_part_bytes = std::size_t{128} << 10U;
 constexpr std::size_t run_values = run_part_bytes / sizeof(std::int64_t);
+/// A process closes its pack long before the notes that wait for it weigh this much.
+constexpr std::size_t max_waiting_note_bytes = std::size_t{4} << 20U;
 
 std::size_t weight(const msg::Note& note) {
   constexpr std::size_t table_bytes = 64;
@@ -27,11 +30,22 @@ std::size_t weight(const msg::Note& note) {
 
 /// Adds a part of a program's output. False if there is more than a process would send.
 bool append_output(msg::Note& note, const msg::Output& part) {
-  if (note.outputs.empty()) note.outputs.emplace_back();
+  if (note.outputs.empty() || note.outputs.front().stream != msg::Stream::out) {
+    note.outputs.emplace(note.outputs.begin());
+  }
   msg::Output& whole = note.outputs.front();
   whole.bytes.insert(whole.bytes.end(), part.bytes.begin(), part.bytes.end());
   whole.size = whole.bytes.size();
   return whole.size <= max_inline_output_bytes;
+}
+
+/// Counts a part of a program's payload. False if the sum makes no sense.
+bool append_payload(msg::Note& note, std::uint64_t size) {
+  if (note.failed) return false;
+  if (payload_of(note) == nullptr) note.outputs.push_back({.stream = msg::Stream::payload});
+  std::uint64_t& whole = payload_of(note)->size;
+  whole += size;
+  return size > 0 && whole >= size;
 }
 
 }  // namespace
@@ -57,6 +71,7 @@ void WorkerBatch::offer(BatchSlot& slot, std::uint64_t serial) {
   slot.cursor = next_;
   slot.parked = 0;
   slot.notes_written = 0;
+  slot.packed = next_;
   slot.ticket = BatchSlot::ticket_of(serial, Phase::offered);
 }
 
@@ -66,8 +81,9 @@ void WorkerBatch::detach() {
       ::unlink(spool_path(rules_.spool_prefix, serial_, next_, stream).c_str());
     }
   }
+  if (slot_ != nullptr && rules_.program) remove_packs(rules_.spool_prefix, serial_, next_);
   slot_ = nullptr;
-  paused_ = false;
+  paused_ = process_dead_ = awaits_pack_ = false;
   disowned_ = UINT64_MAX;
   notes_.clear();
 }
@@ -92,8 +108,8 @@ std::optional<std::uint64_t> WorkerBatch::running() const {
 }
 
 Bytes WorkerBatch::output_so_far() const {
-  if (notes_.empty() || notes_.front().outputs.empty()) return {};
-  return notes_.front().position == running() ? notes_.front().outputs.front().bytes : Bytes{};
+  if (notes_.empty() || notes_.back().outputs.empty()) return {};
+  return notes_.back().position == running() ? notes_.back().outputs.front().bytes : Bytes{};
 }
 
 void WorkerBatch::pause() {
@@ -143,20 +159,43 @@ void WorkerBatch::ask_for_news() {
 
 std::vector<msg::Run> WorkerBatch::harvest() {
   if (slot_ == nullptr || corrupt_) return {};
-  // An item's notes are written before the cursor passes it, so the cursor is read first.
+  // An item's notes are written before the cursor passes it, and that is before its pack closes. So
+  // these are read in the opposite order.
+  const bool all_packed = process_dead_ || in_phase(Phase::finished);
+  const std::uint64_t packed = all_packed ? UINT64_MAX : slot_->packed.load();
   const std::uint64_t finished = slot_->cursor;
   const bool has_values = rules_.keep != msg::Keep::count;
   corrupt_ = finished < next_ || finished > end_ ||
              (has_values && finished - next_ > BatchSlot::value_capacity && next_ < disowned_) ||
              BatchSlot::serial_of(slot_->ticket) != serial_;
   take_notes();
+  const std::uint64_t unpacked = first_unpacked(packed);
   if (corrupt_) return {};
+  awaits_pack_ = unpacked < finished;
   std::vector<msg::Run> runs;
-  const std::uint64_t end = std::min(finished, disowned_);
-  while (next_ < end) runs.push_back(take_run(end));
+  const std::uint64_t end = std::min({finished, disowned_, unpacked});
+  for (const Range& pack : place_payloads(notes_, end, rules_.spool_prefix, serial_)) {
+    while (next_ < pack.first()) runs.push_back(take_run(pack.first(), false));
+    runs.push_back(take_run(pack.end(), true));
+  }
+  while (next_ < end) runs.push_back(take_run(end, false));
   slot_->values_taken = next_;
   slot_->notes_taken = notes_taken_;
   return runs;
+}
+
+/// The first item whose payload is in a pack that is still open.
+std::uint64_t WorkerBatch::first_unpacked(std::uint64_t packed) {
+  std::uint64_t first = UINT64_MAX;
+  std::size_t waiting_bytes = 0;
+  for (msg::Note& note : notes_) {
+    if (note.position >= packed && payload_of(note) != nullptr) {
+      first = std::min(first, note.position);
+    }
+    if (note.position >= first) waiting_bytes += weight(note);
+  }
+  corrupt_ = corrupt_ || waiting_bytes > max_waiting_note_bytes;
+  return first;
 }
 
 void WorkerBatch::take_notes() {
@@ -189,33 +228,33 @@ bool WorkerBatch::add_note(msg::Note note) {
   }
   if (first_of_item) notes_.push_back({.position = note.position});
   msg::Note& whole = notes_.back();
-  if (note.failed && !whole.failed) {
-    whole.failed = true;
-    whole.why = note.why.substr(0, max_why_bytes);
-  }
-  return note.outputs.empty() || append_output(whole, note.outputs.front());
+  if (note.failed) fail_note(whole, note.why.substr(0, max_why_bytes));
+  if (note.outputs.empty()) return true;
+  const msg::Output& part = note.outputs.front();
+  return part.stream == msg::Stream::payload ? append_payload(whole, part.size)
+                                             : append_output(whole, part);
 }
 
 std::int64_t& WorkerBatch::value_at(std::uint64_t position) const {
   return slot_->values[(position - offered_first_) % BatchSlot::value_capacity];
 }
 
-msg::Run WorkerBatch::take_run(std::uint64_t end) {
-  if (rules_.keep == msg::Keep::collect) end = std::min(end, next_ + run_values);
+msg::Run WorkerBatch::take_run(std::uint64_t end, bool whole) {
+  if (!whole && rules_.keep == msg::Keep::collect) end = std::min(end, next_ + run_values);
   std::size_t note_bytes = 0;
   for (const msg::Note& note : notes_) {
     if (note.position >= end) break;
     // A program's item that failed may never have stored a value.
     if (note.failed && rules_.program) value_at(note.position) = 0;
     note_bytes += weight(note);
-    if (note_bytes >= run_part_bytes) end = note.position + 1;
+    if (!whole && note_bytes >= run_part_bytes) end = note.position + 1;
   }
   msg::Run run{.attempt = attempt_, .sparse = rules_.keep != msg::Keep::collect};
   if (rules_.keep == msg::Keep::collect) copy_values(end, run);
-  if (rules_.keep == msg::Keep::nonzero) end = pick_values(end, run);
+  if (rules_.keep == msg::Keep::nonzero) end = pick_values(end, whole, run);
   for (; !notes_.empty() && notes_.front().position < end; notes_.pop_front()) {
     msg::Note& note = notes_.front();
-    if (note.failed || !run.sparse ||
+    if (note.failed || !run.sparse || payload_of(note) != nullptr ||
         std::binary_search(run.positions.begin(), run.positions.end(), note.position)) {
       run.notes.push_back(std::move(note));
     } else {
@@ -236,7 +275,7 @@ void WorkerBatch::copy_values(std::uint64_t end, msg::Run& run) const {
   run.values.insert(run.values.end(), ring, ring + (end - next_ - straight));
 }
 
-std::uint64_t WorkerBatch::pick_values(std::uint64_t end, msg::Run& run) const {
+std::uint64_t WorkerBatch::pick_values(std::uint64_t end, bool whole, msg::Run& run) const {
   const std::int64_t* ring = slot_->values.data();
   const std::uint64_t origin = offered_first_;
   for (std::uint64_t position = next_; position < end; ++position) {
@@ -244,7 +283,7 @@ std::uint64_t WorkerBatch::pick_values(std::uint64_t end, msg::Run& run) const {
     if (value == 0) continue;
     run.positions.push_back(position);
     run.values.push_back(value);
-    if (run.values.size() == run_values / 2) return position + 1;
+    if (!whole && run.values.size() == run_values / 2) return position + 1;
   }
   return end;
 }

@@ -17,7 +17,7 @@ class WorkerBatch {
  public:
   struct Rules {
     msg::Keep keep = msg::Keep::collect;
-    /// A program's items pass with no fence of their own, and have no spool files.
+    /// A program's items pass with no fence of their own, and their spool files are packs.
     bool program = false;
     std::string spool_prefix;
   };
@@ -34,6 +34,8 @@ class WorkerBatch {
 
   /// Offers what is left of it.
   void offer(BatchSlot& slot, std::uint64_t serial);
+  /// Before the last harvest from a dead process, which has left its pack open.
+  void outlive_process() { process_dead_ = true; }
   /// Once its process is dead and it has been harvested. Removes what an unfinished item spooled.
   void detach();
 
@@ -43,6 +45,8 @@ class WorkerBatch {
   std::optional<std::uint64_t> running() const;
   /// What the running item has returned, as of the last harvest.
   Bytes output_so_far() const;
+  /// Whether results wait for their pack to close, as of the last harvest.
+  bool awaits_pack() const { return awaits_pack_; }
   std::uint32_t attempt() const { return attempt_; }
 
   Range trim(std::uint64_t count);
@@ -56,7 +60,8 @@ class WorkerBatch {
   /// Keeps no result from this item on, whatever the process does before it dies.
   void disown_from(std::uint64_t position) { disowned_ = position; }
 
-  /// Takes the results that are new, reduced to what the job keeps.
+  /// Takes the results that are new, reduced to what the job keeps. The items of a pack come in one
+  /// run, once it is closed.
   std::vector<msg::Run> harvest();
   /// Once detached: a result for the item that was running.
   msg::Run fail_next(msg::Note note);
@@ -67,9 +72,11 @@ class WorkerBatch {
   void withdraw();
   void take_notes();
   bool add_note(msg::Note note);
-  msg::Run take_run(std::uint64_t end);
+  std::uint64_t first_unpacked(std::uint64_t packed);
+  /// Up to `end`, or with `whole` to exactly there.
+  msg::Run take_run(std::uint64_t end, bool whole);
   void copy_values(std::uint64_t end, msg::Run& run) const;
-  std::uint64_t pick_values(std::uint64_t end, msg::Run& run) const;
+  std::uint64_t pick_values(std::uint64_t end, bool whole, msg::Run& run) const;
   std::int64_t& value_at(std::uint64_t position) const;
 
   std::uint64_t id_;
@@ -82,6 +89,8 @@ class WorkerBatch {
   bool aborted_ = false;
   bool paused_ = false;
   bool corrupt_ = false;
+  bool process_dead_ = false;
+  bool awaits_pack_ = false;
 
   BatchSlot* slot_ = nullptr;
   std::uint64_t serial_ = 0;

@@ -95,7 +95,8 @@ void Worker::watch_item(Context& context) {
       watch.batch != batch.id() || watch.position != position) {
     watch = {.batch = batch.id(), .position = position, .since = now};
   }
-  const bool quiet = watch.position && now - watch.since >= settings_.harvest_period;
+  const bool quiet =
+      watch.position && now - watch.since >= settings_.harvest_period && !batch.awaits_pack();
   tick_at(now + (quiet && watch.asked ? settings_.quiet_period : settings_.harvest_period),
           context);
   // The item may end just as this is asked, so the tick above is still a short one.
@@ -183,6 +184,7 @@ void Worker::refuse_as_corrupt() {
 
 void Worker::settle_death(Context& context) {
   for (const auto& [tag, asker] : std::exchange(peeks_, {})) context.answer(asker, msg::Peeked{});
+  for (WorkerBatch& batch : batches_) batch.outlive_process();
   report(true, context);
   const std::optional<int> crash = is_program() ? crash_of(*life_->process) : std::nullopt;
   const bool blamed = !refusal_ && !batches_.empty() && blame(batches_.front(), crash, context);

@@ -81,6 +81,9 @@ struct BatchSlot {
   /// Set while the process waits between items for a pause to end.
   std::atomic<std::uint32_t> parked;
   std::atomic<std::uint64_t> notes_written;
+  /// The payloads of the items before this one are in packs that are closed. So are all others once
+  /// the batch has finished, or the process is dead.
+  std::atomic<std::uint64_t> packed;
 
   /// By position from `first`. Not read in mode count.
   alignas(cache_line) std::array<std::int64_t, value_capacity> values;
@@ -111,6 +114,12 @@ inline std::string spool_path(const std::string& prefix, std::uint64_t serial,
                               std::uint64_t position, msg::Stream stream) {
   return prefix + "-" + std::to_string(serial) + "-" + std::to_string(position) +
          (stream == msg::Stream::out ? ".out" : ".err");
+}
+
+/// The pack whose first payload is that of the item at this position.
+inline std::string pack_path(const std::string& prefix, std::uint64_t serial,
+                             std::uint64_t position) {
+  return prefix + "-" + std::to_string(serial) + "-" + std::to_string(position) + ".pack";
 }
 
 }  // namespace mesh

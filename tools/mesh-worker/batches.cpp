@@ -79,6 +79,7 @@ std::optional<Batches::Span> Batches::next(std::uint64_t most) {
     const bool wanted = slot_->attention.exchange(0) != 0;
     const std::uint64_t end = settled_end();
     if (position >= end) {
+      if (before_end_) before_end_();
       slot_->ticket = BatchSlot::ticket_of(serial_, Phase::finished);
       job_.channel.send(msg::ProcessProgress{});
       return std::nullopt;

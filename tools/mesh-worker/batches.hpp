@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "assignment.hpp"
@@ -17,7 +18,9 @@ class Batches {
     std::int64_t* values = nullptr;
   };
 
-  explicit Batches(Assignment& job) : job_(job) {}
+  /// `before_end` is called for each batch, before the actor can see that it has finished.
+  explicit Batches(Assignment& job, std::function<void()> before_end = {})
+      : job_(job), before_end_(std::move(before_end)) {}
 
   /// Waits for a batch and begins it. False when told to retire.
   bool begin();
@@ -40,6 +43,7 @@ class Batches {
   void listen(bool wait);
 
   Assignment& job_;
+  std::function<void()> before_end_;
   BatchSlot* slot_ = nullptr;
   std::uint64_t serial_ = 0;
   bool retiring_ = false;

@@ -13,6 +13,7 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/units.hpp"
 #include "batches.hpp"
 #include "exec/item_list.hpp"
 #include "exec/numbering.hpp"
@@ -20,6 +21,7 @@
 #include "exec/runnable.hpp"
 #include "exec/shared_object.hpp"
 #include "keeper.hpp"
+#include "packs.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -32,7 +34,11 @@ static_assert(sizeof(std::atomic<std::uint64_t>) == sizeof(std::uint64_t) &&
 
 class Host {
  public:
-  explicit Host(Assignment& job) : job_(job), batches_(job), numbering_(job.spec.segments) {
+  explicit Host(Assignment& job)
+      : job_(job),
+        packs_(job.setup.spool_prefix),
+        batches_(job, [this] { packs_.end_batch(); }),
+        numbering_(job.spec.segments) {
     // Without the kernel's fences, each item passes through Batches::next and its own.
     const bool fenced =
         ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0;
@@ -48,7 +54,12 @@ class Host {
     job_.channel.send(msg::WorkerReady{});
     while (batches_.begin()) {
       current_ = {};
-      while (const auto span = batches_.next(most_items_)) run(*span);
+      packs_.begin_batch(batches_.slot(), batches_.serial());
+      while (const auto span = batches_.next(most_items_)) {
+        run(*span);
+        if (shortage_.empty() && !packs_.keep_small()) note_shortage();
+        if (!shortage_.empty()) refuse(shortage_, msg::Refusal::no_room);
+      }
     }
     if (program_.teardown != nullptr) program_.teardown(state_);
     std::fflush(nullptr);
@@ -59,6 +70,7 @@ class Host {
   struct Current {
     std::uint64_t position = UINT64_MAX;
     std::size_t output_bytes = 0;
+    std::uint64_t payload_bytes = 0;
     bool failed = false;
     bool has_cells = false;
     bool has_line = false;
@@ -164,7 +176,9 @@ class Host {
         .cells = [](void* host, const mesh_bytes** cells) { return self(host).cells(cells); },
         .output = [](void* host, const void* data,
                      std::size_t size) { self(host).output(data, size); },
-        .fail = [](void* host, const char* why) { self(host).fail(why); }};
+        .fail = [](void* host, const char* why) { self(host).fail(why); },
+        .payload = [](void* host, const void* data,
+                      std::size_t size) { self(host).payload(data, size); }};
     program_.run(state_, &range);
     const std::uint64_t reached = slot.cursor;
     if (reached >= range.position + range.count) return;
@@ -205,25 +219,63 @@ class Host {
   void output(const void* data, std::size_t size) {
     Current& item = current();
     if (size > MESH_MAX_OUTPUT_BYTES - item.output_bytes) {
-      fail("its output is over the limit of 4KiB; write large results to a file");
+      fail("its output is over the limit of 4KiB; return large results as a payload");
       return;
     }
     if (size == 0) return;
     item.output_bytes += size;
     msg::Note note{.position = item.position};
     note.outputs.push_back({.bytes = to_bytes({static_cast<const std::uint8_t*>(data), size})});
+    add_note(note);
+  }
+
+  void payload(const void* data, std::size_t size) {
+    Current& item = current();
+    if (item.failed || size == 0) return;
+    const auto limit =
+        std::min<std::uint64_t>(job_.setup.output_limit_bytes, MESH_MAX_PAYLOAD_BYTES);
+    if (size > limit - item.payload_bytes) {
+      fail(fmt::format("its payload is over the limit of {}; split it among more items",
+                       format_size(limit))
+               .c_str());
+    } else if (packs_.append({static_cast<const std::uint8_t*>(data), size})) {
+      item.payload_bytes += size;
+      msg::Note note{.position = item.position};
+      note.outputs.push_back({.stream = msg::Stream::payload, .size = size});
+      add_note(note);
+    } else if (errno == EFAULT) {
+      fail("it passed mesh_payload memory that cannot be read; check the pointer and the size");
+    } else {
+      note_shortage();
+      fail(shortage_.c_str());
+    }
+  }
+
+  /// Lets the running item end, and starts no other: they would all fail in the same way.
+  void note_shortage() {
+    const int error = errno;
+    const std::string& prefix = job_.setup.spool_prefix;
+    shortage_ = fmt::format("cannot keep an item's payload in {}: {}",
+                            prefix.substr(0, prefix.rfind('/')), describe_shortage(error));
+    batches_.slot().attention = 1;
+  }
+
+  void add_note(const msg::Note& note) {
     batches_.add_note(note);
+    if (shortage_.empty() && !packs_.keep_small()) note_shortage();
   }
 
   void fail(const char* why) {
     if (std::exchange(current().failed, true)) return;
     if (why == nullptr || *why == '\0') why = "failed, and gave no reason";
-    batches_.add_note({.position = current_.position,
-                       .failed = true,
-                       .why = {why, ::strnlen(why, max_why_bytes)}});
+    packs_.discard();
+    add_note({.position = current_.position,
+              .failed = true,
+              .why = {why, ::strnlen(why, max_why_bytes)}});
   }
 
   Assignment& job_;
+  Packs packs_;
   Batches batches_;
   Numbering numbering_;
   std::uint64_t most_items_ = 1;
@@ -237,6 +289,8 @@ class Host {
   std::vector<std::string_view> views_;
   std::vector<mesh_bytes> cells_;
   std::string line_;
+  /// Why payloads cannot be written here, once that is so.
+  std::string shortage_;
 };
 
 }  // namespace

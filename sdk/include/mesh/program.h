@@ -22,6 +22,8 @@ extern "C" {
 
 /* An item that returns more bytes than this fails. */
 #define MESH_MAX_OUTPUT_BYTES 4096
+/* So does one whose payload is larger than this, 256 MiB. */
+#define MESH_MAX_PAYLOAD_BYTES 268435456
 
 #define MESH_HAS(type, pointer, field) \
   ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
@@ -63,6 +65,7 @@ typedef struct mesh_range {
   size_t (*cells)(void* host, const mesh_bytes** cells);
   void (*output)(void* host, const void* data, size_t size);
   void (*fail)(void* host, const char* why);
+  void (*payload)(void* host, const void* data, size_t size);
 } mesh_range;
 
 typedef struct mesh_program {
@@ -92,7 +95,7 @@ static inline uint64_t mesh_number(const mesh_range* range, uint64_t index) {
   return range->first + index * range->step;
 }
 
-/* The four below concern the running item, and what they return is valid until it ends. */
+/* The five below concern the running item, and what they return is valid until it ends. */
 
 /* Its line, or its row as a CSV line. Empty in a job with no item list. */
 static inline mesh_bytes mesh_input(const mesh_range* range) {
@@ -112,6 +115,16 @@ static inline void mesh_output(const mesh_range* range, const void* data, size_t
 /* Fails it, whatever its value. The first reason stands, and is cut at 1 KiB. */
 static inline void mesh_fail(const mesh_range* range, const char* why) {
   range->fail(range->host, why);
+}
+
+/* Appends to its payload, which is kept as a blob unless the item fails. Each call is a write to a
+ * file, so pass large pieces. */
+static inline void mesh_payload(const mesh_range* range, const void* data, size_t size) {
+  if (MESH_HAS(mesh_range, range, payload)) {
+    range->payload(range->host, data, size);
+  } else {
+    mesh_fail(range, "this mesh takes no payloads; upgrade it");
+  }
 }
 
 #ifdef __cplusplus

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -61,6 +62,10 @@ class Item {
   /// Appends to the bytes that it returns, which may come to MESH_MAX_OUTPUT_BYTES.
   void output(std::string_view bytes) const { mesh_output(range_, bytes.data(), bytes.size()); }
 
+  /// Appends to its payload, which may come to MESH_MAX_PAYLOAD_BYTES. Pass large pieces.
+  void payload(const void* data, std::size_t size) const { mesh_payload(range_, data, size); }
+  void payload(std::string_view bytes) const { payload(bytes.data(), bytes.size()); }
+
   /// Fails it without the cost of an exception: `return item.fail("why");`.
   std::int64_t fail(const std::string& why) const {
     mesh_fail(range_, why.c_str());
@@ -100,8 +105,9 @@ int setup(const mesh_setup* given, void** state) noexcept {
 template <class Program>
 void run(void* state, const mesh_range* given) noexcept {
   Program& program = *static_cast<Program*>(state);
-  // A copy that nothing else can reach stays in registers.
-  const mesh_range range = *given;
+  // A copy that nothing else can reach stays in registers. It has only what every mesh gives.
+  mesh_range range{};
+  std::memcpy(&range, given, offsetof(mesh_range, host));
   for (std::uint64_t index = 0; mesh_next(&range, index) != 0; ++index) {
     try {
       Item item(given, mesh_number(&range, index));
