@@ -8,6 +8,7 @@
 #include "schema/jobs.hpp"
 #include "schema/services.hpp"
 #include "schema/shell.hpp"
+#include "schema/sums.hpp"
 
 namespace mesh {
 namespace {
@@ -51,10 +52,13 @@ Result<Routing> route_of(const Payload& request, Role sender) {
   }
   if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode,
                msg::RemoveMember, msg::DeployServices, msg::UndeployService, msg::MoveService,
-               msg::UnpinService, msg::ReformGroup, msg::SteerScheduler>(request)) {
+               msg::UnpinService, msg::ReformGroup, msg::SteerScheduler, msg::ModifyJob,
+               msg::MarkFetched, msg::NotePicture>(request)) {
     return Routing{Route::command};
   }
-  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery>(request)) return Routing{Route::read};
+  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery>(request)) {
+    return Routing{Route::read};
+  }
   if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};
   if (is_sound<msg::ServiceOutputQuery>(request)) return Routing{Route::service_disk};
   if (is_sound<msg::AdmitMember>(request)) {

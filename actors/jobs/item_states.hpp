@@ -19,10 +19,12 @@ struct ItemState {
   /// Failed attempts, and losses of what ran it. Both are 0 once it is done, so that spans merge.
   std::uint32_t tries = 0;
   std::uint32_t crashes = 0;
+  /// Its result has a payload or files that only the fleet has.
+  bool unfetched = false;
 
   bool operator==(const ItemState&) const = default;
 
-  MESH_STATE(status, round, tries, crashes)
+  MESH_STATE(status, round, tries, crashes, unfetched)
 };
 
 struct Span {

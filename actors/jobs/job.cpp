@@ -33,17 +33,32 @@ Job::Job(JobId id, const msg::JobSpec& spec, Bytes encoded)
       attempts_(spec.attempts),
       crash_limit_(spec.crash_limit),
       max_fails_(spec.max_fails),
-      items_(Numbering{spec.segments}.count()) {}
+      items_(Numbering{spec.segments}.count()),
+      keep_(spec.keep),
+      origin_(spec.origin),
+      forget_after_ms_(spec.forget_after_ms) {
+  if (!spec.image.empty()) picture_.push_back({.sum = {{}}});
+  if (spec.programs.size() < 2) return;
+  for (const msg::Variant& variant : spec.programs) variants_.push_back(variant.name);
+}
 
 bool Job::restore(const msg::Row& row) {
   if (row.key.space() == msg::Space::job_items) {
     const auto span = decode<msg::ItemSpan>(row.value);
-    if (span) states_.set(span->range, {span->status, span->round, span->tries, span->crashes});
-    return span.has_value();
+    if (!span) return false;
+    states_.set(span->range,
+                {span->status, span->round, span->tries, span->crashes, span->unfetched});
+    return true;
+  }
+  if (row.key == job_rows::picture(id_)) {
+    auto picture = decode<msg::PictureRecord>(row.value);
+    if (!picture || picture->sum.size() != 1) return false;
+    picture_ = {std::move(*picture)};
+    return true;
   }
   if (const MemberId member{row.key.b()}; member != MemberId::none) {
     const auto done = decode<msg::JobCounter>(row.value);
-    if (done) done_by_[member] = done->value;
+    if (done) done_by_[{member, static_cast<std::uint32_t>(row.key.c())}] = done->value;
     return done.has_value();
   }
   auto record = decode<msg::JobRecord>(row.value);
@@ -51,7 +66,8 @@ bool Job::restore(const msg::Row& row) {
   return record.has_value();
 }
 
-msg::JobOpened Job::submit(Applying& applying) {
+msg::JobOpened Job::submit(BlobBook& blobs, Applying& applying) {
+  name_inputs(blobs, applying);
   record_.submitted_ms = record_.opened_ms = applying.wall_ms;
   applying.changes.push_back({.key = job_rows::spec(id_), .value = spec_});
   conclude(applying);
@@ -60,26 +76,36 @@ msg::JobOpened Job::submit(Applying& applying) {
   return news;
 }
 
-msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, Applying& applying) {
+msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBook& blobs,
+                             Applying& applying) {
   msg::JobAdvanced advanced{.job = id_, .lease = results.lease, .member = member};
-  const std::uint64_t done_before = record_.done;
+  const std::size_t blobs_before = blobs.entries().size();
+  std::map<std::uint32_t, std::uint64_t> done;
   for (msg::PackedRun& packed : results.runs) {
     auto run = unpack(std::move(packed));
     if (!run || run->range.end() > items_) continue;
     run->member = member;
-    take_run(std::move(*run), advanced, applying);
+    const std::uint32_t variant = run->variant < variants_.size() ? run->variant : 0;
+    const std::uint64_t done_before = record_.done;
+    take_run(std::move(*run), advanced, blobs, applying);
+    if (record_.done > done_before) done[variant] += record_.done - done_before;
   }
   for (const Range& lost : results.lost) take_loss(overlap(lost, all()), advanced, applying);
-  if (record_.done > done_before) {
-    const std::uint64_t done = done_by_[member] += record_.done - done_before;
-    applying.put(job_rows::record(id_, member), msg::JobCounter{.value = done});
+  for (const auto& [variant, count] : done) {
+    applying.put(job_rows::done_by(id_, member, variant),
+                 msg::JobCounter{.value = done_by_[{member, variant}] += count});
+  }
+  if (!done.empty()) ++record_.version;
+  const bool finished = record_.done + record_.failed == items_;
+  if (!over() && !finished && blobs.entries().size() > std::max(blobs_before, blobs.limit())) {
+    close(JobState::failed, too_many_blobs(blobs.limit()), applying);
   }
   conclude(applying);
   advanced.over = over();
   return advanced;
 }
 
-void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying) {
+void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying) {
   record_.cpu_us += std::exchange(run.other_cpu_us, 0);
   record_.peak_rss_bytes =
       std::max(record_.peak_rss_bytes, std::exchange(run.other_peak_rss_bytes, 0));
@@ -105,16 +131,18 @@ void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying)
       advanced.again.emplace_back(range, tried.tries + 1);
     }
     if (again.empty() && span.range == run.range) {
-      settle(std::move(run), span.state, advanced, applying);
+      settle(std::move(run), span.state, advanced, blobs, applying);
       return;
     }
     RangeSet standing{span.range};
     standing.erase(again);
-    for (const Range range : standing) settle(slice(run, range), span.state, advanced, applying);
+    for (const Range range : standing) {
+      settle(slice(run, range), span.state, advanced, blobs, applying);
+    }
   }
 }
 
-void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced,
+void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced, BlobBook& blobs,
                  Applying& applying) {
   const RangeSet failed = failures_in(run);
   set(run.range, {.status = ItemStatus::done, .round = before.round}, applying);
@@ -126,8 +154,22 @@ void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanc
   record_.recent_fails += failed.count();
   remember(run);
   advanced.settled.push_back(run.range);
+  if (!run.notes.empty()) name_outputs(run, blobs, applying);
+  if (!has_image() || failed.empty()) {
+    store(std::move(run), before.round, applying);
+    return;
+  }
+  // Rows of successes can go once they are folded, so failures get rows of their own.
+  RangeSet succeeded{run.range};
+  succeeded.erase(failed);
+  for (const RangeSet& part : {failed, succeeded}) {
+    for (const Range range : part) store(slice(run, range), before.round, applying);
+  }
+}
+
+void Job::store(msg::Run run, std::uint32_t round, Applying& applying) const {
   if (run.values.empty() && run.notes.empty()) return;
-  const msg::Key key = job_rows::run(id_, before.round, run.range.end());
+  const msg::Key key = job_rows::run(id_, round, run.range.end());
   msg::StoredRun stored;
   stored.run.push_back(pack(std::move(run)));
   applying.put(key, stored);
@@ -226,9 +268,7 @@ msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
     RangeSet others{all()};
     others.erase(items);
     cancel(others, applying);
-    record_.state = JobState::running;
-    record_.reason.clear();
-    record_.opened_ms = applying.wall_ms;
+    reopen(applying);
   }
   ++record_.opening;
   record_.recent_fails = 0;
@@ -239,6 +279,7 @@ msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
     if (span.state.status == ItemStatus::failed) {
       set(span.range, {ItemStatus::open, span.state.round + 1, span.state.tries, 0}, applying);
       record_.failed -= length(span.range);
+      if (span.state.unfetched) record_.unfetched -= length(span.range);
       record_.retried += length(span.range);
     }
     add_open(span.range, news);
@@ -247,7 +288,16 @@ msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
   return news;
 }
 
-void Job::forget(Applying& applying) const {
+void Job::reopen(const Applying& applying) {
+  record_.state = JobState::running;
+  record_.reason.clear();
+  record_.opened_ms = applying.wall_ms;
+}
+
+void Job::forget(BlobBook& blobs, Applying& applying) const {
+  for (const msg::NamerSort sort : {msg::NamerSort::job, msg::NamerSort::sum}) {
+    blobs.name_only({sort, raw(id_)}, {}, applying);
+  }
   using msg::Space;
   for (const Space space : {Space::job_specs, Space::jobs, Space::job_items, Space::job_runs}) {
     applying.erase({space, raw(id_), 0, 0}, {space, raw(id_), UINT64_MAX, UINT64_MAX});
@@ -263,13 +313,15 @@ void Job::set(const Range& range, const ItemState& state, Applying& applying) {
                                                                    .status = now.status,
                                                                    .round = now.round,
                                                                    .tries = now.tries,
-                                                                   .crashes = now.crashes});
+                                                                   .crashes = now.crashes,
+                                                                   .unfetched = now.unfetched});
   }
 }
 
 void Job::close(JobState state, const std::string& reason, const Applying& applying) {
   record_.state = state;
   record_.reason = shortened(reason, reason_bytes);
+  record_.ended_ms = applying.wall_ms;
   record_.elapsed_ms += ms_since(record_.opened_ms, applying.wall_ms);
 }
 
@@ -319,7 +371,10 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
       .submitted_ms = record_.submitted_ms,
       .elapsed_ms = record_.elapsed_ms + (over() ? 0 : ms_since(record_.opened_ms, wall_ms)),
       .cpu_us = record_.cpu_us,
-      .peak_rss_bytes = record_.peak_rss_bytes};
+      .peak_rss_bytes = record_.peak_rss_bytes,
+      .unfetched = record_.unfetched,
+      .picture_due = picture_due(),
+      .picture_trouble = has_image() ? picture_.front().trouble : ""};
   // The last 3 s say nothing of a job that has ended, so it shows its average.
   const double per_second =
       over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;
@@ -327,9 +382,18 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
   if (over()) view.eta_s = 0;
   // A dispatcher that knows the job and the fleet gives the real reason.
   if (view.state == JobState::pending) view.waiting = "the fleet has no leader that lends yet";
-  for (const auto& [member, done] : done_by_) {
-    view.shares.push_back(
-        {.member = member, .done = done, .rate = static_cast<double>(done) * per_second});
+  for (const auto& [doer, done] : done_by_) {
+    const auto [member, variant] = doer;
+    if (view.shares.empty() || view.shares.back().member != member) {
+      view.shares.push_back({.member = member});
+    }
+    msg::Share& share = view.shares.back();
+    const double rate = static_cast<double>(done) * per_second;
+    share.done += done;
+    share.rate += rate;
+    if (variant >= variants_.size()) continue;
+    share.variants.push_back(
+        {.variant = variant, .name = variants_[variant], .done = done, .rate = rate});
   }
   if (detail) {
     view.spec = spec_;

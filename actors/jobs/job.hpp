@@ -5,12 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
 #include "base/state.hpp"
+#include "blobs/blob_book.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/item_states.hpp"
 #include "schema/job_book.hpp"
+#include "schema/job_chores.hpp"
 
 namespace mesh {
+
+/// Why nothing more can be stored.
+std::string too_many_blobs(std::size_t limit);
 
 class Job {
  public:
@@ -23,14 +29,33 @@ class Job {
 
   // Each of these puts the rows that it changes, and returns what the dispatcher must learn.
 
-  msg::JobOpened submit(Applying& applying);
+  msg::JobOpened submit(BlobBook& blobs, Applying& applying);
   /// The first result for an item stands.
-  msg::JobAdvanced record(MemberId member, msg::LeaseResults results, Applying& applying);
+  msg::JobAdvanced record(MemberId member, msg::LeaseResults results, BlobBook& blobs,
+                          Applying& applying);
   msg::JobAdvanced cancel(const RangeSet& items, Applying& applying);
   msg::JobAdvanced end(msg::JobState state, const std::string& reason, Applying& applying);
   /// Sets aside the failures among `items`, and lets a job that has ended run again.
   msg::JobOpened retry(const RangeSet& items, Applying& applying);
-  void forget(Applying& applying) const;
+  void forget(BlobBook& blobs, Applying& applying) const;
+
+  // Its files and its image, in job_files.cpp.
+
+  /// Whether that changed anything.
+  bool resend(const std::string& sent, BlobBook& blobs, Applying& applying);
+  Result<> modify(const msg::ModifyJob& change, Applying& applying);
+  /// Returns how many had not been fetched before.
+  std::uint64_t mark_fetched(const RangeSet& items, Applying& applying);
+  Result<> fold(const msg::ImageSum& sum, BlobBook& blobs, Applying& applying);
+  void note_picture(const msg::NotePicture& note, Applying& applying);
+  /// The items that only this blob stood for are open again.
+  msg::JobOpened lose(const Namer& namer, const std::string& hash, BlobBook& blobs,
+                      Applying& applying);
+
+  bool has_image() const { return !picture_.empty(); }
+  msg::JobImage image(const BlobBook& blobs) const;
+  msg::JobChore chore() const;
+  msg::JobOpened opened() const;
 
   JobId id() const { return id_; }
   const std::string& key() const { return key_; }
@@ -44,15 +69,17 @@ class Job {
   msg::JobView view(bool detail, std::uint64_t wall_ms) const;
 
   MESH_STATE(id_, spec_, name_, key_, summary_, priority_, endless_, attempts_, crash_limit_,
-             max_fails_, items_, record_, states_, done_by_)
+             max_fails_, items_, keep_, origin_, forget_after_ms_, variants_, record_, states_,
+             done_by_, picture_)
 
  private:
-  msg::JobOpened opened() const;
   void add_open(const Range& range, msg::JobOpened& opened) const;
 
-  void take_run(msg::Run run, msg::JobAdvanced& advanced, Applying& applying);
-  void settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced,
+  void take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying);
+  void settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced, BlobBook& blobs,
               Applying& applying);
+  void store(msg::Run run, std::uint32_t round, Applying& applying) const;
+  void reopen(const Applying& applying);
   void take_loss(const Range& range, msg::JobAdvanced& advanced, Applying& applying);
   void fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced& advanced,
                   Applying& applying);
@@ -63,6 +90,17 @@ class Job {
   void close(msg::JobState state, const std::string& reason, const Applying& applying);
   /// Ends the job if it is time to, and puts its record.
   void conclude(Applying& applying);
+
+  // In job_files.cpp.
+  msg::JobSpec spec() const;
+  void put_spec(const msg::JobSpec& spec, Applying& applying);
+  void name_inputs(BlobBook& blobs, Applying& applying) const;
+  void name_outputs(const msg::Run& run, BlobBook& blobs, Applying& applying);
+  std::uint64_t set_unfetched(const Range& range, bool unfetched, Applying& applying);
+  bool is_folded(std::uint64_t position) const;
+  void drop_folded_rows(const RangeSet& folded, Applying& applying) const;
+  RangeSet lose_sum(BlobBook& blobs, Applying& applying);
+  bool picture_due() const { return has_image() && picture_.front().shown < record_.version; }
 
   JobId id_ = JobId::none;
   Bytes spec_;
@@ -75,10 +113,18 @@ class Job {
   std::uint32_t crash_limit_ = 0;
   std::uint64_t max_fails_ = 0;
   std::uint64_t items_ = 0;
+  msg::Keep keep_ = msg::Keep::collect;
+  MemberId origin_ = MemberId::none;
+  std::uint64_t forget_after_ms_ = 0;
+  /// The names of its programs, if it has several.
+  std::vector<std::string> variants_;
 
   msg::JobRecord record_;
   ItemStates states_;
-  std::map<MemberId, std::uint64_t> done_by_;
+  /// By member and variant.
+  std::map<std::pair<MemberId, std::uint32_t>, std::uint64_t> done_by_;
+  /// One element if it has an image.
+  std::vector<msg::PictureRecord> picture_;
 };
 
 }  // namespace mesh

@@ -17,7 +17,7 @@ void JobBook::clear() {
   by_key_.clear();
   reporters_.clear();
   last_id_ = JobId::none;
-  watched_ = false;
+  watched_ = chores_watched_ = false;
 }
 
 bool JobBook::restore(const msg::Row& row) {
@@ -50,7 +50,8 @@ void JobBook::restored(Context& /*context*/) {
 std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying) {
   std::optional<Payload> answer;
   dispatch<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob, msg::RetryJob,
-           msg::ForgetJob>(
+           msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture,
+           msg::LoseBlob, msg::ExpireJobs>(
       command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
   return answer;
 }
@@ -65,11 +66,19 @@ Payload JobBook::on(msg::SubmitJob command, Applying& applying) {
     return failure("the fleet holds {} jobs, which is the limit; make room with `mesh forget`",
                    jobs_.size());
   }
+  const bool has_blobs = !spec->item_list.empty() || !spec->programs.empty() || !spec->sent.empty();
+  if (has_blobs && blobs_.entries().size() >= blobs_.limit()) {
+    return failure("{}", too_many_blobs(blobs_.limit()));
+  }
   last_id_ = next(last_id_);
   applying.put(job_rows::last_id(), msg::JobCounter{.value = raw(last_id_)});
   Job& job = add(last_id_, *spec, std::move(command.spec));
-  const msg::JobOpened news = job.submit(applying);
-  if (!job.over()) publish(job, news, applying.context);
+  const msg::JobOpened news = job.submit(blobs_, applying);
+  if (job.over()) {
+    tell_archivist(job.chore(), applying.context);
+  } else {
+    publish(job, news, applying.context);
+  }
   return msg::Submitted{.job = last_id_};
 }
 
@@ -87,7 +96,8 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
   applying.put(job_rows::reporter(command.member), last);
   for (msg::LeaseResults& results : command.leases) {
     if (Job* job = find(results.job)) {
-      publish(*job, job->record(command.member, std::move(results), applying), applying.context);
+      publish(*job, job->record(command.member, std::move(results), blobs_, applying),
+              applying.context);
     }
   }
   tell_dispatcher(last, applying.context);
@@ -97,7 +107,8 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
 Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
   if (Job* job = find(command.job)) {
     msg::LeaseResults results{.lease = command.lease, .job = command.job, .lost = command.running};
-    publish(*job, job->record(command.member, std::move(results), applying), applying.context);
+    publish(*job, job->record(command.member, std::move(results), blobs_, applying),
+            applying.context);
   }
   return msg::Done{};
 }
@@ -127,11 +138,12 @@ Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
 Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
+  const bool resent = !command.sent.empty() && job->resend(command.sent, blobs_, applying);
   const msg::JobOpened news = job->retry(
       command.positions.empty() ? RangeSet{job->all()} : RangeSet{command.positions}, applying);
   msg::JobChanged changed;
   for (const auto& items : news.items) changed.items += length(items.range());
-  if (changed.items > 0) publish(*job, news, applying.context);
+  if (changed.items > 0 || (resent && !job->over())) publish(*job, news, applying.context);
   return changed;
 }
 
@@ -142,9 +154,7 @@ Payload JobBook::on(const msg::ForgetJob& command, Applying& applying) {
     return failure("job {0} has not ended; run `mesh cancel {0}` first", raw(command.job));
   }
   const msg::JobChanged changed{.items = job->record().done + job->record().failed};
-  job->forget(applying);
-  by_key_.erase(job->key());
-  jobs_.erase(command.job);
+  forget(*job, applying);
   return changed;
 }
 
@@ -164,12 +174,9 @@ Job& JobBook::add(JobId id, const msg::JobSpec& spec, Bytes encoded) {
 }
 
 void JobBook::publish(const Job& job, const Payload& news, Context& context) {
-  if (job.over()) {
-    active_.erase(job.id());
-  } else {
-    active_.insert(job.id());
-  }
+  const bool turned = job.over() ? active_.erase(job.id()) > 0 : active_.insert(job.id()).second;
   tell_dispatcher(news, context);
+  if (turned || job.over() || job.has_image()) tell_archivist(job.chore(), context);
   auto place = waiting_.lower_bound({job.id(), 0});
   while (place != waiting_.end() && place->first.first == job.id()) {
     const bool answered = answer(place->second.question, place->second.asker, true, context);

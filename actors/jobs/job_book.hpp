@@ -14,6 +14,9 @@ namespace mesh {
 
 class JobBook final : public Machine {
  public:
+  /// Jobs name blobs, and `blobs` is the same replica's book of them.
+  explicit JobBook(BlobBook& blobs) : blobs_(blobs) {}
+
   std::vector<msg::Space> restores_from() const override;
   void clear() override;
   bool restore(const msg::Row& row) override;
@@ -24,7 +27,8 @@ class JobBook final : public Machine {
   const std::map<JobId, Job>& jobs() const { return jobs_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(jobs_, active_, by_key_, reporters_, last_id_, watched_, waiting_, last_wait_)
+  MESH_STATE(jobs_, active_, by_key_, reporters_, last_id_, watched_, chores_watched_, waiting_,
+             last_wait_)
 
  private:
   /// A question that is answered when its job has changed, or its time is up.
@@ -43,6 +47,18 @@ class JobBook final : public Machine {
   Payload on(const msg::RetryJob& command, Applying& applying);
   Payload on(const msg::ForgetJob& command, Applying& applying);
 
+  // Files, images and forgetting, in job_keeping.cpp.
+  Payload on(const msg::ModifyJob& command, Applying& applying);
+  Payload on(const msg::MarkFetched& command, Applying& applying);
+  Payload on(const msg::FoldImage& command, Applying& applying);
+  Payload on(const msg::NotePicture& command, Applying& applying);
+  Payload on(const msg::LoseBlob& command, Applying& applying);
+  Payload on(const msg::ExpireJobs& command, Applying& applying);
+  Payload image_of(JobId id);
+  void tell_archivist(const msg::JobChore& chore, Context& context) const;
+  void begin_chores(const Asker& archivist, Context& context);
+  void forget(const Job& job, Applying& applying);
+
   Job* find(JobId id);
   Error no_such_job(JobId id) const;
   Job& add(JobId id, const msg::JobSpec& spec, Bytes encoded);
@@ -57,6 +73,7 @@ class JobBook final : public Machine {
   bool answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait, Context& context);
   msg::DescribeJobs list(const msg::JobsQuery& query, std::uint64_t wall_ms) const;
 
+  BlobBook& blobs_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
   std::map<std::string, JobId> by_key_;
@@ -65,6 +82,7 @@ class JobBook final : public Machine {
 
   // Not replicated.
   bool watched_ = false;
+  bool chores_watched_ = false;
   std::map<std::pair<JobId, std::uint64_t>, Waiting> waiting_;
   std::uint64_t last_wait_ = 0;
 };

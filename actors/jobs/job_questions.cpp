@@ -29,8 +29,9 @@ msg::ReadResults plan_page(const Job& job, const msg::ResultsQuery& query) {
     while (!is_empty(rest)) {
       for (const Span& span : job.states().in(rest, job_settings.page_pieces)) {
         rest = {span.range.end(), rest.end()};
-        const bool wanted = span.state.status == ItemStatus::failed ||
+        const bool stands = span.state.status == ItemStatus::failed ||
                             (span.state.status == ItemStatus::done && !query.only_failed);
+        const bool wanted = stands && (span.state.unfetched || !query.only_unfetched);
         if (wanted && !add(span)) {
           plan.page.front().more = true;
           return plan;
@@ -44,7 +45,15 @@ msg::ReadResults plan_page(const Job& job, const msg::ResultsQuery& query) {
 }  // namespace
 
 bool JobBook::handle(const Payload& message, const Asker& asker, bool leading, Context& context) {
-  if (!leading) watched_ = false;
+  if (!leading) watched_ = chores_watched_ = false;
+  if (message.is<msg::WatchChores>()) {
+    if (leading) begin_chores(asker, context);
+    return true;
+  }
+  if (const auto query = message.as<msg::JobImageQuery>()) {
+    context.answer(asker, image_of(query->job));
+    return true;
+  }
   if (const auto watch = message.as<msg::WatchJobs>()) {
     if (leading) begin_watch(watch->term, context);
     return true;
@@ -78,7 +87,12 @@ bool JobBook::answer(const msg::JobsQuery& query, const Asker& asker, bool may_w
     found = list(query, context.wall_ms());
   } else if (const Job* job = find(query.job)) {
     if (may_wait && !job->over()) return false;
-    found.jobs.push_back(job->view(query.detail, context.wall_ms()));
+    msg::JobView& view = found.jobs.emplace_back(job->view(query.detail, context.wall_ms()));
+    for (const msg::NamerSort sort : {msg::NamerSort::job, msg::NamerSort::sum}) {
+      const auto tally = query.detail ? blobs_.tally({sort, raw(query.job)}) : BlobBook::Tally{};
+      view.blobs += tally.blobs;
+      view.degraded_blobs += tally.degraded;
+    }
   } else {
     context.answer(asker, no_such_job(query.job));
     return true;

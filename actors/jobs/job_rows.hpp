@@ -20,9 +20,17 @@ inline Key spec(JobId job) {
   return {Space::job_specs, raw(job), 0, 0};
 }
 
-/// With no member, the job's record; with one, how many items that member has done.
-inline Key record(JobId job, MemberId member = MemberId::none) {
-  return {Space::jobs, raw(job), raw(member), 0};
+inline Key record(JobId job) {
+  return {Space::jobs, raw(job), 0, 0};
+}
+
+inline Key picture(JobId job) {
+  return {Space::jobs, raw(job), 0, 1};
+}
+
+/// How many items a member has done with one of the job's programs.
+inline Key done_by(JobId job, MemberId member, std::uint32_t variant) {
+  return {Space::jobs, raw(job), raw(member), variant};
 }
 
 inline Key span(JobId job, std::uint64_t first) {

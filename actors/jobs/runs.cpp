@@ -106,7 +106,8 @@ msg::Run slice(const msg::Run& run, const Range& range) {
   msg::Run part{.range = overlap(run.range, range),
                 .member = run.member,
                 .attempt = run.attempt,
-                .sparse = run.sparse};
+                .sparse = run.sparse,
+                .variant = run.variant};
   if (is_empty(part.range)) return part;
   const std::ptrdiff_t from = values_before(run, part.range.first());
   const std::ptrdiff_t to = values_before(run, part.range.end());
@@ -119,7 +120,7 @@ msg::Run slice(const msg::Run& run, const Range& range) {
 
 bool join(msg::Run& run, msg::Run& tail) {
   if (run.range.end() != tail.range.first() || run.sparse != tail.sparse ||
-      run.member != tail.member || run.attempt != tail.attempt) {
+      run.member != tail.member || run.attempt != tail.attempt || run.variant != tail.variant) {
     return false;
   }
   run.range = {run.range.first(), tail.range.end()};

@@ -1,5 +1,6 @@
 // Shows the state of the jobs' actors to an archive.
 #include "base/state_walk.hpp"
+#include "jobs/archivist.hpp"
 #include "jobs/dispatcher.hpp"
 #include "jobs/executor.hpp"
 #include "jobs/job_book.hpp"
@@ -9,6 +10,10 @@
 namespace mesh {
 
 bool JobBook::show_state(Archive& archive) {
+  return walk_state(*this, archive);
+}
+
+bool Archivist::show_state(Archive& archive) {
   return walk_state(*this, archive);
 }
 

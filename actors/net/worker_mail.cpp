@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "schema/api.hpp"
+#include "schema/blob_census.hpp"
 #include "schema/blob_copy.hpp"
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
@@ -11,6 +12,7 @@
 #include "schema/orders.hpp"
 #include "schema/roster.hpp"
 #include "schema/shell.hpp"
+#include "schema/sums.hpp"
 
 namespace mesh {
 namespace {
@@ -39,9 +41,15 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
     const auto announce = decode<msg::AnnounceMember>(propose.body);
     return announce && announce->record.size() == 1 && announce->record.front().id == sender;
   }
-  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob,
-                   msg::DeployServices, msg::UndeployService, msg::MoveService, msg::UnpinService,
-                   msg::ReformGroup>(propose.kind);
+  if (propose.kind == kind_of<msg::NoteCopies>) {
+    const auto noted = decode<msg::NoteCopies>(propose.body);
+    const auto is_own = [&](const msg::BlobCopy& copy) { return copy.member == sender; };
+    return noted && std::all_of(noted->copies.begin(), noted->copies.end(), is_own);
+  }
+  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::ModifyJob,
+                   msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::DeployServices,
+                   msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup>(
+      propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {
@@ -50,7 +58,8 @@ bool admit_to_replica(const Envelope& mail) {
   }
   const auto read = mail.payload.as<msg::Read>();
   return read && is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery,
-                           msg::DecisionsQuery, msg::LocateService>(read->kind);
+                           msg::DecisionsQuery, msg::LocateService, msg::JobImageQuery,
+                           msg::BlobStandingsQuery, msg::HeldBlobsQuery>(read->kind);
 }
 
 bool admit_to_roster(Envelope& mail) {
@@ -86,6 +95,8 @@ bool admit_from_worker(Envelope& mail) {
       return is_one_of<msg::BlobChunk, msg::BlobBusy, msg::Failure>(kind);
     case Role::blobs:
       return is_one_of<msg::BlobKeep, msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
+    case Role::curator:
+      return is_one_of<msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
     case Role::survey:
       return is_one_of<msg::Load, msg::LoadsQuery>(kind);
     case Role::scheduler:

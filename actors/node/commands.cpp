@@ -1,7 +1,9 @@
 // Lists the commands by their machine. A leader refuses whatever is not listed.
 #include "node/commands.hpp"
 
+#include "schema/blob_book.hpp"
 #include "schema/job_book.hpp"
+#include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/service_book.hpp"
@@ -22,7 +24,8 @@ bool is_for_register(Kind kind) {
 
 bool is_for_job_book(Kind kind) {
   return is_one_of<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob,
-                   msg::RetryJob, msg::ForgetJob>(kind);
+                   msg::RetryJob, msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage,
+                   msg::NotePicture, msg::LoseBlob, msg::ExpireJobs>(kind);
 }
 
 bool is_for_service_book(Kind kind) {
@@ -41,7 +44,8 @@ bool is_decision(Kind kind) {
 bool Commands::knows(const Payload& command) const {
   if (const auto decide = command.as<msg::Decide>()) return is_decision(decide->kind);
   const Kind kind = command.kind();
-  return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind);
+  return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind) ||
+         kind == kind_of<msg::NoteCopies>;
 }
 
 std::optional<MemberId> Commands::removes(const Payload& command) const {

@@ -3,12 +3,14 @@
 
 #include "api/desk.hpp"
 #include "blobs/blobs.hpp"
+#include "blobs/curator.hpp"
 #include "blobs/transfer.hpp"
 #include "consensus/replica.hpp"
 #include "fleet/member.hpp"
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
 #include "fleet/survey.hpp"
+#include "jobs/archivist.hpp"
 #include "jobs/dispatcher.hpp"
 #include "jobs/executor.hpp"
 #include "jobs/job_book.hpp"
@@ -30,9 +32,11 @@ namespace {
 
 std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   std::vector<std::unique_ptr<Machine>> machines;
-  machines.push_back(std::make_unique<JobBook>());
+  auto blobs = std::make_unique<BlobBook>();
+  machines.push_back(std::make_unique<JobBook>(*blobs));
   auto members = std::make_unique<Register>();
-  machines.push_back(std::make_unique<ServiceBook>(*members));
+  machines.push_back(std::make_unique<ServiceBook>(*members, *blobs));
+  machines.push_back(std::move(blobs));
   auto commands = std::make_unique<Commands>(*members);
   machines.push_back(std::move(members));
   return std::make_unique<Replica>(std::move(machines), std::move(commands), settings);
@@ -74,6 +78,10 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Leadership>();
     case Role::dispatcher:
       return std::make_unique<Dispatcher>();
+    case Role::curator:
+      return std::make_unique<Curator>();
+    case Role::archivist:
+      return std::make_unique<Archivist>();
     case Role::lease:
       return std::make_unique<Lease>();
     case Role::scheduler:

@@ -12,7 +12,9 @@ void Leadership::receive(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::Start>()) {
     context.spawn(local(Role::dispatcher), msg::DispatcherStart{.term = Term{context.self().key}});
     context.spawn(local(Role::scheduler), msg::SchedulerStart{.term = Term{context.self().key}});
-    context.spawn(local(Role::survey), msg::Start{});
+    for (const Role role : {Role::survey, Role::curator, Role::archivist}) {
+      context.spawn(local(role), msg::Start{});
+    }
   } else if (const auto exited = mail.payload.as<msg::Exited>()) {
     context.exit(
         fmt::format("the {} failed: {}", wire::EnumNameRole(exited->role), exited->failure));

@@ -1,3 +1,3 @@
 mesh_add_concern(services
-  PUBLIC mesh_consensus mesh_fleet mesh_policy mesh_schema_api mesh_schema_blobs mesh_schema_orders
+  PUBLIC mesh_consensus mesh_fleet mesh_blobs mesh_policy mesh_schema_api mesh_schema_orders
   PRIVATE mesh_jobs)

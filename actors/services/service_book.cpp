@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "blobs/blob_book.hpp"
 #include "jobs/spec.hpp"
 #include "schema/consensus.hpp"
 #include "services/edit.hpp"
@@ -15,6 +16,15 @@ bool restore_into(std::map<Id, Record>& records, const msg::Row& row) {
   auto record = decode<Record>(row.value);
   if (record) records[Id{row.key.a()}] = std::move(*record);
   return record.has_value();
+}
+
+void claim_programs(const std::vector<msg::ServiceSpec>& specs,
+                    std::vector<BlobBook::Claim>& claims) {
+  for (const msg::ServiceSpec& spec : specs) {
+    for (const msg::Variant& variant : work_of(spec).programs) {
+      claims.push_back({.hash = variant.hash, .upkeep = msg::Upkeep::voters});
+    }
+  }
 }
 
 }  // namespace
@@ -71,9 +81,31 @@ std::optional<Payload> ServiceBook::apply(const Payload& command, Applying& appl
     return std::nullopt;
   }
   msg::ServiceNews news = edit.finish();
+  name_blobs(news, applying);
   news.term = watched_;
   if (watched_ == applying.term) applying.context.send(local(Role::scheduler), news);
   return answer;
+}
+
+void ServiceBook::name_blobs(const msg::ServiceNews& news, Applying& applying) const {
+  for (const std::uint64_t id : news.erased) {
+    blobs_.name_only({msg::NamerSort::service, id}, {}, applying);
+  }
+  for (const msg::ServiceRecord& service : news.services) {
+    std::vector<BlobBook::Claim> claims;
+    claim_programs(service.spec, claims);
+    claim_programs(service.previous, claims);
+    for (const msg::Instance& instance : service.instance) claim_programs(instance.spec, claims);
+    if (const auto move = table_.moves.find(service.move); move != table_.moves.end()) {
+      for (const msg::MovePart& part : move->second.parts) {
+        if (part.service == service.id) claim_programs(part.instance.front().spec, claims);
+      }
+    }
+    for (const msg::Checkpoint& checkpoint : service.checkpoint) {
+      claims.push_back({.hash = checkpoint.hash, .upkeep = msg::Upkeep::own});
+    }
+    blobs_.name_only({msg::NamerSort::service, raw(service.id)}, claims, applying);
+  }
 }
 
 bool ServiceBook::handle(const Payload& message, const Asker& asker, bool leading,

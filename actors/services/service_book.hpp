@@ -9,10 +9,12 @@
 
 namespace mesh {
 
+class BlobBook;
+
 class ServiceBook final : public Machine {
  public:
-  /// Commands name members, and `members` is the same replica's list of them.
-  explicit ServiceBook(const Register& members) : members_(members) {}
+  /// Commands name members and blobs, and these are the same replica's lists of them.
+  ServiceBook(const Register& members, BlobBook& blobs) : members_(members), blobs_(blobs) {}
 
   std::vector<msg::Space> restores_from() const override;
   void clear() override;
@@ -32,8 +34,10 @@ class ServiceBook final : public Machine {
   Result<msg::ServiceViews> views(const msg::ServicesQuery& query) const;
   Payload locate(const std::string& name) const;
   msg::ServiceNews everything() const;
+  void name_blobs(const msg::ServiceNews& news, Applying& applying) const;
 
   const Register& members_;
+  BlobBook& blobs_;
   ServiceTable table_;
   std::deque<msg::Decision> decisions_;
 

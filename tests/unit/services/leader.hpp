@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "blobs/blob_book.hpp"
 #include "schema/consensus.hpp"
 #include "services/scheduler.hpp"
 #include "services/service_book.hpp"
@@ -44,7 +45,8 @@ class Leader {
   msg::ServiceView view(const std::string& name);
 
   Register members;
-  ServiceBook book{members};
+  BlobBook blobs;
+  ServiceBook book{members, blobs};
   Scheduler scheduler;
   Stage stage{scheduler, remote(ann, Role::scheduler)};
   std::vector<msg::RowChange> rows;

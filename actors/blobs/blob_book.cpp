@@ -1,0 +1,260 @@
+// Names come and go, a blob leaves the book with its last, and members ask where they stand.
+#include "blobs/blob_book.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "store/blob_files.hpp"
+
+namespace mesh {
+namespace {
+
+using ShortHash = BlobBook::ShortHash;
+
+ShortHash shorten(const std::string& hash) {
+  constexpr std::size_t digits = 16;
+  ShortHash key;
+  if (hash.size() < 2 * digits) return key;
+  std::from_chars(hash.data(), hash.data() + digits, key.first, 16);
+  std::from_chars(hash.data() + digits, hash.data() + 2 * digits, key.second, 16);
+  return key;
+}
+
+msg::Key blob_row(const ShortHash& key) {
+  return {msg::Space::blobs, key.first, key.second, 0};
+}
+
+msg::Key name_row(const Namer& namer, const ShortHash& key) {
+  constexpr unsigned id_bits = 56;
+  return {msg::Space::blob_names, std::uint64_t{raw(namer.sort)} << id_bits | namer.id, key.first,
+          key.second};
+}
+
+bool lists(const std::vector<MemberId>& holders, MemberId member) {
+  return std::find(holders.begin(), holders.end(), member) != holders.end();
+}
+
+}  // namespace
+
+std::vector<msg::Space> BlobBook::restores_from() const {
+  return {msg::Space::blobs, msg::Space::blob_names};
+}
+
+void BlobBook::clear() {
+  entries_.clear();
+  names_.clear();
+  watched_ = false;
+}
+
+bool BlobBook::restore(const msg::Row& row) {
+  if (row.key.space() == msg::Space::blobs) {
+    const auto blob = decode<msg::NamedBlob>(row.value);
+    if (blob) entries_[shorten(blob->hash)] = {.hash = blob->hash, .holders = blob->holders};
+    return blob.has_value();
+  }
+  const auto stored = decode<msg::BlobName>(row.value);
+  if (!stored) return false;
+  const auto entry = entries_.find(shorten(stored->hash));
+  if (entry == entries_.end()) return false;
+  const Namer namer{stored->sort, stored->id};
+  entry->second.namers.insert(namer);
+  names_[{namer, entry->first}] = {.upkeep = stored->upkeep, .items = RangeSet{stored->items}};
+  return true;
+}
+
+std::optional<Payload> BlobBook::apply(const Payload& command, Applying& applying) {
+  const auto noted = command.as<msg::NoteCopies>();
+  if (!noted) return std::nullopt;
+  for (const msg::BlobCopy& copy : noted->copies) note(copy, applying);
+  return msg::Done{};
+}
+
+void BlobBook::note(const msg::BlobCopy& copy, Applying& applying) {
+  if (find(copy.hash) == nullptr) return;
+  Entry& entry = entries_.at(shorten(copy.hash));
+  if (copy.held ? !add_holder(entry, copy.member) : std::erase(entry.holders, copy.member) == 0) {
+    return;
+  }
+  put(entry, applying);
+  tell_curator(entry, applying.context);
+}
+
+bool BlobBook::add_holder(Entry& entry, MemberId member) const {
+  if (member == MemberId::none || lists(entry.holders, member)) return false;
+  if (entry.holders.size() >= settings_.max_holders) entry.holders.erase(entry.holders.begin());
+  entry.holders.push_back(member);
+  return true;
+}
+
+void BlobBook::name(const Namer& namer, const Claim& claim, Applying& applying) {
+  if (!is_blob_hash(claim.hash)) return;
+  const ShortHash key = shorten(claim.hash);
+  const auto [place, is_new] = entries_.try_emplace(key, Entry{.hash = claim.hash});
+  Entry& entry = place->second;
+  bool has_new_holder = false;
+  for (const MemberId holder : claim.holders) has_new_holder |= add_holder(entry, holder);
+  if (is_new || has_new_holder) put(entry, applying);
+
+  auto& named = *names_.try_emplace({namer, key}).first;
+  Name& one = named.second;
+  const bool is_new_name = entry.namers.insert(namer).second;
+  const bool grows = claim.upkeep > one.upkeep || !claim.items.empty();
+  one.upkeep = std::max(one.upkeep, claim.upkeep);
+  one.items.insert(claim.items);
+  if (is_new_name || grows) put(named, applying);
+  if (is_new_name || grows || has_new_holder) tell_curator(entry, applying.context);
+}
+
+void BlobBook::name_only(const Namer& namer, const std::vector<Claim>& claims, Applying& applying) {
+  for (const Claim& claim : claims) name(namer, claim, applying);
+  auto place = names_.lower_bound({namer, {}});
+  while (place != names_.end() && place->first.first == namer) {
+    const bool stays = std::any_of(claims.begin(), claims.end(), [&](const Claim& claim) {
+      return shorten(claim.hash) == place->first.second;
+    });
+    place = stays ? std::next(place) : drop(place, applying);
+  }
+}
+
+void BlobBook::release(const Namer& namer, const std::string& hash, Applying& applying) {
+  const auto place = names_.find({namer, shorten(hash)});
+  if (place != names_.end()) drop(place, applying);
+}
+
+void BlobBook::release_within(const Namer& namer, const RangeSet& items, Applying& applying) {
+  auto place = names_.lower_bound({namer, {}});
+  while (place != names_.end() && place->first.first == namer) {
+    const RangeSet& own = place->second.items;
+    const bool goes = !own.empty() && place->second.upkeep == msg::Upkeep::pair &&
+                      items.within(own).count() == own.count();
+    place = goes ? drop(place, applying) : std::next(place);
+  }
+}
+
+RangeSet BlobBook::take_items(const Namer& namer, const std::string& hash, Applying& applying) {
+  const auto place = names_.find({namer, shorten(hash)});
+  if (place == names_.end() || place->second.items.empty()) return {};
+  RangeSet items = std::exchange(place->second.items, {});
+  put(*place, applying);
+  return items;
+}
+
+BlobBook::Names::iterator BlobBook::drop(Names::iterator name, Applying& applying) {
+  const auto [namer, key] = name->first;
+  applying.erase(name_row(namer, key), name_row(namer, key));
+  std::set<Namer>& namers = entries_.at(key).namers;
+  namers.erase(namer);
+  if (namers.empty()) {
+    applying.erase(blob_row(key), blob_row(key));
+    entries_.erase(key);
+  }
+  return names_.erase(name);
+}
+
+void BlobBook::put(const Entry& entry, Applying& applying) {
+  applying.put(blob_row(shorten(entry.hash)),
+               msg::NamedBlob{.hash = entry.hash, .holders = entry.holders});
+}
+
+void BlobBook::put(const Names::value_type& name, Applying& applying) const {
+  const auto& [namer, key] = name.first;
+  applying.put(name_row(namer, key), msg::BlobName{.sort = namer.sort,
+                                                   .id = namer.id,
+                                                   .hash = entries_.at(key).hash,
+                                                   .upkeep = name.second.upkeep,
+                                                   .items = name.second.items.ranges()});
+}
+
+void BlobBook::tell_curator(const Entry& entry, Context& context) const {
+  if (watched_) context.send(local(Role::curator), msg::BlobNews{.blobs = {summary(entry)}});
+}
+
+const BlobBook::Entry* BlobBook::find(const std::string& hash) const {
+  const auto found = entries_.find(shorten(hash));
+  return found == entries_.end() || found->second.hash != hash ? nullptr : &found->second;
+}
+
+BlobBook::Tally BlobBook::tally(const Namer& namer) const {
+  Tally counted;
+  for (auto place = names_.lower_bound({namer, {}});
+       place != names_.end() && place->first.first == namer; ++place) {
+    const std::vector<MemberId>& holders = entries_.at(place->first.second).holders;
+    const auto copies = std::count_if(holders.begin(), holders.end(),
+                                      [&](MemberId holder) { return !absent_.contains(holder); });
+    ++counted.blobs;
+    if (place->second.upkeep == msg::Upkeep::pair && copies < 2) ++counted.degraded;
+  }
+  return counted;
+}
+
+msg::NamedBlob BlobBook::summary(const Entry& entry) const {
+  msg::NamedBlob blob{.hash = entry.hash, .holders = entry.holders};
+  const ShortHash key = shorten(entry.hash);
+  for (const Namer& namer : entry.namers) {
+    const Name& one = names_.at({namer, key});
+    blob.upkeep = std::max(blob.upkeep, one.upkeep);
+    // A program may be named by every job there is, and nothing can make it again.
+    if (blob.upkeep == msg::Upkeep::voters) break;
+    blob.replaceable = blob.replaceable || !one.items.empty() || namer.sort == msg::NamerSort::sum;
+  }
+  return blob;
+}
+
+msg::BlobStanding BlobBook::standing(const std::string& hash, MemberId member) const {
+  const Entry* entry = find(hash);
+  if (entry == nullptr) return msg::BlobStanding::unnamed;
+  // While the book knows of fewer than two copies, any other may be the one that matters.
+  const auto known = std::count_if(entry->holders.begin(), entry->holders.end(),
+                                   [&](MemberId holder) { return !absent_.contains(holder); });
+  const bool counts =
+      known < 2 || lists(entry->holders, member) || summary(*entry).upkeep == msg::Upkeep::own;
+  return counts ? msg::BlobStanding::held : msg::BlobStanding::spare;
+}
+
+bool BlobBook::handle(const Payload& message, const Asker& asker, bool leading, Context& context) {
+  if (!leading) watched_ = false;
+  if (!leading && message.is<msg::SurveyBlobs>()) return true;
+  return dispatch<msg::BlobStandingsQuery, msg::HeldBlobsQuery, msg::SurveyBlobs>(
+      message, [&](const auto& question) { context.answer(asker, answer(question)); });
+}
+
+std::map<ShortHash, BlobBook::Entry>::const_iterator BlobBook::after(
+    const std::string& hash) const {
+  return hash.empty() ? entries_.begin() : entries_.upper_bound(shorten(hash));
+}
+
+Payload BlobBook::answer(const msg::BlobStandingsQuery& query) const {
+  msg::BlobStandings found;
+  for (const std::string& hash : query.hashes) {
+    found.standings.push_back(standing(hash, query.member));
+  }
+  return found;
+}
+
+Payload BlobBook::answer(const msg::HeldBlobsQuery& query) const {
+  msg::HeldBlobs page;
+  std::size_t seen = 0;
+  for (auto place = after(query.after); place != entries_.end(); ++place, ++seen) {
+    // The next page begins after this one's last hash, so one with none has to go on.
+    page.more = page.hashes.size() == settings_.page_blobs ||
+                (seen >= settings_.page_scan && !page.hashes.empty());
+    if (page.more) break;
+    const Entry& entry = place->second;
+    if (lists(entry.holders, query.member)) page.hashes.push_back(entry.hash);
+  }
+  return page;
+}
+
+Payload BlobBook::answer(const msg::SurveyBlobs& survey) {
+  watched_ = true;
+  absent_ = {survey.absent.begin(), survey.absent.end()};
+  msg::BlobPage page;
+  for (auto place = after(survey.after); place != entries_.end(); ++place) {
+    page.more = page.blobs.size() == settings_.page_blobs;
+    if (page.more) break;
+    page.blobs.push_back(summary(place->second));
+  }
+  return page;
+}
+
+}  // namespace mesh

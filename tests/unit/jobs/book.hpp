@@ -1,0 +1,137 @@
+// A job book and its blob book, with their rows in a map and the real reader over them.
+#pragma once
+
+#include <tuple>
+
+#include "jobs/job_book.hpp"
+#include "jobs/reader.hpp"
+#include "jobs/runs.hpp"
+#include "support/stage.hpp"
+
+namespace mesh::book_test {
+
+using msg::JobState;
+
+constexpr JobId job{1};
+constexpr MemberId ada{1};
+constexpr MemberId bob{2};
+
+inline msg::JobSpec spec_of(std::uint64_t items) {
+  return {.segments = {{1, 1, items}}, .command = {"true"}};
+}
+
+/// Each item's value is its position times ten, plus the attempt.
+inline msg::Run run_of(const Range& range, const std::vector<std::uint64_t>& failed = {},
+                       std::uint32_t attempt = 1) {
+  msg::Run run{.range = range, .attempt = attempt};
+  for (auto item = range.first(); item < range.end(); ++item) {
+    run.values.push_back(static_cast<std::int64_t>(item * 10 + attempt));
+  }
+  for (const auto item : failed)
+    run.notes.push_back({.position = item, .failed = true, .why = "no"});
+  return run;
+}
+
+class Book final : public Actor {
+ public:
+  explicit Book(const msg::JobSpec& spec, BlobBookSettings settings = {}) : blobs(settings) {
+    apply(msg::SubmitJob{.spec = encode(spec).copy()});
+  }
+
+  void receive(const Envelope& mail, Context& context) override {
+    if (book_.handle(mail.payload, context.asker(), true, context)) return;
+    if (blobs.handle(mail.payload, context.asker(), true, context)) return;
+    std::vector<msg::RowChange> changes;
+    Applying applying{
+        .context = context, .index = 1, .wall_ms = context.wall_ms(), .changes = changes};
+    const auto answer = book_.apply(mail.payload, applying);
+    answer_ = answer ? *answer : blobs.apply(mail.payload, applying).value();
+    for (const auto& change : changes) {
+      if (change.erase) {
+        rows_.erase(rows_.lower_bound(order(change.key)), rows_.upper_bound(order(change.last)));
+      } else {
+        rows_[order(change.key)] = {.key = change.key, .value = change.value};
+      }
+    }
+  }
+
+  Payload apply(const Payload& command) {
+    stage.give(command);
+    return answer_;
+  }
+
+  void report(MemberId member, const msg::Run& run) {
+    apply(msg::Report{.member = member,
+                      .session = 1,
+                      .serial = ++serials_[member],
+                      .leases = {{.job = job, .runs = {pack(run)}}}});
+  }
+
+  void restart() {
+    for (Machine* machine : std::initializer_list<Machine*>{&book_, &blobs}) {
+      machine->clear();
+      for (const msg::Space space : machine->restores_from()) {
+        for (const auto& [key, row] : rows_) {
+          if (row.key.space() == space) REQUIRE(machine->restore(row));
+        }
+      }
+    }
+    Context context({}, {}, 0);
+    book_.restored(context);
+  }
+
+  msg::JobView view() { return book_.jobs().at(job).view(true, test::Stage::start_wall_ms); }
+  msg::JobChore chore() const { return book_.jobs().at(job).chore(); }
+  bool has_job() const { return book_.jobs().contains(job); }
+  std::size_t rows() const { return rows_.size(); }
+
+  /// The store that it reads from gives one row for each scan.
+  msg::Results page(const RangeSet& wanted, bool only_failed = false) {
+    stage.give(
+        msg::ResultsQuery{.job = job, .wanted = wanted.ranges(), .only_failed = only_failed});
+    if (const auto empty = stage.maybe<msg::Results>()) return empty->message;
+    Reader reader;
+    test::Stage reading(reader, local(Role::reader));
+    reading.give(stage.take<msg::ReadResults>().message);
+    const auto read = reading.take<msg::ReadRows>();
+    msg::Rows found;
+    for (const auto& scan : read->scans) {
+      msg::Scanned& scanned = found.scans.emplace_back();
+      const auto row = rows_.lower_bound(order(scan.from));
+      if (row == rows_.end() || row->second.key.space() != scan.from.space() ||
+          row->second.key.b() != scan.from.b()) {
+        continue;
+      }
+      scanned = {.rows = {row->second}, .stopped_early = row->second.key.c() < scan.through};
+    }
+    reading.give(found, {}, read.tag);
+    return reading.take<msg::Results>().message;
+  }
+
+  std::vector<std::int64_t> values() {
+    std::vector<std::int64_t> all;
+    RangeSet wanted{Range{0, view().items}};
+    for (bool more = true; more;) {
+      const msg::Results results = page(wanted);
+      for (const auto& run : results.runs)
+        all.insert(all.end(), run.values.begin(), run.values.end());
+      wanted.erase(RangeSet{results.covered});
+      more = results.more;
+    }
+    return all;
+  }
+
+  BlobBook blobs;
+  test::Stage stage{*this, remote(ada, Role::replica)};
+
+ private:
+  using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
+  static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
+
+  JobBook book_{blobs};
+  Payload answer_;
+  std::map<Order, msg::Row> rows_;
+  std::map<MemberId, std::uint64_t> serials_;
+};
+
+}  // namespace mesh::book_test
