@@ -1,1 +1,2 @@
-mesh_add_concern(exec PUBLIC mesh_base mesh_schema_worker_process mesh_schema_runner_process)
+mesh_add_concern(exec PUBLIC mesh_base mesh_schema_worker_process mesh_schema_runner_process
+  mesh_schema_parcels)
