@@ -8,3 +8,9 @@ endforeach()
 
 mesh_add_gpu_program(collatz collatz.cu)
 add_dependencies(examples collatz_fatbin)
+
+# Neither compiler may fuse a multiplication with an addition, or their pixels would differ.
+mesh_add_program(render render/render.cpp)
+target_compile_options(render PRIVATE -ffp-contract=off -fno-math-errno)
+mesh_add_gpu_program(render render/render.cu --fmad=false)
+add_dependencies(examples render render_fatbin)
