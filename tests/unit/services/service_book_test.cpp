@@ -126,7 +126,7 @@ TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {
     rows[key] = {.key = change.key, .value = change.value};
     if (change.erase) rows.erase(key);
   }
-  ServiceBook rebuilt(leader.members);
+  ServiceBook rebuilt(leader.members, leader.blobs);
   std::size_t decisions = 0;
   for (const auto& [key, row] : rows) {
     CHECK(rebuilt.restore(row));
