@@ -15,6 +15,7 @@
 #include "exec/numbering.hpp"
 #include "exec/runnable.hpp"
 #include "exec/worker_process.hpp"
+#include "gpu/scout.hpp"
 #include "program.hpp"
 #include "service/serve.hpp"
 
@@ -84,6 +85,9 @@ void limit_descriptors(std::uint64_t soft) {
 }  // namespace mesh::worker
 
 int main(int count, char** arguments) {
+  if (count > 1 && arguments[1] == mesh::gpu::scout_mode) {
+    return mesh::gpu::serve_as_scout({arguments + 2, arguments + count});
+  }
   mesh::WorkerMemory* memory = mesh::worker::map_memory();
   if (memory == nullptr) {
     std::fputs("mesh-worker is started by a mesh-node of the same version; use `mesh run`\n",

@@ -24,6 +24,8 @@
 
 #define MESH_GPU_STATE_BYTES 65536
 #define MESH_GPU_ERROR_BYTES 256
+#define MESH_GPU_REASONS 15
+#define MESH_GPU_REASON_BYTES 128
 
 typedef struct mesh_gpu_job {
   /* The job's --op and --setup. The text ends with a NUL. */
@@ -41,6 +43,12 @@ typedef struct mesh_gpu_job {
   unsigned long long reserved[8];
 } mesh_gpu_job;
 
+/* The different reasons for which items of one batch have failed, each known by its address. */
+typedef struct mesh_gpu_reasons {
+  unsigned long long addresses[MESH_GPU_REASONS];
+  char texts[MESH_GPU_REASONS][MESH_GPU_REASON_BYTES];
+} mesh_gpu_reasons;
+
 /* Items numbered first, first + step, ... The grid has one dimension, and at least
  * count * threads_per_item threads. */
 typedef struct mesh_gpu_batch {
@@ -54,7 +62,10 @@ typedef struct mesh_gpu_batch {
    * payloads + i * payload_bytes. */
   long long* values;
   unsigned char* payloads;
-  unsigned long long reserved[8];
+  /* For mesh_gpu_fail. */
+  unsigned char* failed;
+  mesh_gpu_reasons* reasons;
+  unsigned long long reserved[6];
 } mesh_gpu_batch;
 
 #ifdef __CUDACC__
@@ -71,6 +82,21 @@ static __device__ inline bool mesh_gpu_place(const mesh_gpu_batch& batch, unsign
 static __device__ inline unsigned long long mesh_gpu_number(const mesh_gpu_batch& batch,
                                                             unsigned long long index) {
   return batch.first + index * batch.step;
+}
+
+/* Fails the item, whatever its value. `why` is a string literal, and is cut to fit. */
+static __device__ inline void mesh_gpu_fail(const mesh_gpu_batch& batch, unsigned long long index,
+                                            const char* why) {
+  const unsigned long long address = (unsigned long long)why;
+  unsigned place = 0;
+  for (; place < MESH_GPU_REASONS; ++place) {
+    const unsigned long long before = atomicCAS(&batch.reasons->addresses[place], 0ULL, address);
+    for (unsigned at = 0; before == 0 && at < MESH_GPU_REASON_BYTES && why[at] != 0; ++at) {
+      batch.reasons->texts[place][at] = why[at];
+    }
+    if (before == 0 || before == address) break;
+  }
+  batch.failed[index] = (unsigned char)(place + 1);
 }
 #endif
 

@@ -1,0 +1,5 @@
+# The kernels that the double can run.
+set(entry_points mesh_gpu_run mesh_gpu_setup)
+mesh_add_gpu_twin(builtin ${PROJECT_SOURCE_DIR}/gpu/builtin.cu KERNELS mesh_gather)
+mesh_add_gpu_twin(collatz ${PROJECT_SOURCE_DIR}/examples/collatz.cu KERNELS mesh_gpu_run
+                  IMAGE ${CMAKE_BINARY_DIR}/examples/collatz.fatbin)
