@@ -1,10 +1,9 @@
-// Takes blobs in chunk by chunk, checks stored ones slice by slice, and serves both.
+// Checks stored blobs slice by slice, serves them, and tells of those that are gone.
 #include "blobs/blob_disk.hpp"
 
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "base/units.hpp"
 
 namespace mesh {
 
@@ -15,95 +14,64 @@ Error not_a_hash(std::string_view text) {
 }
 
 void BlobDisk::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::BlobPull, msg::BlobWrite, msg::BlobFind, msg::BlobAdopt, msg::BlobDrop, msg::Tick,
-           msg::Exited, msg::Start>(mail.payload, [&](const auto& message) {
+  dispatch<msg::BlobPull, msg::BlobWrite, msg::BlobFind, msg::BlobExpect, msg::BlobResume,
+           msg::BlobAdoptOutput, msg::BlobAdopt, msg::BlobDiscard, msg::BlobDrop, msg::BlobDoubt,
+           msg::BlobUsageQuery, msg::BlobListQuery, msg::BlobRemove, msg::BlobAudit, msg::BlobOffer,
+           msg::Tick, msg::Exited, msg::Start>(mail.payload, [&](auto message) {
     if constexpr (requires { message.hash; }) {
       if (!is_blob_hash(message.hash)) {
         context.reply(not_a_hash(message.hash));
         return;
       }
+    } else if constexpr (requires { message.hashes; }) {
+      std::erase_if(message.hashes, [](const std::string& hash) { return !is_blob_hash(hash); });
     }
     on(message, context);
   });
 }
 
-void BlobDisk::on(const msg::Start& /*start*/, Context& /*context*/) {
-  if (const auto ready = prepare(); !ready) log::warning("{}", ready.error().message);
+void BlobDisk::on(const msg::Start& /*start*/, Context& context) {
+  uses_.start(context.now());
+  if (const auto ready = prepare(context); !ready) log::warning("{}", ready.error().message);
+}
+
+/// A disk that was full at the start may have room later.
+Result<> BlobDisk::prepare(Context& context) {
+  if (prepared_) return {};
+  stored_bytes_ = files_->measure();
+  const auto partials = files_->prepare();
+  if (!partials) return partials.error();
+  prepared_ = true;
+  for (const auto& [hash, size] : *partials) {
+    arrivals_[hash].draft = {.name = hash, .size = size};
+    leave(hash, context);
+  }
+  return {};
 }
 
 void BlobDisk::on(const msg::Tick& tick, Context& context) {
-  if (tick.serial == raw(Alarm::expire)) {
-    expire_uploads(context);
-  } else if (!scans_.empty()) {
-    Scan scan = std::move(scans_.front());
-    scans_.pop_front();
-    run(std::move(scan), context);
+  switch (static_cast<Alarm>(tick.serial)) {
+    case Alarm::expire:
+      return expire_drafts(context);
+    case Alarm::check:
+      return check_next(context);
+    case Alarm::room:
+      retry_due_ = false;
+      return retry_waiting(context);
+    case Alarm::scan:
+      if (scans_.empty()) return;
+      Scan scan = std::move(scans_.front());
+      scans_.pop_front();
+      run(std::move(scan), context);
   }
-}
-
-void BlobDisk::on(const msg::Exited& exited, Context& /*context*/) {
-  const auto found = drafts_.lower_bound({exited.key, ""});
-  if (found != drafts_.end() && found->first.first == exited.key) drop(DraftKey{found->first});
-}
-
-void BlobDisk::on(const msg::BlobWrite& write, Context& context) {
-  const Address& sender = context.sender();
-  const DraftKey key{sender.role == Role::transfer ? sender.key : 0, write.hash};
-  if (write.bytes.size() > settings_.slice_bytes) {
-    context.reply(bad_input("a chunk of {} bytes is over the limit of {}", write.bytes.size(),
-                            format_size(settings_.slice_bytes)));
-    return;
-  }
-  if (const auto here = verified(write.hash)) {
-    drop(key);
-    context.reply(write.last ? Payload{*here} : Payload{msg::Done{}});
-    return;
-  }
-  const auto draft = draft_for(key, write.offset, context);
-  if (!draft) {
-    context.reply(draft.error());
-    return;
-  }
-  const auto extended = extend(**draft, write);
-  if (!extended) {
-    context.reply(extended.error());
-  } else if (!write.last) {
-    context.reply(msg::Done{});
-    return;
-  } else if ((*draft)->digest.finish() == write.hash) {
-    context.reply(keep(**draft, write.hash));
-  } else {
-    context.reply(bad_input(
-        "the bytes sent for blob {} do not match that hash; if the file changed meanwhile, send it "
-        "again",
-        write.hash));
-  }
-  drop(key);
-}
-
-void BlobDisk::on(const msg::BlobAdopt& adopt, Context& context) {
-  last_draft_ = next(last_draft_);
-  auto taken = prepare();
-  if (taken) taken = files_->take(adopt.path, last_draft_);
-  if (taken) {
-    Scan scan;
-    scan.read.id = last_draft_;
-    scan.waiters = {context.asker()};
-    run(std::move(scan), context);
-  } else {
-    context.reply(taken.error());
-  }
-}
-
-void BlobDisk::on(const msg::BlobDrop& drop, Context& /*context*/) {
-  files_->remove(drop.hash);
 }
 
 void BlobDisk::on(const msg::BlobFind& find, Context& context) {
+  uses_.note(find.hash, BlobUse::read, context.now());
   if (const auto here = verified(find.hash)) {
     context.reply(*here);
-  } else if (files_->stamp(find.hash)) {
-    verify(find.hash, {context.asker()}, context);
+  } else if (is_stored(find.hash, context)) {
+    verify({.hash = find.hash, .waiters = {context.asker()}}, context);
   } else {
     context.reply(failure("has no copy"));
   }
@@ -111,8 +79,9 @@ void BlobDisk::on(const msg::BlobFind& find, Context& context) {
 
 void BlobDisk::on(const msg::BlobPull& pull, Context& context) {
   auto here = verified(pull.hash);
-  if (!here && files_->stamp(pull.hash)) {
-    if (scans_.size() >= settings_.max_scans_for_peers || verify(pull.hash, {}, context)) {
+  if (!here && is_stored(pull.hash, context)) {
+    uses_.note(pull.hash, BlobUse::read, context.now());
+    if (scans_.size() >= settings_.max_scans_for_peers || verify({.hash = pull.hash}, context)) {
       context.reply(msg::BlobBusy{});
       return;
     }
@@ -122,6 +91,7 @@ void BlobDisk::on(const msg::BlobPull& pull, Context& context) {
     context.reply(failure("has no sound copy"));
     return;
   }
+  uses_.note(pull.hash, BlobUse::read, context.now());
   msg::BlobChunk chunk{.size = here->size, .offset = std::min(pull.offset, here->size)};
   if (pull.length == 0) {
     context.reply(chunk);
@@ -137,125 +107,133 @@ void BlobDisk::on(const msg::BlobPull& pull, Context& context) {
   context.send_bulk(context.sender(), chunk, context.tag());
 }
 
-/// A disk that was full at the start may have room later.
-Result<> BlobDisk::prepare() {
-  if (prepared_) return {};
-  auto outcome = files_->prepare();
-  prepared_ = static_cast<bool>(outcome);
-  return outcome;
+/// Whether it has a file. The collector hears of one that had, and that nothing here removed.
+bool BlobDisk::is_stored(const std::string& hash, Context& context) {
+  if (files_->stamp(hash)) return true;
+  if (verified_.erase(hash) > 0) tell_gone({hash}, context);
+  return false;
 }
 
-Result<BlobDisk::Draft*> BlobDisk::draft_for(const DraftKey& key, std::uint64_t offset,
-                                             Context& context) {
-  const bool upload = key.first == 0;
-  if (!upload && offset == 0) drop(key);
-  if (const auto found = drafts_.find(key);
-      found != drafts_.end() && offset <= found->second.size) {
-    return &found->second;
-  }
-  if (offset != 0) {
-    return failure("the bytes of blob {} before offset {} are not here; send it again", key.second,
-                   offset);
-  }
-  if (upload && drafts_.size() >= settings_.max_uploads) {
-    return unavailable("this member is at its limit of {} uploads at once; try again in a moment",
-                       settings_.max_uploads);
-  }
-  if (const auto ready = prepare(); !ready) return ready.error();
-  if (!upload) {
-    context.watch(local(Role::transfer, key.first));
-  } else if (!std::exchange(expiry_due_, true)) {
-    context.after(settings_.upload_timeout, msg::Tick{.serial = raw(Alarm::expire)});
-  }
-  last_draft_ = next(last_draft_);
-  return &drafts_.emplace(key, Draft{.id = last_draft_}).first->second;
+void BlobDisk::on(const msg::BlobDoubt& doubt, Context& context) {
+  if (verified_.erase(doubt.hash) > 0) check_later({.hash = doubt.hash}, context);
 }
 
-/// Clients that send one blob at the same time share its draft, so a chunk may repeat bytes.
-Result<> BlobDisk::extend(Draft& draft, const msg::BlobWrite& write) {
-  draft.touched = true;
-  ByteView fresh = write.bytes;
-  if (const std::size_t repeated = std::min(draft.size - write.offset, fresh.size());
-      repeated > 0) {
-    const auto held = files_->read(draft.id, write.offset, repeated);
-    if (!held) return held.error();
-    if (std::equal(held->begin(), held->end(), fresh.begin())) {
-      fresh = fresh.subspan(repeated);
-    } else if (write.offset == 0) {
-      draft = {.id = draft.id};
-    } else {
-      return failure("two uploads of blob {} differ; send it again", write.hash);
+void BlobDisk::on(const msg::BlobAudit& audit, Context& context) {
+  std::vector<std::string> missing;
+  const auto may_scrub = [&] {
+    return audit.scrub && scrubbed_bytes_ < settings_.scrub_bytes &&
+           checks_.size() < settings_.max_checks;
+  };
+  for (const std::string& hash : audit.hashes) {
+    const auto stamp = files_->stamp(hash);
+    const auto known = verified_.find(hash);
+    if (!stamp) {
+      verified_.erase(hash);
+      missing.push_back(hash);
+    } else if (known != verified_.end() && known->second != *stamp) {
+      check_later({.hash = hash}, context);
+    } else if (hash > scrubbed_to_ && may_scrub()) {
+      scrubbed_to_ = hash;
+      // Small blobs count for more, so that a share of them fits the queue.
+      scrubbed_bytes_ += std::max(stamp->size, settings_.scrub_bytes / settings_.max_checks);
+      check_later({.hash = hash}, context);
     }
   }
-  if (auto written = files_->append(draft.id, draft.size, fresh); !written) return written;
-  draft.digest.add(fresh);
-  draft.size += fresh.size();
-  return {};
+  if (audit.last && may_scrub()) scrubbed_to_.clear();
+  if (audit.last) scrubbed_bytes_ = 0;
+  if (!missing.empty()) tell_gone(std::move(missing), context);
+  context.reply(msg::Done{});
 }
 
-Payload BlobDisk::keep(const Draft& draft, const std::string& hash) {
-  if (const auto here = verified(hash)) return *here;
-  if (const auto committed = files_->commit(draft.id, hash); !committed) return committed.error();
-  if (const auto stamp = files_->stamp(hash)) remember(hash, *stamp);
-  return msg::BlobHere{.hash = hash, .size = draft.size, .path = files_->path(hash)};
+void BlobDisk::on(const msg::BlobOffer& offer, Context& context) {
+  for (const std::string& hash : offer.hashes) check_later({hash, true}, context);
 }
 
-void BlobDisk::drop(const DraftKey& key) {
-  if (const auto draft = drafts_.extract(key)) files_->discard(draft.mapped().id);
+/// What does not fit is left to the next audit.
+void BlobDisk::check_later(Check check, Context& context) {
+  if (checks_.size() < settings_.max_checks) checks_.push_back(std::move(check));
+  if (!std::exchange(checking_, true)) context.after({}, msg::Tick{.serial = raw(Alarm::check)});
 }
 
-void BlobDisk::expire_uploads(Context& context) {
-  std::vector<DraftKey> abandoned;
-  for (auto& [key, draft] : drafts_) {
-    if (key.first == 0 && !std::exchange(draft.touched, false)) abandoned.push_back(key);
+void BlobDisk::check_next(Context& context) {
+  checking_ = !checks_.empty();
+  if (!checking_) return;
+  const Check check = std::move(checks_.front());
+  checks_.pop_front();
+  if (!is_stored(check.hash, context)) {
+    context.after({}, msg::Tick{.serial = raw(Alarm::check)});
+    return;
   }
-  for (const DraftKey& key : abandoned) drop(key);
-  expiry_due_ = !drafts_.empty();
-  if (expiry_due_) context.after(settings_.upload_timeout, msg::Tick{.serial = raw(Alarm::expire)});
+  verified_.erase(check.hash);
+  verify({.hash = check.hash, .is_check = true, .offered = check.offered}, context);
+}
+
+void BlobDisk::tell_gone(std::vector<std::string> hashes, Context& context) {
+  miscounted_ = true;
+  for (const std::string& hash : hashes) {
+    if (gone_.size() >= settings_.max_checks) gone_.erase(gone_.begin());
+    gone_.insert(hash);
+  }
+  context.send(local(Role::collector), msg::BlobFates{.hashes = std::move(hashes)});
 }
 
 /// Says whether the check is still under way.
-bool BlobDisk::verify(const std::string& hash, std::vector<Asker> waiters, Context& context) {
-  const auto running =
-      std::find_if(scans_.begin(), scans_.end(), [&](const Scan& one) { return one.hash == hash; });
+bool BlobDisk::verify(Scan scan, Context& context) {
+  const auto running = std::find_if(scans_.begin(), scans_.end(), [&](const Scan& one) {
+    return one.purpose == Purpose::verify && one.hash == scan.hash;
+  });
   if (running != scans_.end()) {
-    running->waiters.insert(running->waiters.end(), waiters.begin(), waiters.end());
+    running->waiters.insert(running->waiters.end(), scan.waiters.begin(), scan.waiters.end());
+    running->is_check |= scan.is_check;
+    running->offered |= scan.offered;
     return true;
   }
   const std::size_t before = scans_.size();
-  run({.hash = hash,
-       .stamp = files_->stamp(hash).value_or(BlobStamp{}),
-       .waiters = std::move(waiters)},
-      context);
+  scan.stamp = files_->stamp(scan.hash).value_or(BlobStamp{});
+  run(std::move(scan), context);
   return scans_.size() > before;
 }
 
 /// Gives a scan one turn. If it needs more, it goes behind the other scans and the waiting mail.
 void BlobDisk::run(Scan scan, Context& context) {
-  const std::optional<Payload> outcome = advance(scan);
+  const std::optional<Payload> outcome = advance(scan, context);
   if (!outcome) {
     scans_.push_back(std::move(scan));
     context.after({}, msg::Tick{.serial = raw(Alarm::scan)});
     return;
   }
-  if (scan.hash.empty()) files_->discard(scan.read.id);
+  if (scan.purpose == Purpose::adopt) files_->discard(scan.read.name);
+  if (scan.is_check) context.after({}, msg::Tick{.serial = raw(Alarm::check)});
+  if (scan.offered && outcome->is<msg::BlobHere>()) {
+    context.send(local(Role::collector), msg::BlobFates{.hashes = {scan.hash}, .held = true});
+  }
   for (const Asker& waiter : scan.waiters) context.answer(waiter, *outcome);
 }
 
-std::optional<Payload> BlobDisk::advance(Scan& scan) {
-  const bool adopted = scan.hash.empty();
+std::optional<Payload> BlobDisk::advance(Scan& scan, Context& context) {
   Draft& read = scan.read;
-  const auto bytes = adopted ? files_->read(read.id, read.size, settings_.slice_bytes)
-                             : files_->read(scan.hash, read.size, settings_.slice_bytes);
+  const auto bytes = scan.purpose == Purpose::verify
+                         ? files_->read(scan.hash, read.size, settings_.slice_bytes)
+                         : files_->read_draft(read.name, read.size, settings_.slice_bytes);
+  if (!bytes && scan.purpose == Purpose::resume) {
+    read = {.name = scan.hash};
+    return resumed(scan);
+  }
   if (!bytes) return bytes.error();
   read.digest.add(*bytes);
   read.size += bytes->size();
+  if (!scan.waiters.empty() && scan.purpose == Purpose::verify) {
+    uses_.note(scan.hash, BlobUse::read, context.now());
+  }
   if (bytes->size() == settings_.slice_bytes) return std::nullopt;
-  if (adopted) return keep(read, read.digest.finish());
-  return judge(scan);
+  if (scan.purpose == Purpose::verify) return judge(scan, context);
+  if (scan.purpose == Purpose::resume) return resumed(scan);
+  const std::string hash = read.digest.finish();
+  uses_.note(hash, BlobUse::expected, context.now());
+  return keep(read, hash, context);
 }
 
-Payload BlobDisk::judge(Scan& scan) {
+Payload BlobDisk::judge(Scan& scan, Context& context) {
   // A sound copy may have taken the file's place since the scan began.
   if (const auto here = verified(scan.hash)) return *here;
   if (scan.read.digest.finish() == scan.hash) {
@@ -264,7 +242,8 @@ Payload BlobDisk::judge(Scan& scan) {
         .hash = scan.hash, .size = scan.read.size, .path = files_->path(scan.hash)};
   }
   log::warning("{} does not match its hash, and is removed", files_->path(scan.hash));
-  files_->remove(scan.hash);
+  remove(scan.hash);
+  tell_gone({scan.hash}, context);
   return failure("had a damaged copy");
 }
 

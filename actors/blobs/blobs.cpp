@@ -7,6 +7,15 @@
 #include "fleet/view.hpp"
 
 namespace mesh {
+namespace {
+
+/// These use a blob's file for as long as they live.
+bool pins_what_it_fetches(Role role) {
+  return role == Role::service || role == Role::runner || role == Role::worker ||
+         role == Role::gpu_worker;
+}
+
+}  // namespace
 
 void Blobs::receive(const Envelope& mail, Context& context) {
   const Payload& payload = mail.payload;
@@ -17,6 +26,8 @@ void Blobs::receive(const Envelope& mail, Context& context) {
     on_view(payload, context);
   } else if (payload.is<msg::Tick>()) {
     on_beat(context);
+  } else if (payload.is<msg::BlobPinsQuery>()) {
+    tell_pins(context);
   } else if (const auto exited = payload.as<msg::Exited>()) {
     on_exit(*exited, context);
   } else {
@@ -25,8 +36,14 @@ void Blobs::receive(const Envelope& mail, Context& context) {
 }
 
 bool Blobs::take_request(const Payload& request, Context& context) {
-  if (request.is<msg::BlobWrite>() || request.is<msg::BlobAdopt>()) {
-    if (admit(context)) call_disk({.waiter = {context.asker()}}, request, context);
+  if (request.is<msg::BlobWrite>() || request.is<msg::BlobAdopt>() ||
+      request.is<msg::BlobUsageQuery>()) {
+    if (!admit(context)) return true;
+    // Checkpoints and sums pass the quota: they are on the disk already, and replace other blobs.
+    const auto output =
+        context.sender().role == Role::executor ? request.as<msg::BlobAdopt>() : std::nullopt;
+    call_disk({.waiter = {context.asker()}},
+              output ? encode(msg::BlobAdoptOutput{.path = output->path}) : request, context);
     return true;
   }
   return dispatch<msg::BlobFetch, msg::BlobRead, msg::BlobSecure, msg::BlobKeep>(
@@ -40,6 +57,11 @@ bool Blobs::take_request(const Payload& request, Context& context) {
 }
 
 void Blobs::on(const msg::BlobFetch& fetch, Context& context) {
+  if (Pins* pins = pins_of(context.sender(), context)) {
+    std::erase(pins->fetched, fetch.hash);
+    pins->fetched.push_back(fetch.hash);
+    if (pins->fetched.size() > settings_.max_pins_each) pins->fetched.pop_front();
+  }
   want(fetch.hash, fetch.holders, {context.asker()}, context);
 }
 
@@ -52,17 +74,36 @@ void Blobs::on(const msg::BlobSecure& secure, Context& context) {
 }
 
 void Blobs::on(const msg::BlobKeep& keep, Context& context) {
+  const Asker asker = context.tag() == 0 ? Asker{} : context.asker();
   const auto wanted = wants_.find(keep.hash);
-  const bool repeated =
-      wanted != wants_.end() &&
-      std::any_of(wanted->second.waiters.begin(), wanted->second.waiters.end(),
-                  [&](const Waiter& waiter) { return waiter.asker == context.asker(); });
-  if (repeated) {
-    context.reply(msg::BlobBusy{});
-  } else {
+  const bool repeated = wanted != wants_.end() &&
+                        std::any_of(wanted->second.waiters.begin(), wanted->second.waiters.end(),
+                                    [&](const Waiter& waiter) { return waiter.asker == asker; });
+  if (!repeated) {
     want(keep.hash, keep.holders.empty() ? std::vector{context.sender().member} : keep.holders,
-         {context.asker()}, context);
+         {asker, keep}, context);
+  } else if (asker.tag != 0) {
+    context.reply(msg::BlobBusy{});
   }
+}
+
+/// Null for an actor whose blobs are not pinned.
+Blobs::Pins* Blobs::pins_of(const Address& user, Context& context) {
+  if (!pins_what_it_fetches(user.role) || user.member != context.self().member) return nullptr;
+  const auto [place, is_new] = pins_.try_emplace(local(user.role, user.key));
+  if (is_new) context.watch(place->first);
+  return &place->second;
+}
+
+void Blobs::tell_pins(Context& context) const {
+  msg::BlobPins all;
+  for (const auto& [user, pins] : pins_) {
+    all.hashes.insert(all.hashes.end(), pins.fetched.begin(), pins.fetched.end());
+    if (!pins.adopted.empty()) all.hashes.push_back(pins.adopted);
+  }
+  for (const auto& [hash, wanted] : wants_) all.hashes.push_back(hash);
+  for (const auto& [tag, securing] : securings_) all.hashes.push_back(securing.spreading.hash());
+  context.reply(all);
 }
 
 void Blobs::on_view(const Payload& payload, Context& context) {
@@ -83,6 +124,10 @@ void Blobs::on_beat(Context& context) {
 }
 
 void Blobs::on_exit(const msg::Exited& exited, Context& context) {
+  if (pins_what_it_fetches(exited.role)) {
+    pins_.erase(local(exited.role, exited.key));
+    return;
+  }
   const Payload outcome =
       failure("the blob store of {} failed ({}); try again", name_of(view_, context.self().member),
               exited.failure.empty() ? "it was stopped" : exited.failure);
@@ -125,6 +170,9 @@ void Blobs::on_disk_answer(const DiskCall& call, const Payload& answer, Context&
       start_transfers(context);
     }
     return;
+  }
+  if (const auto adopted = answer.as<msg::BlobHere>()) {
+    if (Pins* pins = pins_of(call.waiter.asker.address, context)) pins->adopted = adopted->hash;
   }
   const auto* read = std::get_if<msg::BlobRead>(&call.waiter.then);
   if (read != nullptr && answer.is<msg::BlobBusy>()) {
@@ -170,7 +218,13 @@ void Blobs::start_transfers(Context& context) {
     const Address transfer = local(Role::transfer, serials_.next(context));
     const std::string& hash = transfers_[transfer.key] = std::move(queued_.front());
     queued_.pop_front();
-    context.spawn(transfer, msg::TransferStart{.hash = hash, .holders = wants_.at(hash).holders});
+    const Want& wanted = wants_.at(hash);
+    const bool kept = std::all_of(wanted.waiters.begin(), wanted.waiters.end(), [](auto& waiter) {
+      const auto* keep = std::get_if<msg::BlobKeep>(&waiter.then);
+      return keep != nullptr && !keep->uploaded;
+    });
+    context.spawn(transfer,
+                  msg::TransferStart{.hash = hash, .holders = wanted.holders, .kept = kept});
     context.send(transfer, view_payload_);
   }
 }
@@ -196,13 +250,19 @@ void Blobs::settle(const std::string& hash, const Payload& outcome, Context& con
   for (const Waiter& waiter : wanted.waiters) {
     const auto* read = std::get_if<msg::BlobRead>(&waiter.then);
     const auto* spread = std::get_if<msg::BlobSecure>(&waiter.then);
+    const auto* keep = std::get_if<msg::BlobKeep>(&waiter.then);
+    if (here && (spread != nullptr || keep != nullptr)) {
+      const bool uploaded =
+          keep != nullptr ? keep->uploaded : spread->spread == msg::Spread::majority;
+      context.send(local(Role::blob_disk), msg::BlobExpect{.hash = hash, .uploaded = uploaded});
+    }
     if (here && read != nullptr) {
       call_disk({.waiter = waiter},
                 msg::BlobPull{.hash = hash, .offset = read->offset, .length = read->length},
                 context);
     } else if (here && spread != nullptr) {
       secure(waiter.asker, *spread, context);
-    } else {
+    } else if (keep == nullptr || waiter.asker.tag != 0) {
       context.answer(waiter.asker, outcome);
     }
   }

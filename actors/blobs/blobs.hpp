@@ -22,6 +22,8 @@ struct BlobsSettings {
   std::size_t max_requests = 8192;
   /// The holders that a request may name.
   std::size_t max_holders = 16;
+  /// The blobs that stay pinned for one service or worker: its latest.
+  std::size_t max_pins_each = 16;
 };
 
 /// Every request is answered, and every answer comes from this actor.
@@ -31,13 +33,13 @@ class Blobs final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(view_, view_payload_, serials_, wants_, waiters_, disk_calls_, queued_, transfers_,
-             securings_, beating_)
+             securings_, beating_, pins_)
 
  private:
   /// A request that can be served once its blob is here.
   struct Waiter {
     Asker asker;
-    std::variant<std::monostate, msg::BlobRead, msg::BlobSecure> then;
+    std::variant<std::monostate, msg::BlobRead, msg::BlobSecure, msg::BlobKeep> then;
 
     MESH_STATE(asker, then)
   };
@@ -63,6 +65,14 @@ class Blobs final : public Actor {
     MESH_STATE(asker, spreading)
   };
 
+  /// What a service or a worker has fetched, and the last file that it had adopted.
+  struct Pins {
+    std::deque<std::string> fetched;
+    std::string adopted;
+
+    MESH_STATE(fetched, adopted)
+  };
+
   bool take_request(const Payload& request, Context& context);
   void on(const msg::BlobFetch& fetch, Context& context);
   void on(const msg::BlobRead& read, Context& context);
@@ -74,6 +84,8 @@ class Blobs final : public Actor {
   void on_answer(const Payload& answer, Context& context);
   void on_disk_answer(const DiskCall& call, const Payload& answer, Context& context);
 
+  Pins* pins_of(const Address& user, Context& context);
+  void tell_pins(Context& context) const;
   bool admit(Context& context);
   void call_disk(DiskCall call, const Payload& question, Context& context);
   void want(const std::string& hash, const std::vector<MemberId>& holders, Waiter waiter,
@@ -97,6 +109,8 @@ class Blobs final : public Actor {
   std::map<std::uint64_t, std::string> transfers_;
   std::map<std::uint64_t, Securing> securings_;
   bool beating_ = false;
+  /// Each lasts as long as its actor.
+  std::map<Address, Pins> pins_;
 };
 
 }  // namespace mesh

@@ -90,7 +90,10 @@ std::optional<Payload> Spreading::toward_pair(const msg::FleetView& view, Contex
 }
 
 void Spreading::ask(MemberId member, Context& context) const {
-  context.send(remote(member, Role::blobs), msg::BlobKeep{.hash = request_.hash}, tag_);
+  context.send(
+      remote(member, Role::blobs),
+      msg::BlobKeep{.hash = request_.hash, .uploaded = request_.spread == msg::Spread::majority},
+      tag_);
 }
 
 msg::BlobSecured Spreading::secured(const Context& context) const {

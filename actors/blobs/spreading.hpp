@@ -37,6 +37,8 @@ class Spreading {
   /// Asks whoever is needed now. Returns BlobSecured or Failure when it is over.
   std::optional<Payload> proceed(const msg::FleetView& view, Context& context);
 
+  const std::string& hash() const { return request_.hash; }
+
   MESH_STATE(request_, tag_, keepers_, idle_beats_)
 
  private:

@@ -9,14 +9,15 @@
 namespace mesh {
 
 void Transfer::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::BlobChunk, msg::Done, msg::Tick, msg::BlobBusy, msg::BlobHere, msg::Failure,
-           msg::FleetView, msg::Exited, msg::TransferStart>(
+  dispatch<msg::BlobChunk, msg::Done, msg::Tick, msg::BlobBusy, msg::BlobResumed, msg::BlobHere,
+           msg::Failure, msg::FleetView, msg::Exited, msg::TransferStart>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (has_view_ && !attempt_ && !ended_) proceed(context);
 }
 
 void Transfer::on(msg::TransferStart start, Context& context) {
   hash_ = std::move(start.hash);
+  kept_ = start.kept;
   for (const MemberId holder : start.holders) add_source(holder, true, context);
   context.watch(local(Role::blob_disk));
   context.after(settings_.beat, msg::Tick{});
@@ -55,7 +56,10 @@ void Transfer::on(msg::BlobChunk chunk, Context& context) {
     source->size = chunk.size;
     return;
   }
-  if (!is_current(context) || chunk.offset != attempt_->received || chunk.bytes.empty()) return;
+  if (!is_current(context) || !attempt_->inherited) return;
+  const std::uint64_t left = sources_[attempt_->source].size - attempt_->received;
+  if (chunk.offset != attempt_->received || chunk.bytes.empty() || chunk.bytes.size() > left)
+    return;
   attempt_->received += chunk.bytes.size();
   attempt_->asked = std::max(attempt_->asked, attempt_->received);
   attempt_->silent_beats = 0;
@@ -72,6 +76,17 @@ void Transfer::on(const msg::BlobBusy& /*busy*/, Context& context) {
   if (Source* source = probed(context)) source->silent_beats = 0;
   // The holder is checking its copy again. The next beat repeats the question.
   if (is_current(context)) attempt_->silent_beats = settings_.repeat_beats - 1;
+}
+
+void Transfer::on(const msg::BlobResumed& resumed, Context& context) {
+  if (!is_current(context)) return;
+  Attempt& attempt = attempt_.value();
+  attempt.inherited = attempt.asked = attempt.received = resumed.offset;
+  if (resumed.offset < sources_[attempt.source].size) return pull(context);
+  ++attempt.unwritten_chunks;
+  context.send(local(Role::blob_disk),
+               msg::BlobWrite{.hash = hash_, .offset = resumed.offset, .last = true},
+               attempt.serial);
 }
 
 void Transfer::on(const msg::Done& /*done*/, Context& context) {
@@ -93,7 +108,7 @@ void Transfer::on(const msg::Failure& refusal, Context& context) {
   } else if (context.sender().member != context.self().member) {
     abandon(refusal.message);
   } else if (refusal.fault == Fault::bad_input) {
-    abandon("sent bytes that do not match the hash");
+    on_mismatch(context);
   } else {
     end(refusal, context);
   }
@@ -158,11 +173,9 @@ void Transfer::probe(Context& context) {
 
 void Transfer::begin(std::size_t source, Context& context) {
   attempt_ = Attempt{.serial = ++attempts_, .source = source};
-  if (sources_[source].size == 0) {
-    attempt_->unwritten_chunks = 1;
-    context.send(local(Role::blob_disk), msg::BlobWrite{.hash = hash_, .last = true}, attempts_);
-  }
-  pull(context);
+  context.send(local(Role::blob_disk),
+               msg::BlobResume{.hash = hash_, .size = sources_[source].size, .kept = kept_},
+               attempts_);
 }
 
 void Transfer::pull(Context& context) {
@@ -184,7 +197,7 @@ void Transfer::pull(Context& context) {
 void Transfer::watch_attempt(Context& context) {
   Attempt& attempt = attempt_.value();
   // While the local disk is at work, the wait is not the holder's fault.
-  if (attempt.unwritten_chunks > 0) return;
+  if (!attempt.inherited || attempt.unwritten_chunks > 0) return;
   ++attempt.silent_beats;
   if (attempt.silent_beats > 1 && is_lost(view_, sources_[attempt.source].member)) {
     abandon("was lost during the copy");
@@ -194,6 +207,17 @@ void Transfer::watch_attempt(Context& context) {
     attempt.asked = attempt.received;
     pull(context);
   }
+}
+
+/// The disk has thrown the draft away. Only a holder that sent all of it is to blame.
+void Transfer::on_mismatch(Context& context) {
+  if (attempt_->inherited.value_or(0) > 0) {
+    attempt_.reset();
+    return;
+  }
+  context.send(remote(sources_[attempt_->source].member, Role::blob_disk),
+               msg::BlobDoubt{.hash = hash_});
+  abandon("sent bytes that do not match the hash");
 }
 
 void Transfer::abandon(std::string why) {

@@ -1,4 +1,5 @@
 // Brings one blob to this member: finds a holder, and pulls the bytes through to the blob disk.
+// It goes on from what the disk already has, whoever sent that.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "base/actor.hpp"
-#include "schema/blob_copy.hpp"
+#include "schema/blob_care.hpp"
 #include "schema/fleet.hpp"
 
 namespace mesh {
@@ -36,7 +37,7 @@ class Transfer final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(hash_, view_, has_view_, searches_all_, ended_, sources_, attempt_, attempts_)
+  MESH_STATE(hash_, kept_, view_, has_view_, searches_all_, ended_, sources_, attempt_, attempts_)
 
  private:
   enum class Standing : std::uint8_t { unasked, asked, holds, out };
@@ -57,12 +58,14 @@ class Transfer final : public Actor {
   struct Attempt {
     std::uint64_t serial = 0;
     std::size_t source = 0;
+    /// What the disk had before. Until it has said so, nothing is asked for.
+    std::optional<std::uint64_t> inherited;
     std::uint64_t asked = 0;
     std::uint64_t received = 0;
     std::uint64_t unwritten_chunks = 0;
     unsigned silent_beats = 0;
 
-    MESH_STATE(serial, source, asked, received, unwritten_chunks, silent_beats)
+    MESH_STATE(serial, source, inherited, asked, received, unwritten_chunks, silent_beats)
   };
 
   void on(msg::TransferStart start, Context& context);
@@ -70,6 +73,7 @@ class Transfer final : public Actor {
   void on(const msg::Tick& tick, Context& context);
   void on(msg::BlobChunk chunk, Context& context);
   void on(const msg::BlobBusy& busy, Context& context);
+  void on(const msg::BlobResumed& resumed, Context& context);
   void on(const msg::Done& done, Context& context);
   void on(const msg::BlobHere& here, Context& context);
   void on(const msg::Failure& refusal, Context& context);
@@ -83,12 +87,14 @@ class Transfer final : public Actor {
   void begin(std::size_t source, Context& context);
   void pull(Context& context);
   void watch_attempt(Context& context);
+  void on_mismatch(Context& context);
   void abandon(std::string why);
   msg::Failure nobody_has_it() const;
   void end(const Payload& outcome, Context& context);
 
   TransferSettings settings_;
   std::string hash_;
+  bool kept_ = false;
   msg::FleetView view_;
   bool has_view_ = false;
   bool searches_all_ = false;

@@ -4,12 +4,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 #include <cstdio>
 
 #include "base/files.hpp"
-#include "base/ids.hpp"
 
 namespace mesh {
 namespace {
@@ -36,25 +36,49 @@ Result<Bytes> read_part(const Descriptor& file, const std::string& path, std::ui
   return bytes;
 }
 
+using OpenFolder = std::unique_ptr<DIR, int (*)(DIR*)>;
+
+OpenFolder open_folder(const std::string& path) {
+  return {::opendir(path.c_str()), ::closedir};
+}
+
+/// Nothing unless the entry is a plain file that a hash names.
+std::optional<std::uint64_t> size_of_blob(DIR* folder, const char* name) {
+  struct stat about {};
+  if (!is_blob_hash(name) || ::fstatat(::dirfd(folder), name, &about, 0) != 0 ||
+      !S_ISREG(about.st_mode)) {
+    return std::nullopt;
+  }
+  return static_cast<std::uint64_t>(about.st_size);
+}
+
 class FolderBlobs final : public BlobFiles {
  public:
   explicit FolderBlobs(StateFolder folder)
       : folder_(std::move(folder)), drafts_(folder_.blobs() + "/drafts") {}
 
-  Result<> prepare() override {
+  Result<PartialBlobs> prepare() override {
     for (const std::string& needed : {folder_.blobs(), drafts_}) {
       if (::mkdir(needed.c_str(), 0700) != 0 && errno != EEXIST) {
         return system_failure("cannot make " + needed);
       }
     }
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(drafts_.c_str()), ::closedir);
+    const OpenFolder listing = open_folder(drafts_);
     if (!listing) return system_failure("cannot list " + drafts_);
+    PartialBlobs partials;
     while (const dirent* entry = ::readdir(listing.get())) {
-      ::unlinkat(::dirfd(listing.get()), std::data(entry->d_name), 0);
+      const char* name = std::data(entry->d_name);
+      if (const auto size = size_of_blob(listing.get(), name)) {
+        partials[name] = *size;
+      } else {
+        ::unlinkat(::dirfd(listing.get()), name, 0);
+      }
     }
     // An earlier run may have ended between a rename and its sync.
-    if (auto synced = sync_folder(folder_.blobs()); !synced) return synced;
-    return sync_folder(folder_.root);
+    for (const std::string& changed : {folder_.blobs(), folder_.root}) {
+      if (const auto synced = sync_folder(changed); !synced) return synced.error();
+    }
+    return partials;
   }
 
   std::string path(const std::string& hash) const override {
@@ -79,7 +103,53 @@ class FolderBlobs final : public BlobFiles {
 
   void remove(const std::string& hash) override { ::unlink(path(hash).c_str()); }
 
-  Result<> append(DraftId draft, std::uint64_t offset, ByteView bytes) override {
+  std::vector<std::string> list(bool first, std::size_t count) override {
+    if (first) listing_ = open_folder(folder_.blobs());
+    std::vector<std::string> hashes;
+    while (listing_ && hashes.size() < count) {
+      const dirent* entry = ::readdir(listing_.get());
+      if (entry == nullptr) {
+        listing_.reset();
+      } else if (is_blob_hash(std::data(entry->d_name))) {
+        hashes.emplace_back(std::data(entry->d_name));
+      }
+    }
+    return hashes;
+  }
+
+  std::uint64_t measure() const override {
+    const OpenFolder all = open_folder(folder_.blobs());
+    std::uint64_t bytes = 0;
+    while (const dirent* entry = all ? ::readdir(all.get()) : nullptr) {
+      bytes += size_of_blob(all.get(), std::data(entry->d_name)).value_or(0);
+    }
+    return bytes;
+  }
+
+  /// A file system that does not say has no limit but its own refusals.
+  std::uint64_t free_bytes() const override {
+    struct statvfs about {};
+    if (::statvfs(folder_.root.c_str(), &about) != 0 || about.f_blocks == 0) return UINT64_MAX / 2;
+    return std::uint64_t{about.f_bavail} * about.f_frsize;
+  }
+
+  Result<std::uint64_t> spooled_size(const std::string& spool_path) const override {
+    if (!spool_path.starts_with(folder_.spool() + "/") ||
+        spool_path.find("/../", folder_.spool().size()) != std::string::npos) {
+      return bad_input("{} is not in the spool folder {}", spool_path, folder_.spool());
+    }
+    struct stat about {};
+    if (::lstat(spool_path.c_str(), &about) != 0)
+      return system_failure("cannot find " + spool_path);
+    if (!S_ISREG(about.st_mode)) return bad_input("{} is not a plain file", spool_path);
+    return static_cast<std::uint64_t>(about.st_size);
+  }
+
+  void remove_spooled(const std::string& spool_path) override {
+    if (spooled_size(spool_path)) ::unlink(spool_path.c_str());
+  }
+
+  Result<> append(const DraftName& draft, std::uint64_t offset, ByteView bytes) override {
     const std::string name = draft_path(draft);
     const auto file = open_file(name, O_WRONLY | (offset == 0 ? O_CREAT | O_TRUNC : O_APPEND));
     if (!file) return file.error();
@@ -87,15 +157,7 @@ class FolderBlobs final : public BlobFiles {
     return write_back(*file, offset + bytes.size(), name);
   }
 
-  Result<> take(const std::string& spool_path, DraftId draft) override {
-    if (!spool_path.starts_with(folder_.spool() + "/") ||
-        spool_path.find("/../", folder_.spool().size()) != std::string::npos) {
-      return bad_input("{} is not in the spool folder {}", spool_path, folder_.spool());
-    }
-    struct stat about {};
-    if (::lstat(spool_path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) {
-      return bad_input("{} is not a plain file", spool_path);
-    }
+  Result<> take(const std::string& spool_path, const DraftName& draft) override {
     if (std::rename(spool_path.c_str(), draft_path(draft).c_str()) != 0) {
       return system_failure(fmt::format("cannot move {} into {}", spool_path, drafts_));
     }
@@ -103,7 +165,8 @@ class FolderBlobs final : public BlobFiles {
   }
 
   /// A draft that was taken is read once from end to end, so that is when it is written back.
-  Result<Bytes> read(DraftId draft, std::uint64_t offset, std::size_t length) override {
+  Result<Bytes> read_draft(const DraftName& draft, std::uint64_t offset,
+                           std::size_t length) override {
     const std::string name = draft_path(draft);
     const auto file = open_file(name, O_RDONLY);
     if (!file) return file.error();
@@ -111,7 +174,7 @@ class FolderBlobs final : public BlobFiles {
     return read_part(*file, name, offset, length);
   }
 
-  Result<> commit(DraftId draft, const std::string& hash) override {
+  Result<> commit(const DraftName& draft, const std::string& hash) override {
     const std::string name = draft_path(draft);
     const auto file = open_file(name, O_RDONLY);
     if (!file) return file.error();
@@ -121,13 +184,14 @@ class FolderBlobs final : public BlobFiles {
     return sync_folder(folder_.blobs());
   }
 
-  void discard(DraftId draft) override { ::unlink(draft_path(draft).c_str()); }
+  void discard(const DraftName& draft) override { ::unlink(draft_path(draft).c_str()); }
 
  private:
-  std::string draft_path(DraftId draft) const { return fmt::format("{}/{}", drafts_, raw(draft)); }
+  std::string draft_path(const DraftName& draft) const { return drafts_ + "/" + draft; }
 
   StateFolder folder_;
   std::string drafts_;
+  OpenFolder listing_{nullptr, ::closedir};
 };
 
 }  // namespace

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -25,7 +27,11 @@ struct BlobStamp {
   bool operator==(const BlobStamp& other) const = default;
 };
 
-enum class DraftId : std::uint64_t {};
+/// A number, or the hash of the blob that it is to become. Only the latter outlasts a run.
+using DraftName = std::string;
+
+/// The sizes of drafts, by the hashes that name them.
+using PartialBlobs = std::map<std::string, std::uint64_t>;
 
 /// Knows nothing of hashing: its user checks a draft before it commits it.
 class BlobFiles {
@@ -37,23 +43,34 @@ class BlobFiles {
   BlobFiles& operator=(const BlobFiles&) = delete;
   virtual ~BlobFiles() = default;
 
-  /// Makes what is missing, and removes the drafts of an earlier run.
-  virtual Result<> prepare() = 0;
+  /// Makes what is missing, and removes the numbered drafts of an earlier run.
+  virtual Result<PartialBlobs> prepare() = 0;
 
   virtual std::string path(const std::string& hash) const = 0;
   virtual std::optional<BlobStamp> stamp(const std::string& hash) const = 0;
   /// Fewer than `length` bytes only at the end.
   virtual Result<Bytes> read(const std::string& hash, std::uint64_t offset, std::size_t length) = 0;
   virtual void remove(const std::string& hash) = 0;
+  /// The next hashes in no order, and fewer than `count` only at the end. A blob that comes or goes
+  /// after the `first` call may be left out.
+  virtual std::vector<std::string> list(bool first, std::size_t count) = 0;
+  /// The sum of all blobs' sizes.
+  virtual std::uint64_t measure() const = 0;
+  virtual std::uint64_t free_bytes() const = 0;
+
+  /// Refuses all but the plain files of the spool folder.
+  virtual Result<std::uint64_t> spooled_size(const std::string& spool_path) const = 0;
+  virtual void remove_spooled(const std::string& spool_path) = 0;
 
   /// Offset 0 makes the draft; any other is its size so far.
-  virtual Result<> append(DraftId draft, std::uint64_t offset, ByteView bytes) = 0;
-  /// Turns a file of the spool folder into a draft.
-  virtual Result<> take(const std::string& spool_path, DraftId draft) = 0;
-  virtual Result<Bytes> read(DraftId draft, std::uint64_t offset, std::size_t length) = 0;
+  virtual Result<> append(const DraftName& draft, std::uint64_t offset, ByteView bytes) = 0;
+  /// Turns a file that `spooled_size` has passed into a draft.
+  virtual Result<> take(const std::string& spool_path, const DraftName& draft) = 0;
+  virtual Result<Bytes> read_draft(const DraftName& draft, std::uint64_t offset,
+                                   std::size_t length) = 0;
   /// Makes the draft durable as that blob, in place of any that is there.
-  virtual Result<> commit(DraftId draft, const std::string& hash) = 0;
-  virtual void discard(DraftId draft) = 0;
+  virtual Result<> commit(const DraftName& draft, const std::string& hash) = 0;
+  virtual void discard(const DraftName& draft) = 0;
 };
 
 }  // namespace mesh

@@ -7,18 +7,21 @@
 #include <string>
 
 #include "base/actor.hpp"
+#include "blobs/blob_limits.hpp"
 
 namespace mesh::sim {
 
-/// Outlives a member. Blobs survive a crash, and drafts do not.
+/// Outlives a member. Blobs and partial copies survive a crash.
 struct MemoryBlobs {
   /// By hash. A blob's path is `path_prefix` and its hash.
   std::map<std::string, Bytes> blobs;
   /// By path: the files that BlobAdopt may name.
   std::map<std::string, Bytes> spool;
-  std::map<std::uint64_t, Bytes> drafts;
+  std::map<std::string, Bytes> drafts;
   /// While it is set, every write fails.
   bool full = false;
+  /// For the member's next start.
+  BlobLimits limits;
 
   static constexpr std::string_view path_prefix = "blobs/";
 

@@ -91,7 +91,7 @@ TEST_CASE("two clients can send the same blob at once, also after a wrong start 
   CHECK(one.stage.none<msg::Failure>());
 }
 
-TEST_CASE("a draft goes when its client falls silent, its transfer ends or the member restarts") {
+TEST_CASE("a draft goes when its client falls silent or the member restarts") {
   Disk one;
   SUBCASE("client") {
     one.write("hello", 0, "hel", false);
@@ -100,18 +100,56 @@ TEST_CASE("a draft goes when its client falls silent, its transfer ends or the m
     one.write("hello", 3, "lo", true);
     one.stage.take<msg::Failure>();
   }
-  SUBCASE("transfer") {
-    one.write("hello", 0, "hel", false, local(Role::transfer, 7));
-    one.stage.pass(2min);
-    CHECK(exists(one.first_draft));
-    one.stage.give(msg::Exited{.role = Role::transfer, .key = 7});
-  }
   SUBCASE("restart") {
     one.write("hello", 0, "hel", false);
     BlobDisk successor(one.folder);
     test::Stage(successor, self).give(msg::Start{});
   }
   CHECK_FALSE(exists(one.first_draft));
+}
+
+TEST_CASE("what a transfer has written outlasts it and the member, for an hour") {
+  Disk one;
+  const msg::BlobResume resume{.hash = hash_of("hello"), .size = 5};
+  const std::string partial = one.folder.blobs() + "/drafts/" + resume.hash;
+  one.stage.give(resume, local(Role::transfer, 7));
+  CHECK(one.stage.take<msg::BlobResumed>()->offset == 0);
+  one.write("hello", 0, "hel", false, local(Role::transfer, 7));
+  SUBCASE("the member restarts") {
+    BlobDisk successor(one.folder);
+    test::Stage stage(successor, self);
+    stage.give(msg::Start{});
+    stage.give(msg::BlobUsageQuery{});
+    CHECK(stage.take<msg::BlobUsage>()->bytes == 3);
+    stage.give(resume, local(Role::transfer, 8));
+    CHECK(stage.take<msg::BlobResumed>()->offset == 3);
+    stage.give(msg::BlobWrite{.hash = resume.hash, .offset = 3, .bytes = {'l', 'o'}, .last = true},
+               local(Role::transfer, 8));
+    CHECK(*read_file(stage.take<msg::BlobHere>()->path, 100) == "hello");
+  }
+  SUBCASE("nobody comes") {
+    one.stage.give(msg::Exited{.role = Role::transfer, .key = 7});
+    one.stage.pass(59min);
+    CHECK(exists(partial));
+    one.stage.pass(2min);
+  }
+  CHECK_FALSE(exists(partial));
+}
+
+TEST_CASE("only the newest partial copies are kept") {
+  Disk one;
+  const std::size_t most = BlobDiskSettings{}.max_partials;
+  for (std::uint64_t key = 1; key <= most + 1; ++key) {
+    const std::string content = "blob " + std::to_string(key);
+    one.stage.give(msg::BlobResume{.hash = hash_of(content), .size = content.size()},
+                   local(Role::transfer, key));
+    one.write(content, 0, "b", false, local(Role::transfer, key));
+    one.stage.give(msg::Exited{.role = Role::transfer, .key = key});
+    one.stage.pass(1s);
+  }
+  CHECK_FALSE(exists(one.folder.blobs() + "/drafts/" + hash_of("blob 1")));
+  one.stage.give(msg::BlobUsageQuery{});
+  CHECK(one.stage.take<msg::BlobUsage>()->bytes == most);
 }
 
 TEST_CASE("a large spool file is adopted in slices, between which other requests are served") {
@@ -148,6 +186,7 @@ TEST_CASE("a blob whose bytes change on disk is noticed, removed and never serve
   one.stage.give(msg::BlobPull{.hash = here->hash, .length = 5});
   one.stage.take<msg::Failure>();
   CHECK_FALSE(exists(here->path));
+  CHECK(one.stage.take<msg::BlobFates>().message == msg::BlobFates{.hashes = {here->hash}});
 }
 
 TEST_CASE("a large blob of an earlier run is checked before it is served") {

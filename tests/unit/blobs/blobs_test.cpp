@@ -114,17 +114,47 @@ TEST_CASE("a chunk that is lost is asked for again") {
   CHECK(trio.has(ada));
 }
 
-TEST_CASE("a holder that stops half way gives way to the next") {
+TEST_CASE("a holder that stops half way gives way to the next, which sends only the rest") {
   Trio trio;
   trio.put(bob);
   trio.put(cy);
   int chunks = 0;
+  std::vector<std::uint64_t> from_the_next;
   trio.drops = [&](const Envelope& mail) {
+    if (mail.bulk && mail.from.member == cy) {
+      from_the_next.push_back(mail.payload.as<msg::BlobChunk>().value().offset);
+    }
     return mail.bulk && mail.from.member == bob && ++chunks > 1;
   };
   CHECK(trio.ask(msg::BlobFetch{.hash = trio.hash, .holders = {bob}}, 11s).is<msg::BlobHere>());
   CHECK(trio.has(ada));
   CHECK(trio.disks[ada]->drafts.empty());
+  const std::uint64_t chunk = TransferSettings{}.chunk_bytes;
+  CHECK(from_the_next == std::vector{chunk, 2 * chunk});
+}
+
+TEST_CASE(
+    "a copy that failed is taken up where it stopped, or from the start if that part is bad") {
+  Trio trio;
+  trio.put(bob);
+  int chunks = 0;
+  trio.drops = [&](const Envelope& mail) { return mail.bulk && ++chunks > 2; };
+  CHECK(fails_with(trio.ask(msg::BlobFetch{.hash = trio.hash}, 20s), "m2: stopped sending"));
+  int expected = 1;
+  SUBCASE("sound") {}
+  SUBCASE("bad") {
+    trio.disks[ada]->drafts.at(trio.hash)[3] = 'y';
+    expected = 1 + 3;
+  }
+  chunks = 0;
+  trio.drops = [&](const Envelope& mail) {
+    chunks += mail.bulk ? 1 : 0;
+    CHECK_FALSE(mail.payload.is<msg::BlobDoubt>());
+    return false;
+  };
+  CHECK(trio.ask(msg::BlobFetch{.hash = trio.hash}).is<msg::BlobHere>());
+  CHECK(trio.has(ada));
+  CHECK(chunks == expected);
 }
 
 TEST_CASE("a damaged copy is replaced, and damaged bytes from a holder are not accepted") {
@@ -138,6 +168,7 @@ TEST_CASE("a damaged copy is replaced, and damaged bytes from a holder are not a
   };
   CHECK(trio.ask(msg::BlobFetch{.hash = trio.hash, .holders = {bob}}).is<msg::BlobHere>());
   CHECK(trio.has(ada));
+  CHECK_FALSE(trio.disks[bob]->blobs.contains(trio.hash));
 }
 
 TEST_CASE("a blob that nobody has fails in bounded time, naming who was asked") {
@@ -208,6 +239,18 @@ TEST_CASE("a member that is told to keep a copy takes it from the holders that a
   CHECK(stage.take<msg::TransferStart>()->holders == std::vector{cy});
 }
 
+TEST_CASE("what a service has fetched is pinned until the service ends") {
+  Blobs blobs;
+  test::Stage stage(blobs, remote(ada, Role::blobs));
+  stage.give(msg::BlobFetch{.hash = sha256({})}, local(Role::service, 7));
+  stage.give(msg::BlobHere{}, local(Role::blob_disk), stage.take<msg::BlobFind>().tag);
+  stage.give(msg::BlobPinsQuery{});
+  CHECK(stage.take<msg::BlobPins>()->hashes == std::vector{sha256({})});
+  stage.give(msg::Exited{.role = Role::service, .key = 7});
+  stage.give(msg::BlobPinsQuery{});
+  CHECK(stage.take<msg::BlobPins>()->hashes.empty());
+}
+
 TEST_CASE("another member cannot answer for the blob disk, or for a transfer") {
   Blobs blobs;
   test::Stage stage(blobs, remote(ada, Role::blobs));
@@ -228,6 +271,7 @@ TEST_CASE("a transfer takes chunks only from the holder that it asked") {
   stage.give(msg::TransferStart{.hash = sha256({}), .holders = {cy}});
   stage.give(three_voters());
   stage.give(msg::BlobChunk{.size = 4}, stage.take<msg::BlobPull>().to);
+  stage.give(msg::BlobResumed{}, local(Role::blob_disk), stage.take<msg::BlobResume>().tag);
   const auto pull = stage.take<msg::BlobPull>();
   stage.give(msg::BlobChunk{.bytes = Bytes(4)}, remote(bob, Role::blob_disk), pull.tag);
   CHECK(stage.none<msg::BlobWrite>());
@@ -254,6 +298,7 @@ TEST_CASE("a transfer asks for more only as the disk takes it, and leaves a hold
   const Address holder = stage.take<msg::BlobPull>().to;
   CHECK(holder == remote(cy, Role::blob_disk));
   stage.give(msg::BlobChunk{.size = std::uint64_t{1} << 40U}, holder);
+  stage.give(msg::BlobResumed{}, local(Role::blob_disk), stage.take<msg::BlobResume>().tag);
   const auto pulls = stage.take_all<msg::BlobPull>();
   REQUIRE(pulls.size() == settings.window);
 
