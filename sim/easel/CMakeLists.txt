@@ -1,0 +1,2 @@
+add_library(mesh_sim_easel STATIC memory_easel.cpp)
+target_link_libraries(mesh_sim_easel PUBLIC mesh_images mesh_sim_blob_disk)
