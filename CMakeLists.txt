@@ -49,7 +49,7 @@ find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 
 # The folders of actors/, low to high. Each may use only those before it.
-set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec jobs images
+set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec files jobs images
     services api shell node)
 
 include(Concern)

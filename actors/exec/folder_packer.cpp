@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 
@@ -17,6 +18,12 @@ namespace mesh {
 namespace {
 
 constexpr std::size_t heads_per_write_bytes = std::size_t{64} << 10U;
+
+FolderEntry entry_of(const struct stat& status) {
+  return {.mode = status.st_mode,
+          .modified_s = static_cast<std::uint64_t>(status.st_mtim.tv_sec),
+          .modified_ns = static_cast<std::uint64_t>(status.st_mtim.tv_nsec)};
+}
 
 }  // namespace
 
@@ -63,22 +70,8 @@ Result<> FolderPacker::walk(int parent, const char* name, const std::string& pat
   const auto trouble = [&] { return system_failure("cannot read " + folder_ + "/" + path); };
   struct stat status {};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return trouble();
-  FolderEntry entry{.mode = status.st_mode,
-                    .modified_s = static_cast<std::uint64_t>(status.st_mtim.tv_sec),
-                    .modified_ns = static_cast<std::uint64_t>(status.st_mtim.tv_nsec)};
-  if (S_ISREG(status.st_mode)) {
-    entry.content_bytes = static_cast<std::uint64_t>(status.st_size);
-    return add(entry, path);
-  }
-  if (S_ISLNK(status.st_mode)) {
-    std::string target(FolderEntry::longest_path_bytes, '\0');
-    const ssize_t size = ::readlinkat(parent, name, target.data(), target.size());
-    if (size < 0) return trouble();
-    entry.content_bytes = static_cast<std::uint64_t>(size);
-    return add(entry, path, std::string_view{target}.substr(0, entry.content_bytes));
-  }
-  if (!S_ISDIR(status.st_mode)) return {};
-  if (auto added = add(entry, path); !added) return added;
+  if (!S_ISDIR(status.st_mode)) return add_leaf(parent, name, status, path);
+  if (auto added = add(entry_of(status), path); !added) return added;
 
   Descriptor folder(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder) return trouble();
@@ -97,26 +90,59 @@ Result<> FolderPacker::walk(int parent, const char* name, const std::string& pat
   }
 }
 
+Result<> FolderPacker::add_leaf(int parent, const char* name, const struct stat& status,
+                                const std::string& path) {
+  FolderEntry entry = entry_of(status);
+  if (S_ISREG(status.st_mode)) {
+    entry.content_bytes = static_cast<std::uint64_t>(status.st_size);
+    return add(entry, path);
+  }
+  if (!S_ISLNK(status.st_mode)) return {};
+  std::string target(FolderEntry::longest_path_bytes, '\0');
+  const ssize_t size = ::readlinkat(parent, name, target.data(), target.size());
+  if (size < 0) return system_failure("cannot read " + on_disk(path));
+  entry.content_bytes = static_cast<std::uint64_t>(size);
+  return add(entry, path, std::string_view{target}.substr(0, entry.content_bytes));
+}
+
 Result<> FolderPacker::add(FolderEntry entry, const std::string& path, std::string_view target) {
   if (path.size() > FolderEntry::longest_path_bytes) {
-    return failure("a path in {} is over {} bytes; shorten {}...", folder_,
+    return failure("a path in {} is over {} bytes; shorten {}...", root_ ? folder_ : "a folder",
                    FolderEntry::longest_path_bytes, path.substr(0, 80));
   }
   entry.path_bytes = path.size();
   entry.append_to(unwritten_heads_);
   unwritten_heads_.insert(unwritten_heads_.end(), path.begin(), path.end());
   unwritten_heads_.insert(unwritten_heads_.end(), target.begin(), target.end());
+  // FNV-1a.
+  for (const std::uint8_t byte : ByteView{unwritten_heads_}.last(entry.head_bytes())) {
+    version_ = (version_ ^ byte) * 0x100000001B3U;
+  }
   const Mark mark = end_;
   end_.in_heads += entry.head_bytes();
   end_.in_stream += entry.head_bytes() + entry.file_bytes();
   file_bytes_ += entry.file_bytes();
   marks_.resize(chunks_for(end_.in_stream), mark);
-  if (entry.mode != 0 && unwritten_heads_.size() < heads_per_write_bytes) return {};
-  if (const Result<> written = write_all(heads_.get(), std::exchange(unwritten_heads_, {}));
-      !written) {
-    return failure("cannot list the folder in the member's spool: {}", written.error().message);
+  const bool is_last = entry.mode == 0;
+  return unwritten_heads_.size() >= heads_per_write_bytes || (is_last && heads_) ? write_heads()
+                                                                                 : Result<>{};
+}
+
+Result<> FolderPacker::write_heads() {
+  if (!heads_) {
+    std::string name = folder_ + "/mesh-list-XXXXXX";
+    heads_.reset(::mkostemp(name.data(), O_CLOEXEC));
+    if (!heads_) return system_failure("cannot make a list of files in " + folder_);
+    ::unlink(name.c_str());
   }
-  return {};
+  if (write_all(heads_.get(), std::exchange(unwritten_heads_, {}))) return {};
+  return system_failure(root_ ? "cannot list the folder in the member's spool"
+                              : "cannot write a list of files in " + folder_);
+}
+
+Result<Bytes> FolderPacker::read_heads(std::uint64_t offset, std::size_t length) const {
+  if (heads_) return read_at(heads_.get(), offset, length);
+  return to_bytes(ByteView{unwritten_heads_}.subspan(offset, length));
 }
 
 Result<> FolderPacker::read(std::uint64_t offset, std::span<std::uint8_t> into) const {
@@ -125,9 +151,9 @@ Result<> FolderPacker::read(std::uint64_t offset, std::span<std::uint8_t> into) 
     return into.subspan(part.first() - offset, length(part));
   };
   for (Mark mark = marks_.at(offset / view_chunk_bytes); mark.in_stream < wanted.end();) {
-    auto head = read_at(heads_.get(), mark.in_heads, FolderEntry::encoded_bytes);
+    auto head = read_heads(mark.in_heads, FolderEntry::encoded_bytes);
     const FolderEntry entry = FolderEntry::read(head ? *head : Bytes(1));
-    if (head) head = read_at(heads_.get(), mark.in_heads, entry.head_bytes());
+    if (head) head = read_heads(mark.in_heads, entry.head_bytes());
     if (!head || head->size() < entry.head_bytes()) return failure("cannot read the folder's list");
 
     const std::uint64_t content_at = mark.in_stream + entry.head_bytes();
@@ -137,26 +163,33 @@ Result<> FolderPacker::read(std::uint64_t offset, std::span<std::uint8_t> into) 
     mark = {mark.in_heads + entry.head_bytes(), content_at + entry.file_bytes()};
     if (const Range part = overlap(wanted, {content_at, mark.in_stream}); !is_empty(part)) {
       const std::string path{as_text(*head).substr(FolderEntry::encoded_bytes)};
-      if (auto got = read_file_part(path, part.first() - content_at, place_of(part)); !got)
+      if (auto got = read_file_part(entry, path, part.first() - content_at, place_of(part)); !got)
         return got;
     }
   }
   return {};
 }
 
-Result<> FolderPacker::read_file_part(const std::string& path, std::uint64_t offset,
-                                      std::span<std::uint8_t> into) const {
-  const Descriptor file(
-      ::openat(root_.get(), path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+Result<> FolderPacker::read_file_part(const FolderEntry& entry, const std::string& path,
+                                      std::uint64_t offset, std::span<std::uint8_t> into) const {
+  constexpr int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
+  const std::string whole = on_disk(path);
+  const Descriptor file(root_ ? ::openat(root_.get(), path.c_str(), flags | O_NOFOLLOW)
+                              : ::open(whole.c_str(), flags));
   while (!into.empty()) {
     const ssize_t got =
         file ? ::pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset)) : -1;
-    if (got < 0) return system_failure(fmt::format("cannot read {}/{}", folder_, path));
-    if (got == 0) return failure("{}/{} was cut short while it was copied", folder_, path);
+    if (got < 0) return system_failure("cannot read " + whole);
+    if (got == 0) return failure("{} was cut short while it was copied", whole);
     into = into.subspan(static_cast<std::size_t>(got));
     offset += static_cast<std::uint64_t>(got);
   }
-  return {};
+  // Nothing keeps a user's own files still while they are read.
+  struct stat status {};
+  if (root_ || ::fstat(file.get(), &status) != 0) return {};
+  const FolderEntry present = entry_of(status);
+  if (present.modified_s == entry.modified_s && present.modified_ns == entry.modified_ns) return {};
+  return failure("{} changed while it was copied", whole);
 }
 
 }  // namespace mesh

@@ -1,11 +1,15 @@
-// A command's folder as a stream of bytes, for a move or a checkpoint.
+// A folder as a stream of bytes: a service's, for a move or a checkpoint, or a job's files.
 //
 // The stream has an entry for the folder itself and for all in it, each folder before its content,
 // and then an entry of zeros. An entry is its five numbers, its path, and then a file's bytes or a
 // link's target. Sockets, pipes and devices are left out, and hard links become separate files.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
+#include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,6 +41,10 @@ struct FolderEntry {
   std::uint64_t file_bytes() const;
 };
 
+/// Where on the disk each of some paths in a stream is to be found. The empty path is the folder
+/// itself.
+using FolderSources = std::map<std::string, std::string>;
+
 /// Makes any chunk of the stream on demand, from a folder that no longer changes. The heads of the
 /// entries go to a file, so that memory holds only a mark for each chunk.
 class FolderPacker {
@@ -44,10 +52,19 @@ class FolderPacker {
   /// `scratch` is a path that it may use for a moment.
   static Result<FolderPacker> survey(const std::string& folder, const std::string& scratch);
 
+  /// What becomes of a source that is a link. Links inside folders always stay links.
+  enum class Named : std::uint8_t { followed, kept };
+
+  /// A stream of these alone, which is the same for as long as they are. Memory also holds the
+  /// names in each folder down to the one that is being listed.
+  static Result<FolderPacker> gather(FolderSources sources, Named named,
+                                     const std::string& scratch_folder);
+
   std::uint64_t stream_bytes() const { return end_.in_stream; }
   std::uint64_t file_bytes() const { return file_bytes_; }
+  /// Differs between two streams if any name, mode, size or time does.
+  std::uint64_t version() const { return version_; }
 
-  /// `offset` is a multiple of view_chunk_bytes.
   Result<> read(std::uint64_t offset, std::span<std::uint8_t> into) const;
 
  private:
@@ -59,17 +76,31 @@ class FolderPacker {
 
   Result<> walk(int parent, const char* name, const std::string& path);
   Result<> add(FolderEntry entry, const std::string& path, std::string_view target = {});
-  Result<> read_file_part(const std::string& path, std::uint64_t offset,
+  /// Anything but a folder.
+  Result<> add_leaf(int parent, const char* name, const struct stat& status,
+                    const std::string& path);
+  Result<> write_heads();
+  Result<Bytes> read_heads(std::uint64_t offset, std::size_t length) const;
+  Result<> read_file_part(const FolderEntry& entry, const std::string& path, std::uint64_t offset,
                           std::span<std::uint8_t> into) const;
 
+  // folder_gathering.cpp.
+  Result<> gather_at(const std::string& path, std::string place, Named named);
+  std::set<std::string> names_leading_to_sources(const std::string& path) const;
+  std::string on_disk(const std::string& path) const;
+
+  /// What was surveyed or, with no `root_`, where the heads may go.
   std::string folder_;
   Descriptor root_;
+  FolderSources sources_;
+  /// Not open while few heads have been gathered.
   Descriptor heads_;
   Bytes unwritten_heads_;
   /// For each chunk, the entry that holds its first byte.
   std::vector<Mark> marks_;
   Mark end_;
   std::uint64_t file_bytes_ = 0;
+  std::uint64_t version_ = 0;
 };
 
 /// Builds a folder from the stream. Each entry is made anew, by a single name, in a folder that was
@@ -77,11 +108,17 @@ class FolderPacker {
 /// stream is not sound. After any failure it is of no further use.
 class FolderUnpacker {
  public:
+  struct Purpose {
+    /// What messages call the folder.
+    std::string name;
+    bool durable;
+  };
+
   /// An empty folder.
-  explicit FolderUnpacker(Descriptor root);
+  explicit FolderUnpacker(Descriptor root, Purpose purpose = {"the service's folder", true});
 
   Result<> feed(ByteView bytes);
-  /// Checks that the stream has ended, and makes all of it durable.
+  /// Checks that the stream has ended, and makes all of it durable if that is its purpose.
   Result<> finish();
 
   std::uint64_t fed_bytes() const { return fed_bytes_; }
@@ -100,6 +137,7 @@ class FolderUnpacker {
   Result<> settle(const Open& open) const;
   Result<> close_innermost();
 
+  Purpose purpose_;
   /// The root, then the folders down to the present entry, and then its file if it has one.
   std::vector<Open> open_;
   Bytes head_;

@@ -34,7 +34,7 @@ mode_t permissions_of(const FolderEntry& entry) {
 
 }  // namespace
 
-FolderUnpacker::FolderUnpacker(Descriptor root) {
+FolderUnpacker::FolderUnpacker(Descriptor root, Purpose purpose) : purpose_(std::move(purpose)) {
   open_.push_back({.descriptor = std::move(root)});
 }
 
@@ -101,7 +101,7 @@ Result<> FolderUnpacker::make(const FolderEntry& entry, const std::string& path,
   } else if (::mkdirat(parent, name.c_str(), S_IRWXU) == 0) {
     made.reset(::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   }
-  if (!made) return system_failure("cannot make " + path + " in the service's folder");
+  if (!made) return system_failure("cannot make " + path + " in " + purpose_.name);
   open_.push_back({std::move(made), path, entry});
   content_left_ = entry.file_bytes();
   file_bytes_ += content_left_;
@@ -120,8 +120,9 @@ Result<> FolderUnpacker::take_content(ByteView& bytes) {
   const bool written = large && all_zero(piece) ? ::ftruncate(descriptor, end) == 0 &&
                                                       ::lseek(descriptor, end, SEEK_SET) == end
                                                 : static_cast<bool>(write_all(descriptor, piece));
-  if (!written) return system_failure("cannot write " + file.path + " in the service's folder");
-  if (large) ::sync_file_range(descriptor, end - size, size, SYNC_FILE_RANGE_WRITE);
+  if (!written) return system_failure("cannot write " + file.path + " in " + purpose_.name);
+  if (large && purpose_.durable)
+    ::sync_file_range(descriptor, end - size, size, SYNC_FILE_RANGE_WRITE);
   return content_left_ == 0 ? close_innermost() : Result<>{};
 }
 
@@ -130,8 +131,8 @@ Result<> FolderUnpacker::settle(const Open& open) const {
   const int descriptor = open.descriptor.get();
   if (::fchmod(descriptor, permissions_of(open.entry)) != 0 ||
       ::futimens(descriptor, times_of(open.entry).data()) != 0 ||
-      (entries_ <= few_entries && ::fsync(descriptor) != 0)) {
-    return system_failure("cannot write " + open.path + " in the service's folder");
+      (purpose_.durable && entries_ <= few_entries && ::fsync(descriptor) != 0)) {
+    return system_failure("cannot write " + open.path + " in " + purpose_.name);
   }
   return {};
 }
@@ -148,8 +149,8 @@ Result<> FolderUnpacker::finish() {
     if (auto closed = close_innermost(); !closed) return closed;
   }
   if (auto settled = settle(open_.front()); !settled) return settled;
-  if (entries_ > few_entries && ::syncfs(open_.front().descriptor.get()) != 0) {
-    return system_failure("cannot sync the service's folder");
+  if (purpose_.durable && entries_ > few_entries && ::syncfs(open_.front().descriptor.get()) != 0) {
+    return system_failure("cannot sync " + purpose_.name);
   }
   return {};
 }

@@ -10,6 +10,7 @@
 
 #include "base/files.hpp"
 #include "exec/elf_file.hpp"
+#include "exec/job_files.hpp"
 #include "exec/placeholders.hpp"
 #include "exec/shared_object.hpp"
 
@@ -79,12 +80,18 @@ Error no_interpreter(const std::string& path, const std::string& interpreter) {
                    interpreter);
 }
 
+bool is_script(std::string_view head) {
+  return head.starts_with("#!") || head.find('\0') == npos;
+}
+
+Result<> check_line_ends(const std::string& path, std::string_view head) {
+  if (!head.substr(0, head.find('\n')).ends_with('\r')) return {};
+  return bad_input("{0} has CRLF (Windows) line ends; convert it with sed -i 's/\\r$//' {0}", path);
+}
+
 Result<> check_script(const std::string& path, std::string_view head, const msg::JobSpec& spec) {
+  if (auto ends = check_line_ends(path, head); !ends) return ends;
   std::string_view line = head.substr(0, head.find('\n'));
-  if (line.ends_with('\r')) {
-    return bad_input("{0} has CRLF (Windows) line ends; convert it with sed -i 's/\\r$//' {0}",
-                     path);
-  }
   if (!line.starts_with("#!")) return {};
   line.remove_prefix(2);
   const std::string interpreter = take_word(line);
@@ -109,7 +116,7 @@ Result<> check_content(const std::string& path, const msg::JobSpec& spec) {
     return no_interpreter(path, loader);
   }
   const auto head = read_at(file->get(), 0, head_bytes);
-  if (!head || (!as_text(*head).starts_with("#!") && as_text(*head).find('\0') != npos)) return {};
+  if (!head || !is_script(as_text(*head))) return {};
   return check_script(path, as_text(*head), spec);
 }
 
@@ -132,16 +139,38 @@ Result<std::string> find_command(const std::string& word, const msg::JobSpec& sp
 }
 
 Result<> check_runnable(const msg::JobSpec& spec) {
-  if (auto folder = check_folder(spec.cwd); !folder) return folder;
+  if (auto folder = check_folder(has_scratch_folder(spec) ? "" : spec.cwd); !folder) return folder;
   for (const std::string& required : spec.require) {
     const std::string path = in_folder(spec, required);
     if (::access(path.c_str(), F_OK) != 0) {
       return bad_input("the required path {} is missing: {}", path, errno_text(errno));
     }
   }
-  if (spec.command.empty() || CommandTemplate(spec).varies(0)) return {};
+  if (spec.command.empty() || CommandTemplate(spec).varies(0) || runs_from_scratch_folder(spec)) {
+    return {};
+  }
   if (const auto found = find_command(spec.command.front(), spec); !found) return found.error();
   return {};
+}
+
+bool runs_from_scratch_folder(const msg::JobSpec& spec) {
+  if (!has_scratch_folder(spec) || spec.command.empty()) return false;
+  const std::string& word = spec.command.front();
+  return !word.starts_with('/') && word.find('/') != npos && !CommandTemplate(spec).varies(0);
+}
+
+Result<> check_sent_command(const msg::JobSpec& spec) {
+  if (!runs_from_scratch_folder(spec)) return {};
+  const auto found = find_command(spec.command.front(), spec);
+  return found ? Result<>{} : found.error();
+}
+
+Result<> check_command_file(const std::string& path) {
+  const auto found = locate(path, {});
+  if (!found) return found.error();
+  const auto file = open_file(path, O_RDONLY);
+  const auto head = file ? read_at(file->get(), 0, head_bytes) : file.error();
+  return head && is_script(as_text(*head)) ? check_line_ends(path, as_text(*head)) : Result<>{};
 }
 
 Result<ProgramFile> inspect_program(const std::string& path) {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "schema/parcels.hpp"
+
 namespace mesh {
 namespace {
 
@@ -34,6 +36,10 @@ Worker::~Worker() {
 }
 
 void Worker::receive(const Envelope& mail, Context& context) {
+  if (mail.from.role == Role::courier) {
+    if (life_ && life_->errand && mail.tag == last_errand_) tell(mail.payload, *life_->errand);
+    return;
+  }
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
            msg::WorkerRetire, msg::WorkerStart>(
       mail.payload, [&](auto message) { on(std::move(message), context); });
@@ -123,6 +129,7 @@ void Worker::on_data(Connection connection, ByteView bytes, Context& context) {
   while (!life_->burial_wait) {
     const auto frame = life_->frames.next();
     if (frame && !*frame) break;
+    if (frame && pass_to_courier(**frame, context)) continue;
     const bool understood =
         frame &&
         dispatch<msg::ProcessProgress, msg::Peeked, msg::WorkerReady, msg::WorkerRefused>(
@@ -162,6 +169,20 @@ void Worker::hear(const msg::ProcessProgress& progress, std::uint64_t /*tag*/, C
 
 void Worker::hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context) {
   if (const auto asker = peeks_.extract(tag)) context.answer(asker.mapped(), peeked);
+}
+
+bool Worker::pass_to_courier(const Envelope& frame, Context& context) {
+  const Payload& payload = frame.payload;
+  const bool asks =
+      payload.is<msg::PrepareFiles>() ? !life_->errand : payload.is<msg::WantParcel>();
+  if (asks) {
+    ++last_errand_;
+    life_->errand = frame.tag;
+  } else if (!payload.is<msg::ParcelTaken>() && !payload.is<msg::DropParcel>()) {
+    return false;
+  }
+  context.send(local(Role::courier), payload, last_errand_);
+  return true;
 }
 
 void Worker::tell(Payload payload, std::uint64_t tag) {

@@ -59,6 +59,8 @@ class Worker final : public SocketActor {
     std::optional<Instant> retire_by;
     /// Set once it is being buried: how long to wait before the next look.
     std::optional<Duration> burial_wait;
+    /// The process's own tag for what it last asked of the courier.
+    std::optional<std::uint64_t> errand;
   };
 
   // worker.cpp: mail from the member, and frames from the process.
@@ -73,6 +75,8 @@ class Worker final : public SocketActor {
   void hear(const msg::WorkerRefused& refused, std::uint64_t tag, Context& context);
   void hear(const msg::ProcessProgress& progress, std::uint64_t tag, Context& context);
   void hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context);
+  /// False if the frame is not for the courier.
+  bool pass_to_courier(const Envelope& frame, Context& context);
   void tell(Payload payload, std::uint64_t tag = 0);
   void wake_process();
   WorkerBatch* find(std::uint64_t batch);
@@ -108,6 +112,8 @@ class Worker final : public SocketActor {
   std::uint64_t last_serial_ = 0;
   std::map<std::uint64_t, Asker> peeks_;
   std::uint64_t last_peek_ = 0;
+  /// The tag of what was last asked of the courier.
+  std::uint64_t last_errand_ = 0;
 
   bool announced_ = false;
   bool retiring_ = false;

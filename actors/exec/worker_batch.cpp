@@ -48,6 +48,10 @@ bool append_payload(msg::Note& note, std::uint64_t size) {
   return size > 0 && whole >= size;
 }
 
+bool returns_files(const msg::Note& note) {
+  return !note.outputs.empty() && note.outputs.back().stream == msg::Stream::files;
+}
+
 }  // namespace
 
 WorkerBatch::WorkerBatch(const msg::WorkerAssign& assign, Rules rules)
@@ -77,7 +81,7 @@ void WorkerBatch::offer(BatchSlot& slot, std::uint64_t serial) {
 
 void WorkerBatch::detach() {
   if (slot_ != nullptr && !rules_.program) {
-    for (const msg::Stream stream : {msg::Stream::out, msg::Stream::err}) {
+    for (const msg::Stream stream : {msg::Stream::out, msg::Stream::err, msg::Stream::files}) {
       ::unlink(spool_path(rules_.spool_prefix, serial_, next_, stream).c_str());
     }
   }
@@ -254,7 +258,7 @@ msg::Run WorkerBatch::take_run(std::uint64_t end, bool whole) {
   if (rules_.keep == msg::Keep::nonzero) end = pick_values(end, whole, run);
   for (; !notes_.empty() && notes_.front().position < end; notes_.pop_front()) {
     msg::Note& note = notes_.front();
-    if (note.failed || !run.sparse || payload_of(note) != nullptr ||
+    if (note.failed || !run.sparse || payload_of(note) != nullptr || returns_files(note) ||
         std::binary_search(run.positions.begin(), run.positions.end(), note.position)) {
       run.notes.push_back(std::move(note));
     } else {

@@ -112,8 +112,8 @@ struct WorkerMemory {
 /// Where the output of an item goes once it is too large to travel inline.
 inline std::string spool_path(const std::string& prefix, std::uint64_t serial,
                               std::uint64_t position, msg::Stream stream) {
-  return prefix + "-" + std::to_string(serial) + "-" + std::to_string(position) +
-         (stream == msg::Stream::out ? ".out" : ".err");
+  return prefix + "-" + std::to_string(serial) + "-" + std::to_string(position) + "." +
+         wire::EnumNameStream(stream);
 }
 
 /// The pack whose first payload is that of the item at this position.

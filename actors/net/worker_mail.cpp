@@ -10,6 +10,7 @@
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
+#include "schema/parcels.hpp"
 #include "schema/roster.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
@@ -46,10 +47,15 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
     const auto is_own = [&](const msg::BlobCopy& copy) { return copy.member == sender; };
     return noted && std::all_of(noted->copies.begin(), noted->copies.end(), is_own);
   }
-  return is_one_of<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::ModifyJob,
-                   msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::DeployServices,
-                   msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup>(
-      propose.kind);
+  if (propose.kind == kind_of<msg::SubmitJob>) {
+    // A job's origin reads whatever its spec names.
+    const auto submit = decode<msg::SubmitJob>(propose.body);
+    const auto spec = submit ? decode<msg::JobSpec>(submit->spec) : std::nullopt;
+    return !spec || spec->send_each.empty() || spec->origin == sender;
+  }
+  return is_one_of<msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::ModifyJob, msg::MarkFetched,
+                   msg::FoldImage, msg::NotePicture, msg::DeployServices, msg::UndeployService,
+                   msg::MoveService, msg::UnpinService, msg::ReformGroup>(propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {
@@ -97,6 +103,9 @@ bool admit_from_worker(Envelope& mail) {
       return is_one_of<msg::BlobKeep, msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
     case Role::curator:
       return is_one_of<msg::BlobHere, msg::BlobBusy, msg::Failure>(kind);
+    case Role::courier:
+      return is_one_of<msg::ParcelPull, msg::ParcelChunk, msg::CourierPing, msg::CourierPong,
+                       msg::Failure>(kind);
     case Role::survey:
       return is_one_of<msg::Load, msg::LoadsQuery>(kind);
     case Role::scheduler:

@@ -6,6 +6,7 @@
 #include "blobs/curator.hpp"
 #include "blobs/transfer.hpp"
 #include "consensus/replica.hpp"
+#include "files/courier.hpp"
 #include "fleet/member.hpp"
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
@@ -68,6 +69,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Blobs>();
     case Role::transfer:
       return std::make_unique<Transfer>();
+    case Role::courier:
+      return std::make_unique<Courier>();
     case Role::executor:
       return std::make_unique<Executor>();
     case Role::reader:

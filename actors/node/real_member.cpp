@@ -12,6 +12,7 @@
 #include "exec/runner.hpp"
 #include "exec/service_disk.hpp"
 #include "exec/worker.hpp"
+#include "files/parcel_disk.hpp"
 #include "fleet/monitor.hpp"
 #include "net/link.hpp"
 #include "node/inner_actors.hpp"
@@ -64,6 +65,8 @@ struct Outside {
         return std::make_unique<Runner>(worker);
       case Role::service_disk:
         return std::make_unique<ServiceDisk>(folder);
+      case Role::parcel_disk:
+        return std::make_unique<ParcelDisk>(folder.spool());
       case Role::shell:
         return std::make_unique<Inspector>(shell);
       default:

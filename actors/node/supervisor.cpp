@@ -16,16 +16,22 @@ namespace {
 
 /// Each starts after those that it speaks to first.
 constexpr std::array children{
-    Role::store,  Role::blob_disk,  Role::service_disk, Role::monitor, Role::link,
-    Role::reader, Role::blobs,      Role::executor,     Role::desk,    Role::replica,
-    Role::roster, Role::reconciler, Role::switchboard,  Role::shell,   Role::gateway};
+    Role::store,  Role::blob_disk, Role::service_disk, Role::monitor,    Role::link,
+    Role::reader, Role::blobs,     Role::parcel_disk,  Role::courier,    Role::executor,
+    Role::desk,   Role::replica,   Role::roster,       Role::reconciler, Role::switchboard,
+    Role::shell,  Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
-constexpr std::array<std::pair<Role, Role>, 10> dependents{{
+constexpr std::array<std::pair<Role, Role>, 14> dependents{{
     {Role::store, Role::replica},
     {Role::store, Role::reader},
     {Role::blob_disk, Role::blobs},
     {Role::blobs, Role::executor},
+    {Role::blobs, Role::courier},
+    {Role::courier, Role::executor},
+    // The one knows whose the scratch folders are, and the other removes them all when it starts.
+    {Role::courier, Role::parcel_disk},
+    {Role::parcel_disk, Role::courier},
     {Role::link, Role::roster},
     {Role::desk, Role::gateway},
     {Role::switchboard, Role::gateway},

@@ -10,6 +10,7 @@
 #include "schema/node.hpp"
 #include "store/store.hpp"
 #include "world/monitor.hpp"
+#include "world/parcels.hpp"
 #include "world/runner.hpp"
 #include "world/worker.hpp"
 
@@ -122,6 +123,8 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
       return std::make_unique<Store>(host.disk->mount());
     case Role::blob_disk:
       return make_blob_disk(host.blobs);
+    case Role::parcel_disk:
+      return make_parcel_disk();
     case Role::worker:
       return std::make_unique<Worker>(*this, host);
     case Role::runner:

@@ -19,6 +19,7 @@ function(mesh_add_fuzzer name)
 endfunction()
 
 mesh_add_fuzzer(array mesh_cli_input)
+mesh_add_fuzzer(folder mesh_exec)
 mesh_add_fuzzer(frame mesh_catalog mesh_schema_api mesh_schema_work)
 mesh_add_fuzzer(item_file mesh_cli_input)
 mesh_add_fuzzer(select mesh_policy)

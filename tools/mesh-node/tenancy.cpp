@@ -16,6 +16,7 @@
 #include "base/frame.hpp"
 #include "base/log.hpp"
 #include "base/time.hpp"
+#include "exec/service_files.hpp"
 #include "net/identity.hpp"
 #include "schema/api.hpp"
 #include "schema/services.hpp"
@@ -134,9 +135,8 @@ Result<bool> has_work(const StateFolder& folder) {
 }
 
 Result<> empty_spool(const StateFolder& folder) {
-  std::error_code error;
-  fs::remove_all(folder.spool(), error);
-  if (error) return failure("cannot empty {}: {}", folder.spool(), error.message());
+  // Items may have left folders there that are read-only.
+  if (auto removed = remove_tree(folder.spool()); !removed) return removed;
   if (::mkdir(folder.spool().c_str(), 0700) != 0) {
     return system_failure("cannot make " + folder.spool());
   }

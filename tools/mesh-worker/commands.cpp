@@ -11,6 +11,7 @@
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
 #include "running_command.hpp"
+#include "scratch_folder.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -25,8 +26,9 @@ Outcome unstarted(int code, const std::string& why) {
 
 class Commands {
  public:
-  explicit Commands(Assignment& job)
+  Commands(Assignment& job, ScratchFolder* scratch)
       : job_(job),
+        scratch_(scratch),
         batches_(job),
         numbering_(job.spec.segments),
         command_(job.spec),
@@ -43,7 +45,9 @@ class Commands {
     job_.channel.send(msg::WorkerReady{});
     while (batches_.begin()) {
       while (const auto span = batches_.next(1)) {
-        std::optional<Outcome> outcome = run(span->position);
+        std::optional<Outcome> outcome = scratch_ != nullptr
+                                             ? run_in_scratch_folder(span->position)
+                                             : run(item_at(span->position), span->position);
         if (!outcome) continue;
         outcome->note.position = span->position;
         batches_.add_note(outcome->note);
@@ -69,8 +73,25 @@ class Commands {
     return item;
   }
 
-  std::optional<Outcome> run(std::uint64_t position) {
-    const Item item = item_at(position);
+  std::optional<Outcome> run_in_scratch_folder(std::uint64_t position) {
+    const Item item = scratch_->as_seen(item_at(position));
+    const Result<bool> filled = scratch_->fill_for(position, batches_);
+    std::optional<Outcome> outcome;
+    if (!filled) {
+      outcome = unstarted(cannot_run, filled.error().message);
+    } else if (*filled) {
+      outcome = run(item, position);
+    }
+    if (outcome) {
+      const std::string& prefix = job_.setup.spool_prefix;
+      scratch_->gather(item, spool_path(prefix, batches_.serial(), position, msg::Stream::files),
+                       *outcome);
+    }
+    scratch_->empty();
+    return outcome;
+  }
+
+  std::optional<Outcome> run(const Item& item, std::uint64_t position) {
     const std::string value = item.value();
     if (value.find('\0') != std::string::npos) {
       return unstarted(cannot_run, "its value holds a NUL byte, which no argument can");
@@ -133,6 +154,7 @@ class Commands {
   }
 
   Assignment& job_;
+  ScratchFolder* scratch_;
   Batches batches_;
   Numbering numbering_;
   CommandTemplate command_;
@@ -145,8 +167,8 @@ class Commands {
 
 }  // namespace
 
-void run_commands(Assignment& job) {
-  Commands(job).serve();
+void run_commands(Assignment& job, ScratchFolder* scratch) {
+  Commands(job, scratch).serve();
   leave(0);
 }
 

@@ -5,6 +5,9 @@
 
 namespace mesh::worker {
 
-[[noreturn]] void run_commands(Assignment& job);
+class ScratchFolder;
+
+/// `scratch` is null for a job that runs in its `cwd`.
+[[noreturn]] void run_commands(Assignment& job, ScratchFolder* scratch);
 
 }  // namespace mesh::worker

@@ -17,6 +17,7 @@
 #include "exec/worker_process.hpp"
 #include "gpu/scout.hpp"
 #include "program.hpp"
+#include "scratch_folder.hpp"
 #include "service/serve.hpp"
 
 namespace mesh::worker {
@@ -63,13 +64,18 @@ void limit_descriptors(std::uint64_t soft) {
   if (const auto runnable = check_runnable(job.spec); !runnable) {
     job.channel.refuse(msg::Refusal::missing, runnable.error().message);
   }
+  const auto files =
+      has_scratch_folder(job.spec) ? std::optional{prepare_files(job)} : std::nullopt;
   if (job.start.check_only) {
     job.channel.send(msg::WorkerReady{});
     leave(0);
   }
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   limit_descriptors(job.setup.descriptor_limit);
-  if (job.spec.programs.empty()) run_commands(job);
+  std::optional<ScratchFolder> scratch;
+  if (files) scratch.emplace(job, *files);
+  if (job.spec.programs.empty()) run_commands(job, scratch ? &*scratch : nullptr);
+  if (scratch) scratch->fill_once();
   run_program(job);
 }
 

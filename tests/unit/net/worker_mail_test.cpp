@@ -6,6 +6,7 @@
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/parcels.hpp"
 #include "schema/raft.hpp"
 #include "schema/roster.hpp"
 
@@ -36,6 +37,17 @@ TEST_CASE("a worker proposes jobs, and speaks of itself alone") {
   CHECK(!admits_command(msg::RemoveMember{}));
   CHECK(!admits_command(msg::SetMode{}));
   CHECK(!admits_command(msg::RecoverFleet{}));
+}
+
+TEST_CASE("a worker sends inputs from its own disk, and from no other") {
+  const auto submit_from = [](MemberId origin) {
+    return msg::SubmitJob{.spec =
+                              encode(msg::JobSpec{.origin = origin, .send_each = {"{}"}}).copy()};
+  };
+  CHECK(admits_command(submit_from(worker)));
+  CHECK(!admits_command(submit_from(other)));
+  CHECK(admits(Role::courier, msg::ParcelPull{}));
+  CHECK(!admits(Role::parcel_disk, msg::ReadParcel{}));
 }
 
 TEST_CASE("a worker takes no part in consensus, lending or the records") {

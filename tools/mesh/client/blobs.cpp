@@ -19,19 +19,9 @@ constexpr std::size_t cached_pages = 32;
 constexpr std::size_t page_bytes = std::size_t{256} << 10U;
 constexpr int upload_tries = 3;
 
-Result<std::string> hash_of(int file) {
-  Sha256 hash;
+Result<> write_blob(Client& client, const ReadBlob& content, const std::string& hash) {
   for (std::uint64_t offset = 0;; offset += blob_chunk_bytes) {
-    const auto chunk = read_at(file, offset, blob_chunk_bytes);
-    if (!chunk) return chunk.error();
-    hash.add(*chunk);
-    if (chunk->size() < blob_chunk_bytes) return hash.finish();
-  }
-}
-
-Result<> write_blob(Client& client, int file, const std::string& hash) {
-  for (std::uint64_t offset = 0;; offset += blob_chunk_bytes) {
-    auto chunk = read_at(file, offset, blob_chunk_bytes);
+    auto chunk = content(offset, blob_chunk_bytes);
     if (!chunk) return chunk.error();
     const bool last = chunk->size() < blob_chunk_bytes;
     const msg::BlobWrite write{
@@ -88,12 +78,28 @@ class PageCache {
 
 }  // namespace
 
+Result<std::string> hash_of(const ReadBlob& content) {
+  Sha256 hash;
+  for (std::uint64_t offset = 0;; offset += blob_chunk_bytes) {
+    const auto chunk = content(offset, blob_chunk_bytes);
+    if (!chunk) return chunk.error();
+    hash.add(*chunk);
+    if (chunk->size() < blob_chunk_bytes) return hash.finish();
+  }
+}
+
 Result<std::string> upload_blob(Client& client, int file) {
-  auto hash = hash_of(file);
+  return upload_blob(client, [file](std::uint64_t offset, std::size_t length) {
+    return read_at(file, offset, length);
+  });
+}
+
+Result<std::string> upload_blob(Client& client, const ReadBlob& content) {
+  auto hash = hash_of(content);
   if (!hash) return hash;
   for (int tries = 1;; ++tries) {
     const std::uint64_t breaks = client.breaks();
-    const auto written = write_blob(client, file, *hash);
+    const auto written = write_blob(client, content, *hash);
     if (written) break;
     // A member that restarted has lost the chunks so far.
     const bool restarted = client.breaks() != breaks && client.connected();

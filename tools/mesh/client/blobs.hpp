@@ -16,6 +16,9 @@ constexpr std::size_t blob_chunk_bytes = std::size_t{1} << 20U;
 
 /// Returns the file's hash once a majority of voters has it on disk.
 Result<std::string> upload_blob(Client& client, int file);
+Result<std::string> upload_blob(Client& client, const ReadBlob& content);
+
+Result<std::string> hash_of(const ReadBlob& content);
 
 /// The client must outlive the result.
 ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders = {});

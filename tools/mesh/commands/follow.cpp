@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "client/fleet.hpp"
+#include "commands/homecoming.hpp"
 #include "commands/outputs.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
@@ -120,6 +121,9 @@ class Follower {
   void tell_repeats() { complaints_.tell(call_.console, about_job("logs") + " --stderr"); }
 
   Result<Exit> run() {
+    const auto out = out_of_run(call_, job_);
+    if (!out) return out.error();
+    if (*out) files_.emplace(call_, job_, **out);
     if (call_.arguments.has("require") || call_.arguments.has("cwd")) ask_members();
     while (!results_.finished() || !has_ended(state_)) {
       if (interrupted()) return failure("interrupted");
@@ -147,7 +151,7 @@ class Follower {
       }
     }
     call_.console.flush();
-    return {};
+    return files_ ? files_->take(*page) : Result<>{};
   }
 
   Result<> print(const ItemResult& result) {
@@ -259,12 +263,14 @@ class Follower {
     console.set_progress({});
     tell_repeats();
     const bool done = state_ == msg::JobState::done;
+    if (files_) files_->conclude_run();
     if (!done || (console.err_is_terminal() && !single_)) {
       const auto last = view(false);
       if (!last) return last.error();
       console.note(ending_of(*last));
     }
-    if (done) return printer_.incomplete() ? Exit::failed : Exit::success;
+    const bool files_are_out = files_ && files_->tally().unread_items > 0;
+    if (done) return printer_.incomplete() || files_are_out ? Exit::failed : Exit::success;
     failures_.print(console);
     console.say("to run again what is not done: " + about_job("retry"));
     return Exit::failed;
@@ -283,6 +289,7 @@ class Follower {
   bool single_ = job_.numbering.count() == 1 && !job_.is_program();
   /// Whether output is shown before its item ends.
   bool live_ = single_ && printer_.can_follow();
+  std::optional<Homecoming> files_;
   RepeatedComplaints complaints_;
   FailureSummary failures_;
   msg::JobState state_ = msg::JobState::pending;
@@ -321,10 +328,15 @@ Result<Exit> follow_job(const Invocation& call, const Job& job) {
   if (interrupted()) return cancel_on_interrupt(call, job.id);
   if (call.console.write_error() == EPIPE) return Exit::failed;
   if (outcome.error().fault == Fault::bad_input) return failure("{}", outcome.error().message);
+  std::string next_step = fmt::format("`{}` follows it again",
+                                      call.command_line(fmt::format("logs -f {}", raw(job.id))));
+  if (!job.spec.fetch.empty() || !job.spec.out.empty()) {
+    next_step += fmt::format(", and `{}` brings its files",
+                             call.command_line(fmt::format("fetch {}", raw(job.id))));
+  }
   return Error{.fault = outcome.error().fault,
-               .message = fmt::format("{}. Job {} is not cancelled; `{}` follows it again",
-                                      outcome.error().message, raw(job.id),
-                                      call.command_line(fmt::format("logs -f {}", raw(job.id))))};
+               .message = fmt::format("{}. Job {} is not cancelled; {}", outcome.error().message,
+                                      raw(job.id), next_step)};
 }
 
 std::string format_rate(double rate) {

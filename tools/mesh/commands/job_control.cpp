@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "client/sent_files.hpp"
 #include "commands/follow.hpp"
 #include "commands/job_views.hpp"
 #include "input/array.hpp"
@@ -108,12 +109,46 @@ Result<Changed> cancel(const Invocation& call, JobId id) {
   return Changed{fmt::format("cancelled {} of job {}", counted(items, "item"), raw(id)), items};
 }
 
+/// Returns the new blob, or nothing without --resend.
+Result<std::string> resend(const Invocation& call, JobId id) {
+  if (!call.arguments.has("resend")) return std::string{};
+  const auto job = open_job(call.client, id);
+  if (!job) return job.error();
+  if (job->spec.send.empty()) {
+    if (!job->spec.send_each.empty()) return std::string{};
+    return bad_input("job {} has no --send, so there is nothing to resend; leave --resend out",
+                     raw(id));
+  }
+  auto hash = upload_sent_files(call.client, job->spec);
+  if (!hash || *hash != job->spec.sent) return hash;
+  call.console.note(fmt::format("the sent files of job {} have not changed", raw(id)));
+  return std::string{};
+}
+
+void warn_of_changed_files(const Invocation& call, JobId id) {
+  const auto job = open_job(call.client, id);
+  if (!job || job->spec.send.empty()) return;
+  const auto hash = hash_of_sent_files(job->spec);
+  if (hash && *hash == job->spec.sent) return;
+  const std::string again = call.command_line(fmt::format("retry {} --resend", raw(id)));
+  call.console.warn(
+      hash ? fmt::format("sent files of job {} have changed, and it runs with the old ones; `{}` "
+                         "sends them anew",
+                         raw(id), again)
+           : fmt::format("job {} runs with its files as they were sent; here, {}", raw(id),
+                         hash.error().message));
+}
+
 Result<Changed> retry(const Invocation& call, JobId id) {
   auto positions = chosen_positions(call, id);
   if (!positions) return positions.error();
+  const auto sent = resend(call, id);
+  if (!sent) return sent.error();
   const auto changed = call.client.ask<msg::JobChanged>(
-      msg::RetryJob{.job = id, .positions = std::move(*positions)});
+      msg::RetryJob{.job = id, .positions = std::move(*positions), .sent = *sent});
   if (!changed) return changed.error();
+  if (!sent->empty()) call.console.note(fmt::format("job {} has its files anew", raw(id)));
+  if (!call.arguments.has("resend")) warn_of_changed_files(call, id);
   const std::uint64_t items = changed->items;
   if (items == 0) return Changed{fmt::format("job {} has nothing to retry", raw(id)), items};
   return Changed{
@@ -166,7 +201,8 @@ std::vector<Command> job_control_commands() {
                  {item, {"reason", "TEXT", "Why, for `mesh job` to show"}},
                  {"mesh cancel 7", "mesh cancel 7 --item 100-200"}),
        change_each<cancel>},
-      {over_jobs("retry", "Run failed and cancelled items again, in the same job", {item},
+      {over_jobs("retry", "Run failed and cancelled items again, in the same job",
+                 {item, {"resend", "", "Send the files of --send anew, as they are now"}},
                  {"mesh retry 7 && mesh wait 7"}),
        change_each<retry>},
       {over_jobs("forget", "Delete jobs that have ended, with their results", {},

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "commands/command.hpp"
+#include "commands/fetch.hpp"
 #include "commands/outputs.hpp"
 #include "commands/result_lines.hpp"
 #include "commands/services.hpp"
@@ -193,6 +194,7 @@ std::vector<Command> result_commands() {
              {"json", "", "Print a line of JSON for each item, or each piece of a service's"}},
         .examples = {"mesh logs 7 --item 12 --stderr", "mesh logs cache -f"}},
        logs},
+      fetch_command(),
   };
 }
 

@@ -5,9 +5,13 @@
 #include "base/units.hpp"
 #include "client/blobs.hpp"
 #include "client/fleet.hpp"
+#include "client/sent_files.hpp"
 #include "commands/follow.hpp"
+#include "commands/homecoming.hpp"
 #include "commands/result_lines.hpp"
+#include "exec/job_files.hpp"
 #include "exec/runnable.hpp"
+#include "input/file_options.hpp"
 #include "input/job_draft.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
@@ -62,11 +66,12 @@ Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
   }
   const Job job(JobId::none, draft.spec, list);
   const CommandTemplate command(job.spec);
+  const FilePatterns files(job.spec);
   const auto line_of = call.wants_json() ? dry_json : dry_line;
   for (std::uint64_t at = 0; at < job.numbering.count() && call.console.write_error() == 0; ++at) {
     const auto item = job.item_at(at);
     if (!item) return item.error();
-    call.console.print(line_of(job, command, *item));
+    call.console.print(line_of(job, command, files.as_seen(*item)));
   }
   return Exit::success;
 }
@@ -103,6 +108,11 @@ Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
 }
 
 Result<> upload_files(Client& client, JobDraft& draft) {
+  if (!draft.spec.send.empty()) {
+    auto hash = upload_sent_files(client, draft.spec);
+    if (!hash) return hash.error();
+    draft.spec.sent = std::move(*hash);
+  }
   if (draft.item_list) {
     auto hash = upload_blob(client, draft.item_list.get());
     if (!hash) return hash.error();
@@ -130,6 +140,7 @@ Result<> name_origin(Client& client, msg::JobSpec& spec) {
 Result<JobDraft> prepare(const Invocation& call) {
   auto draft = draft_job(call.arguments);
   if (!draft) return draft;
+  if (const auto read = read_file_options(call.arguments, *draft); !read) return read.error();
   for (const std::string& warning : draft->warnings) call.console.warn(warning);
   if (call.arguments.has("dry-run")) return draft;
   if (const auto fit = check_against_fleet(call, draft->spec); !fit) return fit.error();
@@ -158,6 +169,11 @@ Result<Exit> submit(const Invocation& call) {
   } else {
     call.console.print(fmt::format("{}\n", raw(submitted->job)));
   }
+  if (!draft->spec.fetch.empty() || !draft->spec.out.empty()) {
+    call.console.flush();
+    call.console.note(fmt::format("its files stay in the fleet until `{}` brings them here",
+                                  call.command_line(fmt::format("fetch {}", raw(submitted->job)))));
+  }
   return Exit::success;
 }
 
@@ -168,6 +184,7 @@ Result<Exit> run(const Invocation& call) {
   const auto draft = prepare(call);
   if (!draft) return draft.error();
   if (dry) return dry_run(call, *draft);
+  if (const auto usable = check_out_folder(draft->spec); !usable) return usable.error();
   // An interrupt from here on waits for the id, since the job may exist and must be cancelled.
   const InterruptCatcher catcher;
   const auto submitted = send(call, draft->spec);
@@ -180,6 +197,7 @@ Result<Exit> run(const Invocation& call) {
 
 std::vector<Option> submit_options() {
   std::vector<Option> options = job_options();
+  for (const Option& option : file_options()) options.push_back(option);
   options.insert(options.end(),
                  {{"keep-order", "", "Have `run` print outputs in item order", 'k'},
                   {"tag", "", "Have `run` begin each line with its item's value and a tab"},
@@ -199,7 +217,8 @@ std::vector<Command> submit_commands() {
         .options = submit_options(),
         .examples = {"mesh run --each-line files.txt -- gzip -k {}",
                      "mesh run -a 1-100 -k --shell 'simulate --seed {} | tail -1'",
-                     "mesh run --csv cases.csv -- convert {source} -resize {size} out/{#}.png"}},
+                     "mesh run --csv cases.csv -- convert {source} -resize {size} out/{#}.png",
+                     "ls *.wav | mesh run --each-line - --send {} --fetch {.}.flac -- flac {}"}},
        run},
       {{.name = "submit",
         .summary = "Submit a job and print its id",
