@@ -1,1 +1,1 @@
-mesh_add_concern(policy PUBLIC mesh_base mesh_schema_fleet mesh_schema_jobs)
+mesh_add_concern(policy PUBLIC mesh_base mesh_schema_cards mesh_schema_fleet mesh_schema_jobs)

@@ -6,18 +6,20 @@
 
 #include "base/ids.hpp"
 #include "base/state.hpp"
+#include "policy/cards.hpp"
 
 namespace mesh {
 
 struct Resources {
   std::uint64_t cpus = 0;
   std::uint64_t mem_bytes = 0;
+  CardShares cards;
 
   void add(const Resources& slot, std::uint64_t count);
   void remove(const Resources& slot, std::uint64_t count);
   bool operator==(const Resources&) const = default;
 
-  MESH_STATE(cpus, mem_bytes)
+  MESH_STATE(cpus, mem_bytes, cards)
 };
 
 /// How many more slots of a size fit beside what is used.
@@ -39,9 +41,11 @@ class Ledger {
   bool overdrawn(MemberId member, const Resources& slot) const;
 
   std::uint64_t room(MemberId member, const Resources& slot) const;
-  Resources capacity(MemberId member) const { return account(member).capacity; }
-  Resources granted(MemberId member) const { return account(member).granted; }
-  Resources reserved(MemberId member) const;
+  const Resources& capacity(MemberId member) const { return account(member).capacity; }
+  const Resources& granted(MemberId member) const { return account(member).granted; }
+  const Resources& reserved(MemberId member) const;
+  /// The thousandths of a card that are granted or reserved.
+  std::uint64_t booked(MemberId member, std::uint32_t device) const;
   /// What reservations leave of the capacity.
   Resources unreserved(MemberId member) const;
 
@@ -55,7 +59,7 @@ class Ledger {
     MESH_STATE(capacity, granted)
   };
 
-  Account account(MemberId member) const;
+  const Account& account(MemberId member) const;
 
   std::map<MemberId, Account> accounts_;
   std::map<MemberId, Resources> reserved_;

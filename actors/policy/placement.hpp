@@ -20,9 +20,19 @@ struct Demand {
   std::string select;
   /// What needs the slot, for reasons.
   bool is_service = false;
+  /// Beside `slot`, which names no cards: those are chosen on each member.
+  CardNeed cards;
+  /// The program has builds for GPUs, which need a card and nothing else. If `archs` is empty it
+  /// has no other.
+  bool has_kernels = false;
 
-  MESH_STATE(slot, names, archs, select, is_service)
+  MESH_STATE(slot, names, archs, select, is_service, cards, has_kernels)
 };
+
+/// What a build for GPUs takes.
+inline CardNeed kernel_need(const Demand& demand) {
+  return {whole_card, demand.cards.mem_bytes};
+}
 
 /// One filter: its test, and its words for a member that fails it.
 struct Filter {
@@ -30,10 +40,15 @@ struct Filter {
   std::string (*why)(const Demand&, const msg::MemberView&);
   /// It tests the member's present state, and not what it is.
   bool passing = false;
+  /// It does not concern a build for GPUs.
+  bool native = false;
 };
 
 /// The first filter that the member fails, or null if it is eligible.
 const Filter* first_rejection(const Demand& demand, const msg::MemberView& member);
+
+/// The same for a command or a native build alone, on a member whose host is known.
+const Filter* first_native_rejection(const Demand& demand, const msg::MemberView& member);
 
 /// Whether the member is eligible, or would be once it is back and open to work.
 bool could_suit(const Demand& demand, const msg::MemberView& member);
