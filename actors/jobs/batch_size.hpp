@@ -11,10 +11,14 @@ namespace mesh {
 
 class BatchSize {
  public:
-  std::uint64_t items() const { return items_; }
+  std::uint64_t items() const { return std::max(items_, width_); }
+  std::uint64_t width() const { return width_; }
+
+  /// The worker is a card that runs so many items at once.
+  void widen(std::uint64_t width) { width_ = width; }
 
   /// Whether a worker's wait for its next batch would be felt.
-  bool worth_queueing() const { return short_items_; }
+  bool worth_queueing() const { return short_items_ || width_ > 0; }
 
   void learn(std::uint64_t done, Duration took, std::size_t bytes) {
     if (done == 0) return;
@@ -28,12 +32,13 @@ class BatchSize {
     items_ = static_cast<std::uint64_t>(std::clamp(fitting, 1.0, 0x1p40));
   }
 
-  MESH_STATE(items_, short_items_)
+  MESH_STATE(items_, width_, short_items_)
 
  private:
   static constexpr double fastest_growth = 4;
 
   std::uint64_t items_ = 1;
+  std::uint64_t width_ = 0;
   bool short_items_ = false;
 };
 

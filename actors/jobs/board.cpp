@@ -10,12 +10,23 @@ namespace {
 
 constexpr unsigned lease_serial_bits = 40;
 
+template <class Value>
+const Value& found_or_empty(const std::map<Lane, Value>& values, const Lane& lane) {
+  static const Value none;
+  const auto found = values.find(lane);
+  return found == values.end() ? none : found->second;
+}
+
 }  // namespace
 
-const Stake& OpenJob::stake(MemberId member) const {
-  static const Stake none;
-  const auto found = stakes.find(member);
-  return found == stakes.end() ? none : found->second;
+const Stake& OpenJob::stake(const Lane& lane) const {
+  return found_or_empty(stakes, lane);
+}
+
+const Bar& OpenJob::bar(const Lane& lane, Instant now) const {
+  const Bar& own = found_or_empty(bars, lane);
+  const Bar& general = found_or_empty(bars, lane.without_cards());
+  return general.stands(now) && (general.until > own.until || !own.stands(now)) ? general : own;
 }
 
 void Board::select_for(const OpenJob& job) {
@@ -59,37 +70,54 @@ msg::FleetView Board::peers() const {
   return names;
 }
 
-bool Board::eligible(const OpenJob& job, const Holder& holder, Instant now) const {
+bool Board::admits(const OpenJob& job, const Holder& holder) const {
   return holder.session != 0 && first_rejection(job.demand, holder.view) == nullptr &&
-         selected(job, holder.record().id) && !holder.evicts_for_owner() &&
-         job.stake(holder.record().id).held_off_until <= now;
+         selected(job, holder.record().id) && !holder.evicts_for_owner();
 }
 
-std::uint64_t Board::slots_for(const OpenJob& job, MemberId member) const {
-  std::uint64_t more = ledger.room(member, job.demand.slot);
-  if (holders.at(member).busy()) {
-    more = std::min<std::uint64_t>(more, ledger.granted(member).cpus == 0 ? 1 : 0);
+bool Board::is_open(const OpenJob& job, const Lane& lane, Instant now) const {
+  if (job.bar(lane, now).until > now) return false;
+  return lane.cards == 0 || (!holders.at(lane.member).view.load.empty() && !is_withheld(lane));
+}
+
+bool Board::is_withheld(const Lane& lane) const {
+  const std::vector<std::uint32_t> devices = devices_in(lane.cards);
+  return std::any_of(devices.begin(), devices.end(), [&](std::uint32_t device) {
+    return !why_withheld(holders.at(lane.member).view, device).empty();
+  });
+}
+
+Resources Board::slot_of(const OpenJob& job, const Lane& lane) const {
+  if (lane.cards == 0) return job.demand.slot;
+  return slot_on(job.demand, job.is_kernel(lane), holders.at(lane.member).record(), lane.cards);
+}
+
+std::uint64_t Board::slots_for(const OpenJob& job, const Lane& lane) const {
+  std::uint64_t more = ledger.room(lane.member, slot_of(job, lane));
+  if (holders.at(lane.member).busy()) {
+    more = std::min<std::uint64_t>(more, ledger.granted(lane.member) == Resources{} ? 1 : 0);
   }
   if (job.max_running != 0) {
     more = std::min(more, job.max_running - std::min(job.charged, job.max_running));
   }
-  return job.stake(member).charged + more;
+  return job.stake(lane).charged + more;
 }
 
-bool Board::gives_way(const OpenJob& job, MemberId member) const {
-  return holders.at(member).busy() || ledger.overdrawn(member, job.demand.slot);
+bool Board::gives_way(const OpenJob& job, const Lane& lane) const {
+  return holders.at(lane.member).busy() || ledger.overdrawn(lane.member, slot_of(job, lane));
 }
 
-Score Board::score_of(const OpenJob& job, MemberId member) const {
-  return score(ledger, member, job.stake(member).pace.slot_rate(), job.best_rate);
+Score Board::score_of(const OpenJob& job, const Lane& lane) const {
+  return score(ledger, lane.member, job.stake(lane).pace.slot_rate(), job.best_rate);
 }
 
 bool Board::may_lend(const OpenJob& job) const {
   return knows_reservations && !job.over && !job.awaits_stops && (roll_complete || !job.inherited);
 }
 
-void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {
-  const auto slots = static_cast<std::uint32_t>(slots_for(job, member));
+void Board::lend(OpenJob& job, const Lane& lane, Lot lot, Context& context) {
+  const MemberId member = lane.member;
+  const auto slots = static_cast<std::uint32_t>(slots_for(job, lane));
   const LeaseId id{raw(term) << lease_serial_bits | ++last_serial_};
   msg::Grant grant{.term = term,
                    .session = holders.at(member).session,
@@ -98,16 +126,23 @@ void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {
                    .items = lot.items.ranges(),
                    .attempt = lot.attempt,
                    .slots = slots,
-                   .spec = job.spec};
-  const auto& working = job.stake(member).working;
-  const bool has_spec =
-      std::any_of(working.begin(), working.end(), [&](LeaseId one) { return loans.at(one).heard; });
+                   .spec = job.spec,
+                   .revision = job.revision,
+                   .variant = lane.variant,
+                   .cards = lane.cards};
+  const auto& working = job.stake(lane).working;
+  const bool has_spec = std::any_of(working.begin(), working.end(), [&](LeaseId one) {
+    return loans.at(one).heard && loans.at(one).revision == job.revision;
+  });
   const msg::LeaseState offered{.lease = id,
                                 .job = job.id,
                                 .attempt = lot.attempt,
                                 .slots = slots,
                                 .left = lot.items.count()};
   open({.holder = member,
+        .variant = lane.variant,
+        .cards = lane.cards,
+        .revision = job.revision,
         .unsettled = std::move(lot.items),
         .state = offered,
         .minimal = holders.at(member).busy()},
@@ -116,6 +151,8 @@ void Board::lend(OpenJob& job, MemberId member, Lot lot, Context& context) {
 
 void Board::adopt(MemberId member, const msg::LeaseState& state, RangeSet items, Context& context) {
   open({.holder = member,
+        .variant = state.variant,
+        .cards = state.cards,
         .unsettled = std::move(items),
         .state = state,
         .heard = true,
@@ -126,13 +163,15 @@ void Board::adopt(MemberId member, const msg::LeaseState& state, RangeSet items,
 void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   OpenJob& job = job_of(loan);
   Holder& holder = holders.at(loan.holder);
-  Stake& stake = job.stakes[loan.holder];
+  Stake& stake = job.stakes[loan.lane()];
   const LeaseId id = loan.id();
+  if (stake.charged == 0) stake.slot = slot_of(job, loan.lane());
   stake.slots = loan.state.slots;
   if (stake.working.empty()) stake.last_active = context.now();
   stake.working.insert(id);
   stake.recent.start(context.now());
   job.recent.start(context.now());
+  job.member_rates[loan.holder].start(context.now());
   job.loans.insert(id);
   holder.loans.insert(id);
 
@@ -158,12 +197,12 @@ void Board::cut(Loan& loan, std::uint64_t count, const RangeSet& stop, Context& 
 
 void Board::recharge(const Loan& loan) {
   OpenJob& job = job_of(loan);
-  Stake& stake = job.stakes.at(loan.holder);
+  Stake& stake = job.stakes.at(loan.lane());
   if (loan.state.left == 0) stake.working.erase(loan.id());
   std::uint64_t held = 0;
   for (const LeaseId lease : stake.working) held += loans.at(lease).state.left;
   const std::uint64_t charged = std::min(stake.slots, held);
-  ledger.regrant(loan.holder, job.demand.slot, stake.charged, charged);
+  ledger.regrant(loan.holder, stake.slot, stake.charged, charged);
   job.charged = job.charged - stake.charged + charged;
   stake.charged = charged;
 }

@@ -5,6 +5,7 @@
 
 #include "base/units.hpp"
 #include "jobs/describe.hpp"
+#include "jobs/lanes.hpp"
 #include "jobs/lending.hpp"
 #include "jobs/settings.hpp"
 #include "schema/consensus.hpp"
@@ -15,20 +16,14 @@ namespace {
 constexpr std::uint64_t pass_timer = 1;
 constexpr std::uint64_t tick_timer = 2;
 
-/// The reason, if the program has been refused by every member that could have run it.
-std::optional<std::string> unusable_everywhere(const Board& board, const OpenJob& job) {
-  std::optional<std::string> why;
-  if (!job.loans.empty() || job.stakes.empty()) return why;
-  for (const auto& [member, holder] : board.holders) {
-    const bool in_reach =
-        first_rejection(job.demand, holder.view) == nullptr && board.selected(job, member);
-    // One that is away is waited for, if the program may have worked there.
-    const bool may_have_run = job.inherited || job.stakes.contains(member);
-    if (!in_reach && !(may_have_run && could_suit(job.demand, holder.view))) continue;
-    if (job.stake(member).refusal != msg::Refusal::unusable) return std::nullopt;
-    why = job.stake(member).why;
-  }
-  return why;
+void take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded) {
+  job.spec = std::move(encoded);
+  job.revision = spec.revision;
+  // What the old files caused says nothing of the new ones.
+  std::erase_if(job.bars, [](const auto& one) {
+    return one.second.refusal == msg::Refusal::unusable ||
+           one.second.refusal == msg::Refusal::missing;
+  });
 }
 
 }  // namespace
@@ -67,11 +62,11 @@ void Dispatcher::on(msg::JobsKnown known, Context& context) {
 void Dispatcher::on(msg::JobOpened opened, Context& context) {
   const auto [place, is_new] = board_.jobs.try_emplace(opened.job);
   OpenJob& job = place->second;
+  const msg::JobSpec spec = decode<msg::JobSpec>(opened.spec).value();
   if (is_new) {
-    const msg::JobSpec spec = decode<msg::JobSpec>(opened.spec).value();
     job = {.id = opened.job,
            .rank = rank_of(opened.job, spec),
-           .spec = std::move(opened.spec),
+           .programs = spec.programs,
            .demand = demand_of(spec),
            .max_running = spec.max_running,
            .deadline_ms = spec.deadline_ms,
@@ -79,6 +74,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
            .inherited = opened.inherited || opened.opening > 0};
     board_.select_for(job);
   }
+  if (is_new || spec.revision > job.revision) take_spec(job, spec, std::move(opened.spec));
   if (job.deadline_ms != 0 && (is_new || job.over)) {
     const std::uint64_t spent_ms =
         context.wall_ms() - std::min(context.wall_ms(), opened.opened_ms);
@@ -87,7 +83,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
   job.over = false;
   job.opening = opened.opening;
   job.awaits_stops = is_stopping_items(job, context.now());
-  for (auto& [member, stake] : job.stakes) stake.held_off_until = {};
+  for (auto& [lane, bar] : job.bars) bar.until = {};
   for (const auto& items : opened.items) {
     if (items.attempt() == 1) {
       job.backlog.add_fresh(items.range());
@@ -96,6 +92,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
     }
   }
   board_.order.insert(job.rank);
+  if (job.demand.has_kernels) board_.kernel_order.insert(job.rank);
   all_due_ = true;
 }
 
@@ -122,9 +119,10 @@ void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context&
   RangeSet settled{advanced.settled};
   if (advanced.member != MemberId::none && board_.holders.contains(advanced.member)) {
     job.recent.add(context.now(), settled.count());
-    job.stakes[advanced.member].recent.add(context.now(), settled.count());
+    job.member_rates[advanced.member].add(context.now(), settled.count());
   }
   if (const auto source = board_.loans.find(advanced.lease); source != board_.loans.end()) {
+    job.stakes[source->second.lane()].recent.add(context.now(), settled.count());
     const RangeSet own = source->second.unsettled.within(settled);
     source->second.unsettled.erase(own);
     settled.erase(own);
@@ -145,6 +143,7 @@ void Dispatcher::close(OpenJob& job, Context& context) {
   job.over = true;
   job.backlog = {};
   board_.order.erase(job.rank);
+  board_.kernel_order.erase(job.rank);
   for (const LeaseId lease : job.loans) {
     Loan& loan = board_.loans.at(lease);
     if (!loan.unsettled.empty()) board_.cut(loan, UINT64_MAX, loan.unsettled, context);
@@ -204,7 +203,7 @@ void Dispatcher::end_if_due(const OpenJob& job, Context& context) const {
     end.state = msg::JobState::deadline;
     end.reason =
         fmt::format("its deadline of {} passed", format_duration(from_ms(job.deadline_ms)));
-  } else if (const auto why = unusable_everywhere(board_, job)) {
+  } else if (const auto why = unusable_everywhere(board_, job, context.now())) {
     end.state = msg::JobState::failed;
     end.reason = *why;
   } else {

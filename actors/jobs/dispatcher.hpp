@@ -45,6 +45,8 @@ class Dispatcher final : public Actor {
   void on(const msg::Done& done, Context& context);
   void call_roll(Holder& holder, Context& context);
   void check_roll();
+  /// It has started again, perhaps with other cards or another driver.
+  void forget_cards(MemberId member);
   void on_check_passed(Context& context);
   void adopt(MemberId member, const msg::LeaseState& state, Context& context);
   void end_stray(const msg::LeaseState& state, Context& context);

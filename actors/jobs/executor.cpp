@@ -14,7 +14,11 @@ constexpr std::uint64_t flush_timer = 2;
 void Executor::receive(const Envelope& mail, Context& context) {
   if (const auto exited = mail.payload.as<msg::Exited>()) {
     from_worker(exited->key, mail.payload, context);
-  } else if (mail.from.role == Role::worker) {
+    if (const auto held = shop_.contexts.extract(exited->key)) {
+      shop_.used.remove(held.mapped(), 1);
+      shop_.urgent = true;
+    }
+  } else if (mail.from.role == Role::worker || mail.from.role == Role::gpu_worker) {
     from_worker(mail.from.key, mail.payload, context);
   } else if (mail.from.role == Role::blobs || mail.from.role == Role::blob_disk) {
     from_blobs(mail.payload, context);
@@ -54,16 +58,21 @@ void Executor::on(const msg::RollCall& call, Context& context) {
 
 void Executor::on(const msg::Grant& grant, Context& context) {
   if (grant.session != session_ || grant.term != term_) return;
-  auto place = jobs_.find(grant.job);
-  if (place == jobs_.end()) {
+  const JobLane lane{grant.job, grant.variant, grant.cards};
+  auto place = jobs_.find(lane);
+  if (place == jobs_.end() || grant.revision > place->second.revision()) {
     const auto spec = decode<msg::JobSpec>(grant.spec);
     if (!spec) return;
-    place = jobs_.try_emplace(grant.job, grant.job, *spec, grant.spec, shop_).first;
+    if (place == jobs_.end()) {
+      place = jobs_.try_emplace(lane, lane, *spec, grant.spec, shop_).first;
+    } else {
+      place->second.revise(*spec, grant.spec);
+    }
   }
   HeldJob& job = place->second;
   job.take(grant, context);
   if (draining_) job.refuse(grant.lease, msg::Refusal::not_now, "draining");
-  if (slots_that_fit(shop_.capacity, {}, job.slot()) < grant.slots) {
+  if (job.most_slots() < grant.slots) {
     job.refuse(grant.lease, msg::Refusal::no_room, "the grant is more than it offers");
   }
 }
@@ -98,13 +107,14 @@ void Executor::on(const msg::Tick& tick, Context& context) {
 }
 
 void Executor::on(const msg::Peek& peek, Context& context) {
-  const auto job = jobs_.find(peek.job);
-  const auto worker = job == jobs_.end() ? std::nullopt : job->second.worker_with(peek.position);
-  if (worker) {
-    context.forward(context.asker(), local(Role::worker, *worker), peek);
-  } else {
-    context.reply(msg::Peeked{});
+  for (auto job = jobs_.lower_bound({peek.job}); job != jobs_.end() && job->first.job == peek.job;
+       ++job) {
+    if (const auto worker = job->second.worker_with(peek.position)) {
+      context.forward(context.asker(), *worker, peek);
+      return;
+    }
   }
+  context.reply(msg::Peeked{});
 }
 
 void Executor::on(const msg::CheckJob& check, Context& context) {
@@ -137,8 +147,8 @@ void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& c
   const auto owner = shop_.owners.find(key);
   if (owner == shop_.owners.end()) return;
   HeldJob& job = jobs_.at(owner->second);
-  dispatch<msg::WorkerResults, msg::WorkerTrimmed, msg::WorkerReady, msg::WorkerRefused,
-           msg::Exited>(payload, [&](auto&& message) {
+  dispatch<msg::WorkerResults, msg::WorkerTrimmed, msg::WorkerReady, msg::WorkerWidth,
+           msg::WorkerRefused, msg::Exited>(payload, [&](auto&& message) {
     job.on(key, std::forward<decltype(message)>(message), context);
   });
 }
@@ -146,7 +156,7 @@ void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& c
 void Executor::from_blobs(const Payload& answer, Context& context) {
   if (shop_.large_outputs.awaits(context.tag())) {
     if (auto secured = shop_.large_outputs.on_answer(answer, context)) {
-      HeldJob& job = jobs_.at(secured->job);
+      HeldJob& job = *holder_of(secured->lease);
       job.on_secured(std::move(*secured));
     }
   } else if (const auto owner = shop_.owners.extract(context.tag())) {
@@ -166,9 +176,15 @@ void Executor::advance(Context& context) {
   std::vector<HeldJob*> by_rank;
   by_rank.reserve(jobs_.size());
   for (auto& [id, job] : jobs_) by_rank.push_back(&job);
-  std::sort(by_rank.begin(), by_rank.end(),
-            [](const HeldJob* left, const HeldJob* right) { return left->rank() < right->rank(); });
-  for (HeldJob* job : by_rank) job->advance(context);
+  std::stable_sort(by_rank.begin(), by_rank.end(), [](const HeldJob* left, const HeldJob* right) {
+    return left->rank() < right->rank();
+  });
+  CardSet awaited = 0;
+  for (HeldJob* job : by_rank) {
+    job->advance(context);
+    awaited |= job->cards_awaited();
+  }
+  for (HeldJob* job : by_rank) job->yield(awaited, context);
   std::erase_if(jobs_, [](const auto& one) { return one.second.gone(); });
   // The lease goes first: its end lets the leader lend, which should not wait behind a large
   // report.
@@ -180,13 +196,19 @@ void Executor::advance(Context& context) {
 void Executor::tell_leader(bool all, std::uint64_t roll, Context& context) {
   msg::Holdings holdings{.term = term_, .session = session_, .roll = roll};
   for (auto& [id, job] : jobs_) job.tell(all, roll != 0, context.now(), holdings.leases);
-  if (roll != 0 || !holdings.leases.empty()) {
+  for (const auto& [device, millis] : shop_.used.cards) {
+    holdings.cards.emplace_back(context.self().member, device, static_cast<std::uint32_t>(millis));
+  }
+  const bool has_card_news = told_cards_ != shop_.used.cards || (all && !told_cards_.empty());
+  told_cards_ = shop_.used.cards;
+  if (roll != 0 || !holdings.leases.empty() || has_card_news) {
     context.send(remote(leader_, Role::dispatcher), holdings);
   }
 }
 
 void Executor::set_timers(Context& context) {
-  if ((!jobs_.empty() || awaits_first_roll_call()) && !std::exchange(tick_set_, true)) {
+  const bool holds = !jobs_.empty() || !shop_.contexts.empty();
+  if ((holds || awaits_first_roll_call()) && !std::exchange(tick_set_, true)) {
     context.after(job_settings.tick, msg::Tick{.serial = tick_timer});
   }
   const auto due = shop_.outbox.due();

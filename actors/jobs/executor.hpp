@@ -17,7 +17,7 @@ class Executor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(session_, term_, leader_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
-             tick_set_, flush_set_)
+             told_cards_, tick_set_, flush_set_)
 
  private:
   void on(const msg::ExecutorStart& start, Context& context);
@@ -52,9 +52,11 @@ class Executor final : public Actor {
   MemberId rumoured_leader_ = MemberId::none;
   bool draining_ = false;
   Workshop shop_;
-  std::map<JobId, HeldJob> jobs_;
+  std::map<JobLane, HeldJob> jobs_;
   /// Who waits for each worker that only checks a job, by its key.
   std::map<std::uint64_t, Asker> checks_;
+  /// What the leader was last told of the cards in use.
+  CardShares told_cards_;
 
   bool tick_set_ = false;
   std::optional<Instant> flush_set_;

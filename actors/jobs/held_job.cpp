@@ -5,18 +5,38 @@
 
 namespace mesh {
 
-HeldJob::HeldJob(JobId id, const msg::JobSpec& spec, Bytes encoded, Workshop& shop)
-    : id_(id),
-      rank_(rank_of(id, spec)),
-      slot_(demand_of(spec).slot),
+HeldJob::HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, Workshop& shop)
+    : id_(lane.job),
+      lane_(lane),
+      rank_(rank_of(id_, spec)),
+      revision_(spec.revision),
+      kernel_(is_kernel(spec.programs, lane.variant)),
+      slot_(slot_on(demand_of(spec), kernel_, shop.self, lane.cards)),
       shop_(shop),
-      start_{.job = id, .spec = std::move(encoded), .member_name = shop.self.name},
+      start_{.job = id_,
+             .spec = std::move(encoded),
+             .member_name = shop.self.name,
+             .variant = lane.variant},
       list_hash_(spec.item_list) {
-  for (const auto& variant : spec.programs) {
-    if (program_hash_.empty() && variant.arch == shop.self.host.front().arch) {
-      program_hash_ = variant.hash;
-    }
+  if (!shop.self.host.empty()) {
+    start_.gpus = uuids_of(shop.self.host.front(), slot_.cards);
+    start_.hide_other_gpus = manages_gpus(shop.self.host.front());
   }
+  if (lane.variant < spec.programs.size()) {
+    program_hash_ = spec.programs[lane.variant].hash;
+    context_.cards = std::exchange(slot_.cards, {});
+  }
+}
+
+std::uint64_t HeldJob::most_slots() const {
+  return std::min(slots_that_fit(shop_.capacity, {}, slot_),
+                  slots_that_fit(shop_.capacity, {}, context_));
+}
+
+void HeldJob::revise(const msg::JobSpec& spec, Bytes encoded) {
+  revision_ = spec.revision;
+  start_.spec = std::move(encoded);
+  for (auto& [key, worker] : workers_) worker.outdated = true;
 }
 
 void HeldJob::take(const msg::Grant& grant, Context& context) {
@@ -24,7 +44,11 @@ void HeldJob::take(const msg::Grant& grant, Context& context) {
   HeldLease& lease = place->second;
   lease.changed = true;
   if (!is_new) return;
-  lease.state = {.lease = grant.lease, .job = id_, .attempt = grant.attempt};
+  lease.state = {.lease = grant.lease,
+                 .job = id_,
+                 .attempt = grant.attempt,
+                 .variant = lane_.variant,
+                 .cards = lane_.cards};
   lease.waiting = RangeSet{grant.items};
   if (grant.lease > newest_) {
     newest_ = grant.lease;
@@ -41,7 +65,7 @@ void HeldJob::take(const msg::Grant& grant, Context& context) {
 void HeldJob::fetch(const std::string& hash, const std::string& path, Context& context) {
   if (hash.empty() || !path.empty()) return;
   const std::uint64_t tag = ++shop_.last_key;
-  shop_.owners[tag] = id_;
+  shop_.owners[tag] = lane_;
   fetching_[tag] = hash;
   context.send(local(Role::blobs), msg::BlobFetch{.hash = hash}, tag);
 }
@@ -101,7 +125,7 @@ void HeldJob::advance(Context& context) {
   }
   std::erase_if(leases_,
                 [](const auto& one) { return one.second.ended && one.second.left() == 0; });
-  if (dismissed_ && left() == 0) retire_workers(context);
+  retire_workers(context);
   hire(context);
   assign(context);
 }
@@ -122,7 +146,7 @@ void HeldJob::advance_cut(LeaseId id, HeldLease& lease, Context& context) {
       const std::uint64_t doomed = batch.items.within(cut.stop).count();
       const bool certain = doomed == batch.items.count() || (doomed > 0 && cut.age > 1);
       if (batch.trims == 0 && certain && !std::exchange(batch.aborted, true)) {
-        context.send(local(Role::worker, key), msg::WorkerAbort{.batch = batch.id});
+        context.send(address_of(key), msg::WorkerAbort{.batch = batch.id});
       }
     }
   }
@@ -141,6 +165,7 @@ void HeldJob::advance_cut(LeaseId id, HeldLease& lease, Context& context) {
 void HeldJob::report(LeaseId id, msg::Run run) {
   HeldLease& lease = leases_.at(id);
   lease.state.done += length(run.range);
+  run.variant = lane_.variant;
   lease.state.last_report = shop_.outbox.add(id_, id, std::move(run));
 }
 
@@ -166,6 +191,12 @@ std::uint64_t HeldJob::left() const {
   return total;
 }
 
+std::uint64_t HeldJob::runnable() const {
+  std::uint64_t total = 0;
+  for (const auto& [id, lease] : leases_) total += lease.waiting.count() + lease.assigned.count();
+  return total;
+}
+
 void HeldJob::tick() {
   for (auto& [id, lease] : leases_) {
     if (lease.cutting) ++lease.cutting->age;
@@ -184,6 +215,7 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     msg::LeaseState& state = states.emplace_back(lease.state);
     state.slots = static_cast<std::uint32_t>(slots_);
     state.left = lease.left();
+    state.width = batch_size_.width();
     state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
     state.given = lease.given.ranges();
     if (state.refusal == msg::Refusal::none) state.why = shortage_;

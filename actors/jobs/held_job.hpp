@@ -1,5 +1,5 @@
-// One job on one member: its leases, and the workers that they share. Workers outlast leases, so a
-// program is set up once and not four times a second.
+// One lane of a job on its member: its leases, and the workers that they share. Workers outlast
+// leases, so a program is set up once and not four times a second.
 #pragma once
 
 #include <deque>
@@ -9,11 +9,23 @@
 #include "base/actor.hpp"
 #include "jobs/batch_size.hpp"
 #include "jobs/held_lease.hpp"
+#include "jobs/lane.hpp"
 #include "jobs/large_outputs.hpp"
 #include "jobs/outbox.hpp"
 #include "jobs/spec.hpp"
+#include "schema/cards.hpp"
 
 namespace mesh {
+
+struct JobLane {
+  JobId job = JobId::none;
+  std::uint32_t variant = 0;
+  CardSet cards = 0;
+
+  friend auto operator<=>(const JobLane&, const JobLane&) = default;
+
+  MESH_STATE(job, variant, cards)
+};
 
 /// What all jobs on a member share.
 struct Workshop {
@@ -22,8 +34,11 @@ struct Workshop {
   Resources used;
   Outbox outbox;
   LargeOutputs large_outputs;
-  /// The job of each worker, by its key, and of each blob that is being fetched, by its tag.
-  std::map<std::uint64_t, JobId> owners;
+  /// The lane of each worker, by its key, and of each blob that is being fetched, by its tag.
+  std::map<std::uint64_t, JobLane> owners;
+  /// The cards of each program's worker, by its key. They are in `used` until it has exited, since
+  /// its process may hold a context between items.
+  std::map<std::uint64_t, Resources> contexts;
   std::uint64_t last_key = 0;
   /// The leader should hear now, and not at the next tick.
   bool urgent = false;
@@ -32,14 +47,16 @@ struct Workshop {
     return outbox.full() || large_outputs.count() >= job_settings.max_securing;
   }
 
-  MESH_STATE(self, capacity, used, outbox, large_outputs, owners, last_key, urgent)
+  MESH_STATE(self, capacity, used, outbox, large_outputs, owners, contexts, last_key, urgent)
 };
 
 class HeldJob {
  public:
-  HeldJob(JobId id, const msg::JobSpec& spec, Bytes encoded, Workshop& shop);
+  HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, Workshop& shop);
 
   // From the leader.
+  /// Workers that were started with an earlier spec get no more batches.
+  void revise(const msg::JobSpec& spec, Bytes encoded);
   void take(const msg::Grant& grant, Context& context);
   void refuse(LeaseId lease, msg::Refusal refusal, const std::string& why);
   void cut(const msg::Cut& cut);
@@ -50,6 +67,7 @@ class HeldJob {
   // From the blobs and the workers.
   void on_fetched(const Payload& answer, std::uint64_t tag);
   void on_secured(LeaseRun secured);
+  void on(std::uint64_t key, const msg::WorkerWidth& width, Context& context);
   void on(std::uint64_t key, const msg::WorkerReady& ready, Context& context);
   void on(std::uint64_t key, const msg::WorkerRefused& refused, Context& context);
   void on(std::uint64_t key, const msg::WorkerTrimmed& trimmed, Context& context);
@@ -59,19 +77,25 @@ class HeldJob {
   /// Does all that can be done now: cuts, then workers, then batches.
   void advance(Context& context);
   void tick();
+  /// Its cards, if they are all that keeps it from running more.
+  CardSet cards_awaited() const;
+  /// Retires the workers that hold some of these cards and have nothing to do.
+  void yield(CardSet cards, Context& context);
 
   /// Adds the leases that have news, or all of them.
   void tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states);
-  std::optional<std::uint64_t> worker_with(std::uint64_t position) const;
+  std::optional<Address> worker_with(std::uint64_t position) const;
   const Rank& rank() const { return rank_; }
-  const Resources& slot() const { return slot_; }
+  std::uint32_t revision() const { return revision_; }
+  /// How many of its slots the member has room for when it runs nothing else.
+  std::uint64_t most_slots() const;
   const std::map<LeaseId, HeldLease>& leases() const { return leases_; }
   /// Nothing is left of it here, and nothing more is expected.
   bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
 
-  MESH_STATE(id_, rank_, slot_, start_, program_hash_, list_hash_, fetching_, leases_, newest_,
-             slots_, workers_, busy_workers_, last_batch_, batch_size_, hire_from_, shortage_,
-             idle_, dismissed_)
+  MESH_STATE(id_, lane_, rank_, revision_, kernel_, slot_, context_, start_, program_hash_,
+             list_hash_, fetching_, leases_, newest_, slots_, workers_, busy_workers_, last_batch_,
+             batch_size_, hire_from_, shortage_, idle_, dismissed_)
 
  private:
   struct Batch {
@@ -97,8 +121,9 @@ class HeldJob {
     Instant booked;
     /// It is idle only because results cannot leave, which counts as time spent on the job.
     bool stalled = false;
+    bool outdated = false;
 
-    MESH_STATE(ready, batches, batch_began, booked, stalled)
+    MESH_STATE(ready, batches, batch_began, booked, stalled, outdated)
   };
 
   // Leases, in held_job.cpp.
@@ -108,6 +133,8 @@ class HeldJob {
   void refuse_all(msg::Refusal refusal, const std::string& why);
   void note_progress(HeldLease& lease);
   std::uint64_t left() const;
+  /// The items that wait or run.
+  std::uint64_t runnable() const;
 
   // Workers, in held_workers.cpp.
   void hire(Context& context);
@@ -115,14 +142,23 @@ class HeldJob {
   bool assign_to(std::uint64_t key, Worker& worker, Context& context);
   void share_out(Context& context);
   bool may_occupy_slot() const;
-  static void trim(std::uint64_t key, Batch& batch, std::uint64_t count, Context& context);
+  void trim(std::uint64_t key, Batch& batch, std::uint64_t count, Context& context) const;
   void end_batch(Worker& worker, std::size_t index);
   void drop_worker(std::uint64_t key);
+  void retire(std::uint64_t key, Context& context);
   void retire_workers(Context& context);
+  Address address_of(std::uint64_t key) const {
+    return local(kernel_ ? Role::gpu_worker : Role::worker, key);
+  }
 
   JobId id_;
+  JobLane lane_;
   Rank rank_;
+  std::uint32_t revision_;
+  bool kernel_;
+  /// What a worker takes while it has a batch, and what for as long as it lives.
   Resources slot_;
+  Resources context_;
   Workshop& shop_;
   msg::WorkerStart start_;
   std::string program_hash_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "jobs/card_settings.hpp"
 #include "jobs/held_job.hpp"
 #include "jobs/runs.hpp"
 
@@ -23,19 +24,39 @@ std::size_t index_of(const Batches& batches, std::uint64_t id) {
 void HeldJob::hire(Context& context) {
   if (!fetching_.empty() || workers_.size() >= slots_) return;
   if (!workers_.empty() && context.now() < hire_from_) return;
-  std::uint64_t runnable = 0;
-  for (const auto& [id, lease] : leases_)
-    runnable += lease.waiting.count() + lease.assigned.count();
   const auto ready = static_cast<std::uint64_t>(
       std::count_if(workers_.begin(), workers_.end(), [](auto& one) { return one.second.ready; }));
+  const std::uint64_t room = std::min(slots_, slots_that_fit(shop_.capacity, shop_.used, slot_));
   const std::uint64_t wanted =
-      std::min({slots_, runnable, ready + max_starting_workers,
-                busy_workers_ + slots_that_fit(shop_.capacity, shop_.used, slot_)});
-  while (workers_.size() < wanted) {
+      std::min({slots_, runnable(), ready + max_starting_workers, busy_workers_ + room});
+  while (workers_.size() < wanted && slots_that_fit(shop_.capacity, shop_.used, context_) > 0) {
     const std::uint64_t key = ++shop_.last_key;
-    shop_.owners[key] = id_;
+    shop_.owners[key] = lane_;
     workers_[key] = {};
-    context.spawn(local(Role::worker, key), start_);
+    if (!context_.cards.empty()) {
+      shop_.contexts[key] = context_;
+      shop_.used.add(context_, 1);
+    }
+    context.spawn(address_of(key), start_);
+  }
+}
+
+CardSet HeldJob::cards_awaited() const {
+  if (lane_.cards == 0) return 0;
+  const bool keeps_cards = !context_.cards.empty();
+  const std::uint64_t holding = keeps_cards ? workers_.size() : busy_workers_;
+  const Resources cards{.cards = keeps_cards ? context_.cards : slot_.cards};
+  const bool waits = holding < std::min(slots_, runnable()) &&
+                     slots_that_fit(shop_.capacity, shop_.used, cards) == 0;
+  return waits ? lane_.cards : 0;
+}
+
+void HeldJob::yield(CardSet cards, Context& context) {
+  if ((cards & lane_.cards) == 0 || context_.cards.empty()) return;
+  const std::uint64_t needed = std::min(slots_, runnable());
+  for (auto next = workers_.begin(); next != workers_.end() && workers_.size() > needed;) {
+    const auto worker = next++;
+    if (worker->second.batches.empty()) retire(worker->first, context);
   }
 }
 
@@ -58,7 +79,7 @@ void HeldJob::assign(Context& context) {
     share_out(context);
   } else if (batch_size_.worth_queueing() && busy_workers_ <= slots_ && !shop_.clogged()) {
     for (auto& [key, worker] : workers_) {
-      if (worker.batches.size() == 1) assign_to(key, worker, context);
+      if (worker.batches.size() == 1 && !worker.outdated) assign_to(key, worker, context);
     }
   }
 }
@@ -84,7 +105,7 @@ bool HeldJob::assign_to(std::uint64_t key, Worker& worker, Context& context) {
     worker.batch_began = context.now();
     if (!std::exchange(worker.stalled, false)) worker.booked = context.now();
   }
-  context.send(local(Role::worker, key),
+  context.send(address_of(key),
                msg::WorkerAssign{
                    .batch = ++last_batch_, .range = items.front(), .attempt = lease.state.attempt});
   worker.batches.push_back({.id = last_batch_, .lease = source->first, .items = std::move(items)});
@@ -110,9 +131,13 @@ void HeldJob::share_out(Context& context) {
   if (richest != nullptr) trim(richest_key, *richest, (most + 1) / 2, context);
 }
 
-void HeldJob::trim(std::uint64_t key, Batch& batch, std::uint64_t count, Context& context) {
+void HeldJob::trim(std::uint64_t key, Batch& batch, std::uint64_t count, Context& context) const {
   ++batch.trims;
-  context.send(local(Role::worker, key), msg::WorkerTrim{.batch = batch.id, .count = count});
+  context.send(address_of(key), msg::WorkerTrim{.batch = batch.id, .count = count});
+}
+
+void HeldJob::on(std::uint64_t /*key*/, const msg::WorkerWidth& width, Context& /*context*/) {
+  batch_size_.widen(std::clamp<std::uint64_t>(width.items, 1, card_settings.max_width));
 }
 
 void HeldJob::on(std::uint64_t key, const msg::WorkerReady& /*ready*/, Context& /*context*/) {
@@ -121,7 +146,15 @@ void HeldJob::on(std::uint64_t key, const msg::WorkerReady& /*ready*/, Context& 
 }
 
 void HeldJob::on(std::uint64_t key, const msg::WorkerRefused& refused, Context& context) {
+  const bool outdated = workers_.at(key).outdated;
   drop_worker(key);
+  if (refused.refusal == msg::Refusal::bad_device) {
+    for (const std::uint32_t device : devices_in(lane_.cards)) {
+      context.send(local(Role::monitor), msg::CardFailed{.device = device, .why = refused.why});
+    }
+  } else if (outdated) {
+    return;
+  }
   if (refused.refusal == msg::Refusal::no_room && shortage_ != refused.why) {
     log::warning("job {} runs fewer items than it has slots: {}", raw(id_), refused.why);
   }
@@ -206,17 +239,23 @@ void HeldJob::drop_worker(std::uint64_t key) {
   shop_.owners.erase(key);
 }
 
+void HeldJob::retire(std::uint64_t key, Context& context) {
+  context.send(address_of(key), msg::WorkerRetire{});
+  drop_worker(key);
+}
+
 void HeldJob::retire_workers(Context& context) {
-  while (!workers_.empty()) {
-    context.send(local(Role::worker, workers_.begin()->first), msg::WorkerRetire{});
-    drop_worker(workers_.begin()->first);
+  const bool all = dismissed_ && left() == 0;
+  for (auto next = workers_.begin(); next != workers_.end();) {
+    const auto& [key, worker] = *next++;
+    if (all || (worker.outdated && worker.batches.empty())) retire(key, context);
   }
 }
 
-std::optional<std::uint64_t> HeldJob::worker_with(std::uint64_t position) const {
+std::optional<Address> HeldJob::worker_with(std::uint64_t position) const {
   for (const auto& [key, worker] : workers_) {
     for (const Batch& batch : worker.batches) {
-      if (batch.items.contains(position)) return key;
+      if (batch.items.contains(position)) return address_of(key);
     }
   }
   return std::nullopt;

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "jobs/card_settings.hpp"
 #include "jobs/dispatcher.hpp"
+#include "jobs/lanes.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/settings.hpp"
 #include "schema/consensus.hpp"
@@ -15,12 +17,30 @@ Duration held_off_for(msg::Refusal refusal) {
     case msg::Refusal::missing:
       return job_settings.held_off_missing;
     case msg::Refusal::unusable:
+    case msg::Refusal::unsupported:
       return job_settings.held_off_unusable;
     case msg::Refusal::no_room:
       return job_settings.held_off_no_room;
+    case msg::Refusal::bad_device:
+      return card_settings.held_off_bad_device;
     default:
       return job_settings.held_off_not_now;
   }
+}
+
+/// A native build that fails on one card would fail on the others.
+bool concerns_any_card(msg::Refusal refusal, bool kernel) {
+  return refusal == msg::Refusal::missing || (refusal == msg::Refusal::unusable && !kernel);
+}
+
+void note_cards_in_use(Holder& holder, const msg::Holdings& holdings, Instant now) {
+  holder.in_use.clear();
+  for (const msg::GpuBooking& card : holdings.cards) {
+    if (card.device() >= max_cards || card.millis() == 0) continue;
+    holder.in_use[card.device()] = std::min(card.millis(), whole_card);
+  }
+  // The last word, that all have gone, may be lost.
+  holder.in_use_until = now + job_settings.loss_timeout;
 }
 
 /// What a lost holder was running. It last spoke up to a tick ago: if all that it named then has
@@ -43,6 +63,7 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     Holder& holder = board_.holders[member];
     // Its leases end with its member actor. If it comes back, it must say again what it holds.
     const bool is_same = view.presence == msg::Presence::alive && view.actor == holder.view.actor;
+    if (view.incarnation > holder.view.incarnation) forget_cards(member);
     holder.view = std::move(view);
     board_.ledger.set_capacity(member, capacity_of(holder.record()));
     if (!is_same) {
@@ -59,6 +80,15 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
   }
   check_roll();
   apply_loads(context);
+}
+
+void Dispatcher::forget_cards(MemberId member) {
+  if (board_.ledger.capacity(member).cards.empty()) return;
+  for (auto& [id, job] : board_.jobs) {
+    std::erase_if(job.bars, [&](const auto& one) {
+      return one.first.member == member && one.first.cards != 0;
+    });
+  }
 }
 
 void Dispatcher::call_roll(Holder& holder, Context& context) {
@@ -96,6 +126,7 @@ void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
     call_roll(holder, context);
   }
   if (holdings.session != holder.session) return;
+  note_cards_in_use(holder, holdings, context.now());
   for (const auto& state : holdings.leases) {
     const auto loan = board_.loans.find(state.lease);
     if (loan == board_.loans.end()) {
@@ -122,6 +153,7 @@ void Dispatcher::end_stray(const msg::LeaseState& state, Context& context) {
 void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& context) {
   const auto job = board_.jobs.find(state.job);
   if (job == board_.jobs.end() || board_.loans.contains(state.lease)) return;
+  if (!is_sound(job->second, {member, state.variant, state.cards})) return;
   RangeSet owed{state.owed};
   const RangeSet claimed = job->second.backlog.claim(owed, state.attempt);
   if (claimed.empty()) return;
@@ -143,8 +175,9 @@ void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context
   OpenJob& job = board_.job_of(loan);
   // A slot under the job's cap is free for any member.
   if (job.max_running != 0 && job.charged < charged) all_due_ = true;
-  Stake& stake = job.stakes.at(loan.holder);
+  Stake& stake = job.stakes.at(loan.lane());
   Pace& pace = stake.pace;
+  pace.widen(state.width);
   if (!state.running.empty() || state.done > loan.learned_done) stake.last_active = context.now();
   if (state.done > loan.learned_done) {
     // The time of an item whose worker has failed is taken back, so the total can fall.
@@ -160,30 +193,33 @@ void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context
 
 void Dispatcher::note_refusal(const Loan& loan, Instant now) {
   const msg::LeaseState& state = loan.state;
-  Stake& stake = board_.job_of(loan).stakes.at(loan.holder);
+  OpenJob& job = board_.job_of(loan);
+  const Lane lane = loan.lane();
   if (state.refusal != msg::Refusal::none) {
-    stake.held_off_until = now + held_off_for(state.refusal);
-  } else if (stake.held_off_until > now || (state.done == 0 && state.running.empty())) {
-    return;
+    const bool general = concerns_any_card(state.refusal, job.is_kernel(lane));
+    job.bars[general ? lane.without_cards() : lane] = {now + held_off_for(state.refusal),
+                                                       state.refusal, state.why};
+  } else if (job.bar(lane, now).until <= now && (state.done > 0 || !state.running.empty())) {
+    job.bars.erase(lane.without_cards());
+    job.bars.erase(lane);
+    if (!state.why.empty()) job.bars[lane].why = state.why;
   }
-  stake.refusal = state.refusal;
-  stake.why = state.why;
 }
 
 void Dispatcher::take_given(Loan& loan, Context& context) {
   RangeSet given = loan.unsettled.within(RangeSet{loan.state.given});
   if (loan.thief != MemberId::none && (!loan.cutting() || loan.state.left == 0)) {
-    const MemberId member = std::exchange(loan.thief, MemberId::none);
-    Holder& thief = board_.holders.at(member);
+    Holder& thief = board_.holders.at(std::exchange(loan.thief, MemberId::none));
+    const Lane lane = thief.stealing_for;
     OpenJob& job = board_.job_of(loan);
     thief.stealing = LeaseId::none;
     // With nothing to show for it, it tries again at the next tick and not at once.
     if (!given.empty() && !loan.recalled() && board_.may_lend(job) &&
-        !board_.gives_way(job, member) && board_.eligible(job, thief, context.now()) &&
-        board_.slots_for(job, member) > 0) {
+        !board_.gives_way(job, lane) && board_.eligible(job, lane, context.now()) &&
+        board_.slots_for(job, lane) > 0) {
       loan.unsettled.erase(given);
       job.stolen += given.count();
-      board_.lend(job, member, {std::exchange(given, {}), loan.state.attempt}, context);
+      board_.lend(job, lane, {std::exchange(given, {}), loan.state.attempt}, context);
       all_due_ = true;
     }
   }
@@ -220,9 +256,9 @@ void Dispatcher::on(const msg::Exited& exited, Context& context) {
   if (expired) {
     log::warning("a lease of job {} on {} has expired", raw(loan.state.job),
                  board_.holders.at(loan.holder).record().name);
-    Stake& stake = board_.job_of(loan).stakes.at(loan.holder);
-    stake.held_off_until = context.now() + job_settings.held_off_expired;
-    stake.why = "held off, because it let a lease of this job expire";
+    Bar& bar = board_.job_of(loan).bars[loan.lane().without_cards()];
+    bar.until = context.now() + job_settings.held_off_expired;
+    bar.why = "held off, because it let a lease of this job expire";
   }
   lose(loan, !expired, context);
 }
@@ -246,12 +282,11 @@ void Dispatcher::lose(Loan& loan, bool was_running, Context& context) {
 void Dispatcher::on_check_passed(Context& context) {
   const auto job = board_.jobs.find(JobId{context.tag()});
   if (job == board_.jobs.end()) return;
-  const auto stake = job->second.stakes.find(context.sender().member);
-  if (stake == job->second.stakes.end() || stake->second.refusal != msg::Refusal::missing) return;
-  stake->second.refusal = msg::Refusal::none;
-  stake->second.why.clear();
-  stake->second.held_off_until = {};
-  all_due_ = true;
+  const auto was_missing = [&](const auto& one) {
+    return one.first.member == context.sender().member &&
+           one.second.refusal == msg::Refusal::missing;
+  };
+  if (std::erase_if(job->second.bars, was_missing) > 0) all_due_ = true;
 }
 
 void Dispatcher::on(const msg::Done& /*done*/, Context& context) {

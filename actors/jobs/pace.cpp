@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "jobs/card_settings.hpp"
 #include "jobs/settings.hpp"
 
 namespace mesh {
@@ -35,21 +36,26 @@ void Pace::note_finished(std::uint64_t done, Duration busy, std::uint64_t slots)
   measured_ = measured_ || lease_lengths(done, busy, slots) >= 0.5;
 }
 
+void Pace::widen(std::uint64_t width) {
+  if (width > 0) width_ = std::min(width, card_settings.max_width);
+}
+
 std::optional<double> Pace::slot_rate() const {
   if (busy_s_ <= 0) return std::nullopt;
   return done_ / busy_s_;
 }
 
 std::uint64_t Pace::lease_size(std::uint64_t slots, std::uint64_t remainder,
-                               std::uint64_t eligible_members) const {
-  const std::uint64_t share = remainder / (2 * std::max<std::uint64_t>(eligible_members, 1));
-  std::uint64_t size = 2 * std::min(std::max(slots, largest_), share);
+                               std::uint64_t peers) const {
+  const std::uint64_t share = remainder / (2 * std::max<std::uint64_t>(peers, 1));
+  const std::uint64_t growth = width_ > 0 ? card_settings.lease_growth : 2;
+  std::uint64_t size = growth * std::min({std::max(slots, largest_), share, UINT64_MAX / growth});
   if (measured_) {
     const double fitting =
         done_ / busy_s_ * static_cast<double>(slots) * to_seconds(job_settings.lease_target);
     if (fitting < static_cast<double>(size)) size = static_cast<std::uint64_t>(fitting);
   }
-  return std::max<std::uint64_t>(std::min(size, share), 1);
+  return std::max<std::uint64_t>({std::min(size, share), width_, 1});
 }
 
 Duration Pace::expected(std::uint64_t items, std::uint64_t slots) const {

@@ -1,4 +1,4 @@
-// How fast a member runs a job, and so how large its leases are.
+// How fast a lane runs a job, and so how large its leases are.
 #pragma once
 
 #include <cstdint>
@@ -17,26 +17,30 @@ class Pace {
   /// The totals of a lease that has finished.
   void note_finished(std::uint64_t done, Duration busy, std::uint64_t slots);
 
+  /// The lane is a card that runs so many items at once. Fewer take as long, so no lease is
+  /// smaller.
+  void widen(std::uint64_t width);
+
   /// Items a second in one slot, once any has finished.
   std::optional<double> slot_rate() const;
 
-  /// `remainder` is what the job has not lent yet.
-  std::uint64_t lease_size(std::uint64_t slots, std::uint64_t remainder,
-                           std::uint64_t eligible_members) const;
+  /// `remainder` is what the job has not lent yet, and `peers` how many such lanes share it.
+  std::uint64_t lease_size(std::uint64_t slots, std::uint64_t remainder, std::uint64_t peers) const;
 
   /// How long items should take; the target length of a lease while that is not known.
   Duration expected(std::uint64_t items, std::uint64_t slots) const;
 
-  MESH_STATE(done_, busy_s_, largest_, measured_)
+  MESH_STATE(done_, busy_s_, largest_, measured_, width_)
 
  private:
   /// Sums in which older items count for less and less.
   double done_ = 0;
   double busy_s_ = 0;
-  /// No lease is more than twice this, however fast the last ones were.
+  /// No lease is more than a few times this, however fast the last ones were.
   std::uint64_t largest_ = 0;
   /// Whether a lease has lasted long enough for its rate to mean something.
   bool measured_ = false;
+  std::uint64_t width_ = 0;
 };
 
 /// Items a second, over the last few seconds.

@@ -34,6 +34,9 @@ Result<msg::JobSpec> read_spec(ByteView bytes) {
   if (spec->cpus == 0 || spec->attempts == 0 || spec->crash_limit == 0) {
     return bad_input("--cpus, --attempts and --crash-limit must each be at least 1");
   }
+  if (spec->gpu_millis > whole_card && spec->gpu_millis % whole_card != 0) {
+    return bad_input("--gpus is a whole number, or a fraction below 1");
+  }
   if (spec->signal <= 0 || spec->signal >= NSIG) return bad_input("--signal names no signal");
   if (spec->name.size() > max_label_bytes || spec->key.size() > max_label_bytes) {
     return bad_input("--name and --key are limited to {} bytes each", max_label_bytes);
@@ -51,7 +54,14 @@ std::string summary_of(const msg::JobSpec& spec) {
 
 Demand demand_of(const msg::JobSpec& spec) {
   Demand demand{.slot = {spec.cpus, spec.mem_bytes}, .names = spec.on, .select = spec.select};
-  for (const auto& variant : spec.programs) demand.archs.push_back(variant.arch);
+  demand.cards = {spec.gpu_millis, spec.gpu_mem_bytes};
+  for (const auto& variant : spec.programs) {
+    if (variant.form == msg::Form::native) {
+      demand.archs.push_back(variant.arch);
+    } else {
+      demand.has_kernels = true;
+    }
+  }
   return demand;
 }
 

@@ -33,8 +33,8 @@ bool Executor::show_state(Archive& archive) {
   StateWalker walker(archive);
   archive.begin_record({});
   walk_fields(walker);
-  walker.entries("jobs", jobs_, [&](JobId id) -> HeldJob& {
-    return jobs_.try_emplace(id, id, msg::JobSpec{}, Bytes{}, shop_).first->second;
+  walker.entries("jobs", jobs_, [&](const JobLane& lane) -> HeldJob& {
+    return jobs_.try_emplace(lane, lane, msg::JobSpec{}, Bytes{}, shop_).first->second;
   });
   archive.end();
   return true;

@@ -1,9 +1,10 @@
-// Finds the lease with the most time left, and splits it by the two members' rates.
+// Finds the lease with the most time left, and splits it by the two lanes' rates.
 #include "jobs/steal.hpp"
 
 #include <algorithm>
 #include <cmath>
 
+#include "jobs/card_settings.hpp"
 #include "jobs/settings.hpp"
 
 namespace mesh {
@@ -91,29 +92,36 @@ bool is_stuck(const Board& board, const Stake& stake, Instant now) {
 
 }  // namespace
 
-std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, MemberId thief,
+std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, const Lane& thief,
                                   std::uint64_t free_slots, Instant now) {
   const Stake& own = job.stake(thief);
   const Load load = load_of(board, own);
   // A setup that is slow everywhere must not send items round and round.
   const bool may_rescue = own.pace.slot_rate() || own.slots == 0;
   std::optional<Target> best;
-  for (const auto& [member, stake] : job.stakes) {
-    // A member with items that wait is not idle. If only its grant holds it back, it takes from
+  for (const auto& [lane, stake] : job.stakes) {
+    // A lane with items that wait is not idle. If only its grant holds it back, it takes from
     // itself, since the new lease brings a wider one.
-    if (member == thief ? load.held <= own.slots : load.held > load.running) continue;
+    if (lane == thief ? load.held <= own.slots : load.held > load.running) continue;
     auto target = target_in(board, stake);
     if (!target) continue;
-    target->eligible = board.eligible(job, board.holders.at(member), now) &&
-                       !(member != thief && may_rescue && is_stuck(board, stake, now));
-    const bool worth_it =
-        !target->eligible || target->seconds_left() >= to_seconds(job_settings.worth_stealing);
+    target->eligible = board.eligible(job, lane, now) &&
+                       !(lane != thief && may_rescue && is_stuck(board, stake, now));
+    const Duration least = job.is_kernel(thief) && !job.is_kernel(lane)
+                               ? card_settings.worth_stealing
+                               : job_settings.worth_stealing;
+    const bool worth_it = !target->eligible || target->seconds_left() >= to_seconds(least);
     if (worth_it && (!best || target->beats(*best))) best = target;
   }
   if (!best) return std::nullopt;
 
-  // A thief with no rate of its own is taken to be as fast, slot for slot, as the holder.
-  const auto holder_slots = std::max<std::uint64_t>(job.stake(best->loan->holder).charged, 1);
+  // A card's rate says nothing of a core's, which finds its own with an item for each slot.
+  const Lane victim = best->loan->lane();
+  if (best->eligible && !own.pace.slot_rate() && job.is_kernel(victim) && !job.is_kernel(thief)) {
+    return Steal{best->loan->id(), std::min(free_slots, best->unstarted)};
+  }
+  // Any other thief with no rate of its own is taken to be as fast, slot for slot, as the holder.
+  const auto holder_slots = std::max<std::uint64_t>(job.stake(victim).charged, 1);
   const double slot_rate =
       own.pace.slot_rate().value_or(best->rate / static_cast<double>(holder_slots));
   const std::uint64_t count = thief_share(*best, slot_rate * static_cast<double>(free_slots));

@@ -35,7 +35,7 @@ void Grants::check_lent(const Board& board, const msg::Grant& grant, MemberId ho
   const Resources capacity = board.ledger.capacity(holder);
   if (granted.cpus > capacity.cpus || granted.mem_bytes > capacity.mem_bytes) {
     // Adoption may find a member over its capacity, but then nothing may be added.
-    if (board.jobs.at(grant.job).stake(holder).working.size() == 1) {
+    if (board.jobs.at(grant.job).stake({holder, grant.variant, grant.cards}).working.size() == 1) {
       world_.fail(fmt::format("member {} was granted more than it has", raw(holder)));
     }
   }

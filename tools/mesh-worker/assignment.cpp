@@ -22,8 +22,18 @@ std::vector<std::string> inherited_environment(const msg::JobSpec& spec) {
   return variables;
 }
 
+void show_only_cards(std::vector<std::string>& variables, const std::vector<std::string>& uuids,
+                     bool hide_others) {
+  if (uuids.empty() && !hide_others) return;
+  std::string setting = "CUDA_VISIBLE_DEVICES=";
+  std::erase_if(variables, [&](const std::string& one) { return one.starts_with(setting); });
+  for (const std::string& uuid : uuids) setting += (&uuid == &uuids.front() ? "" : ",") + uuid;
+  variables.push_back(std::move(setting));
+}
+
 std::vector<std::string> Assignment::environment() const {
   std::vector<std::string> variables = inherited_environment(spec);
+  show_only_cards(variables, start.gpus, start.hide_other_gpus);
   variables.push_back(fmt::format("MESH_JOB={}", raw(start.job)));
   variables.push_back("MESH_MEMBER=" + start.member_name);
   return variables;
