@@ -38,12 +38,21 @@ struct LoadSettings {
   /// Longer than a person's pause between two builds.
   Duration quiet_period = 30s;
 
+  // Cards that keep failing.
+
+  /// Long enough for a reset. Each failure doubles it, and a card that has been well for as long as
+  /// the longest starts over.
+  Duration first_card_pause = 1min;
+  Duration max_card_pause = 1h;
+  std::size_t max_card_reason_bytes = 512;
+
   // The survey.
 
   Duration forget_after = 10s;
   /// Each time the leader looks again at all that it has placed.
   Duration publish_every = 1s;
   std::size_t max_round_trips = 1024;
+  std::size_t max_cards = 16;
 };
 
 constexpr LoadSettings load_settings;

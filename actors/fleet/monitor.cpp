@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/units.hpp"
 #include "fleet/load_settings.hpp"
 
 namespace mesh {
@@ -22,18 +23,32 @@ Duration thread_cpu_time() {
   return spent.tv_sec * 1s + spent.tv_nsec * 1ns;
 }
 
+/// Over the cards whose use is known; unknown if there is none.
+double mean_use(const std::vector<msg::GpuLoad>& cards) {
+  double sum = 0;
+  int known = 0;
+  for (const msg::GpuLoad& card : cards) {
+    if (card.use < 0) continue;
+    sum += card.use;
+    ++known;
+  }
+  return known == 0 ? -1 : sum / known;
+}
+
 }  // namespace
 
-Monitor::Monitor(StateFolder folder, msg::WhenBusy when_busy, std::string root)
+Monitor::Monitor(StateFolder folder, msg::WhenBusy when_busy, std::string root,
+                 SampleCards sample_cards)
     : folder_(std::move(folder)),
       when_busy_(when_busy),
       gauges_(std::move(root)),
       meter_(::getpid(), when_busy == msg::WhenBusy::ignore
                              ? CpuMeter::Walk{}
-                             : CpuMeter::Walk{[this] { return walk_if_due(); }}) {}
+                             : CpuMeter::Walk{[this] { return walk_if_due(); }}),
+      sample_cards_(std::move(sample_cards)) {}
 
 void Monitor::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::Tick, msg::RoundTrips, msg::FleetView, msg::Start>(
+  dispatch<msg::Tick, msg::RoundTrips, msg::FleetView, msg::CardFailed, msg::Start>(
       mail.payload, [&](const auto& message) { on(message, context); });
 }
 
@@ -41,6 +56,7 @@ void Monitor::on(const msg::Start& /*start*/, Context& context) {
   marked_ = ::access(folder_.peers().c_str(), F_OK) == 0;
   context.send(local(Role::roster), msg::WatchFleet{});
   sample(context);
+  sample_cards(context.now());
 }
 
 void Monitor::on(const msg::Tick& tick, Context& context) {
@@ -53,7 +69,18 @@ void Monitor::on(const msg::Tick& tick, Context& context) {
   const bool flipped = meter_.busy() != was_busy;
   if (flipped)
     log::info("this host is {}", was_busy ? "quiet again" : "busy with its owner's work");
-  if (flipped || context.now() >= next_report_) report(context);
+  const bool cards_changed = sample_cards(context.now());
+  if (flipped || cards_changed || context.now() >= next_report_) report(context);
+}
+
+void Monitor::on(const msg::CardFailed& failed, Context& context) {
+  if (failed.device >= cards_.size()) return;
+  const auto pause = health_.fail(failed.device, failed.why, context.now());
+  if (!pause) return;
+  log::warning("GPU {} is set aside for {}: {}", failed.device, format_duration(*pause),
+               failed.why);
+  health_.mark(cards_);
+  report(context);
 }
 
 void Monitor::on(const msg::FleetView& fleet, Context& context) {
@@ -85,6 +112,20 @@ void Monitor::sample(Context& context) {
   context.after(load_settings.sample_every, msg::Tick{.serial = sample_timer});
 }
 
+bool Monitor::sample_cards(Instant now) {
+  if (!sample_cards_) return false;
+  for (const std::uint32_t device : health_.recover(now))
+    log::info("GPU {} is tried again", device);
+  const std::vector<msg::GpuLoad> before = std::exchange(cards_, sample_cards_());
+  health_.mark(cards_);
+  for (std::size_t device = 0; device < cards_.size(); ++device) {
+    if (cards_[device].foreign == (device < before.size() && before[device].foreign)) continue;
+    log::info("someone outside mesh {} computing on GPU {}",
+              cards_[device].foreign ? "is" : "has stopped", device);
+  }
+  return lend_differently(before, cards_);
+}
+
 std::optional<Processes> Monitor::walk_if_due() {
   if (sampled_at_ < next_walk_) return std::nullopt;
   const Duration began = thread_cpu_time();
@@ -107,6 +148,8 @@ void Monitor::report(Context& context) {
                  .disk_free_bytes = free_disk(folder_.root).value_or(-1),
                  .busy = meter_.busy(),
                  .when_busy = when_busy_};
+  load.gpus = cards_;
+  load.gpu_share = mean_use(cards_);
   for (const auto& [peer, us] : round_trips_us_) load.round_trips.emplace_back(peer, us);
   context.send(remote(leader_, Role::survey), load);
   context.send(local(Role::link), msg::RoundTripsQuery{});

@@ -1,14 +1,18 @@
 // The fleet's contact with the host that it runs on.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/actor.hpp"
 #include "base/state_folder.hpp"
+#include "fleet/card_health.hpp"
 #include "fleet/cpu_meter.hpp"
 #include "fleet/gauges.hpp"
+#include "schema/cards.hpp"
 #include "schema/link.hpp"
 
 namespace mesh {
@@ -18,8 +22,12 @@ namespace mesh {
 /// member in it.
 class Monitor final : public Actor {
  public:
+  /// How each of the member's cards is being used.
+  using SampleCards = std::function<std::vector<msg::GpuLoad>()>;
+
   /// `root` is as for Gauges.
-  Monitor(StateFolder folder, msg::WhenBusy when_busy, std::string root = {});
+  Monitor(StateFolder folder, msg::WhenBusy when_busy, std::string root = {},
+          SampleCards sample_cards = {});
 
   void receive(const Envelope& mail, Context& context) override;
   bool blocks() const override { return true; }
@@ -29,7 +37,10 @@ class Monitor final : public Actor {
   void on(const msg::Tick& tick, Context& context);
   void on(const msg::FleetView& fleet, Context& context);
   void on(const msg::RoundTrips& trips, Context& context);
+  void on(const msg::CardFailed& failed, Context& context);
   void sample(Context& context);
+  /// Says whether other cards may be given out than before.
+  bool sample_cards(Instant now);
   std::optional<Processes> walk_if_due();
   void report(Context& context);
   void mark_folder();
@@ -38,6 +49,9 @@ class Monitor final : public Actor {
   msg::WhenBusy when_busy_;
   Gauges gauges_;
   CpuMeter meter_;
+  SampleCards sample_cards_;
+  std::vector<msg::GpuLoad> cards_;
+  CardHealth health_;
   bool marked_ = false;
 
   Instant sampled_at_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "fleet/card_health.hpp"
 #include "fleet/load_settings.hpp"
 
 namespace mesh {
@@ -23,6 +24,13 @@ void make_sound(msg::Load& load) {
   load.disk_free_bytes = std::max<std::int64_t>(load.disk_free_bytes, -1);
   if (load.when_busy > msg::WhenBusy::ignore) load.when_busy = msg::WhenBusy::finish;
   if (load.when_busy == msg::WhenBusy::ignore) load.busy = false;
+  load.gpus.resize(std::min(load.gpus.size(), load_settings.max_cards));
+  for (msg::GpuLoad& card : load.gpus) {
+    const bool sound = card.use >= 0 && card.use <= 1;
+    if (!sound) card.use = -1;
+    card.mem_free_bytes = std::max<std::int64_t>(card.mem_free_bytes, -1);
+    card.set_aside.resize(std::min(card.set_aside.size(), load_settings.max_card_reason_bytes));
+  }
   std::vector<msg::RoundTrip> trips;
   for (const msg::RoundTrip& trip : load.round_trips) {
     if (trips.size() == load_settings.max_round_trips) break;
@@ -42,7 +50,8 @@ void Survey::on(msg::Load load, Context& context) {
   load.member = context.sender().member;
   make_sound(load);
   Report& report = reports_[load.member];
-  const bool flipped = load.busy != report.load.busy;
+  const bool flipped =
+      load.busy != report.load.busy || lend_differently(load.gpus, report.load.gpus);
   changed_ = changed_ || load != report.load;
   report = {std::move(load), context.now() + load_settings.forget_after};
   publish(flipped, context);
