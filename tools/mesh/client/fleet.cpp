@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
+#include "policy/cards.hpp"
 #include "schema/jobs.hpp"
 #include "show/text.hpp"
 
@@ -18,8 +20,28 @@ bool Member::is_among(const std::vector<std::string>& names) const {
   return names.empty() || std::find(names.begin(), names.end(), record.name) != names.end();
 }
 
-bool Member::fits(std::uint32_t cpus, std::uint64_t mem_bytes) const {
-  return host.cpus >= cpus && host.mem_bytes >= mem_bytes;
+bool Member::fits(const msg::JobSpec& spec) const {
+  const std::size_t kernels = kernels_in(spec);
+  if (kernels > 0 && CardNeed{whole_card, spec.gpu_mem_bytes}.fits(host)) return true;
+  if (kernels > 0 && kernels == spec.programs.size()) return false;
+  return host.cpus >= spec.cpus && host.mem_bytes >= spec.mem_bytes &&
+         CardNeed{spec.gpu_millis, spec.gpu_mem_bytes}.fits(host);
+}
+
+std::size_t kernels_in(const msg::JobSpec& spec) {
+  const auto is_kernel = [](const msg::Variant& one) { return one.form != msg::Form::native; };
+  return static_cast<std::size_t>(
+      std::count_if(spec.programs.begin(), spec.programs.end(), is_kernel));
+}
+
+std::string needs_of(const msg::JobSpec& spec) {
+  if (!spec.programs.empty() && kernels_in(spec) == spec.programs.size()) {
+    return CardNeed{whole_card, spec.gpu_mem_bytes}.text();
+  }
+  std::string needs = counted(spec.cpus, "CPU");
+  if (spec.mem_bytes != 0) needs += " and " + format_size(spec.mem_bytes);
+  const CardNeed cards{spec.gpu_millis, spec.gpu_mem_bytes};
+  return cards.any() ? needs + " and " + cards.text() : needs;
 }
 
 const Member* Fleet::find(MemberId id) const {

@@ -27,8 +27,14 @@ struct Member {
   std::string state() const;
   /// Whether the job's --on admits it, and whether it is large enough for one item.
   bool is_among(const std::vector<std::string>& names) const;
-  bool fits(std::uint32_t cpus, std::uint64_t mem_bytes) const;
+  bool fits(const msg::JobSpec& spec) const;
 };
+
+/// How many of the job's programs are for GPUs.
+std::size_t kernels_in(const msg::JobSpec& spec);
+
+/// What one item needs, such as "2 CPUs and a GPU".
+std::string needs_of(const msg::JobSpec& spec);
 
 struct Fleet {
   MemberId leader = MemberId::none;

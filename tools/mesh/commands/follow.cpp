@@ -9,6 +9,7 @@
 #include "client/fleet.hpp"
 #include "commands/homecoming.hpp"
 #include "commands/outputs.hpp"
+#include "commands/variant_notes.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
 
@@ -125,6 +126,7 @@ class Follower {
     if (!out) return out.error();
     if (*out) files_.emplace(call_, job_, **out);
     if (call_.arguments.has("require") || call_.arguments.has("cwd")) ask_members();
+    variants_.foresee(job_.spec);
     while (!results_.finished() || !has_ended(state_)) {
       if (interrupted()) return failure("interrupted");
       if (const auto stepped = results_.finished() ? await_end() : take_page(); !stepped) {
@@ -205,6 +207,7 @@ class Follower {
       fleet_ = {};
       for (const msg::Verdict& verdict : seen->verdicts) {
         if (!verdict.eligible) tell_unfit(verdict.member, verdict.why);
+        variants_.tell(verdict);
       }
       tell_wait(seen->waiting);
       if (live_ && !results_.finished() && !seen->running.empty()) {
@@ -234,7 +237,7 @@ class Follower {
 
   bool could_take(const Member& member) const {
     return member.reachable() && member.record.mode == msg::Mode::open &&
-           member.is_among(job_.spec.on) && member.fits(job_.spec.cpus, job_.spec.mem_bytes);
+           member.is_among(job_.spec.on) && member.fits(job_.spec);
   }
 
   /// Leaves out what the user or an operator chose, such as --on or a cordon.
@@ -292,6 +295,7 @@ class Follower {
   std::optional<Homecoming> files_;
   RepeatedComplaints complaints_;
   FailureSummary failures_;
+  VariantNotes variants_{call_.client, call_.console};
   msg::JobState state_ = msg::JobState::pending;
   Instant waiting_since_ = now();
   Instant next_look_ = now() + Settings::first_look;

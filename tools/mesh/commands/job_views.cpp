@@ -1,6 +1,7 @@
 // `jobs`, `job` and `explain`: how jobs stand, and why.
 #include "commands/job_views.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "client/fleet.hpp"
@@ -29,13 +30,30 @@ Field progress_of(const msg::JobView& view) {
   return {"progress", part, fmt::format("{}%", std::floor(100 * part))};
 }
 
+Field variants_of(const msg::Share& share) {
+  Records variants;
+  std::vector<std::string> texts;
+  for (const msg::VariantShare& variant : share.variants) {
+    variants.push_back({{"variant", variant.name},
+                        {"done", variant.done},
+                        {"leased", variant.leased},
+                        {"rate", variant.rate}});
+    texts.push_back(
+        fmt::format("{} {} at {}", variant.name, variant.done, format_rate(variant.rate)));
+  }
+  return {"variants", std::move(variants), joined(texts)};
+}
+
 Records shares_of(const msg::JobView& view, const Fleet& fleet) {
+  const bool has_variants = std::any_of(view.shares.begin(), view.shares.end(),
+                                        [](const auto& one) { return !one.variants.empty(); });
   Records shares;
   for (const msg::Share& share : view.shares) {
     shares.push_back({{"member", fleet.name_of(share.member)},
                       {"done", share.done},
                       {"leased", share.leased},
                       {"rate", share.rate, format_rate(share.rate)}});
+    if (has_variants) shares.back().push_back(variants_of(share));
   }
   return shares;
 }

@@ -10,16 +10,16 @@ namespace {
 /// The leader has just answered, so this is waited out only if it is lost in between.
 constexpr Duration loads_patience = 1s;
 
-Field share(std::string name, double value) {
+}  // namespace
+
+Field known_share(std::string name, double value) {
   if (value < 0) return {std::move(name), {}};
   return {std::move(name), std::round(value * 1000) / 1000, fmt::format("{:.0f}%", value * 100)};
 }
 
-Value bytes(std::int64_t count) {
+Value known_bytes(std::int64_t count) {
   return count < 0 ? Value{} : Value{static_cast<std::uint64_t>(count)};
 }
-
-}  // namespace
 
 msg::Loads read_loads(Client& client, const Fleet& fleet) {
   if (client.stale() || fleet.leader == MemberId::none) return {};
@@ -38,13 +38,13 @@ Record load_fields(const Member& member, const Fleet& fleet, const msg::Loads& l
   for (const msg::RoundTrip& trip : load.round_trips) {
     trips.push_back({{"member", fleet.name_of(trip.peer())}, {"us", trip.us()}});
   }
-  return {share("cpu_use", load.cpu_use),
-          share("cpu_foreign", load.cpu_foreign),
-          share("cpu_pressure", load.cpu_pressure),
-          share("mem_pressure", load.mem_pressure),
-          share("gpu_share", load.gpu_share),
-          {"mem_free_bytes", bytes(load.mem_free_bytes)},
-          {"disk_free_bytes", bytes(load.disk_free_bytes)},
+  return {known_share("cpu_use", load.cpu_use),
+          known_share("cpu_foreign", load.cpu_foreign),
+          known_share("cpu_pressure", load.cpu_pressure),
+          known_share("mem_pressure", load.mem_pressure),
+          known_share("gpu_share", load.gpu_share),
+          {"mem_free_bytes", known_bytes(load.mem_free_bytes)},
+          {"disk_free_bytes", known_bytes(load.disk_free_bytes)},
           {"busy", if_known(load.busy)},
           {"when_busy", if_known(std::string{wire::EnumNameWhenBusy(load.when_busy)})},
           {"round_trips", if_known(std::move(trips))}};

@@ -3,6 +3,7 @@
 
 #include "client/fleet.hpp"
 #include "commands/command.hpp"
+#include "commands/member_cards.hpp"
 #include "commands/member_load.hpp"
 #include "show/text.hpp"
 
@@ -77,6 +78,8 @@ Record record_of(const Member& member, const Fleet& fleet) {
           {"cpus", std::uint64_t{member.host.cpus}},
           {"mem_bytes", member.host.mem_bytes},
           {"gpus", std::uint64_t{member.host.gpus.size()}},
+          {"no_gpus", member.host.no_gpus},
+          {"cuda_version", std::uint64_t{member.host.cuda_version}},
           {"address", member.record.address},
           {"incarnation", member.record.incarnation},
           {"hostname", member.host.hostname},
@@ -94,15 +97,20 @@ Result<Exit> members(const Invocation& call) {
   for (const Member& member : fleet->members) {
     Record& record = records.emplace_back(record_of(member, *fleet));
     for (Field& field : load_fields(member, *fleet, loads)) record.push_back(std::move(field));
+    record.push_back({"cards", cards_of(member, loads)});
   }
   std::vector<std::string> columns{"name", "state", "leader", "voter"};
   if (std::any_of(fleet->members.begin(), fleet->members.end(),
                   [](const Member& member) { return member.record.worker; })) {
     columns.emplace_back("worker");
   }
-  columns.insert(columns.end(), {"cpus", "cpu_use", "mem_bytes", "mem_free_bytes",
-                                 "disk_free_bytes", "busy", "address", "labels"});
+  const std::string cards = cards_table(*fleet, loads);
+  columns.insert(columns.end(), {"cpus", "cpu_use"});
+  if (!cards.empty()) columns.emplace_back("gpus");
+  columns.insert(columns.end(),
+                 {"mem_bytes", "mem_free_bytes", "disk_free_bytes", "busy", "address", "labels"});
   call.show(std::move(records), columns);
+  if (!call.wants_json()) call.console.print(cards);
   return Exit::success;
 }
 

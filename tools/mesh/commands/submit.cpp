@@ -78,14 +78,15 @@ Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
 
 void warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console) {
   const auto could = [&](const Member& member) {
-    return member.is_among(spec.on) && (member.joining() || member.fits(spec.cpus, spec.mem_bytes));
+    return member.is_among(spec.on) && (member.joining() || member.fits(spec));
   };
   if (std::any_of(fleet.members.begin(), fleet.members.end(), could)) return;
-  const std::string memory = spec.mem_bytes == 0 ? "" : " and " + format_size(spec.mem_bytes);
+  std::string needs = needs_of(spec);
+  if (needs.starts_with("a ")) needs.erase(0, 2);
   console.warn(fmt::format(
-      "no member{} offers the {}{} that one item needs, so the job waits until one does; see `mesh "
+      "no member{} offers the {} that one item needs, so the job waits until one does; see `mesh "
       "members`",
-      spec.on.empty() ? "" : " named by --on", counted(spec.cpus, "CPU"), memory));
+      spec.on.empty() ? "" : " named by --on", needs));
 }
 
 /// The usual job, which can run here and asks for nothing special, needs no question at all.
@@ -93,7 +94,8 @@ Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
   // A required path may appear later, and the job waits for that.
   spec.require.clear();
   const Result<> here = spec.segments.empty() ? Result<>{} : check_runnable(spec);
-  const bool sized = call.arguments.has("cpus") || call.arguments.has("mem");
+  const bool sized = call.arguments.has("cpus") || call.arguments.has("mem") ||
+                     spec.gpu_millis > 0 || spec.gpu_mem_bytes > 0 || kernels_in(spec) > 0;
   if (here && !sized && spec.on.empty()) return {};
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/units.hpp"
+#include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
 #include "policy/select.hpp"
 
@@ -147,7 +148,8 @@ std::vector<Option> job_options() {
       {"endless", "", "Items from 0 until cancelled"},
       {"jobs", "N", "Run at most N items at once", 'j'},
       {"shell", "SCRIPT", "Run this with sh; placeholders reach it as data"},
-      {"program", "FILE[,FILE]", "Run a native program, given once for each architecture"},
+      {"program", "FILE[,FILE]",
+       "Run a program: a .so for each architecture, a .fatbin, .ptx or .cu"},
       {"op", "N", "A number for the program"},
       {"setup", "TEXT", "Text for the program's setup"},
       {"mode", "MODE", "Which results to keep: collect (default), nonzero or count"},
@@ -160,6 +162,8 @@ std::vector<Option> job_options() {
       {"grace", "D", "The time from that signal to SIGKILL (default 5s)"},
       {"cpus", "N", "CPUs that one item needs (default 1)", 'c'},
       {"mem", "SIZE", "Memory that one item needs, such as 512M"},
+      {"gpus", "N", "GPUs that one item needs, or a share of one such as 0.25", 'G'},
+      {"gpu-mem", "SIZE", "GPU memory to book for one item, such as 8G; it is not enforced"},
       {"on", "MEMBER", "Run only on this member; may be repeated", '\0', true},
       {"select", "EXPR", "Run only on members of which this holds, such as 'mem >= 16G'"},
       {"require", "PATH", "Run only where this path exists; may be repeated", '\0', true},
@@ -201,6 +205,8 @@ Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec) {
   read.bound("deadline", spec.deadline_ms);
   read.duration("grace", spec.grace_ms);
   read.parsed("mem", spec.mem_bytes, parse_size);
+  read.parsed("gpus", spec.gpu_millis, parse_gpus);
+  read.parsed("gpu-mem", spec.gpu_mem_bytes, parse_gpu_mem);
   read.parsed("signal", spec.signal, parse_signal);
   read.parsed("mode", spec.keep, parse_mode);
   if (!read.outcome()) return read.outcome();
