@@ -38,8 +38,8 @@ class Path {
 
   MESH_SHARED void gather(Vec radiance) {
     const Vec light = carried_ * radiance;
-    const bool speck = since_diffuse_ > 1 && light.largest() > scene_.speck_limit;
-    gathered_ = gathered_ + (speck ? light * (scene_.speck_limit / light.largest()) : light);
+    const float limit = since_diffuse_ > 1 ? scene_.caustic_limit : scene_.glare_limit;
+    gathered_ = gathered_ + (light.largest() > limit ? light * (limit / light.largest()) : light);
   }
 
   /// False when the path has ended.

@@ -29,9 +29,10 @@ class Scene {
   /// The light from far away, straight up and at the horizon.
   Vec zenith;
   Vec horizon;
-  /// The most that a path may bring after a diffuse bounce and one more. A limit takes a little
-  /// from caustics, and spares the picture their specks.
-  float speck_limit = nowhere;
+  /// The most that a path may bring from one light, and the most in a caustic: after a diffuse
+  /// bounce and one more. Limits dim what is brightest a little, and spare the picture its specks.
+  float glare_limit = nowhere;
+  float caustic_limit = nowhere;
 
   /// False if there is no room. A light is a sphere or a rectangle.
   MESH_SHARED bool add(const Shape& shape) {

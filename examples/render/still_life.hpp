@@ -20,7 +20,7 @@ MESH_SHARED inline void add_mesh(Scene& scene, Vec foot) {
   const Material gold{Finish::metal, {1.0F, 0.72F, 0.32F}, 0.09F};
   const Material pearl{Finish::varnished, {0.85F, 0.83F, 0.80F}, 0.03F};
   const Basis face(unit(grey(1)));
-  const Vec turn = on_circle(0.07F);
+  const Vec turn = on_circle(0.035F);
   const Vec centre = foot + Vec{0, 1.511523F * scale + node_radius, 0};
   const auto node = [&](int index) {
     const Vec local = face.to_local(corner(index)) * scale;
@@ -55,11 +55,11 @@ MESH_SHARED inline void add_marbles(Scene& scene) {
   marble(-1.3F, 2.3F, 0.3F, teal);
   marble(0.55F, 2.75F, 0.2F, clear);
   marble(-3.5F, 2.5F, 0.24F, copper);
-  marble(4.7F, 0.4F, 0.3F, chalk);
-  marble(-4.7F, -1.2F, 0.5F, blue);
+  marble(4.25F, 0.7F, 0.3F, chalk);
+  marble(-4.75F, -1.6F, 0.5F, blue);
   marble(-2.6F, -3.6F, 0.6F, copper);
   marble(5.6F, -4.2F, 0.55F, teal);
-  marble(-6.2F, -5.5F, 0.45F, red);
+  marble(-5.6F, -6.5F, 0.45F, red);
 }
 
 /// A light that faces the middle of the table.
@@ -71,13 +71,14 @@ MESH_SHARED inline Shape softbox(Vec centre, float width, float height, Vec radi
 
 /// Into an empty scene.
 MESH_SHARED inline void build_still_life(Scene& scene) {
-  scene.camera = {{0, 3.9F, 12.5F}, {0, 0.95F, 0.6F}, 0.385F, 0.11F};
-  scene.zenith = {0.03F, 0.045F, 0.08F};
-  scene.horizon = {0.01F, 0.016F, 0.03F};
-  scene.speck_limit = 2.5F;
+  scene.camera = {{0, 3.9F, 12.5F}, {0, 0.98F, 0.6F}, 0.37F, 0.11F};
+  scene.zenith = {0.045F, 0.06F, 0.11F};
+  scene.horizon = {0.012F, 0.028F, 0.07F};
+  scene.glare_limit = 7;
+  scene.caustic_limit = 1.5F;
   scene.add(
       rectangle({}, {0, 0, 60}, {60, 0, 0}, {Finish::varnished, {0.2F, 0.21F, 0.24F}, 0.012F}));
-  scene.add(softbox({-6, 7.5F, 2.5F}, 5, 3.5F, Vec{0.72F, 0.86F, 1.0F} * 6));
+  scene.add(softbox({-6, 7, 4}, 5, 3.5F, Vec{0.72F, 0.86F, 1.0F} * 6));
   scene.add(softbox({8, 4.5F, -2.5F}, 1.6F, 5, Vec{0.35F, 0.62F, 1.0F} * 9));
   add_mesh(scene, {});
   add_marbles(scene);
