@@ -159,6 +159,10 @@ void ResultLines::write_json(const Row& row, const MoreFields& more) {
   line_ += R"(,"why":)"sv;
   append_json_string(line_, row.result.why());
   if (!row.bytes.empty()) append_json_bytes(line_, "bytes", row.bytes);
+  if (const msg::Output* payload = row.result.output(msg::Stream::payload)) {
+    line_ += R"(,"payload_bytes":)"sv;
+    append_number(line_, payload->size);
+  }
   if (const msg::Note* note = row.result.note; note != nullptr && note->wall_us > 0) {
     line_ += fmt::format(R"(,"wall_us":{},"cpu_us":{},"peak_rss_bytes":{})", note->wall_us,
                          note->cpu_us, note->peak_rss_bytes);

@@ -49,7 +49,9 @@ Result<> visit_page(const Invocation& call, const Job& job, ResultReader& reader
   const auto page = reader.next(wait);
   if (!page) return page.error();
   for (const Stretch& stretch : *page) {
-    ResultCursor cursor(stretch, job.spec.keep);
+    // All that a program's sparse run holds is kept, which includes items for their payloads.
+    const bool all_kept = job.is_program() && stretch.run->sparse;
+    ResultCursor cursor(stretch, all_kept ? msg::Keep::collect : job.spec.keep);
     for (ItemResult result; call.console.write_error() == 0 && cursor.next(result);) {
       if (auto visited = visit(result); !visited) return visited;
     }
@@ -59,8 +61,8 @@ Result<> visit_page(const Invocation& call, const Job& job, ResultReader& reader
 
 void note_mode(const Job& job, Console& console) {
   if (job.spec.keep != msg::Keep::count) return;
-  console.note(fmt::format("job {} is in mode count, which keeps only failures; {} succeeded",
-                           raw(job.id), job.view.done));
+  console.note(fmt::format("job {} is in mode count, which keeps only failures{}; {} succeeded",
+                           raw(job.id), job.is_program() ? " and payloads" : "", job.view.done));
 }
 
 LineFormat format_of(const Invocation& call) {
@@ -88,8 +90,10 @@ Result<Exit> results(const Invocation& call) {
   }
   const bool only_failed = call.arguments.has("failed");
   if (!only_failed) note_mode(chosen->job, call.console);
+  const bool only_failures_kept =
+      chosen->job.spec.keep == msg::Keep::count && !chosen->job.is_program();
   ResultReader reader(call.client, chosen->job.id, chosen->positions, Order::standing,
-                      only_failed || chosen->job.spec.keep == msg::Keep::count);
+                      only_failed || only_failures_kept);
   while (!reader.finished() && call.console.write_error() == 0) {
     const auto printed = visit_page(call, chosen->job, reader, {}, [&](const ItemResult& result) {
       lines.set_stale(reader.stale());
