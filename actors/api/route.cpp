@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "schema/api.hpp"
-#include "schema/blobs.hpp"
+#include "schema/blob_care.hpp"
 #include "schema/jobs.hpp"
 #include "schema/services.hpp"
 #include "schema/shell.hpp"
@@ -73,7 +73,7 @@ Result<Routing> route_of(const Payload& request, Role sender) {
                msg::ShellTailEnd, msg::ShellTrace>(request)) {
     return Routing{Route::shell};
   }
-  if (is_sound<msg::BlobWrite, msg::BlobSecure, msg::BlobRead>(request)) {
+  if (is_sound<msg::BlobWrite, msg::BlobSecure, msg::BlobRead, msg::BlobUsageQuery>(request)) {
     return Routing{Route::blobs};
   }
   if (is_sound<msg::InviteQuery>(request)) return Routing{Route::link};

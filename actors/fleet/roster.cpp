@@ -10,8 +10,8 @@
 namespace mesh {
 namespace {
 
-constexpr std::array viewers{Role::desk,       Role::blobs,       Role::executor, Role::monitor,
-                             Role::reconciler, Role::switchboard, Role::courier};
+constexpr std::array viewers{Role::desk,    Role::blobs,      Role::collector,   Role::executor,
+                             Role::monitor, Role::reconciler, Role::switchboard, Role::courier};
 
 }  // namespace
 

@@ -24,8 +24,8 @@ void Executor::receive(const Envelope& mail, Context& context) {
     from_blobs(mail.payload, context);
   } else {
     dispatch<msg::Grant, msg::EndLease, msg::Reporter, msg::Tick, msg::Cut, msg::RollCall,
-             msg::Peek, msg::FleetView, msg::CheckJob, msg::ExecutorQuery, msg::ExecutorStart>(
-        mail.payload, [&](const auto& message) { on(message, context); });
+             msg::Peek, msg::FleetView, msg::CheckJob, msg::ExecutorQuery, msg::BlobPinsQuery,
+             msg::ExecutorStart>(mail.payload, [&](const auto& message) { on(message, context); });
   }
   advance(context);
 }
@@ -89,6 +89,7 @@ void Executor::on(const msg::EndLease& end, Context& /*context*/) {
 
 void Executor::on(const msg::Reporter& committed, Context& context) {
   shop_.outbox.confirm(committed, context.now());
+  if (committed.session == session_) shop_.large_outputs.confirm(committed.serial, context);
 }
 
 void Executor::on(const msg::Tick& tick, Context& context) {
@@ -134,6 +135,12 @@ void Executor::on(const msg::ExecutorQuery& /*query*/, Context& context) {
   context.reply(status);
 }
 
+void Executor::on(const msg::BlobPinsQuery& /*query*/, Context& context) {
+  msg::BlobPins pins{.hashes = shop_.large_outputs.pinned()};
+  for (const auto& [id, job] : jobs_) job.list_blobs(pins.hashes);
+  context.reply(pins);
+}
+
 void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& context) {
   if (const auto check = checks_.extract(key)) {
     const auto refused = payload.as<msg::WorkerRefused>();
@@ -155,10 +162,7 @@ void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& c
 
 void Executor::from_blobs(const Payload& answer, Context& context) {
   if (shop_.large_outputs.awaits(context.tag())) {
-    if (auto secured = shop_.large_outputs.on_answer(answer, context)) {
-      HeldJob& job = *holder_of(secured->lease);
-      job.on_secured(std::move(*secured));
-    }
+    shop_.large_outputs.on_answer(answer, context);
   } else if (const auto owner = shop_.owners.extract(context.tag())) {
     const auto job = jobs_.find(owner.mapped());
     if (job != jobs_.end()) job->second.on_fetched(answer, context.tag());
@@ -173,6 +177,10 @@ HeldJob* Executor::holder_of(LeaseId lease) {
 }
 
 void Executor::advance(Context& context) {
+  for (LeaseRun& secured : shop_.large_outputs.proceed(context)) {
+    HeldJob& job = *holder_of(secured.lease);
+    job.on_secured(std::move(secured));
+  }
   std::vector<HeldJob*> by_rank;
   by_rank.reserve(jobs_.size());
   for (auto& [id, job] : jobs_) by_rank.push_back(&job);

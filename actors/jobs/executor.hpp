@@ -5,6 +5,7 @@
 
 #include "base/state.hpp"
 #include "jobs/held_job.hpp"
+#include "schema/blob_care.hpp"
 #include "schema/jobs.hpp"
 
 namespace mesh {
@@ -31,6 +32,7 @@ class Executor final : public Actor {
   void on(const msg::Peek& peek, Context& context);
   void on(const msg::CheckJob& check, Context& context);
   void on(const msg::ExecutorQuery& query, Context& context);
+  void on(const msg::BlobPinsQuery& query, Context& context);
   void from_worker(std::uint64_t key, const Payload& payload, Context& context);
   void from_blobs(const Payload& answer, Context& context);
 

@@ -122,6 +122,7 @@ void HeldJob::advance(Context& context) {
   for (auto& [id, lease] : leases_) {
     if (lease.recalled) lease.give(RangeSet{lease.waiting});
     if (lease.cutting) advance_cut(id, lease, context);
+    if (lease.ended && !lease.securing.empty()) shop_.large_outputs.give_up(id);
   }
   std::erase_if(leases_,
                 [](const auto& one) { return one.second.ended && one.second.left() == 0; });
@@ -172,7 +173,10 @@ void HeldJob::report(LeaseId id, msg::Run run) {
 void HeldJob::on_secured(LeaseRun secured) {
   HeldLease& lease = leases_.at(secured.lease);
   lease.securing.erase(secured.run.range);
-  report(secured.lease, std::move(secured.run));
+  if (!secured.dropped) {
+    report(secured.lease, std::move(secured.run));
+    shop_.large_outputs.pin(std::move(secured.blobs), lease.state.last_report);
+  }
   note_progress(lease);
 }
 
@@ -197,6 +201,13 @@ std::uint64_t HeldJob::runnable() const {
   return total;
 }
 
+void HeldJob::list_blobs(std::vector<std::string>& hashes) const {
+  const std::string sent = decode<msg::JobSpec>(start_.spec).value_or(msg::JobSpec{}).sent;
+  for (const std::string& hash : {program_hash_, list_hash_, sent}) {
+    if (!hash.empty()) hashes.push_back(hash);
+  }
+}
+
 void HeldJob::tick() {
   for (auto& [id, lease] : leases_) {
     if (lease.cutting) ++lease.cutting->age;
@@ -218,7 +229,9 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     state.width = batch_size_.width();
     state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
     state.given = lease.given.ranges();
-    if (state.refusal == msg::Refusal::none) state.why = shortage_;
+    if (state.refusal == msg::Refusal::none) {
+      state.why = shortage_.empty() ? shop_.large_outputs.shortage() : shortage_;
+    }
     if (!owed || lease.ended) continue;
     RangeSet items = shop_.outbox.unconfirmed_of(id);
     for (const auto* part : {&lease.waiting, &lease.assigned, &lease.securing}) items.insert(*part);

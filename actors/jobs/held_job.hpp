@@ -43,9 +43,7 @@ struct Workshop {
   /// The leader should hear now, and not at the next tick.
   bool urgent = false;
 
-  bool clogged() const {
-    return outbox.full() || large_outputs.count() >= job_settings.max_securing;
-  }
+  bool clogged() const { return outbox.full() || large_outputs.full(); }
 
   MESH_STATE(self, capacity, used, outbox, large_outputs, owners, contexts, last_key, urgent)
 };
@@ -85,6 +83,8 @@ class HeldJob {
   /// Adds the leases that have news, or all of them.
   void tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states);
   std::optional<Address> worker_with(std::uint64_t position) const;
+  /// Adds the blobs that its workers may open at any time.
+  void list_blobs(std::vector<std::string>& hashes) const;
   const Rank& rank() const { return rank_; }
   std::uint32_t revision() const { return revision_; }
   /// How many of its slots the member has room for when it runs nothing else.

@@ -48,8 +48,6 @@ struct JobSettings {
   std::size_t report_bytes = std::size_t{512} << 10U;
   /// With this much unconfirmed, no more work starts: the disk sets the pace.
   std::size_t max_unconfirmed_bytes = std::size_t{4} << 20U;
-  /// Likewise with this many large outputs on their way to a second member.
-  std::size_t max_securing = 64;
   /// An idle worker stays this long, in case another lease of its job comes.
   Duration worker_linger = 1s;
   std::size_t max_checks = 16;

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "schema/api.hpp"
+#include "schema/blob_care.hpp"
 #include "schema/blob_census.hpp"
-#include "schema/blob_copy.hpp"
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
@@ -96,7 +96,7 @@ bool admit_from_worker(Envelope& mail) {
                        msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
                        msg::ShellLeases, msg::ShellTailed, msg::ShellTracing>(kind);
     case Role::blob_disk:
-      return is_one_of<msg::BlobPull>(kind);
+      return is_one_of<msg::BlobPull, msg::BlobDoubt>(kind);
     case Role::transfer:
       return is_one_of<msg::BlobChunk, msg::BlobBusy, msg::Failure>(kind);
     case Role::blobs:

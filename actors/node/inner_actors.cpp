@@ -3,6 +3,7 @@
 
 #include "api/desk.hpp"
 #include "blobs/blobs.hpp"
+#include "blobs/collector.hpp"
 #include "blobs/curator.hpp"
 #include "blobs/transfer.hpp"
 #include "consensus/replica.hpp"
@@ -67,6 +68,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Survey>();
     case Role::blobs:
       return std::make_unique<Blobs>();
+    case Role::collector:
+      return std::make_unique<Collector>();
     case Role::transfer:
       return std::make_unique<Transfer>();
     case Role::courier:

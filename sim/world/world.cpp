@@ -166,6 +166,7 @@ Host& World::add_host(msg::MemberRecord record) {
   host.record = std::move(record);
   host.disk = std::make_shared<MemoryDisk>(random_.next());
   host.blobs = std::make_shared<MemoryBlobs>();
+  host.blobs->limits = blob_limits;
   return host;
 }
 

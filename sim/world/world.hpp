@@ -26,6 +26,8 @@ class World {
 
   /// For members that start from now on.
   ConsensusSettings consensus;
+  /// For hosts that are added from now on.
+  BlobLimits blob_limits;
   std::function<Taps(const Host&)> taps_for;
   /// Now and then an actor is replaced by one that is loaded from its saved state. If it has left a
   /// field out, the run goes another way.

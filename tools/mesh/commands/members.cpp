@@ -5,6 +5,7 @@
 #include "commands/command.hpp"
 #include "commands/member_cards.hpp"
 #include "commands/member_load.hpp"
+#include "schema/blob_care.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -38,9 +39,14 @@ Result<Exit> invite(const Invocation& call) {
   return Exit::success;
 }
 
+/// A member whose disk hangs still has a status to show.
+const Asking blob_disk_asking{.patience = 2s};
+
 Result<Exit> status(const Invocation& call) {
-  const auto own = call.client.ask<msg::Status>(msg::StatusQuery{});
+  auto own = call.client.ask<msg::Status>(msg::StatusQuery{});
   if (!own) return own.error();
+  const auto blobs = call.client.ask<msg::BlobUsage>(msg::BlobUsageQuery{}, blob_disk_asking);
+  if (blobs && !blobs->trouble.empty()) own->warnings.push_back(blobs->trouble);
   const bool led = !own->leader.empty();
   call.show(Record{{"fleet", own->fleet},
                    {"self", own->self},
@@ -53,6 +59,8 @@ Result<Exit> status(const Invocation& call) {
                    {"last_index", own->last_index},
                    {"held", own->held},
                    {"unconfirmed", own->unconfirmed},
+                   {"blob_bytes", blobs ? Value{blobs->bytes} : Value{}},
+                   {"blob_quota_bytes", blobs ? Value{blobs->quota_bytes} : Value{}},
                    {"dir", call.client.place().folder.root},
                    {"pid", own->pid},
                    {"automatic", own->automatic},
