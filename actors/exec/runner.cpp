@@ -86,14 +86,16 @@ void Runner::serve(const Envelope& mail, Context& context) {
   }
 }
 
-Result<Payload> Runner::copy(const Payload& request) const {
+Result<Payload> Runner::copy(const Payload& request) {
   if (request.is<msg::RunnerRead>()) {
     const auto read = request.as<msg::RunnerRead>();
     if (!read || !round_) return failure("no round of copying is under way");
     return round_->chunk(read->index, *view_);
   }
   if (origin_ != msg::Origin::move || whole_) return failure("this copy awaits no view");
-  if (const Result<> taken = view_->take(request); !taken) return taken.error();
+  auto taken = view_->take(request);
+  if (!taken) return taken.error();
+  if (device_view_) tell(msg::ViewArrived{.ranges = std::move(*taken)});
   return Payload{msg::Done{}};
 }
 

@@ -38,7 +38,7 @@ class Runner final : public SocketActor {
   // runner.cpp: mail from the member, and frames from the process.
   void take(const Envelope& mail, Context& context);
   void serve(const Envelope& mail, Context& context);
-  Result<Payload> copy(const Payload& request) const;
+  Result<Payload> copy(const Payload& request);
   bool must_wait(const Payload& request) const;
   void pass_on(const Envelope& mail);
   void tell(Payload payload, std::uint64_t serial = 0);
@@ -67,6 +67,8 @@ class Runner final : public SocketActor {
   /// Only a program has one.
   std::optional<ViewFile> view_;
   std::optional<ViewRound> round_;
+  /// The file is then only the view's way in and out, and the process must hear of each chunk.
+  bool device_view_ = false;
 
   /// By the tag of the frame that asked.
   std::map<std::uint64_t, Awaited> awaited_;

@@ -28,6 +28,7 @@ void Runner::start(const Envelope& mail) {
   }
   const msg::JobSpec& work = start->spec.front().work.front();
   origin_ = start->origin;
+  device_view_ = start->spec.front().device_view;
   grace_ = from_ms(work.grace_ms);
   if (!work.programs.empty()) {
     auto view = ViewFile::create(start->spec.front().view_limit_bytes);

@@ -35,7 +35,11 @@ Result<ServiceDeclaration> read_declaration(const std::string& path) {
     return bad_input("{} declares a view limit of {}; lower it to {} or less", path,
                      format_size(*limit), format_size(largest_view_bytes));
   }
-  return ServiceDeclaration{static_cast<std::uint32_t>(*layout), *limit, elf.arch()};
+  const bool device_view = elf.constant(service_kernels_size_symbol, {0, 8}).has_value();
+  if (device_view && *limit == 0) {
+    return bad_input("{} keeps its view in device memory, with a limit of 0; raise that", path);
+  }
+  return ServiceDeclaration{static_cast<std::uint32_t>(*layout), *limit, elf.arch(), device_view};
 }
 
 }  // namespace mesh

@@ -72,18 +72,22 @@ void ViewFile::clear(Range range) const {
               static_cast<off_t>(range.first()), static_cast<off_t>(length(range)));
 }
 
-Result<> ViewFile::take(const Payload& chunk) const {
+Result<std::vector<Range>> ViewFile::take(const Payload& chunk) const {
   const auto checked = check_chunk(chunk);
   if (!checked) return checked.error();
   const std::vector<std::uint64_t>& layout = checked->layout;
   ByteView rest = checked->bytes;
+  std::vector<Range> ranges;
   std::size_t at = 0;
   for (; at + 1 < layout.size() && layout[at + 1] <= rest.size(); at += 2) {
-    if (auto written = write(layout[at], rest.first(layout[at + 1])); !written) return written;
+    if (auto written = write(layout[at], rest.first(layout[at + 1])); !written) {
+      return written.error();
+    }
+    ranges.emplace_back(layout[at], layout[at] + layout[at + 1]);
     rest = rest.subspan(layout[at + 1]);
   }
   if (at < layout.size() || !rest.empty()) return failure("a chunk is not of a program's view");
-  return {};
+  return ranges;
 }
 
 void ViewFile::close_aside() {

@@ -36,8 +36,8 @@ class ViewFile {
   /// Makes the bytes zero, and gives their memory back.
   void clear(Range range) const;
 
-  /// Writes in what a ViewChunk of a ViewRound holds.
-  Result<> take(const Payload& chunk) const;
+  /// Writes in what a ViewChunk of a ViewRound holds, and says where that went.
+  Result<std::vector<Range>> take(const Payload& chunk) const;
 
   /// The last holder of the file frees its pages, which takes long enough to need a thread.
   void close_aside();

@@ -86,7 +86,8 @@ const msg::InstanceReport* Chart::report(const msg::ServiceRecord& service) cons
 
 bool Chart::is_granted(const msg::Instance& instance) const {
   const msg::JobSpec& work = work_of(spec_of(instance));
-  return (work.cpus == 0 && work.mem_bytes == 0) || granted.contains(instance.id);
+  return (work.cpus == 0 && work.mem_bytes == 0 && instance.gpus.empty()) ||
+         granted.contains(instance.id);
 }
 
 msg::Reserve Chart::reservations() const {
@@ -97,8 +98,11 @@ msg::Reserve Chart::reservations() const {
     const auto count = [&](const msg::Instance& instance) {
       const msg::JobSpec& work = work_of(spec_of(instance));
       Resources& need = own[instance.member];
-      need = {std::max<std::uint64_t>(need.cpus, work.cpus),
-              std::max(need.mem_bytes, work.mem_bytes)};
+      need.cpus = std::max<std::uint64_t>(need.cpus, work.cpus);
+      need.mem_bytes = std::max(need.mem_bytes, work.mem_bytes);
+      for (const msg::ServiceCard& card : instance.gpus) {
+        need.cards[card.device] = std::max<std::uint64_t>(need.cards[card.device], card.millis);
+      }
     };
     for (const msg::Instance& instance : service.instance) count(instance);
     if (service.move != MoveId::none) {
@@ -110,7 +114,12 @@ msg::Reserve Chart::reservations() const {
   }
   msg::Reserve reserve;
   for (const auto& [member, total] : totals) {
-    if (total != Resources{}) reserve.members.emplace_back(member, total.cpus, total.mem_bytes);
+    if (total.cpus > 0 || total.mem_bytes > 0) {
+      reserve.members.emplace_back(member, total.cpus, total.mem_bytes);
+    }
+    for (const auto& [device, millis] : total.cards) {
+      reserve.gpus.emplace_back(member, device, static_cast<std::uint32_t>(millis));
+    }
   }
   return reserve;
 }

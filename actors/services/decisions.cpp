@@ -34,6 +34,7 @@ void decide(const msg::PlaceService& command, ServiceEdit& edit) {
       new_instance(service, command.member, command.session,
                    stored ? msg::Origin::checkpoint : msg::Origin::fresh, edit);
   if (!stored || !service.checkpoint.front().final) instance.lineage = instance.id;
+  instance.gpus = command.gpus;
   ServiceEdit::seat(service, std::move(instance));
   edit.log(name_of(service), "placed", command.why + (stored ? ", from its checkpoint" : ""));
 }
@@ -44,6 +45,7 @@ void decide(const msg::ResumeService& command, ServiceEdit& edit) {
   msg::Instance instance =
       new_instance(*service, member_of(*service), command.session, msg::Origin::folder, edit);
   instance.folder = service->instance.front().folder;
+  instance.gpus = command.gpus;
   ServiceEdit::seat(*service, std::move(instance));
   edit.log(name_of(*service), "placed", "on the same member again, with its folder");
 }
@@ -115,6 +117,9 @@ void decide(const msg::BeginMove& command, ServiceEdit& edit) {
                           .from = service.instance.front().id,
                           .instance = {new_instance(service, command.target, command.session,
                                                     msg::Origin::move, edit)}});
+    for (std::size_t at = 0; at < std::min(command.cards.size(), command.services.size()); ++at) {
+      if (command.services[at] == part) move.parts.back().instance[0].gpus = command.cards[at].gpus;
+    }
     edit.log(name_of(service), "moving", command.why);
   }
 }

@@ -26,8 +26,10 @@ std::pair<State, std::string> state_by(const msg::InstanceReport& report,
       return {State::starting,
               unless_said(port == 0 ? "" : fmt::format("nothing listens on port {} yet", port))};
     default:
+      if (granted) return {State::starting, report.why};
       return {State::starting,
-              unless_said(granted ? "" : "waits for jobs' items to leave the room that it needs")};
+              unless_said(fmt::format("waits for jobs' items to leave the {} that it needs",
+                                      instance.gpus.empty() ? "room" : "GPU and the room"))};
   }
 }
 
@@ -42,7 +44,10 @@ std::pair<State, std::string> state_of(const Chart& chart, const msg::ServiceRec
     return {State::pending, watch.obstacle.empty() ? "its member was lost" : watch.obstacle};
   }
   const msg::InstanceReport* report = chart.report(service);
-  if (report == nullptr) return {State::starting, "its member has not reported on it yet"};
+  if (report == nullptr) {
+    return {State::starting,
+            watch.obstacle.empty() ? "its member has not reported on it yet" : watch.obstacle};
+  }
   auto found = state_by(*report, *instance, chart.is_granted(*instance));
   if (found.second.empty()) found.second = watch.obstacle;
   return found;

@@ -36,11 +36,14 @@ void Pass::place(const msg::ServiceRecord& service) {
   if (has_eligible(sites)) {
     const msg::Verdict& best = sites.front().verdict;
     watch(service).obstacle.clear();
+    // It fits by itself wherever it fits with the others.
+    const auto cards = siting_.cards_for({&service}, best.member);
     decide(service, msg::PlaceService{
                         .service = service.id,
                         .member = best.member,
                         .session = station(best.member).checkin.session,
-                        .why = fmt::format("on {}, {}", chart_.name(best.member), scored(best))});
+                        .why = fmt::format("on {}, {}", chart_.name(best.member), scored(best)),
+                        .gpus = cards->front()});
     decided_.back().places = true;
     may_place_ = false;
     return;
@@ -218,6 +221,11 @@ bool Pass::can_begin_move(const Party& party, MemberId target) const {
 
 void Pass::begin_move(const Party& party, MemberId target, const std::string& why) {
   if (!can_begin_move(party, target)) return;
+  const auto cards = siting_.cards_for(party, target);
+  if (!cards) {
+    watch(*party.front()).obstacle = "it cannot be started anew: " + cards.error().message;
+    return;
+  }
   const MemberId source = member_of(*party.front());
   msg::BeginMove move{
       .target = target,
@@ -230,6 +238,7 @@ void Pass::begin_move(const Party& party, MemberId target, const std::string& wh
     move.instances.push_back(service->instance.front().id);
     watch(*service).deciding = true;
   }
+  for (const ServiceCards& own : *cards) move.cards.push_back({.gpus = own});
   decided_.push_back({.command = move, .services = move.services, .places = true});
   may_place_ = false;
 }

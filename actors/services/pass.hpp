@@ -38,6 +38,7 @@ class Pass {
   bool commit_checkpoint(const msg::ServiceRecord& service, const msg::InstanceReport& report);
   bool undo_move(const msg::ServiceRecord& service, const msg::InstanceReport& report);
   void after_end(const msg::ServiceRecord& service, const msg::InstanceReport& report);
+  void resume(const msg::ServiceRecord& service);
   void after_loss(const msg::ServiceRecord& service);
 
   // What must be placed or moved, in errands.cpp.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "policy/cards.hpp"
 #include "services/settings.hpp"
 #include "services/view_transfer.hpp"
 
@@ -92,9 +93,11 @@ void Reconciler::assign(msg::Assignment assignment, Context& context) {
   Copy& copy = place->second;
   if (is_new) {
     copy.report = {.service = assignment.service, .instance = id};
+    const msg::Host& host = start_.self.at(0).host.at(0);
     context.spawn(service_actor(id), msg::ServiceStart{.assignment = {assignment},
                                                        .member_name = orders_.member_name,
-                                                       .arch = start_.self.at(0).host.at(0).arch});
+                                                       .arch = host.arch,
+                                                       .manages_gpus = manages_gpus(host)});
     if (parting_) context.send(service_actor(id), msg::ServicePark{});
     context.send(service_actor(id),
                  msg::RunnerPermit{.until_ns = permit_until_.time_since_epoch().count()});

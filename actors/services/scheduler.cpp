@@ -169,10 +169,15 @@ void Scheduler::on(const msg::JobGrants& grants, Context& context) {
     for (const msg::Reservation& one : *list)
       used[one.member()].add({one.cpus(), one.mem_bytes()}, 1);
   }
+  for (const auto* list : {&grants.gpus, &std::as_const(reserved_).gpus}) {
+    for (const msg::GpuBooking& one : *list) used[one.member()].cards[one.device()] += one.millis();
+  }
   for (const msg::Instance* instance : ungranted()) {
     const Station& home = station(instance->member);
     const Resources capacity = home.known() ? capacity_of(home.record()) : Resources{};
-    const Resources& total = used[instance->member];
+    Resources& total = used[instance->member];
+    const auto is_crowded = [&](const auto& card) { return total.cards[card.device] > whole_card; };
+    if (std::any_of(instance->gpus.begin(), instance->gpus.end(), is_crowded)) continue;
     if (total.cpus > capacity.cpus || total.mem_bytes > capacity.mem_bytes) continue;
     chart_.granted.insert(instance->id);
     stale_orders_.insert(instance->member);

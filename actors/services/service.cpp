@@ -34,6 +34,7 @@ void Service::receive(const Envelope& mail, Context& context) {
 void Service::on(msg::ServiceStart start, Context& context) {
   member_name_ = std::move(start.member_name);
   arch_ = std::move(start.arch);
+  manages_gpus_ = start.manages_gpus;
   on(std::move(start.assignment.at(0)), context);
   report_ = {.service = assignment_.service, .instance = instance().id};
 }
@@ -187,13 +188,17 @@ void Service::load(Context& context) {
   } else if (assignment_.granted || winding_up()) {
     stage_ = Stage::loading;
     has_runner_ = true;
+    std::vector<std::string> gpus;
+    for (const msg::ServiceCard& card : instance().gpus) gpus.push_back(card.uuid);
     context.spawn(runner(), msg::RunnerStart{.instance = instance().id,
                                              .member_name = member_name_,
                                              .spec = instance().spec,
                                              .program = program_,
                                              .checkpoint = checkpoint_file_,
                                              .origin = instance().origin,
-                                             .folder = instance().folder});
+                                             .folder = instance().folder,
+                                             .gpus = std::move(gpus),
+                                             .hide_other_gpus = manages_gpus_});
     context.send(runner(), msg::RunnerPermit{.until_ns = permit_until_.time_since_epoch().count()});
   }
 }

@@ -17,11 +17,11 @@ class Service final : public Relay {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(assignment_, member_name_, arch_, stage_, program_, checkpoint_file_, has_runner_,
-             motion_, permit_until_, stop_by_, retry_at_, started_, lived_, short_lives_, held_for_,
-             round_, round_asker_, transfer_, source_stopped_, storing_, store_at_, stores_,
-             parking_, for_good_, draft_, awaits_blobs_, calls_, channels_, measured_, measured_at_,
-             report_, reported_, gone_, leave_at_, alarm_)
+  MESH_STATE(assignment_, member_name_, arch_, manages_gpus_, stage_, program_, checkpoint_file_,
+             has_runner_, motion_, permit_until_, stop_by_, retry_at_, started_, lived_,
+             short_lives_, held_for_, round_, round_asker_, transfer_, source_stopped_, storing_,
+             store_at_, stores_, parking_, for_good_, draft_, awaits_blobs_, calls_, channels_,
+             measured_, measured_at_, report_, reported_, gone_, leave_at_, alarm_)
 
  private:
   enum class Stage : std::uint8_t { fetching, loading, awaiting_view, restoring, loaded, ended };
@@ -81,6 +81,7 @@ class Service final : public Relay {
   msg::Assignment assignment_;
   std::string member_name_;
   std::string arch_;
+  bool manages_gpus_ = false;
   Stage stage_ = Stage::fetching;
   std::string program_;
   std::string checkpoint_file_;

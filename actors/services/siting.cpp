@@ -50,7 +50,7 @@ Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names) {
 
 void Siting::settle(const msg::ServiceRecord& service, const msg::Instance& instance) {
   const msg::ServiceSpec& spec = spec_of(instance);
-  tenants_[instance.member].push_back({service.id, &spec});
+  tenants_[instance.member].push_back({service.id, &spec, &instance.gpus});
   const Station& station = chart_.stations.at(instance.member);
   if (spec.port != 0 && station.known()) {
     ports_[{host_of(station.record()), spec.port}].push_back(service.id);
@@ -154,7 +154,19 @@ std::optional<std::string> Siting::lack_of_room(const Party& party, const Statio
                        format_size(static_cast<std::uint64_t>(arriving_bytes)),
                        format_size(static_cast<std::uint64_t>(load.mem_free_bytes)));
   }
-  return std::nullopt;
+  const auto cards = cards_for(party, station.record().id);
+  return cards ? std::nullopt : std::optional{cards.error().message};
+}
+
+Result<std::vector<ServiceCards>> Siting::cards_for(const Party& party, MemberId member) const {
+  CardShares booked;
+  if (const auto tenants = tenants_.find(member); tenants != tenants_.end()) {
+    for (const Tenant& tenant : tenants->second) {
+      if (includes(party, tenant.service)) continue;
+      for (const msg::ServiceCard& card : *tenant.cards) booked[card.device] += card.millis;
+    }
+  }
+  return choose_cards(party, chart_.stations.at(member).view, std::move(booked));
 }
 
 /// A member where it has not been measured counts as an average one.

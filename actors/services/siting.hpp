@@ -8,6 +8,7 @@
 
 #include "policy/select.hpp"
 #include "services/chart.hpp"
+#include "services/service_cards.hpp"
 
 namespace mesh {
 
@@ -31,6 +32,9 @@ class Siting {
   /// "a: cordoned; b: lost", cut short when there are many.
   std::string reasons(const std::vector<Prospect>& sites) const;
 
+  /// For each of the party, on a member of the fleet; or why they cannot be had.
+  Result<std::vector<ServiceCards>> cards_for(const Party& party, MemberId member) const;
+
   /// Those of its group that are deployed, or else itself alone.
   Party group_of(const msg::ServiceRecord& service) const;
   /// Those of its group that are on its member.
@@ -42,6 +46,7 @@ class Siting {
   struct Tenant {
     ServiceId service = ServiceId::none;
     const msg::ServiceSpec* spec = nullptr;
+    const ServiceCards* cards = nullptr;
   };
 
   void settle(const msg::ServiceRecord& service, const msg::Instance& instance);

@@ -8,6 +8,7 @@
 #include "jobs/spec.hpp"
 #include "policy/select.hpp"
 #include "services/limits.hpp"
+#include "services/service_cards.hpp"
 
 namespace mesh {
 namespace {
@@ -32,6 +33,13 @@ Result<> check_work(const msg::ServiceSpec& spec) {
       from_ms(spec.checkpoint_every_ms) < service_limits::shortest_checkpoint_period) {
     return bad_input("--checkpoint-every must be at least {}",
                      format_duration(service_limits::shortest_checkpoint_period));
+  }
+  if (spec.device_view && (work.programs.empty() || spec.view_limit_bytes == 0)) {
+    return bad_input("{} keeps its view in device memory, and declares no size for it", spec.name);
+  }
+  if (work.gpu_millis > whole_card &&
+      (work.gpu_millis % whole_card != 0 || work.gpu_millis / whole_card > max_cards)) {
+    return bad_input("--gpus takes up to {} whole cards, or a share of one", max_cards);
   }
   return work.select.empty() ? Result<>{} : check_selection(work.select);
 }
@@ -76,6 +84,7 @@ bool same_content(const msg::ServiceSpec& one, const msg::ServiceSpec& other) {
 Demand demand_of(const msg::ServiceSpec& spec) {
   Demand demand = demand_of(work_of(spec));
   demand.names.clear();
+  demand.cards = card_need_of(spec);
   demand.is_service = true;
   return demand;
 }

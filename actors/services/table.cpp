@@ -102,6 +102,7 @@ msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& se
       .outcome_ticket = service.outcome_ticket,
       .outcome_failure = service.outcome_failure,
       .homes = service.homes};
+  for (const msg::Instance& instance : service.instance) view.gpus = instance.gpus;
   if (const auto move = table.moves.find(service.move); move != table.moves.end()) {
     view.target = move->second.target;
     view.why = move->second.why;

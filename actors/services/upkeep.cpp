@@ -143,10 +143,31 @@ void Pass::after_end(const msg::ServiceRecord& service, const msg::InstanceRepor
              same_content(spec_of(service), spec_of(instance))) {
     end_errand(service, why);
   } else if (now_ >= own.retry_at && !home.checkin.leaving) {
-    decide(service,
-           msg::ResumeService{
-               .service = service.id, .instance = instance.id, .session = home.checkin.session});
+    resume(service);
   }
+}
+
+/// Its member may have come back with other cards.
+void Pass::resume(const msg::ServiceRecord& service) {
+  const msg::Instance& instance = service.instance.front();
+  const Station& home = station(instance.member);
+  const bool knows_host = home.ready() && home.record().incarnation == home.view.incarnation;
+  const bool places = card_need_of(spec_of(service)).any();
+  if (places && (!may_place_ || !knows_host)) return;
+  auto cards = siting_.cards_for({&service}, instance.member);
+  // One that is being undeployed only has its folder stored.
+  if (!cards && service.wanted != msg::Wanted::running) cards = std::vector<ServiceCards>(1);
+  if (!cards) {
+    watch(service).obstacle = fmt::format("its folder is on {}, where {}",
+                                          chart_.name(instance.member), cards.error().message);
+    return;
+  }
+  decide(service, msg::ResumeService{.service = service.id,
+                                     .instance = instance.id,
+                                     .session = home.checkin.session,
+                                     .gpus = cards->front()});
+  decided_.back().places = places;
+  may_place_ = may_place_ && !places;
 }
 
 void Pass::after_loss(const msg::ServiceRecord& service) {

@@ -22,12 +22,14 @@ std::vector<std::string> Copy::environment() const {
   std::vector<std::string> variables = inherited_environment(work());
   variables.push_back("MESH_SERVICE=" + spec().name);
   variables.push_back("MESH_MEMBER=" + start.member_name);
+  show_only_cards(variables, start.gpus, start.hide_other_gpus);
   return variables;
 }
 
 void Copy::fail(msg::Trouble trouble, std::string why) {
   kill_descendants();
-  channel.send(msg::RunnerFailed{.trouble = trouble, .why = std::move(why)});
+  channel.send(
+      msg::RunnerFailed{.trouble = trouble, .why = std::move(why), .call = memory.running_call});
   leave(0);
 }
 

@@ -27,7 +27,7 @@ struct Copy {
   const msg::JobSpec& work() const { return spec().work.front(); }
   Instant permit() const { return Instant{Duration{memory.permit_ns.load()}}; }
 
-  /// The deployer's variables, and then MESH_SERVICE and MESH_MEMBER.
+  /// The deployer's variables, and then MESH_SERVICE, MESH_MEMBER and its cards.
   std::vector<std::string> environment() const;
 
   /// Tells the runner, and leaves.

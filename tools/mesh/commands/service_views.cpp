@@ -28,6 +28,19 @@ Field gap_of(const msg::ServiceView& service) {
   return {"gap_ms", gap_ms, fmt::format("{:.1f}", gap_ms)};
 }
 
+/// In text, each card's number on its member, and the share of it where that is not all.
+Field gpus_of(const msg::ServiceView& service) {
+  Records cards;
+  Words shown;
+  for (const msg::ServiceCard& card : service.gpus) {
+    const double share = card.millis / 1e3;
+    cards.push_back(
+        {{"device", std::uint64_t{card.device}}, {"uuid", card.uuid}, {"share", share}});
+    shown.push_back(fmt::format("{}{}", card.device, share < 1 ? fmt::format(" ({})", share) : ""));
+  }
+  return {"gpus", std::move(cards), joined(shown, ",")};
+}
+
 /// The two clocks may differ a little, so an age is never less than 0.
 Value checkpoint_age_of(const msg::ServiceView& service) {
   if (service.checkpoint_ms == 0) return {};
@@ -69,7 +82,7 @@ std::vector<std::string> columns_for(const Records& records) {
       return !std::holds_alternative<std::monostate>(field->value) && field->shown != "";
     });
   };
-  for (const char* name : {"view_bytes", "checkpoint_age_s", "restarts", "target", "pinned",
+  for (const char* name : {"gpus", "view_bytes", "checkpoint_age_s", "restarts", "target", "pinned",
                            "group", "lost_state", "why"}) {
     if (is_used(name)) columns.emplace_back(name);
   }
@@ -114,6 +127,7 @@ Record record_of(const msg::ServiceView& service, const Fleet& fleet) {
       {"command", service.summary},
       {"moves", service.moves},
       gap_of(service),
+      gpus_of(service),
       {"view_bytes",
        service.view_bytes < 0 ? Value{} : Value{static_cast<std::uint64_t>(service.view_bytes)}},
       {"restarts", service.restarts, service.restarts == 0 ? "" : std::to_string(service.restarts)},

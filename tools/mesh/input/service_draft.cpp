@@ -40,13 +40,15 @@ Result<> add_program(const std::string& path, ServiceDraft& draft) {
   if (!declared) return declared.error();
   msg::ServiceSpec& spec = draft.spec;
   if (!draft.program_paths.empty() &&
-      (declared->layout != spec.layout || declared->view_limit_bytes != spec.view_limit_bytes)) {
+      (declared->layout != spec.layout || declared->view_limit_bytes != spec.view_limit_bytes ||
+       declared->device_view != spec.device_view)) {
     return bad_input(
         "{} and {} declare different layouts or view limits; build both from one source",
         draft.program_paths.front(), path);
   }
   spec.layout = declared->layout;
   spec.view_limit_bytes = declared->view_limit_bytes;
+  spec.device_view = declared->device_view;
   draft.work().programs.push_back({.name = base_name(path), .arch = declared->arch});
   draft.program_paths.push_back(path);
   return {};
@@ -110,6 +112,8 @@ std::vector<Option> service_options() {
       {"port", "N", "The TCP port that it listens on, and the value of {port}"},
       {"cpus", "N", "CPUs to reserve for it (default 0)", 'c'},
       {"mem", "SIZE", "Memory that it needs, such as 512M"},
+      {"gpus", "N", "GPUs to book for it, or a share of one such as 0.25", 'G'},
+      {"gpu-mem", "SIZE", "Memory to book for it on a GPU, such as 8G"},
       {"on", "MEMBER", "Start on this member"},
       {"pin", "", "Keep it where it starts"},
       {"select", "EXPR", "Run only on members for which this holds, such as 'mem >= 16G'"},

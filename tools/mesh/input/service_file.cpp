@@ -95,6 +95,10 @@ Result<Words> values_for(const Option& option, const toml::node& value) {
   const bool takes_number = option.value == "N" || option.value == "D" || option.value == "SIZE" ||
                             option.name == "signal";
   if (takes_number && value.is_integer()) return Words{std::to_string(value.as_integer()->get())};
+  if (option.name == "gpus") {
+    if (!value.is_floating_point()) return bad_input("the value must be a number, without quotes");
+    return Words{fmt::format("{}", value.as_floating_point()->get())};
+  }
   if (option.value == "N") return bad_input("the value must be a whole number, without quotes");
   const auto text = text_in(value);
   return text ? Result<Words>{Words{*text}} : text.error();
