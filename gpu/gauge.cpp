@@ -22,6 +22,7 @@ std::vector<msg::GpuLoad> Gauge::sample() {
   const auto answer = scout_->ask(settings_.patience);
   if (answer && !*answer && boot_time() < next_step_) return last_;
   next_step_ = boot_time() + settings_.silence;
+  settled_ = true;
   auto load = answer && *answer ? decode<msg::Load>(**answer) : std::nullopt;
   if (load && load->gpus.size() == uuids_.size()) {
     last_ = std::move(load->gpus);

@@ -25,12 +25,15 @@ class Gauge {
 
   /// One for each card. All is unknown without NVML, or while it does not work.
   std::vector<msg::GpuLoad> sample();
+  /// False while NVML's first answer is awaited, when a card in use would look free.
+  bool settled() const { return !scout_ || settled_; }
 
  private:
   std::string helper_;
   std::vector<std::string> uuids_;
   GaugeSettings settings_;
   bool wanted_;
+  bool settled_ = false;
   std::unique_ptr<Scout> scout_;
   /// When to give up on the scout, or without one when to start the next.
   Instant next_step_{};

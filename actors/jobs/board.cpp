@@ -77,7 +77,9 @@ bool Board::admits(const OpenJob& job, const Holder& holder) const {
 
 bool Board::is_open(const OpenJob& job, const Lane& lane, Instant now) const {
   if (job.bar(lane, now).until > now) return false;
-  return lane.cards == 0 || (!holders.at(lane.member).view.load.empty() && !is_withheld(lane));
+  if (lane.cards == 0) return true;
+  const std::vector<msg::Load>& load = holders.at(lane.member).view.load;
+  return !load.empty() && !load.front().gpus.empty() && !is_withheld(lane);
 }
 
 bool Board::is_withheld(const Lane& lane) const {

@@ -97,7 +97,8 @@ std::string hindrance(const Board& board, const OpenJob& job, const Lane& lane, 
 void add_withheld(const OpenJob& job, const Holder& holder, Reasons& reasons) {
   if (!job.demand.has_kernels && !job.demand.cards.any()) return;
   const std::size_t cards = holder.host().gpus.size();
-  if (cards > 0 && holder.view.load.empty()) reasons.add("has not yet said who uses its GPUs");
+  const bool known = !holder.view.load.empty() && !holder.view.load.front().gpus.empty();
+  if (cards > 0 && !known) reasons.add("has not yet said who uses its GPUs");
   for (std::uint32_t device = 0; device < cards; ++device) {
     reasons.add(why_withheld(holder.view, device));
   }

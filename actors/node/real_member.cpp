@@ -14,6 +14,7 @@
 #include "exec/worker.hpp"
 #include "files/parcel_disk.hpp"
 #include "fleet/monitor.hpp"
+#include "gpu/gauge.hpp"
 #include "net/link.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
@@ -37,10 +38,22 @@ std::string beside_own_executable(std::string_view name) {
   return path.substr(0, path.rfind('/') + 1).append(name);
 }
 
+Monitor::SampleCards gauge_of(const std::vector<msg::Gpu>& cards) {
+  if (cards.empty()) return {};
+  std::vector<std::string> uuids;
+  uuids.reserve(cards.size());
+  for (const msg::Gpu& card : cards) uuids.push_back(card.uuid);
+  return [gauge = std::make_shared<gpu::Gauge>(worker_executable(), std::move(uuids))] {
+    const std::vector<msg::GpuLoad> loads = gauge->sample();
+    return gauge->settled() ? loads : std::vector<msg::GpuLoad>{};
+  };
+}
+
 /// All that it takes to make any of the actors again after it has failed.
 struct Outside {
   StateFolder folder;
   msg::WhenBusy when_busy;
+  std::vector<msg::Gpu> cards;
   std::shared_ptr<LinkHome> link;
   Descriptor client_listener;
   WorkerSettings worker;
@@ -58,7 +71,7 @@ struct Outside {
       case Role::blob_disk:
         return std::make_unique<BlobDisk>(folder);
       case Role::monitor:
-        return std::make_unique<Monitor>(folder, when_busy);
+        return std::make_unique<Monitor>(folder, when_busy, "", gauge_of(cards));
       case Role::worker:
         return std::make_unique<Worker>(worker);
       case Role::runner:
@@ -156,6 +169,10 @@ msg::NodeStart node_start(const RealMemberSettings& settings) {
 
 }  // namespace
 
+std::string worker_executable() {
+  return beside_own_executable("mesh-worker");
+}
+
 RealMember::RealMember(RealMemberSettings settings)
     : runtime_(Runtime::threaded(std::min(settings.usable_cpus / cpus_per_thread, max_threads))) {
   const std::shared_ptr<Recorder> recorder = make_recorder(settings);
@@ -163,9 +180,10 @@ RealMember::RealMember(RealMemberSettings settings)
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
               .when_busy = settings.when_busy,
+              .cards = settings.host.gpus,
               .link = link_home(settings),
               .client_listener = std::move(settings.client_listener),
-              .worker = {.executable = beside_own_executable("mesh-worker"),
+              .worker = {.executable = worker_executable(),
                          .spool = settings.folder.spool(),
                          .services = settings.folder.services(),
                          .descriptor_limit = settings.worker_descriptor_limit},

@@ -39,6 +39,9 @@ struct RealMemberSettings {
   std::function<void()> on_copy;
 };
 
+/// The path of mesh-worker, which is beside this program.
+std::string worker_executable();
+
 /// Starts the member's actors. Destroying it ends them at once.
 class RealMember {
  public:

@@ -3,7 +3,7 @@ add_subdirectory(programs)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fleet_tests ${sources})
-target_link_libraries(fleet_tests PRIVATE mesh_harness mesh_net)
+target_link_libraries(fleet_tests PRIVATE mesh_harness mesh_gpu_double mesh_net)
 add_dependencies(fleet_tests fleet_test_programs)
 set_target_properties(fleet_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 

@@ -25,6 +25,8 @@ constexpr std::array node_flags{
     NodeFlag{"join", "TOKEN", "Join the fleet whose `mesh invite` printed this (MESH_JOIN)"},
     NodeFlag{"cpus", "N", "CPUs to offer (default: all that it may use); 0 runs nothing"},
     NodeFlag{"mem", "SIZE", "Memory to offer, such as 16G (default: all that it may use)"},
+    NodeFlag{"gpus", "LIST",
+             "GPUs to offer: all (default), none, or numbers and UUIDs, such as 0,2"},
     NodeFlag{"label", "KEY=VALUE", "Describe this member; may be repeated"},
     NodeFlag{"when-busy", "WHAT",
              "When the host's owner is using it: finish (default), evict or ignore"},

@@ -20,6 +20,15 @@ Result<> set_plain(NodeOptions& options, std::string_view key, const toml::node&
   return bad_input("the value must be a text in quotes, or a whole number");
 }
 
+Result<> set_gpus(NodeOptions& options, const toml::array& cards) {
+  std::string list;
+  for (const toml::node& card : cards) {
+    if (auto set = set_plain(options, "gpus", card, list); !set) return set;
+    list = *options.gpus + ",";
+  }
+  return cards.empty() ? set_option(options, "gpus", "none") : Result<>{};
+}
+
 /// Labels are one text, a list of them, or a table.
 Result<> set_value(NodeOptions& options, std::string_view key, const toml::node& value) {
   if (key == "trace") {
@@ -27,6 +36,7 @@ Result<> set_value(NodeOptions& options, std::string_view key, const toml::node&
     options.trace = value.value_or(false);
     return {};
   }
+  if (key == "gpus" && value.is_array()) return set_gpus(options, *value.as_array());
   if (key != "label" || value.is_value()) return set_plain(options, key, value);
   options.labels.emplace();
   if (const auto* list = value.as_array()) {

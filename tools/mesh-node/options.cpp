@@ -51,6 +51,12 @@ Result<> set_mem(NodeOptions& options, const std::string& value) {
   return {};
 }
 
+Result<> set_gpus(NodeOptions& options, const std::string& value) {
+  if (value.empty()) return bad_input("the list is empty; say all, none, or cards such as 0,2");
+  options.gpus = value == by_default ? "" : value;
+  return {};
+}
+
 Result<> set_advertise(NodeOptions& options, const std::string& value) {
   if (value == by_default) {
     options.advertise = "";
@@ -103,6 +109,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "join") return keep(options.join, value, read_token(value));
   if (key == "cpus") return set_cpus(options, value);
   if (key == "mem") return set_mem(options, value);
+  if (key == "gpus") return set_gpus(options, value);
   if (key == "label") return add_label(options, value);
   if (key == "when-busy") return keep(options.when_busy, value, when_busy_named(value));
   if (key == "dir") {
@@ -118,7 +125,8 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
     return {};
   }
   return bad_input(
-      "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, label, "
+      "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, gpus, "
+      "label, "
       "when-busy, trace and log-level");
 }
 
@@ -126,6 +134,7 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
   if (options.advertise) remembered.advertise = *options.advertise;
   if (options.cpus) remembered.cpus = *options.cpus;
   if (options.mem_bytes) remembered.mem_bytes = *options.mem_bytes;
+  if (options.gpus) remembered.gpus = *options.gpus;
   if (options.labels) remembered.labels = *options.labels;
   if (options.log_level) remembered.log_level = *options.log_level;
   if (options.when_busy) remembered.when_busy = *options.when_busy;

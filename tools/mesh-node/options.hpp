@@ -24,6 +24,8 @@ struct NodeOptions {
   /// -1 goes back to the default.
   std::optional<std::int64_t> cpus;
   std::optional<std::int64_t> mem_bytes;
+  /// Its entries are checked against the cards, once those are known.
+  std::optional<std::string> gpus;
   std::optional<std::vector<std::string>> labels;
   std::optional<std::string> log_level;
   std::optional<std::string> when_busy;

@@ -14,6 +14,7 @@
 #include "net/token.hpp"
 #include "node/real_member.hpp"
 #include "node/stopped_replica.hpp"
+#include "offered_cards.hpp"
 #include "port.hpp"
 #include "process.hpp"
 #include "recovery.hpp"
@@ -78,11 +79,13 @@ class Startup {
 
     msg::MemberFlags flags = override_flags(flags_of(identity_), options_);
     log::set_level(log_level_named(flags.log_level).value_or(log::Level::info));
+    msg::Host host = offer(host_, flags);
+    if (auto cards = offer_cards(host, flags, options_); !cards) return cards;
     auto port = take_port(options_, flags);
     if (!port) return port.error();
     if (auto settled = settle_identity(port->advertised); !settled) return settled;
     identity_.flags = {flags};
-    return note_ending(serve(std::move(*port), offer(host_, flags)));
+    return note_ending(serve(std::move(*port), host));
   }
 
   bool is_new() const { return identity_.member == MemberId::none; }

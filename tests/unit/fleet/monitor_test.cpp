@@ -129,6 +129,25 @@ TEST_CASE_FIXTURE(Monitored, "a monitor reports to a new leader at once, and the
   CHECK(stage.take<msg::Load>().to == remote(ada, Role::survey));
 }
 
+TEST_CASE_FIXTURE(MadeUpHost, "a monitor reports at once when a card may no longer be given out") {
+  std::vector<msg::GpuLoad> cards{{.use = 0.25}, {.use = 0.75}};
+  Monitor monitor({scratch.path()}, msg::WhenBusy::ignore, scratch.path(), [&] { return cards; });
+  Stage stage{monitor, remote(ada, Role::monitor)};
+  stage.give(msg::Start{});
+  stage.give(msg::FleetView{.term = Term{1}, .leader = bob});
+  stage.pass(200ms);
+  CHECK(stage.take_all<msg::Load>().back()->gpu_share == 0.5);
+  cards[0].foreign = true;
+  stage.pass(800ms);
+  CHECK(stage.take<msg::Load>()->gpus.at(0).foreign);
+  stage.give(msg::CardFailed{.device = 1, .why = "ECC"});
+  CHECK(stage.take<msg::Load>()->gpus.at(1).set_aside == "ECC");
+  stage.pass(59s);
+  CHECK(stage.take_all<msg::Load>().back()->gpus.at(1).set_aside == "ECC");
+  stage.pass(1s);
+  CHECK(stage.take<msg::Load>()->gpus.at(1).set_aside.empty());
+}
+
 TEST_CASE("a monitor reports that a hog makes its host busy, and under ignore never") {
   Monitored host;
   host.stage.give(msg::FleetView{.leader = bob});

@@ -53,6 +53,16 @@ TEST_CASE("--when-busy is remembered, and an automatic member's ignore is not") 
   CHECK(when_busy_of(override_flags({}, automatic), plain) == msg::WhenBusy::finish);
 }
 
+TEST_CASE("--gpus is remembered, and is a text or a list in a config file") {
+  const Scratch scratch;
+  const auto listed = parse({"--config", scratch.write("node.toml", "gpus = [0, 'GPU-8f6e']")});
+  const msg::MemberFlags flags = override_flags({}, *listed);
+  CHECK(override_flags(flags, *parse({})).gpus == "0,GPU-8f6e");
+  CHECK(override_flags(flags, *parse({"--gpus", "auto"})).gpus.empty());
+  CHECK(parse({"--config", scratch.write("none.toml", "gpus = []")})->gpus == "none");
+  CHECK(is_bad_input(parse({"--gpus", ""}), "--gpus"));
+}
+
 TEST_CASE("the help has an example and leaves out the command line's own flags") {
   const std::string help = parse({"--help"})->text_to_show;
   CHECK(help.find("Example") != std::string::npos);
