@@ -2,9 +2,13 @@
 #include "exec/job_files.hpp"
 
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
+
+#include "exec/service_files.hpp"
 
 namespace mesh {
 namespace {
@@ -53,6 +57,24 @@ std::ptrdiff_t count_leaving(const std::vector<std::string>& paths) {
 
 std::string files_folder(const std::string& spool, std::uint64_t number) {
   return fmt::format("{}/{}{}", spool, files_folder_prefix, number);
+}
+
+Result<> make_empty_folder(const std::string& path, std::string_view spared) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+    ::unlink(path.c_str());
+    return ::mkdir(path.c_str(), S_IRWXU) == 0 ? Result<>{} : system_failure("cannot make " + path);
+  }
+  if (::chmod(path.c_str(), S_IRWXU) != 0 && ::access(path.c_str(), R_OK | W_OK | X_OK) != 0)
+    return system_failure("cannot empty " + path);
+  errno = 0;
+  const std::vector<std::string> names = names_in(path);
+  if (names.empty() && errno != 0) return system_failure("cannot empty " + path);
+  for (const std::string& name : names) {
+    if (name == spared) continue;
+    if (auto removed = remove_tree(fmt::format("{}/{}", path, name)); !removed) return removed;
+  }
+  return {};
 }
 
 bool leaves_folder(std::string_view path) {

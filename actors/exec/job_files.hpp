@@ -21,6 +21,10 @@ constexpr std::string_view files_folder_prefix = "files";
 /// The folder with a number from FilesPrepared.
 std::string files_folder(const std::string& spool, std::uint64_t number);
 
+/// Makes or empties a private folder, but for the name `spared`. Emptying is cheaper than making
+/// anew: removing a folder takes milliseconds on a disk that discards freed blocks at once.
+Result<> make_empty_folder(const std::string& path, std::string_view spared = {});
+
 /// Whether it is absolute, or has `..` in it.
 bool leaves_folder(std::string_view path);
 

@@ -82,8 +82,9 @@ class Mover {
     std::size_t depth = 0;
   };
 
-  Mover(const std::string& root, const std::string& mark, const OutFolder::Tell& tell)
-      : root_(root), mark_(mark), tell_(tell) {}
+  Mover(const std::string& root, const std::string& mark, const OutFolder::Tell& tell,
+        UnsyncedFiles& unsynced)
+      : root_(root), mark_(mark), tell_(tell), unsynced_(unsynced) {}
 
   Result<> move_all(const Level& level) {
     errno = 0;
@@ -93,7 +94,7 @@ class Mover {
     for (const std::string& name : names) {
       if (auto moved = move(level, name); !moved) return moved;
     }
-    return ::fsync(level.to) == 0 || errno == EINVAL ? Result<>{} : trouble(level, "");
+    return unsynced_.add(level.to, ".");
   }
 
  private:
@@ -160,7 +161,9 @@ class Mover {
       }
     }
     report(level, name, free, moved, status);
-    return true;
+    const Result<> added =
+        S_ISREG(status.st_mode) ? unsynced_.add(level.to, free.c_str()) : Result<>{};
+    return added ? Result<bool>{true} : added.error();
   }
 
   void report(const Level& level, const std::string& name, const std::string& free, bool is_new,
@@ -180,47 +183,52 @@ class Mover {
   const std::string& root_;
   const std::string& mark_;
   const OutFolder::Tell& tell_;
+  UnsyncedFiles& unsynced_;
 };
 
-Result<> make_folders(const std::string& path) {
+Result<> make_folders(const std::string& path, UnsyncedFiles& unsynced) {
   if (::access(path.c_str(), F_OK) == 0) return {};
   const std::size_t slash = path.rfind('/');
   const std::string above = slash == std::string::npos ? "." : path.substr(0, slash + 1);
   if (slash != std::string::npos && slash > 0) {
-    if (auto made = make_folders(path.substr(0, slash)); !made) return made;
+    if (auto made = make_folders(path.substr(0, slash), unsynced); !made) return made;
   }
-  if (::mkdir(path.c_str(), ACCESSPERMS) == 0) return sync_folder(above);
+  if (::mkdir(path.c_str(), ACCESSPERMS) == 0) return unsynced.add(AT_FDCWD, above.c_str());
   return errno == EEXIST ? Result<>{} : system_failure("cannot make the folder " + path);
 }
 
 }  // namespace
 
-Result<OutFolder> OutFolder::open(const std::string& path) {
-  if (const auto made = make_folders(path); !made) return made.error();
+Result<OutFolder> OutFolder::open(const std::string& path, UnsyncedFiles& unsynced) {
+  if (const auto made = make_folders(path, unsynced); !made) return made.error();
   auto root = open_file(path, O_RDONLY | O_DIRECTORY);
   if (!root) return root.error();
   OutFolder folder;
   folder.path_ = path;
   folder.root_ = std::move(*root);
+  folder.unsynced_ = &unsynced;
   return folder;
 }
 
-Result<> OutFolder::take(const Fill& fill, const std::string& mark, const Tell& tell) const {
-  std::string hidden = path_ + "/.mesh-partial-XXXXXX";
-  if (::mkdtemp(hidden.data()) == nullptr) return system_failure("cannot write in " + path_);
-  const auto fill_and_move = [&]() -> Result<> {
-    // One level down, since the stream sets its folder's mode and others must stay out.
-    const std::string staged = hidden + "/files";
-    if (::mkdir(staged.c_str(), S_IRWXU) != 0) return system_failure("cannot write in " + path_);
-    const auto from = open_file(staged, O_RDONLY | O_DIRECTORY);
-    if (!from) return from.error();
-    if (auto filled = fill(open_at(from->get(), ".", O_DIRECTORY)); !filled) return filled;
-    return Mover(path_, mark, tell)
-        .move_all({.staged = staged, .from = from->get(), .to = root_.get()});
-  };
-  const Result<> moved = fill_and_move();
-  const Result<> removed = remove_tree(hidden);
-  return moved ? removed : moved;
+OutFolder::Hidden::~Hidden() {
+  static_cast<void>(remove_tree(path));
+}
+
+Result<> OutFolder::take(const Fill& fill, const std::string& mark, const Tell& tell) {
+  if (!hidden_) {
+    std::string name = path_ + "/.mesh-partial-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) return system_failure("cannot write in " + path_);
+    hidden_ = std::make_unique<Hidden>();
+    hidden_->path = std::move(name);
+  }
+  // One level down, since the stream sets its folder's mode and others must stay out.
+  const std::string staged = hidden_->path + "/files";
+  if (auto emptied = make_empty_folder(staged); !emptied) return emptied;
+  const auto from = open_file(staged, O_RDONLY | O_DIRECTORY);
+  if (!from) return from.error();
+  if (auto filled = fill(open_at(from->get(), ".", O_DIRECTORY)); !filled) return filled;
+  return Mover(path_, mark, tell, *unsynced_)
+      .move_all({.staged = staged, .from = from->get(), .to = root_.get()});
 }
 
 }  // namespace mesh

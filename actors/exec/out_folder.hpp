@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "exec/unsynced_files.hpp"
 
 namespace mesh {
 
@@ -32,22 +34,35 @@ struct Arrival {
 
 class OutFolder {
  public:
-  /// Makes the folder and those above it, where needed.
-  static Result<OutFolder> open(const std::string& path);
+  /// Makes the folder and those above it, where needed. All that it ever writes is added to
+  /// `unsynced`, which must outlive it.
+  static Result<OutFolder> open(const std::string& path, UnsyncedFiles& unsynced);
 
   const std::string& path() const { return path_; }
 
-  /// Puts durable files into an empty folder.
+  /// Puts files into an empty folder.
   using Fill = std::function<Result<>(Descriptor empty_folder)>;
   using Tell = std::function<void(const Arrival&)>;
 
-  /// Files get their names only when all have been filled in, and are durable on return. Where a
+  /// Files get their names only when all have been filled in. Where a
   /// name is taken by other content, `mark` goes before its extension, and then a number too.
-  Result<> take(const Fill& fill, const std::string& mark, const Tell& tell) const;
+  Result<> take(const Fill& fill, const std::string& mark, const Tell& tell);
 
  private:
+  /// Where files are put together. It serves one item after another, and goes with its owner.
+  struct Hidden {
+    Hidden() = default;
+    Hidden(const Hidden&) = delete;
+    Hidden& operator=(const Hidden&) = delete;
+    ~Hidden();
+
+    std::string path;
+  };
+
   std::string path_;
   Descriptor root_;
+  std::unique_ptr<Hidden> hidden_;
+  UnsyncedFiles* unsynced_ = nullptr;
 };
 
 }  // namespace mesh

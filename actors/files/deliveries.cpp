@@ -1,6 +1,7 @@
 // Passes chunks on in order, asks again for those that are lost, and gives up on silent origins.
 #include "files/deliveries.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "files/settings.hpp"
@@ -9,6 +10,12 @@
 namespace mesh {
 
 Error origin_out_of_reach(const msg::FleetView& view, MemberId origin) {
+  if (find_member(view, origin) == nullptr) {
+    return unavailable(
+        "the items' inputs are on member {}, which is not in `mesh members`; if it was removed, "
+        "cancel the job and submit it again",
+        raw(origin));
+  }
   return unavailable("the items' inputs are on {}, which {}; they run when it is back",
                      name_of(view, origin), is_lost(view, origin) ? "is lost" : "does not answer");
 }

@@ -161,6 +161,24 @@ TEST_CASE_FIXTURE(FileStory, "scratch folders go when their worker or their memb
   await_empty_spools();
 }
 
+TEST_CASE_FIXTURE(FileStory, "whatever an item does to its folder, the next has a new one") {
+  add("a", {"--cpus", "1"});
+  write("home/precious", "mine");
+  write("deeds",
+        "touch left ../above; chmod 0 .. .\n"
+        "cd ..; rm -r item; ln -s " +
+            scratch() / "home" +
+            " item\n"
+            "cd ../..; rm -r work; ln -s " +
+            scratch() / "home" +
+            " work\n"
+            "true\n");
+  CHECK(output({"run", "--each-line", "deeds", "--send", "gate", "--shell",
+                "ls -A; ls -A ..; eval {}"}) == "gate\nitem\ngate\nitem\ngate\nitem\ngate\nitem\n");
+  await_empty_spools();
+  CHECK(listing("home") == "precious\n");
+}
+
 TEST_CASE_FIXTURE(FileStory, "an output named ../x, or a link to outside, writes nothing there") {
   add("a", {"--cpus", "1"});
   write("home/secret", "mine");
@@ -205,6 +223,64 @@ TEST_CASE_FIXTURE(FileStory, "a failed item returns nothing, and run says when n
   CHECK(ended.code == 1);
   CHECK(mentions(ended.err, "matched nothing in 1 item"));
   CHECK(listing("out") == "1.txt\n");
+}
+
+TEST_CASE_FIXTURE(FileStory, "retry warns of a changed script, and --resend picks it up") {
+  add("a", {"--cpus", "2"});
+  write_script("run.sh", "[ $1 != 1 ] || " + in_story(held) + "[ $1 != 2 ] && echo old\n");
+  const std::string id = submit({"-a", "1-2", "--send", "run.sh", "--", "./run.sh", "{}"});
+  const auto await_failure = [&] {
+    eventually("item 2 has failed", [&] { return job(id)["failed"].number() == 1; });
+  };
+  await_starts(1);
+  await_failure();
+  CHECK(!mentions(mesh({"retry", id}).err, "changed"));
+  await_failure();
+
+  write_script("run.sh", "echo fixed\n");
+  CHECK(mentions(mesh({"retry", id}).err, "--resend"));
+  await_failure();
+  output({"retry", id, "--resend"});
+  eventually("item 2 is done", [&] { return job(id)["done"].number() == 1; });
+  open_gate();
+  output({"wait", id});
+  CHECK(output({"logs", id}) == "old\nfixed\n");
+  await_empty_spools();
+}
+
+TEST_CASE_FIXTURE(FileStory, "a member that was invited as a worker sends and receives inputs") {
+  add("a", {"--cpus", "1"});
+  const std::string token = lines_of(output({"invite", "--worker"})).at(0);
+  start("w", member_launch("w", {"--cpus", "1", "--join", token}));
+  await_member("w", "up");
+  write("in/1", numbers(1, 100'000));
+  for (const auto& [origin, holder] : {std::pair{"a", "w"}, std::pair{"w", "a"}}) {
+    output({"run", "--on", holder, "--send", "in/{}", "--fetch", "in/{}", "--out", origin, "true"},
+           origin);
+    CHECK((read(std::string{origin} + "/in/1") == read("in/1")));
+  }
+}
+
+TEST_CASE_FIXTURE(FileStory, "a program finds sent files in its folder") {
+  add("a", {"--cpus", "1"});
+  // Its own copy of the gate is open.
+  const Words job{"run", "--program", test_program("gated"), "--setup", example("collatz"),
+                  "-a",  "6"};
+  CHECK(output(job + Words{"--send", "gate"}) == "6\t8\n");
+  write("other", "");
+  CHECK(mentions(mesh(job + Words{"--send", "other"}).err, "there is no gate"));
+  CHECK(!fs::exists(scratch() / "waiting"));
+  await_empty_spools();
+}
+
+TEST_CASE_FIXTURE(FileStory, "each payload of a program becomes a file, during the run or later") {
+  add("a", {"--cpus", "1"});
+  const Words job{"--program", example("render"), "--setup", "width=32 height=8 tile=8 samples=1"};
+  output(Words{"run", "-a", "0-3", "--mode", "count", "--out", "all"} + job);
+  CHECK(listing("all") == "0.payload 1.payload 2.payload 3.payload\n");
+  output({"fetch", complete(Words{"-a", "2"} + job), "--out", "alone"});
+  CHECK((read("alone/2.payload") == read("all/2.payload")));
+  CHECK((read("all/2.payload") != read("all/1.payload")));
 }
 
 TEST_CASE_FIXTURE(FileStory, "files that cannot be sent or fetched are refused, with no job") {

@@ -19,7 +19,7 @@ namespace {
 class Yard {
  public:
   Yard() {
-    // Syncs cost nothing in memory.
+    // Folders come and go many times quicker in memory.
     root_ = ::access("/dev/shm", W_OK) == 0 ? "/dev/shm/mesh-fuzz-XXXXXX" : "/tmp/mesh-fuzz-XXXXXX";
     invariant(::mkdtemp(root_.data()) != nullptr && ::mkdir(outer().c_str(), 0700) == 0 &&
                   ::mkdir(out().c_str(), 0700) == 0 &&
@@ -81,7 +81,8 @@ void check(ByteView stream) {
   const auto tell = [&](const Arrival& arrival) {
     if (arrival.fate == Arrival::Fate::written) check_link(yard, arrival.path);
   };
-  static_cast<void>(OutFolder::open(yard.out())->take(fill, "mark", tell));
+  UnsyncedFiles unsynced;
+  static_cast<void>(OutFolder::open(yard.out(), unsynced)->take(fill, "mark", tell));
   yard.check_and_clear();
 }
 

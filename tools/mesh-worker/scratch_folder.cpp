@@ -1,7 +1,7 @@
 // Unpacks an item's inputs as they arrive, and packs its outputs.
 //
-// In the worker's own folder, `work/item` is where items run. All of `work` is removed after each,
-// so what an item writes to `..` goes too.
+// In the worker's own folder, `work/item` is where items run. Both are emptied after each item,
+// so what it writes to `..` goes too.
 #include "scratch_folder.hpp"
 
 #include <fcntl.h>
@@ -45,14 +45,7 @@ ScratchFolder::ScratchFolder(Assignment& job, const msg::FilesPrepared& files)
     }
   }
   job.spec.cwd = own_ + "/work/item";
-}
-
-void ScratchFolder::make() {
-  for (const std::string& folder : {own_ + "/work", job_.spec.cwd}) {
-    if (::mkdir(folder.c_str(), S_IRWXU) != 0) {
-      refuse_for_room(system_failure("cannot make " + folder));
-    }
-  }
+  empty();
 }
 
 void ScratchFolder::lay_out_sent() {
@@ -61,12 +54,12 @@ void ScratchFolder::lay_out_sent() {
 }
 
 void ScratchFolder::fill_once() {
-  make();
+  if (!emptied_) refuse_for_room(emptied_.error());
   lay_out_sent();
 }
 
 Result<bool> ScratchFolder::fill_for(std::uint64_t position, const Batches& batches) {
-  make();
+  if (!emptied_) refuse_for_room(emptied_.error());
   if (!job_.spec.send_each.empty()) {
     Result<bool> received = receive(position, batches);
     if (!received || !*received) {
@@ -78,9 +71,10 @@ Result<bool> ScratchFolder::fill_for(std::uint64_t position, const Batches& batc
   return !batches.aborted();
 }
 
-/// What cannot be removed makes the next item's folder fail, with a refusal.
+/// A failure is the next item's concern, since the last has a result to be reported.
 void ScratchFolder::empty() {
-  static_cast<void>(remove_tree(own_ + "/work"));
+  emptied_ = make_empty_folder(own_ + "/work", "item");
+  if (emptied_) emptied_ = make_empty_folder(job_.spec.cwd);
 }
 
 std::optional<Payload> ScratchFolder::await_parcel(const Batches& batches) {

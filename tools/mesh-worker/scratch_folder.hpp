@@ -34,7 +34,6 @@ class ScratchFolder {
   void empty();
 
  private:
-  void make();
   void lay_out_sent();
   Result<bool> receive(std::uint64_t position, const Batches& batches);
   /// The next frame about the parcel, or nothing once the batch is aborted.
@@ -46,6 +45,7 @@ class ScratchFolder {
   FilePatterns patterns_;
   std::string own_;
   std::optional<SentTree> sent_;
+  Result<> emptied_;
   std::uint64_t parcels_ = 0;
 };
 

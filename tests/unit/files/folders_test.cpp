@@ -63,9 +63,10 @@ struct Home {
   Scratch scratch;
   std::string out = scratch / "deep/out";
   std::vector<Arrival> arrivals;
+  UnsyncedFiles unsynced;
 
   Result<> take(const Bytes& stream, const std::string& mark = "item1") {
-    const auto folder = OutFolder::open(out);
+    auto folder = OutFolder::open(out, unsynced);
     REQUIRE(folder);
     arrivals.clear();
     const auto fill = [&](Descriptor empty) {
@@ -161,6 +162,7 @@ TEST_CASE_FIXTURE(Home, "a large folder has the same stream until its files chan
   ::unlink(scratch.write("work/passing", "").c_str());
   CHECK((stream_of(sources, scratch) == first));
   REQUIRE(take(first));
+  CHECK(unsynced.sync());
   CHECK(content(fmt::format("{}/w/{:0200}", out, 399)) == "399");
   scratch.write("work/new", "");
   CHECK((stream_of(sources, scratch) != first));

@@ -45,7 +45,10 @@ Result<> Homecoming::take(const std::vector<Stretch>& page) {
     return {};
   };
   Result<> outcome = bring_all();
+  // A hang-up while it waits for results then leaves no hidden folder behind.
+  folder_.reset();
   if (fetched.empty() || !call_.client.connected()) return outcome;
+  if (auto synced = unsynced_.sync(); !synced) return synced;
   const auto marked = call_.client.ask<msg::JobChanged>(
       msg::MarkFetched{.job = job_.id, .positions = fetched.ranges()});
   if (outcome && !marked) outcome = marked.error();
@@ -76,7 +79,7 @@ Result<> Homecoming::enter_folder_of(std::uint64_t position) {
   if (folder_ && !pattern_.varies()) return {};
   const auto item = pattern_.varies() ? job_.item_at(position) : Item{};
   if (!item) return item.error();
-  auto folder = OutFolder::open(pattern_.folder_for(*item));
+  auto folder = OutFolder::open(pattern_.folder_for(*item), unsynced_);
   if (!folder) return folder.error();
   folder_ = std::move(*folder);
   return {};
@@ -99,7 +102,7 @@ Result<> Homecoming::pour(const msg::Output& output,
 }
 
 Result<> Homecoming::unpack(const msg::Output& output, Descriptor folder) {
-  FolderUnpacker unpacker(std::move(folder), {folder_->path(), true});
+  FolderUnpacker unpacker(std::move(folder), {folder_->path(), false});
   Result<> done = pour(output, [&](ByteView bytes) { return unpacker.feed(bytes); });
   if (done) done = unpacker.finish();
   if (!done && done.error().fault == Fault::bad_input) unread_ = true;
@@ -112,11 +115,9 @@ Result<> Homecoming::write_payload(const msg::Output& output, const std::string&
   };
   const Descriptor file(::openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (!file) return trouble();
-  auto poured = pour(output, [&](ByteView bytes) {
+  return pour(output, [&](ByteView bytes) {
     return write_all(file.get(), bytes) ? Result<>{} : trouble();
   });
-  if (!poured) return poured;
-  return ::fsync(file.get()) == 0 ? Result<>{} : trouble();
 }
 
 void Homecoming::note(std::uint64_t item, const Arrival& arrival) {
@@ -183,8 +184,9 @@ Result<> check_out_folder(const msg::JobSpec& spec) {
   if (!out) return out.error();
   const OutPattern pattern(spec, *out);
   if (pattern.varies()) return {};
-  const auto folder = OutFolder::open(pattern.folder_for({}));
-  Result<> usable = folder ? Result<>{} : folder.error();
+  UnsyncedFiles unsynced;
+  const auto folder = OutFolder::open(pattern.folder_for({}), unsynced);
+  Result<> usable = folder ? unsynced.sync() : folder.error();
   if (folder && ::access(folder->path().c_str(), W_OK) != 0) {
     usable = system_failure("cannot write in " + folder->path());
   }

@@ -59,6 +59,7 @@ class Homecoming {
   const Job& job_;
   OutPattern pattern_;
   Listener listener_;
+  UnsyncedFiles unsynced_;
   std::optional<OutFolder> folder_;
   /// Whether the last failure lay with the output, and not with this host.
   bool unread_ = false;

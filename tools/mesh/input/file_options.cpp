@@ -27,9 +27,18 @@ bool is_within(const std::string& path, const std::string& folder) {
   return path == folder || path.starts_with(folder.ends_with('/') ? folder : folder + "/");
 }
 
+/// As place_in_folder, but the slashes of `{//}` separate nothing.
+std::string place_of_pattern(std::string pattern) {
+  for (std::size_t at = 0; (at = pattern.find("{//}")) != std::string::npos;)
+    pattern.replace(at + 1, 2, 2, '\0');
+  std::string place = place_in_folder(pattern);
+  std::replace(place.begin(), place.end(), '\0', '/');
+  return place;
+}
+
 /// An absolute path, or one with `..`, means another place in the item's folder than it does here.
 void follow_into_folder(const std::string& path, JobDraft& draft) {
-  const std::string place = "./" + place_in_folder(path);
+  const std::string place = "./" + place_of_pattern(path);
   bool followed = false;
   for (std::string& word : draft.spec.command) {
     if (!is_within(word, path)) continue;
