@@ -62,6 +62,10 @@ void Blobs::on(const msg::BlobFetch& fetch, Context& context) {
     pins->fetched.push_back(fetch.hash);
     if (pins->fetched.size() > settings_.max_pins_each) pins->fetched.pop_front();
   }
+  // It reads an item list by its path for some seconds, and then asks again.
+  if (context.sender().role == Role::courier) {
+    context.send(local(Role::blob_disk), msg::BlobExpect{.hash = fetch.hash});
+  }
   want(fetch.hash, fetch.holders, {context.asker()}, context);
 }
 

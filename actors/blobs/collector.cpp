@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "blobs/alarm_tick.hpp"
 #include "blobs/blob_uses.hpp"
 #include "schema/consensus.hpp"
 
@@ -32,8 +33,8 @@ void Collector::receive(const Envelope& mail, Context& context) {
   } else if (payload.is<msg::BlobPressure>()) {
     listing_.starved = true;
     if (stage_ == Stage::resting) due_ = std::min(due_, ended_ + pause_);
-  } else if (payload.is<msg::Tick>()) {
-    on_tick(context);
+  } else if (const auto tick = payload.as<msg::Tick>()) {
+    on_tick(*tick, context);
   }
   send_notes(context);
   set_alarm(context);
@@ -55,8 +56,8 @@ void Collector::on_fates(const msg::BlobFates& fates) {
   }
 }
 
-void Collector::on_tick(Context& context) {
-  if (alarm_ && *alarm_ <= context.now()) alarm_.reset();
+void Collector::on_tick(const msg::Tick& tick, Context& context) {
+  if (alarm_ && tick == tick_for(*alarm_)) alarm_.reset();
   if (context.now() < due_) return;
   if (stage_ != Stage::resting) {
     abandon_round(context.now());
@@ -229,7 +230,7 @@ void Collector::set_alarm(Context& context) {
   const Instant next = sent_notes_.copies.empty() ? due_ : std::min(due_, notes_due_);
   if (alarm_ && *alarm_ <= next) return;
   alarm_ = next;
-  context.after(std::max(next - context.now(), Duration{}), msg::Tick{});
+  context.after(std::max(next - context.now(), Duration{}), tick_for(next));
 }
 
 }  // namespace mesh

@@ -61,7 +61,7 @@ class Collector final : public Actor {
 
   void on_view(const msg::FleetView& view, Context& context);
   void on_fates(const msg::BlobFates& fates);
-  void on_tick(Context& context);
+  void on_tick(const msg::Tick& tick, Context& context);
   void on_answer(const Payload& answer, Context& context);
   void on(const msg::HeldBlobs& held, Context& context);
   void on(msg::BlobListing listing, Context& context);

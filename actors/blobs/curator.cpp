@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "blobs/alarm_tick.hpp"
 #include "fleet/view.hpp"
 #include "schema/consensus.hpp"
 
@@ -72,9 +73,9 @@ void Curator::take_standing(FleetStanding standing, Instant now) {
   pause_ = settings_.first_pause;
 }
 
-void Curator::on(const msg::Tick& /*tick*/, Context& context) {
+void Curator::on(const msg::Tick& tick, Context& context) {
   const Instant now = context.now();
-  if (has_come(alarm_, now)) alarm_.reset();
+  if (alarm_ && tick == tick_for(*alarm_)) alarm_.reset();
   take_standing(standing_, now);
   if (has_come(beat_at_, now)) beat(context);
   if (has_come(note_at_, now)) {
@@ -255,7 +256,7 @@ void Curator::set_alarm(Context& context) {
   }
   if (!next || (alarm_ && *alarm_ <= *next)) return;
   alarm_ = next;
-  context.after(*next - now, msg::Tick{});
+  context.after(*next - now, tick_for(*next));
 }
 
 }  // namespace mesh

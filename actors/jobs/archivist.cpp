@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "blobs/alarm_tick.hpp"
 #include "schema/consensus.hpp"
 
 namespace mesh {
@@ -64,9 +65,9 @@ void Archivist::age(const msg::JobChore& chore, const Context& context) {
   by_time_.emplace(due, chore.job);
 }
 
-void Archivist::on(const msg::Tick& /*tick*/, Context& context) {
+void Archivist::on(const msg::Tick& tick, Context& context) {
   const Instant now = context.now();
-  if (alarm_ && *alarm_ <= now) alarm_.reset();
+  if (alarm_ && tick == tick_for(*alarm_)) alarm_.reset();
   if (expire_from_ <= now) expire(context);
   if (beat_at_ > now) return;
   beat_at_ = now + settings_.beat;
@@ -96,7 +97,7 @@ void Archivist::set_alarm(Context& context) {
   if (!images_.empty()) next = std::min(next, beat_at_);
   if (alarm_ && *alarm_ <= next) return;
   alarm_ = next;
-  context.after(next - context.now(), msg::Tick{});
+  context.after(next - context.now(), tick_for(next));
 }
 
 }  // namespace mesh

@@ -161,6 +161,23 @@ TEST_CASE("no grace runs out while there is no leader, or just after") {
   CHECK(member.has(hash));
 }
 
+TEST_CASE("a timer that fires early is set again") {
+  Collector collector;
+  const Address self = remote(ada, Role::collector);
+  const auto timers_after = [&](const Payload& mail, Duration time) {
+    Context context(self, Instant{time}, 0, {self});
+    collector.receive({self, self, 0, mail}, context);
+    std::vector<Payload> timers;
+    for (const Effect& made : context.effects()) {
+      if (const auto* timer = std::get_if<effect::Timer>(&made)) timers.push_back(timer->payload);
+    }
+    return timers;
+  };
+  timers_after(msg::Start{}, 0s);
+  const Payload tick = timers_after(msg::FleetView{.leader = leader}, 0s).at(0);
+  CHECK(timers_after(tick, CollectorSettings{}.first_pause - 1ms).size() == 1);
+}
+
 TEST_CASE("a disk of more than one page is collected whole") {
   Keeper member;
   for (std::size_t i = 0; i <= 2 * BlobDiskSettings{}.page_blobs; ++i) {
