@@ -99,6 +99,10 @@ void ItemRuns::on_crash(const Host& host) {
   }
 }
 
+void ItemRuns::note_lost_payload(JobId job, std::uint64_t position) {
+  for (Past& past : jobs_[job].items[position]) past.payload_lost = past.ending.has_value();
+}
+
 bool ItemRuns::written_off_since(MemberId member, const Lending& lent) const {
   if (crashed_.contains(member) && crashed_.at(member) >= lent.at) return true;
   const auto terms = written_off_.find(member);
@@ -108,7 +112,7 @@ bool ItemRuns::written_off_since(MemberId member, const Lending& lent) const {
 }
 
 bool ItemRuns::excuses(const JobRuns& job, const Past& past, const Past& again) const {
-  if (past.ending == Ending::lost) return true;
+  if (past.ending == Ending::lost || past.payload_lost) return true;
   // An item that succeeded has failed too, if there was no room for its output.
   const bool could_fail =
       past.ending == Ending::failed || (past.ending && short_of_room_.contains(past.run.member));

@@ -31,6 +31,8 @@ class ItemRuns final : public Observer {
   // What clients ask for that makes items run again.
   void note_retry(JobId job) { jobs_[job].retried = true; }
   void note_eviction(MemberId member) { evicted_.insert(member); }
+  /// Every copy of the payload that its runs so far have returned is gone.
+  void note_lost_payload(JobId job, std::uint64_t position);
 
   /// Whether such a run has ended that way.
   bool happened(const ItemRun& run, Ending ending) const;
@@ -42,6 +44,7 @@ class ItemRuns final : public Observer {
     ItemRun run;
     Lending lent;
     std::optional<Ending> ending;
+    bool payload_lost = false;
   };
 
   struct Granted {

@@ -5,6 +5,7 @@
 
 #include "fleet/register.hpp"
 #include "jobs/dispatcher.hpp"
+#include "schema/blob_copy.hpp"
 #include "schema/orders.hpp"
 
 namespace mesh::sim {
@@ -58,6 +59,11 @@ void Faults::on_step(const Step& step) {
       if (loan == loans.end() || loan->second.thief == MemberId::none || !random.one_in(3)) return;
       const std::array parties{step.host.id(), loan->second.holder, loan->second.thief};
       strike_soon(parties.at(random.below(parties.size())));
+    });
+  } else if (step.self.role == Role::transfer) {
+    step.each_sent<msg::BlobWrite>([&](const Address&, const msg::BlobWrite& write) {
+      if (write.last || !random.one_in(3)) return;
+      strike_soon(random.one_in(2) ? step.host.id() : step.mail.from.member);
     });
   } else {
     watch_services(step);

@@ -2,6 +2,7 @@
 #include "scenarios/scenario.hpp"
 
 #include "checkers/grants.hpp"
+#include "scenarios/blobs_workload.hpp"
 #include "scenarios/scripts.hpp"
 #include "trace/recorder.hpp"
 
@@ -10,6 +11,8 @@ namespace {
 
 /// Longer than the longest job takes on one slot, with every hold-off waited out.
 constexpr Duration time_to_recover = 30min;
+/// Longer than faults keep a client from its submit, and short enough for collectors to act.
+constexpr Duration upload_grace = 2min;
 
 std::vector<Harm> all_harms() {
   std::vector<Harm> harms;
@@ -56,6 +59,7 @@ class Run {
     for (const auto& recorder : recorders_) recorder->stop();
     ProbeCounts probes = probes_.counts();
     service_checkers_.probes.count(probes);
+    payloads_.count(probes);
     return {world_.failure(), world_.hash(), world_.timeline().steps(),
             world_.now().time_since_epoch(), probes};
   }
@@ -88,6 +92,11 @@ class Run {
     const std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
     const std::uint32_t members = options_.members.value_or(picked);
     world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
+    const Work sort = options_.scenario->work;
+    has_payloads_ = sort == Work::blobs || (sort == Work::by_seed && !scripted &&
+                                            !options_.scenario->undisturbed && random.one_in(6));
+    world_.blob_limits.grace = upload_grace;
+    if (has_payloads_) blobs_.furnish();
     world_.add_member(2);
     for (std::uint32_t i = 1; i < members; ++i) {
       world_.add_member(scripted ? 2 : static_cast<std::uint32_t>(random.below(5)));
@@ -110,9 +119,10 @@ class Run {
 
   void work() {
     Random& random = world_.random();
-    const bool has_services = options_.scenario->work == Work::services || random.one_in(2);
-    // Long enough for permits to run out, and for a cool-down to pass.
-    const bool is_long = has_services && random.one_in(4);
+    const bool has_services =
+        !has_payloads_ && (options_.scenario->work == Work::services || random.one_in(2));
+    // Long enough for permits and graces to run out, and for a cool-down to pass.
+    const bool is_long = (has_services || has_payloads_) && random.one_in(4);
     const Duration span = random.between(5s, 25s) * (is_long ? 4 : 1);
     std::vector<Harm> mix;
     const std::uint64_t one_in = 1 + random.below(3);
@@ -121,13 +131,18 @@ class Run {
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
     if (has_services) services_.start(span);
-    if (!has_services || random.one_in(2)) workload_.start(span);
+    if (has_payloads_) {
+      blobs_.start(span);
+    } else if (!has_services || random.one_in(2)) {
+      workload_.start(span);
+    }
     faults_.start(std::move(mix), random.between(200ms, 2s) * (is_long ? 4 : 1), is_long);
     world_.run_until([] { return false; }, span + 1ms);
   }
 
   void recover() {
     faults_.heal();
+    blobs_.conclude();
     workload_.conclude();
     services_.conclude();
     await([&] { return workload_.concluded(); }, time_to_recover,
@@ -148,9 +163,12 @@ class Run {
   ItemRuns runs_{world_};
   Grants grants_{world_};
   ServiceCheckers service_checkers_{world_};
+  Payloads payloads_{world_, runs_};
+  BlobsWorkload blobs_{world_, consensus_, payloads_};
   JobsWorkload workload_{world_, runs_};
   ServicesWorkload services_{world_, service_checkers_, workload_};
   Faults faults_{world_, consensus_};
+  bool has_payloads_ = false;
 };
 
 }  // namespace
@@ -176,6 +194,8 @@ const std::vector<Scenario>& scenarios() {
        {Harm::join, Harm::leave, Harm::power_cut, Harm::partition, Harm::slow_disk}},
       {"services", "any mix of all faults, always with services", all_harms(), false,
        Work::services},
+      {"blobs", "any mix of all faults, with payloads, quotas and disks that lose files",
+       all_harms(), false, Work::blobs},
       {"planned",
        "services under clean stops, owners and strain, none of which may lose any state",
        {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},

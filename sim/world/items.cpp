@@ -8,14 +8,15 @@
 namespace mesh::sim {
 
 std::string Items::to_setup() const {
-  return fmt::format("{} {} {} {} {} {}", seed, length_us, long_one_in, failing_one_in,
-                     hanging_one_in, large_output_one_in);
+  return fmt::format("{} {} {} {} {} {} {}", seed, length_us, long_one_in, failing_one_in,
+                     hanging_one_in, large_output_one_in, payload_bytes);
 }
 
 Items Items::from_setup(const std::string& setup) {
   Items items;
   std::istringstream(setup) >> items.seed >> items.length_us >> items.long_one_in >>
-      items.failing_one_in >> items.hanging_one_in >> items.large_output_one_in;
+      items.failing_one_in >> items.hanging_one_in >> items.large_output_one_in >>
+      items.payload_bytes;
   return items;
 }
 
@@ -43,6 +44,12 @@ std::int64_t Items::value(std::uint64_t position) const {
 std::string Items::large_output(std::uint64_t position) const {
   if (!is_one_in(large_output_one_in, position, 8)) return {};
   return fmt::format("the output of item {} with the seed {}", position, seed);
+}
+
+std::string Items::payload(std::uint64_t position) const {
+  std::string text = fmt::format("the payload of item {} with the seed {}", position, seed);
+  text.resize(payload_bytes, static_cast<char>('a' + position % 26));
+  return text;
 }
 
 }  // namespace mesh::sim

@@ -18,6 +18,8 @@ struct Items {
   /// It never ends by itself, so its job needs an item timeout.
   std::uint64_t hanging_one_in = 0;
   std::uint64_t large_output_one_in = 0;
+  /// Of each item; 0 for none.
+  std::uint64_t payload_bytes = 0;
 
   std::string to_setup() const;
   static Items from_setup(const std::string& setup);
@@ -30,6 +32,7 @@ struct Items {
   std::int64_t value(std::uint64_t position) const;
   /// Empty for most.
   std::string large_output(std::uint64_t position) const;
+  std::string payload(std::uint64_t position) const;
 
  private:
   std::uint64_t hash(std::uint64_t position, std::uint64_t purpose) const;

@@ -137,6 +137,11 @@ void Worker::add_result(const ItemRun& run, bool failed) {
   if (kept && one.sparse) one.positions = {run.position};
   if (failed) {
     one.notes = {{.position = run.position, .failed = true, .why = "it was meant to"}};
+  } else if (items_.payload_bytes > 0) {
+    const msg::Output payload{
+        .stream = msg::Stream::payload, .size = items_.payload_bytes, .offset = pack_.size()};
+    one.notes = {{.position = run.position, .outputs = {payload}}};
+    pack_ += items_.payload(run.position);
   } else if (const std::string output = items_.large_output(run.position);
              kept && !output.empty()) {
     const std::string path = world_.spool(host_, output);
@@ -147,9 +152,25 @@ void Worker::add_result(const ItemRun& run, bool failed) {
   }
 }
 
+/// Now and then the items of one pack are told in two messages.
+void Worker::close_pack(Context& context) {
+  const std::string path = world_.spool(host_, std::exchange(pack_, {}));
+  for (msg::Run& run : results_.runs) {
+    for (msg::Note& note : run.notes) {
+      for (msg::Output& output : note.outputs) output.path = path;
+    }
+  }
+  msg::Run& run = results_.runs.front();
+  if (length(run.range) < 2 || world_.random().one_in(2)) return;
+  const Range head = only(run.range.first());
+  context.send(executor_, msg::WorkerResults{.batch = results_.batch, .runs = {slice(run, head)}});
+  run = slice(run, {head.end(), run.range.end()});
+}
+
 void Worker::flush(bool ended, Context& context) {
   if (!ended && results_.runs.empty()) return;
   results_.batch = batches_.front().batch;
+  if (!pack_.empty()) close_pack(context);
   results_.ended = ended;
   context.send(executor_, std::exchange(results_, {}));
   if (ended) batches_.pop_front();

@@ -31,6 +31,7 @@ class Worker final : public Actor {
   void end_item(Context& context);
   void add_result(const ItemRun& run, bool failed);
   void flush(bool ended, Context& context);
+  void close_pack(Context& context);
   void wake(Alarm alarm, Duration delay, Context& context) const;
 
   World& world_;
@@ -48,6 +49,8 @@ class Worker final : public Actor {
   /// Tells the running item's alarm from those of items that were stopped.
   std::uint64_t serial_ = 0;
   msg::WorkerResults results_;
+  /// The payloads of `results_`, one after another.
+  std::string pack_;
   bool flush_set_ = false;
 };
 
