@@ -41,6 +41,9 @@ Rows move_gaps(int repeats);
 Rows view_rate(int repeats);
 Rows call_rate(int repeats);
 
+// blobs.cpp
+Rows blob_rate(int repeats);
+
 // idle.cpp
 Rows idle_members(int repeats);
 

@@ -34,6 +34,7 @@ constexpr std::array benchmarks{
     Benchmark{"gap", "a caller's longest wait while a service moves, beside no move", move_gaps},
     Benchmark{"view", "moving a view of 256 MiB, beside a plain TLS stream", view_rate},
     Benchmark{"calls", "calls in sequence across members, beside TLS round trips", call_rate},
+    Benchmark{"blob", "2 GiB from member to member, beside a plain TLS copy", blob_rate},
 };
 
 int measure(const std::vector<std::string>& chosen, int repeats) {

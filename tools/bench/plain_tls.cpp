@@ -10,6 +10,8 @@
 #include <future>
 #include <stdexcept>
 
+#include "base/files.hpp"
+#include "base/sha256.hpp"
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 #include "trial.hpp"
@@ -19,6 +21,7 @@ namespace {
 
 constexpr std::size_t block_bytes = std::size_t{256} << 10U;
 constexpr std::size_t call_bytes = 8;
+constexpr std::size_t writeback_bytes = std::size_t{4} << 20U;
 
 void require(bool holds, const char* what) {
   if (!holds) throw std::runtime_error(std::string{"the plain TLS stream cannot "} + what);
@@ -39,6 +42,29 @@ class TlsEnd {
 
   void send(std::uint64_t bytes) { carry(::SSL_write_ex, bytes); }
   void receive(std::uint64_t bytes) { carry(::SSL_read_ex, bytes); }
+
+  void send_file(int file, std::uint64_t bytes) {
+    for (; bytes > 0; bytes -= block_bytes) {
+      require(::read(file, block_.data(), block_bytes) == std::ssize(block_), "read its file");
+      send(block_bytes);
+    }
+  }
+
+  /// Returns the hash.
+  std::string receive_file(int file, std::uint64_t bytes) {
+    Sha256 digest;
+    for (; bytes > 0; bytes -= block_bytes) {
+      for (std::size_t filled = 0, got = 0; filled < block_bytes; filled += got) {
+        require(::SSL_read_ex(ssl_.get(), &block_[filled], block_bytes - filled, &got) == 1,
+                "go on");
+      }
+      digest.add(block_);
+      require(static_cast<bool>(write_all(file, block_)), "write its file");
+      if (bytes % writeback_bytes == 0) ::sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    require(::fsync(file) == 0, "sync its file");
+    return digest.finish();
+  }
 
  private:
   template <class Step>
@@ -82,6 +108,22 @@ double tls_stream_seconds(std::uint64_t bytes) {
       },
       [&](TlsEnd& end) {
         end.receive(bytes);
+        end.send(1);
+      });
+}
+
+double tls_file_seconds(const std::string& from, std::uint64_t bytes, const std::string& to,
+                        const std::string& hash) {
+  const auto source = open_file(from, O_RDONLY);
+  const auto target = open_file(to, O_WRONLY | O_CREAT | O_TRUNC);
+  require(source && target && bytes % block_bytes == 0, "open its files");
+  return between_threads(
+      [&](TlsEnd& end) {
+        end.send_file(source->get(), bytes);
+        end.receive(1);
+      },
+      [&](TlsEnd& end) {
+        require(end.receive_file(target->get(), bytes) == hash, "keep the bytes");
         end.send(1);
       });
 }
