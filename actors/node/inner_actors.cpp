@@ -12,6 +12,7 @@
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
 #include "fleet/survey.hpp"
+#include "images/assembler.hpp"
 #include "jobs/archivist.hpp"
 #include "jobs/dispatcher.hpp"
 #include "jobs/executor.hpp"
@@ -78,6 +79,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Executor>();
     case Role::reader:
       return std::make_unique<Reader>();
+    case Role::assembler:
+      return std::make_unique<Assembler>();
     case Role::desk:
       return std::make_unique<Desk>();
     case Role::leadership:

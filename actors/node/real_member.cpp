@@ -15,6 +15,7 @@
 #include "files/parcel_disk.hpp"
 #include "fleet/monitor.hpp"
 #include "gpu/gauge.hpp"
+#include "images/easel.hpp"
 #include "net/link.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
@@ -70,6 +71,8 @@ struct Outside {
         return std::make_unique<Store>(folder.database());
       case Role::blob_disk:
         return std::make_unique<BlobDisk>(folder);
+      case Role::easel:
+        return std::make_unique<Easel>(folder);
       case Role::monitor:
         return std::make_unique<Monitor>(folder, when_busy, "", gauge_of(cards));
       case Role::worker:

@@ -8,15 +8,6 @@
 namespace mesh::sim {
 namespace {
 
-Bytes stored_form(const Canvas& canvas) {
-  Bytes sum;
-  static_cast<void>(canvas.save([&](ByteView bytes) {
-    sum.insert(sum.end(), bytes.begin(), bytes.end());
-    return Result<>{};
-  }));
-  return sum;
-}
-
 class MemoryFiles final : public EaselFiles {
  public:
   MemoryFiles(std::shared_ptr<MemoryBlobs> disk, std::map<std::string, Bytes>& pictures)
@@ -51,6 +42,15 @@ class MemoryFiles final : public EaselFiles {
 };
 
 }  // namespace
+
+Bytes stored_form(const Canvas& canvas) {
+  Bytes sum;
+  static_cast<void>(canvas.save([&](ByteView bytes) {
+    sum.insert(sum.end(), bytes.begin(), bytes.end());
+    return Result<>{};
+  }));
+  return sum;
+}
 
 std::unique_ptr<Actor> make_easel(std::shared_ptr<MemoryBlobs> disk,
                                   std::map<std::string, Bytes>& pictures) {

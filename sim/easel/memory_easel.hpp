@@ -6,8 +6,11 @@
 #include <string>
 
 #include "blob_disk/memory_blobs.hpp"
+#include "images/canvas.hpp"
 
 namespace mesh::sim {
+
+Bytes stored_form(const Canvas& canvas);
 
 /// The class for Role::easel. In place of a PNG file, it puts the stored form of the sum in
 /// `pictures`, which must outlive it.

@@ -5,6 +5,7 @@
 
 #include "base/saved_state.hpp"
 #include "catalog/catalog.hpp"
+#include "easel/memory_easel.hpp"
 #include "fleet/register.hpp"
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
@@ -125,6 +126,8 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
       return make_blob_disk(host.blobs);
     case Role::parcel_disk:
       return make_parcel_disk();
+    case Role::easel:
+      return make_easel(host.blobs, pictures);
     case Role::worker:
       return std::make_unique<Worker>(*this, host);
     case Role::runner:

@@ -37,6 +37,8 @@ class World {
   /// While it is set, programs' steps send on their outputs.
   bool services_produce = true;
   std::map<ChannelId, std::uint64_t> messages_sent;
+  /// By path: the sum that each image file was last painted from.
+  std::map<std::string, Bytes> pictures;
 
   Timeline& timeline() { return timeline_; }
   Network& network() { return network_; }

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "commands/homecoming.hpp"
+#include "commands/picture.hpp"
 #include "input/array.hpp"
 #include "show/text.hpp"
 
@@ -76,19 +77,40 @@ Result<Exit> fetch_files(const Invocation& call, const Job& job) {
   return files.tally().unread_items > 0 ? Exit::failed : Exit::success;
 }
 
+Result<Exit> fetch_image(const Invocation& call, const Job& job) {
+  const auto out = chosen_out(call, job);
+  if (!out) return out.error();
+  const OutPattern pattern(job.spec, *out);
+  if (call.arguments.has("item") || pattern.varies()) {
+    return bad_input("the items of job {} make one picture; leave out --item and placeholders",
+                     raw(job.id));
+  }
+  const auto folder = OutFolder::open(pattern.folder_for({}));
+  if (!folder) return bad_input("{}; choose another folder with --out", folder.error().message);
+  const auto picture = fetch_picture(call.client, job, folder->path());
+  if (!picture) return picture.error();
+  const bool whole = picture->trouble.empty();
+  call.confirm(
+      "wrote " + picture->path + (has_ended(job.view.state) ? "" : "; the job has not ended"),
+      {{"path", picture->path}, {"trouble", whole ? Value{} : Value{picture->trouble}}});
+  if (whole) return Exit::success;
+  call.console.note(picture->trouble);
+  return Exit::failed;
+}
+
 Result<Exit> fetch(const Invocation& call) {
   const auto id = parse_job_id(call.arguments.operands.front());
   if (!id) return id.error();
   const auto job = open_job(call.client, *id);
   if (!job) return job.error();
-  return fetch_files(call, *job);
+  return job->spec.image.empty() ? fetch_files(call, *job) : fetch_image(call, *job);
 }
 
 }  // namespace
 
 Command fetch_command() {
   return {{.name = "fetch",
-           .summary = "Bring a job's files here",
+           .summary = "Bring a job's files, or its picture, here",
            .operands = Operands::one,
            .operand_name = "ID",
            .options = {{"item", "SPEC", "Only these items, such as 7 or 1-10,20"},

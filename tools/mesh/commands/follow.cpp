@@ -9,6 +9,7 @@
 #include "client/fleet.hpp"
 #include "commands/homecoming.hpp"
 #include "commands/outputs.hpp"
+#include "commands/picture.hpp"
 #include "commands/variant_notes.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
@@ -306,7 +307,8 @@ class Follower {
   std::set<std::string> told_waits_;
 };
 
-Result<Exit> cancel_on_interrupt(const Invocation& call, JobId job) {
+Result<Exit> cancel_on_interrupt(const Invocation& call, const Job& running) {
+  const JobId job = running.id;
   const auto changed =
       call.client.ask<msg::JobChanged>(msg::CancelJob{.job = job, .reason = "interrupted"});
   const auto command = [&](std::string_view verb) {
@@ -316,6 +318,11 @@ Result<Exit> cancel_on_interrupt(const Invocation& call, JobId job) {
       changed ? fmt::format("cancelled job {}; `{}` resumes it", raw(job), command("retry"))
               : fmt::format("could not cancel job {}: {}; try `{}`", raw(job),
                             changed.error().message, command("cancel")));
+  if (changed && !running.spec.image.empty()) {
+    if (const auto shown = await_picture(call, running); !shown) {
+      call.console.note(shown.error().message);
+    }
+  }
   return Exit::interrupted;
 }
 
@@ -327,9 +334,13 @@ Result<Exit> follow_job(const Invocation& call, const Job& job) {
   auto outcome = follower.run();
   call.client.set_interruptible(false);
   call.console.set_progress({});
+  if (outcome && !job.spec.image.empty()) {
+    auto shown = await_picture(call, job);
+    if (!shown || *shown != Exit::success) return shown;
+  }
   if (outcome) return outcome;
   if (call.console.write_error() != EPIPE) follower.tell_repeats();
-  if (interrupted()) return cancel_on_interrupt(call, job.id);
+  if (interrupted()) return cancel_on_interrupt(call, job);
   if (call.console.write_error() == EPIPE) return Exit::failed;
   if (outcome.error().fault == Fault::bad_input) return failure("{}", outcome.error().message);
   std::string next_step = fmt::format("`{}` follows it again",

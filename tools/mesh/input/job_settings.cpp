@@ -12,6 +12,7 @@
 #include "base/units.hpp"
 #include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
+#include "input/tone.hpp"
 #include "policy/select.hpp"
 
 namespace mesh::cli {
@@ -153,6 +154,9 @@ std::vector<Option> job_options() {
       {"op", "N", "A number for the program"},
       {"setup", "TEXT", "Text for the program's setup"},
       {"mode", "MODE", "Which results to keep: collect (default), nonzero or count"},
+      image_option,
+      exposure_option,
+      curve_option,
       {"attempts", "N", "Tries for an item that fails (default 1)"},
       {"crash-limit", "N", "Times an item may be running on a member that is lost (default 5)"},
       {"item-timeout", "D", "Stop and fail an item after this long, such as 90s"},
@@ -210,6 +214,7 @@ Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec) {
   read.parsed("signal", spec.signal, parse_signal);
   read.parsed("mode", spec.keep, parse_mode);
   if (!read.outcome()) return read.outcome();
+  if (auto image = read_image(arguments, spec); !image) return image;
   if (auto places = read_places(arguments, spec); !places) return places;
   return read_environment(arguments, spec);
 }

@@ -65,6 +65,9 @@ Result<> read_image(const Arguments& arguments, msg::JobSpec& spec) {
   if (!arguments.has("program")) {
     return bad_input("--image is for a program whose payloads are tiles; add --program");
   }
+  if (arguments.has("out")) {
+    return bad_input("--image takes the items' payloads, so --out would get none; keep one");
+  }
   auto path = picture_path(arguments.text("image"));
   if (!path) return in_option("image", path.error());
   spec.image = std::move(*path);
