@@ -161,7 +161,9 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           // Only commands are measured.
           {"cpu_s", view.peak_rss_bytes == 0 ? Value{} : Value{seconds(view.cpu_us, 1e6)}},
           {"peak_rss_bytes", view.peak_rss_bytes == 0 ? Value{} : Value{view.peak_rss_bytes}},
-          {"shares", shares_of(view, fleet)}};
+          {"shares", shares_of(view, fleet)},
+          {"picture_due", view.picture_due, view.picture_due ? "yes" : ""},
+          {"picture_trouble", view.picture_trouble}};
 }
 
 std::vector<Command> job_view_commands() {
