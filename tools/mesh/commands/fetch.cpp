@@ -85,8 +85,10 @@ Result<Exit> fetch_image(const Invocation& call, const Job& job) {
     return bad_input("the items of job {} make one picture; leave out --item and placeholders",
                      raw(job.id));
   }
-  const auto folder = OutFolder::open(pattern.folder_for({}));
-  if (!folder) return bad_input("{}; choose another folder with --out", folder.error().message);
+  UnsyncedFiles unsynced;
+  const auto folder = OutFolder::open(pattern.folder_for({}), unsynced);
+  const Result<> usable = folder ? unsynced.sync() : folder.error();
+  if (!usable) return bad_input("{}; choose another folder with --out", usable.error().message);
   const auto picture = fetch_picture(call.client, job, folder->path());
   if (!picture) return picture.error();
   const bool whole = picture->trouble.empty();
