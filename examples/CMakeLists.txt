@@ -7,7 +7,8 @@ foreach(name collatz counter noop primes relay scramble spin)
 endforeach()
 
 mesh_add_gpu_program(collatz collatz.cu)
-add_dependencies(examples collatz_fatbin)
+mesh_add_gpu_program(faulty faulty.cu)
+add_dependencies(examples collatz_fatbin faulty_fatbin)
 
 # Neither compiler may fuse a multiplication with an addition, or their pixels would differ.
 mesh_add_program(render render/render.cpp)

@@ -9,6 +9,7 @@
 #include "api/gateway.hpp"
 #include "base/log.hpp"
 #include "blobs/blob_disk.hpp"
+#include "exec/gpu_worker.hpp"
 #include "exec/runner.hpp"
 #include "exec/service_disk.hpp"
 #include "exec/worker.hpp"
@@ -77,6 +78,8 @@ struct Outside {
         return std::make_unique<Monitor>(folder, when_busy, "", gauge_of(cards));
       case Role::worker:
         return std::make_unique<Worker>(worker);
+      case Role::gpu_worker:
+        return std::make_unique<GpuWorker>(worker, GpuSettings{.cache = folder.root + "/kernels"});
       case Role::runner:
         return std::make_unique<Runner>(worker);
       case Role::service_disk:

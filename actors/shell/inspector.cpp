@@ -36,8 +36,8 @@ Result<Address> actor_named(const std::vector<Census>& all, const std::string& n
 
 /// None unless the name is that of a role whose actors come and go.
 Role passing_role(const std::string& name) {
-  for (const Role role : {Role::member, Role::transfer, Role::worker, Role::lease, Role::service,
-                          Role::runner, Role::view_transfer, Role::migration}) {
+  for (const Role role : {Role::member, Role::transfer, Role::worker, Role::gpu_worker, Role::lease,
+                          Role::service, Role::runner, Role::view_transfer, Role::migration}) {
     if (wire::EnumNameRole(role) == name) return role;
   }
   return Role::none;

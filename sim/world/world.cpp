@@ -129,6 +129,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
     case Role::easel:
       return make_easel(host.blobs, pictures);
     case Role::worker:
+    case Role::gpu_worker:
       return std::make_unique<Worker>(*this, host);
     case Role::runner:
       return std::make_unique<Runner>(*this, host);

@@ -6,7 +6,7 @@ add_library(fake_settings STATIC settings.cpp)
 set_target_properties(fake_settings PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(fake_settings PUBLIC MESH_GPU_DOUBLE="${double}" MESH_TWINS="${twins}")
 
-add_library(fake_cuda SHARED cuda.cpp device.cpp images.cpp)
+add_library(fake_cuda SHARED cuda.cpp device.cpp images.cpp streams.cpp)
 add_library(fake_nvml SHARED nvml.cpp)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml)

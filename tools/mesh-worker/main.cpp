@@ -16,6 +16,7 @@
 #include "exec/runnable.hpp"
 #include "exec/worker_process.hpp"
 #include "gpu/scout.hpp"
+#include "gpu_program.hpp"
 #include "program.hpp"
 #include "scratch_folder.hpp"
 #include "service/serve.hpp"
@@ -64,6 +65,7 @@ void limit_descriptors(std::uint64_t soft) {
   if (const auto runnable = check_runnable(job.spec); !runnable) {
     job.channel.refuse(msg::Refusal::missing, runnable.error().message);
   }
+  if (is_for_gpu(job) && !job.start.check_only) run_gpu_program(job);
   const auto files =
       has_scratch_folder(job.spec) ? std::optional{prepare_files(job)} : std::nullopt;
   if (job.start.check_only) {

@@ -28,8 +28,8 @@ void atomicAdd(unsigned long long* sum, unsigned long long value) {
   *sum += value;
 }
 
-[[maybe_unused]] unsigned long long atomicCAS(unsigned long long* at, unsigned long long expected,
-                                              unsigned long long value) {
+unsigned long long atomicCAS(unsigned long long* at, unsigned long long expected,
+                             unsigned long long value) {
   return *at == expected ? std::exchange(*at, value) : *at;
 }
 }  // namespace
@@ -64,13 +64,15 @@ struct Returned {
 Returned launch(void (*kernel)(mesh_gpu_batch), const mesh_gpu_job& job, Items items) {
   Returned returned{Values(items.count),
                     std::vector<unsigned char>(items.count * job.payload_bytes)};
+  std::vector<unsigned char> failed(items.count);
+  mesh_gpu_reasons reasons{};
   blockDim.x = 96;
   for (auto thread = static_cast<unsigned>(items.count * job.threads_per_item + 50);
        thread-- > 0;) {
     blockIdx.x = thread / blockDim.x;
     threadIdx.x = thread % blockDim.x;
     kernel({items.first, items.step, items.count, job.threads_per_item, job.payload_bytes,
-            job.state, returned.values.data(), returned.payloads.data()});
+            job.state, returned.values.data(), returned.payloads.data(), failed.data(), &reasons});
   }
   return returned;
 }

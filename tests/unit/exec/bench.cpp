@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "exec/gpu_worker.hpp"
 #include "exec/numbering.hpp"
 #include "exec/worker.hpp"
 
@@ -88,8 +89,12 @@ WorkerBench::WorkerBench()
            .env = {"PATH=/usr/bin:/bin"}},
       runtime_(Runtime::threaded(1)) {
   site_ = runtime_->add_site(member, [this](const Address& address) -> std::unique_ptr<Actor> {
-    if (address.role == Role::worker) return std::make_unique<Worker>(settings);
-    return std::make_unique<Parent>(*this);
+    if (address.role != Role::worker) return std::make_unique<Parent>(*this);
+    if (start.variant < spec.programs.size() &&
+        spec.programs[start.variant].form != msg::Form::native) {
+      return std::make_unique<GpuWorker>(settings, GpuSettings{});
+    }
+    return std::make_unique<Worker>(settings);
   });
   site_->start(parent, msg::Start{});
 }

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "exec/placeholders.hpp"
 #include "exec/runnable.hpp"
+#include "gpu/program.hpp"
 #include "input/array.hpp"
 #include "input/item_file.hpp"
 #include "input/shell_warning.hpp"
@@ -18,8 +19,37 @@
 namespace mesh::cli {
 namespace {
 
+/// A file with no name, on disk if there is a temporary folder and otherwise in memory.
+Result<Descriptor> scratch_file() {
+  const char* folder = std::getenv("TMPDIR");
+  auto on_disk = open_file(folder != nullptr ? folder : "/tmp", O_TMPFILE | O_RDWR);
+  if (on_disk) return on_disk;
+  Descriptor in_memory(::memfd_create("mesh", MFD_CLOEXEC));
+  if (!in_memory) return system_failure("cannot make a temporary file");
+  return in_memory;
+}
+
+Result<> read_gpu_program(const Arguments& arguments, const std::string& path, JobDraft& draft) {
+  if (arguments.has("each-line") || arguments.has("csv")) {
+    return bad_input("{} is a GPU program, whose items are numbers; use --array or --endless",
+                     path);
+  }
+  const auto program = gpu::gather_program(path);
+  if (!program) return program.error();
+  if (auto sound = gpu::check_program(*program); !sound) return sound;
+  auto file = scratch_file();
+  if (!file) return file.error();
+  draft.spec.programs.push_back({.name = program->name, .form = program->form});
+  draft.programs.push_back(std::move(*file));
+  return write_all(draft.programs.back().get(), as_bytes(program->bytes));
+}
+
 Result<> read_programs(const Arguments& arguments, JobDraft& draft) {
   for (const std::string& path : program_paths(arguments)) {
+    if (gpu::form_named(path) != msg::Form::native) {
+      if (auto read = read_gpu_program(arguments, path, draft); !read) return read;
+      continue;
+    }
     const auto program = inspect_program(path);
     if (!program) return program.error();
     auto file = open_file(path, O_RDONLY);
@@ -28,16 +58,6 @@ Result<> read_programs(const Arguments& arguments, JobDraft& draft) {
     draft.programs.push_back(std::move(*file));
   }
   return {};
-}
-
-/// A file with no name, on disk if there is a temporary folder and otherwise in memory.
-Result<Descriptor> scratch_file() {
-  const char* folder = std::getenv("TMPDIR");
-  auto on_disk = open_file(folder != nullptr ? folder : "/tmp", O_TMPFILE | O_RDWR);
-  if (on_disk) return on_disk;
-  Descriptor in_memory(::memfd_create("items", MFD_CLOEXEC));
-  if (!in_memory) return system_failure("cannot make a file for the item list");
-  return in_memory;
 }
 
 /// The names in braces, which are the unknown columns of a table that has none of them.
