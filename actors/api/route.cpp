@@ -65,6 +65,9 @@ Result<Routing> route_of(const Payload& request, Role sender) {
     if (sender == Role::link) return Routing{Route::command};
     return bad_input("a member joins only with a token; get one from `mesh invite`");
   }
+  if (sender == Role::assembler && is_sound<msg::FoldImage>(request)) {
+    return Routing{Route::command};
+  }
   if (is_sound<msg::MembersQuery>(request)) return Routing{Route::members};
   if (is_sound<msg::ActivityQuery>(request)) return Routing{Route::dispatcher};
   if (is_sound<msg::Peek, msg::CheckJob>(request)) return Routing{Route::executor};

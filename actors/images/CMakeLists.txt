@@ -1,4 +1,3 @@
-mesh_add_schema(easel work)
 find_path(PNG_INCLUDE_DIR png.h REQUIRED)
 # The archives come first, since each shared library costs every command start-up time.
 find_library(PNG_LIBRARY NAMES libpng.a png REQUIRED)

@@ -127,6 +127,7 @@ void Assembly::on_failure(const Error& error, Turn& turn) {
       // A fold that went unanswered may have taken effect, which the next serial will show.
       if (error.fault == Fault::unavailable) break;
       if (step_ == Step::paging) pass_.setback = error.message;
+      if (step_ == Step::folding) log::info("a checkpoint is dropped: {}", error.message);
       close(turn.context);
   }
   pass_.complete = false;
