@@ -112,6 +112,18 @@ TEST_CASE("a move has one ending, whichever is committed first") {
   CHECK(leader.service("s").moves == 0);
 }
 
+TEST_CASE("a service names its program until it is purged") {
+  Leader leader;
+  msg::ServiceSpec spec = program("s");
+  const std::string hash(64, 'a');
+  spec.work.front().programs.front().hash = hash;
+  leader.commit(msg::DeployServices{.services = {spec}});
+  leader.commit(msg::UndeployService{.name = "s"});
+  CHECK(leader.blobs.find(hash) != nullptr);
+  leader.commit(msg::UndeployService{.name = "s", .purge = true});
+  CHECK(leader.blobs.entries().empty());
+}
+
 TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {
   Leader leader;
   leader.commit(chain());

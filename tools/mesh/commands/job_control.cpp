@@ -5,6 +5,7 @@
 #include "client/sent_files.hpp"
 #include "commands/follow.hpp"
 #include "commands/job_views.hpp"
+#include "commands/modify.hpp"
 #include "input/array.hpp"
 #include "show/text.hpp"
 
@@ -208,6 +209,7 @@ std::vector<Command> job_control_commands() {
       {over_jobs("forget", "Delete jobs that have ended, with their results", {},
                  {"mesh forget 7 8"}),
        change_each<forget>},
+      modify_command(),
   };
 }
 

@@ -22,6 +22,11 @@ Value unless_endless(const msg::JobView& view, std::uint64_t count) {
   return view.endless ? Value{} : Value{count};
 }
 
+/// Most jobs have none, and the table then leaves it out.
+Field count_if_any(const std::string& name, std::uint64_t count) {
+  return {name, count, count == 0 ? "" : std::to_string(count)};
+}
+
 Field progress_of(const msg::JobView& view) {
   if (view.endless) return {"progress", {}, "endless"};
   const double part = view.items == 0 ? 1
@@ -108,6 +113,10 @@ Record in_detail(const Job& job, const Fleet& fleet) {
   record.push_back({"mode", std::string{wire::EnumNameKeep(job.spec.keep)}});
   record.push_back({"cwd", job.spec.cwd});
   record.push_back({"key", job.spec.key});
+  const std::uint64_t kept_ms = job.spec.forget_after_ms;
+  record.push_back({"forget_after_s", kept_ms == 0 ? Value{} : Value{seconds(kept_ms, 1e3)}});
+  record.push_back(count_if_any("blobs", job.view.blobs));
+  record.push_back(count_if_any("degraded_blobs", job.view.degraded_blobs));
   record.push_back({"scores", scores_of(job.view.verdicts, fleet)});
   record.push_back({"last_results", outcomes_of(job.view.last_results, job, fleet)});
   record.push_back({"first_failures", outcomes_of(job.view.first_failures, job, fleet)});
@@ -153,6 +162,7 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"queued", unless_endless(view, view.queued)},
           {"dupes", view.dupes},
           {"retried", view.retried},
+          count_if_any("unfetched", view.unfetched),
           {"stolen", view.stolen < 0 ? Value{} : Value{view.stolen}},
           {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
           {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},

@@ -13,6 +13,7 @@
 #include "exec/runnable.hpp"
 #include "input/file_options.hpp"
 #include "input/job_draft.hpp"
+#include "input/retention.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
 
@@ -143,6 +144,7 @@ Result<JobDraft> prepare(const Invocation& call) {
   auto draft = draft_job(call.arguments);
   if (!draft) return draft;
   if (const auto read = read_file_options(call.arguments, *draft); !read) return read.error();
+  if (const auto read = read_retention(call.arguments, draft->spec); !read) return read.error();
   for (const std::string& warning : draft->warnings) call.console.warn(warning);
   if (call.arguments.has("dry-run")) return draft;
   if (const auto fit = check_against_fleet(call, draft->spec); !fit) return fit.error();

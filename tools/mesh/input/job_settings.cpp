@@ -13,6 +13,7 @@
 #include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
 #include "input/tone.hpp"
+#include "input/retention.hpp"
 #include "policy/select.hpp"
 
 namespace mesh::cli {
@@ -177,6 +178,7 @@ std::vector<Option> job_options() {
       {"cwd", "DIR", "The items' working folder (default: this one)"},
       {"env", "K=V", "Set a variable for the items; may be repeated", '\0', true},
       {"clean-env", "", "Send only a default PATH, not this environment"},
+      forget_after_option,
       {"dry-run", "", "Print what each item would run, and submit nothing"},
   };
 }
