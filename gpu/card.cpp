@@ -83,6 +83,7 @@ Checked<Module> Module::load(const std::string& image) {
                                 unsigned{options.size()}, options.data(), values.data());
   if (!loaded) {
     Trouble trouble = loaded.error();
+    std::replace(log.begin(), log.end(), '\n', ' ');
     if (log[0] != '\0') trouble.why.append(": ").append(log.data());
     return trouble;
   }

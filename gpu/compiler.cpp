@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <memory>
 
 #include "base/sha256.hpp"
@@ -92,10 +91,23 @@ std::string fetch(nvrtc::Program program, Size size_of, Get get) {
   return get(program, text.data()) == nvrtc::success ? text : std::string{};
 }
 
+/// A reason is one line, so this leaves out the quoted source and the count at the end.
+std::string in_one_line(std::string_view log) {
+  std::string reason;
+  while (!log.empty() && reason.size() < max_log_bytes) {
+    const std::string_view line = log.substr(0, log.find('\n'));
+    log.remove_prefix(std::min(log.size(), line.size() + 1));
+    if (line.empty() || line.front() == ' ' ||
+        line.find(" detected in the compilation") != std::string_view::npos)
+      continue;
+    reason.append(reason.empty() ? "" : "; ").append(line);
+  }
+  return reason.substr(0, max_log_bytes);
+}
+
 Trouble complaint(const Nvrtc& compiler, nvrtc::Status status, const Program& program,
-                  std::string log) {
-  log.resize(std::min(std::strlen(log.c_str()), max_log_bytes));
-  log.erase(log.find_last_not_of(" \n") + 1);
+                  const std::string& whole_log) {
+  const std::string log = in_one_line(whole_log.substr(0, whole_log.find('\0')));
   if (status == nvrtc::compilation_failed) {
     return {Cause::bad_program, fmt::format("{} does not compile: {}", program.name, log)};
   }

@@ -89,6 +89,7 @@ TEST_CASE("NVML's functions and records are those of nvml.h") {
   CHECK(insufficient_size == NVML_ERROR_INSUFFICIENT_SIZE);
   CHECK(offsetof(Utilization, gpu) == offsetof(nvmlUtilization_t, gpu));
   CHECK(offsetof(Memory, free) == offsetof(nvmlMemory_t, free));
+  CHECK(sizeof(Process) == sizeof(nvmlProcessInfo_v1_t));
   CHECK(offsetof(Process, pid) == offsetof(nvmlProcessInfo_v1_t, pid));
 }
 

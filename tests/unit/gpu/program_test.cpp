@@ -116,6 +116,7 @@ TEST_CASE("a compile error names the file and the line, in a header too") {
              "parts/b.h(3): error: identifier \"nonsense\""));
   const std::string path = rig.folder.write("k.cu", head + "\nTop top = 1;\n");
   CHECK(says(refusal(path), "k.cu does not compile: k.cu(4): error"));
+  CHECK(refusal(path).find('\n') == std::string::npos);
   CHECK(load_trouble(path).cause == Cause::bad_program);
   CHECK(says(
       refusal(rig.folder.write("k.cu", head + "__global__ void mesh_gpu_run(mesh_gpu_batch) {}")),
