@@ -32,6 +32,9 @@ Rows paused_members(int repeats);
 Rows spin_efficiency(int repeats);
 Rows kept_results(int repeats);
 
+// render.cpp
+Rows render_efficiency(int repeats);
+
 // latency.cpp
 Rows run_latency(int repeats);
 Rows huge_submit(int repeats);

@@ -13,7 +13,8 @@
 
 namespace mesh::test {
 
-/// Only for a program whose items take no input, return no bytes and never fail.
+/// Only for a program whose items take no input, return no bytes and never fail. Payloads are
+/// thrown away.
 class LocalProgram {
  public:
   LocalProgram(const std::string& path, const std::string& setup_text)
@@ -40,13 +41,15 @@ class LocalProgram {
   void run(std::uint64_t first, std::span<std::int64_t> values) const {
     std::uint64_t cursor = 0;
     const std::uint32_t attention = 0;
-    const mesh_range range{.size = sizeof(mesh_range),
-                           .first = first,
-                           .step = 1,
-                           .count = values.size(),
-                           .values = values.data(),
-                           .cursor = &cursor,
-                           .attention = &attention};
+    const mesh_range range{
+        .size = sizeof(mesh_range),
+        .first = first,
+        .step = 1,
+        .count = values.size(),
+        .values = values.data(),
+        .cursor = &cursor,
+        .attention = &attention,
+        .payload = [](void* /*host*/, const void* /*data*/, std::size_t /*size*/) {}};
     program_->run(state_, &range);
   }
 
