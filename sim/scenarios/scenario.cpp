@@ -3,6 +3,7 @@
 
 #include "checkers/grants.hpp"
 #include "scenarios/blobs_workload.hpp"
+#include "scenarios/images_workload.hpp"
 #include "scenarios/scripts.hpp"
 #include "trace/recorder.hpp"
 
@@ -93,10 +94,12 @@ class Run {
     const std::uint32_t members = options_.members.value_or(picked);
     world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
     const Work sort = options_.scenario->work;
-    has_payloads_ = sort == Work::blobs || (sort == Work::by_seed && !scripted &&
-                                            !options_.scenario->undisturbed && random.one_in(6));
+    has_payloads_ =
+        sort == Work::blobs || sort == Work::images ||
+        (sort == Work::by_seed && !scripted && !options_.scenario->undisturbed && random.one_in(6));
     world_.blob_limits.grace = upload_grace;
-    if (has_payloads_) blobs_.furnish();
+    if (sort == Work::images) world_.blob_limits.grace = random.between(5s, 20s);
+    if (has_payloads_ && sort != Work::images) blobs_.furnish();
     world_.add_member(2);
     for (std::uint32_t i = 1; i < members; ++i) {
       world_.add_member(scripted ? 2 : static_cast<std::uint32_t>(random.below(5)));
@@ -131,7 +134,9 @@ class Run {
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
     if (has_services) services_.start(span);
-    if (has_payloads_) {
+    if (options_.scenario->work == Work::images) {
+      images_.start(span);
+    } else if (has_payloads_) {
       blobs_.start(span);
     } else if (!has_services || random.one_in(2)) {
       workload_.start(span);
@@ -143,6 +148,7 @@ class Run {
   void recover() {
     faults_.heal();
     blobs_.conclude();
+    images_.conclude();
     workload_.conclude();
     services_.conclude();
     await([&] { return workload_.concluded(); }, time_to_recover,
@@ -165,6 +171,7 @@ class Run {
   ServiceCheckers service_checkers_{world_};
   Payloads payloads_{world_, runs_};
   BlobsWorkload blobs_{world_, consensus_, payloads_};
+  ImagesWorkload images_{world_, runs_, payloads_};
   JobsWorkload workload_{world_, runs_};
   ServicesWorkload services_{world_, service_checkers_, workload_};
   Faults faults_{world_, consensus_};
@@ -196,6 +203,8 @@ const std::vector<Scenario>& scenarios() {
        Work::services},
       {"blobs", "any mix of all faults, with payloads, quotas and disks that lose files",
        all_harms(), false, Work::blobs},
+      {"images", "any mix of all faults, with tiles that must each be in their picture once",
+       all_harms(), false, Work::images},
       {"planned",
        "services under clean stops, owners and strain, none of which may lose any state",
        {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},

@@ -3,20 +3,23 @@
 
 #include <fmt/core.h>
 
+#include <mesh/tile.h>
+
+#include <array>
 #include <sstream>
 
 namespace mesh::sim {
 
 std::string Items::to_setup() const {
-  return fmt::format("{} {} {} {} {} {} {}", seed, length_us, long_one_in, failing_one_in,
-                     hanging_one_in, large_output_one_in, payload_bytes);
+  return fmt::format("{} {} {} {} {} {} {} {:d}", seed, length_us, long_one_in, failing_one_in,
+                     hanging_one_in, large_output_one_in, payload_bytes, tiles);
 }
 
 Items Items::from_setup(const std::string& setup) {
   Items items;
   std::istringstream(setup) >> items.seed >> items.length_us >> items.long_one_in >>
       items.failing_one_in >> items.hanging_one_in >> items.large_output_one_in >>
-      items.payload_bytes;
+      items.payload_bytes >> items.tiles;
   return items;
 }
 
@@ -47,6 +50,16 @@ std::string Items::large_output(std::uint64_t position) const {
 }
 
 std::string Items::payload(std::uint64_t position) const {
+  if (tiles) {
+    const auto place = static_cast<unsigned>(position);
+    const auto light = static_cast<float>(hash(position, 9) % 1000);
+    const struct {
+      mesh_tile head;
+      std::array<float, 3> pixel;
+    } tile{{MESH_TILE_MAGIC, 16, 16, place % 16, place / 16, 1, 1, 1 + place}, {light, 1, 2}};
+    static_assert(sizeof tile == tile_bytes);
+    return {reinterpret_cast<const char*>(&tile), sizeof tile};
+  }
   std::string text = fmt::format("the payload of item {} with the seed {}", position, seed);
   text.resize(payload_bytes, static_cast<char>('a' + position % 26));
   return text;

@@ -20,6 +20,9 @@ struct Items {
   std::uint64_t large_output_one_in = 0;
   /// Of each item; 0 for none.
   std::uint64_t payload_bytes = 0;
+  /// Each payload is a tile of `tile_bytes`: one pixel, its own, of a picture of 256.
+  bool tiles = false;
+  static constexpr std::uint64_t tile_bytes = 44;
 
   std::string to_setup() const;
   static Items from_setup(const std::string& setup);
