@@ -67,8 +67,8 @@ void BlobDisk::book(const msg::BlobResume& resume, Instant deadline, Context& co
   const std::uint64_t booked = found == arrivals_.end() ? 0 : found->second.booked;
   const std::uint64_t growth = std::max(resume.size, booked) - booked;
   if (const auto room = find_room(growth, resume.kept, resume.hash, context); !room) {
-    if (!wait_for_room(resume, deadline, context)) context.reply(room.error());
-    return;
+    if (wait_for_room(resume, deadline, context)) return;
+    return context.reply(resume.kept ? unavailable("{}", room.error().message) : room.error());
   }
   Arrival& arrival = arrivals_[resume.hash];
   const std::uint64_t transfer = context.sender().key;

@@ -202,6 +202,10 @@ void Curator::on_answer(const Payload& answer, Context& context) {
   if (answer.is<msg::BlobHere>()) {
     notes_.copies.push_back({.hash = copy.blob.hash, .member = copy.target, .held = true});
     pause_ = settings_.first_pause;
+  } else if (const auto refusal = answer.as<msg::Failure>();
+             refusal && refusal->fault == msg::Fault::unavailable) {
+    // It is short of room, which does not show that nobody has the blob.
+    survey_later(context.now());
   } else {
     on_refused(copy.blob, context);
   }

@@ -127,6 +127,11 @@ void Payloads::watch_disk(const Step& step) {
   if (const auto removal = mail.as<msg::BlobRemove>()) {
     for (const std::string& hash : removal->hashes) check_removal(step.host, hash);
   }
+  if (!mail.is<msg::BlobFind>()) {
+    step.each_sent<msg::BlobHere>([&](const Address&, const msg::BlobHere& here) {
+      arrived_[{step.host.id(), here.hash}] = step.time;
+    });
+  }
   reach("a blob offered to the book", mail.is<msg::BlobOffer>());
   step.each_sent<msg::BlobFates>([&](const Address&, const msg::BlobFates& fates) {
     reach("a blob found damaged or gone", !fates.held);
@@ -173,7 +178,8 @@ void Payloads::watch_curator(const Step& step) {
     });
     for (const auto& [id, host] : hosts) {
       if (any_cut_off || host.harmed_since(lately) || !host.has_process()) continue;
-      if (!has_sound_copy(host, lost->hash)) continue;
+      // An item that has run again may return the same bytes while the search goes on.
+      if (!has_sound_copy(host, lost->hash) || arrived_[{id, lost->hash}] >= lately) continue;
       world_.fail(fmt::format("blob {} is given up while member {} has it", lost->hash, raw(id)));
     }
     given_up_.insert(lost->hash);

@@ -54,6 +54,8 @@ class Payloads final : public Observer {
   /// A fault has destroyed a copy of each.
   std::set<std::string> struck_;
   std::set<std::string> given_up_;
+  /// When each member last took each blob in.
+  std::map<std::pair<MemberId, std::string>, Instant> arrived_;
   ProbeCounts counts_;
 };
 

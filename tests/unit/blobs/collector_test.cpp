@@ -247,7 +247,7 @@ TEST_CASE("outputs and kept copies leave the last tenth of the quota to reads") 
 
   disk.give(msg::BlobResume{.hash = sha256({}), .size = 10, .kept = true},
             local(Role::transfer, 1));
-  disk.take<msg::Failure>();
+  CHECK(disk.take<msg::Failure>()->fault == Fault::unavailable);
   disk.give(msg::BlobResume{.hash = sha256({}), .size = 10}, local(Role::transfer, 2));
   disk.take<msg::BlobResumed>();
 

@@ -133,6 +133,10 @@ TEST_CASE("the last holders are waited for before a blob is lost") {
     stage.answer_all(msg::Failure{});
     CHECK(stage.proposed<msg::LoseBlob>().value().holders == std::vector{cyd, dan});
   }
+  SUBCASE("and the member that is asked has no room to find out") {
+    stage.answer_all(msg::Failure{.fault = msg::Fault::unavailable});
+    CHECK_FALSE(stage.proposed<msg::LoseBlob>());
+  }
   SUBCASE("and somebody has") {
     stage.answer_all(msg::BlobHere{});
     CHECK_FALSE(stage.proposed<msg::LoseBlob>());
