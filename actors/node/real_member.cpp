@@ -55,6 +55,7 @@ Monitor::SampleCards gauge_of(const std::vector<msg::Gpu>& cards) {
 struct Outside {
   StateFolder folder;
   msg::WhenBusy when_busy;
+  BlobLimits blob_limits;
   std::vector<msg::Gpu> cards;
   std::shared_ptr<LinkHome> link;
   Descriptor client_listener;
@@ -71,7 +72,7 @@ struct Outside {
       case Role::store:
         return std::make_unique<Store>(folder.database());
       case Role::blob_disk:
-        return std::make_unique<BlobDisk>(folder);
+        return std::make_unique<BlobDisk>(folder, blob_limits);
       case Role::easel:
         return std::make_unique<Easel>(folder);
       case Role::monitor:
@@ -186,6 +187,7 @@ RealMember::RealMember(RealMemberSettings settings)
   const auto outside = std::make_shared<const Outside>(
       Outside{.folder = settings.folder,
               .when_busy = settings.when_busy,
+              .blob_limits = settings.blob_limits,
               .cards = settings.host.gpus,
               .link = link_home(settings),
               .client_listener = std::move(settings.client_listener),

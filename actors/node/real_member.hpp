@@ -8,6 +8,7 @@
 
 #include "base/runtime.hpp"
 #include "base/state_folder.hpp"
+#include "blobs/blob_limits.hpp"
 #include "schema/link.hpp"
 
 namespace mesh {
@@ -24,6 +25,7 @@ struct RealMemberSettings {
   msg::Host host;
   std::uint32_t usable_cpus = 1;
   msg::WhenBusy when_busy = msg::WhenBusy::ignore;
+  BlobLimits blob_limits;
   bool automatic = false;
   /// Counts only for an automatic member.
   Duration idle_exit{};

@@ -30,6 +30,8 @@ constexpr std::array node_flags{
     NodeFlag{"label", "KEY=VALUE", "Describe this member; may be repeated"},
     NodeFlag{"when-busy", "WHAT",
              "When the host's owner is using it: finish (default), evict or ignore"},
+    NodeFlag{"blob-quota", "SIZE", "Disk for programs and outputs (default: half of the room)"},
+    NodeFlag{"blob-grace", "DURATION", "How long a blob that nothing names is kept (10m)"},
     NodeFlag{"log-level", "LEVEL", "debug, info (default), warning, error or off"},
 };
 

@@ -39,21 +39,34 @@ Result<> set_cpus(NodeOptions& options, const std::string& value) {
   return {};
 }
 
-Result<> set_mem(NodeOptions& options, const std::string& value) {
+Result<> set_size(std::optional<std::int64_t>& option, const std::string& value) {
   if (value == by_default) {
-    options.mem_bytes = -1;
+    option = -1;
     return {};
   }
   const auto size = parse_size(value);
   if (!size) return size.error();
   constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
-  options.mem_bytes = static_cast<std::int64_t>(std::min(*size, most));
+  option = static_cast<std::int64_t>(std::min(*size, most));
   return {};
 }
 
 Result<> set_gpus(NodeOptions& options, const std::string& value) {
   if (value.empty()) return bad_input("the list is empty; say all, none, or cards such as 0,2");
   options.gpus = value == by_default ? "" : value;
+  return {};
+}
+
+Result<> set_blob_grace(NodeOptions& options, const std::string& value) {
+  if (value == by_default) {
+    options.blob_grace_ms = -1;
+    return {};
+  }
+  const auto grace = parse_duration(value);
+  if (!grace) return grace.error();
+  if (*grace < 1s)
+    return bad_input("'{}' would leave no time for a submit; give 1s or more", value);
+  options.blob_grace_ms = static_cast<std::int64_t>(to_ms(*grace));
   return {};
 }
 
@@ -108,7 +121,9 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "advertise") return set_advertise(options, value);
   if (key == "join") return keep(options.join, value, read_token(value));
   if (key == "cpus") return set_cpus(options, value);
-  if (key == "mem") return set_mem(options, value);
+  if (key == "mem") return set_size(options.mem_bytes, value);
+  if (key == "blob-quota") return set_size(options.blob_quota_bytes, value);
+  if (key == "blob-grace") return set_blob_grace(options, value);
   if (key == "gpus") return set_gpus(options, value);
   if (key == "label") return add_label(options, value);
   if (key == "when-busy") return keep(options.when_busy, value, when_busy_named(value));
@@ -127,7 +142,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   return bad_input(
       "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, gpus, "
       "label, "
-      "when-busy, trace and log-level");
+      "when-busy, blob-quota, blob-grace, trace and log-level");
 }
 
 msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options) {
@@ -135,10 +150,19 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
   if (options.cpus) remembered.cpus = *options.cpus;
   if (options.mem_bytes) remembered.mem_bytes = *options.mem_bytes;
   if (options.gpus) remembered.gpus = *options.gpus;
+  if (options.blob_quota_bytes) remembered.blob_quota_bytes = *options.blob_quota_bytes;
+  if (options.blob_grace_ms) remembered.blob_grace_ms = *options.blob_grace_ms;
   if (options.labels) remembered.labels = *options.labels;
   if (options.log_level) remembered.log_level = *options.log_level;
   if (options.when_busy) remembered.when_busy = *options.when_busy;
   return remembered;
+}
+
+BlobLimits blob_limits_of(const msg::MemberFlags& flags) {
+  BlobLimits limits;
+  if (flags.blob_quota_bytes >= 0) limits.quota_bytes = flags.blob_quota_bytes;
+  if (flags.blob_grace_ms > 0) limits.grace = flags.blob_grace_ms * 1ms;
+  return limits;
 }
 
 msg::WhenBusy when_busy_of(const msg::MemberFlags& flags, const NodeOptions& options) {

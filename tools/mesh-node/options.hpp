@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/time.hpp"
+#include "blobs/blob_limits.hpp"
 #include "schema/link.hpp"
 
 namespace mesh {
@@ -24,6 +25,8 @@ struct NodeOptions {
   /// -1 goes back to the default.
   std::optional<std::int64_t> cpus;
   std::optional<std::int64_t> mem_bytes;
+  std::optional<std::int64_t> blob_quota_bytes;
+  std::optional<std::int64_t> blob_grace_ms;
   /// Its entries are checked against the cards, once those are known.
   std::optional<std::string> gpus;
   std::optional<std::vector<std::string>> labels;
@@ -54,6 +57,8 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
 
 /// An automatic member is there for the host's owner, so it ignores that owner's other work.
 msg::WhenBusy when_busy_of(const msg::MemberFlags& flags, const NodeOptions& options);
+
+BlobLimits blob_limits_of(const msg::MemberFlags& flags);
 
 std::optional<log::Level> log_level_named(std::string_view name);
 

@@ -240,6 +240,7 @@ class Startup {
                            .host = std::move(host),
                            .usable_cpus = host_.cpus,
                            .when_busy = when_busy_of(flags_of(identity_), options_),
+                           .blob_limits = blob_limits_of(flags_of(identity_)),
                            .automatic = options_.automatic,
                            .idle_exit = options_.idle_exit,
                            .worker_descriptor_limit = descriptor_limit_,

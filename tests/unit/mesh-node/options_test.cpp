@@ -146,5 +146,18 @@ TEST_CASE("a join that is tried again uses the same key") {
   CHECK(joining_key(folder)->fingerprint() != first);
 }
 
+TEST_CASE("the blobs' quota and grace are remembered, until auto returns them to their defaults") {
+  const auto given = override_flags({}, *parse({"--blob-quota", "2G", "--blob-grace", "1m"}));
+  const BlobLimits remembered = blob_limits_of(override_flags(given, *parse({})));
+  CHECK(remembered.quota_bytes == std::uint64_t{2} << 30U);
+  CHECK(remembered.grace == 1min);
+  const BlobLimits reset = blob_limits_of(
+      override_flags(given, *parse({"--blob-quota", "auto", "--blob-grace", "auto"})));
+  CHECK_FALSE(reset.quota_bytes.has_value());
+  CHECK(reset.grace == BlobLimits{}.grace);
+  CHECK_FALSE(parse({"--blob-quota", "200"}));
+  CHECK_FALSE(parse({"--blob-grace", "0s"}));
+}
+
 }  // namespace
 }  // namespace mesh::test
