@@ -126,5 +126,50 @@ TEST_CASE_FIXTURE(GpuStory, "a member whose driver does not work offers no card,
   check_refused({"submit", "--gpu-mem", "8", "--", "true"}, {"--gpu-mem"});
 }
 
+TEST_CASE_FIXTURE(GpuStory, "each member's variants are shown, and why one is unsupported") {
+  add_with_cards("a", {"--cpus", "0", "--gpus", "0"});
+  add_with_cards("b", {"--cpus", "1", "--gpus", "none"});
+  const std::string both = FakeGpus::program("collatz") + "," + example("collatz");
+  const std::string endless =
+      submit({"--array", "1-1000000000000", "--mode", "count", "--program", both});
+  eventually("both have results",
+             [&] { return share(endless, "a") > 0 && share(endless, "b") > 0; });
+  const Json view = job(endless);
+  const std::vector<Json> shares = view["shares"].elements();
+  CHECK(shares.at(0)["variants"].elements().at(0)["variant"].text() == "collatz.ptx");
+  CHECK(shares.at(1)["variants"].elements().at(0)["variant"].text() == "collatz.so");
+  const Json unsupported = view["scores"].elements().at(1)["unsupported"].elements().at(0);
+  CHECK(mentions(unsupported["why"].text(), "--gpus none"));
+  output({"cancel", endless});
+
+  const Ended mixed = mesh({"run", "--array", "1-100", "--program", both});
+  CHECK(mixed.code == 0);
+  CHECK(occurrences(mixed.err, "collatz.ptx is unsupported on b") == 1);
+}
+
+TEST_CASE_FIXTURE(GpuStory,
+                  "a variant that the driver is too old for is unsupported, and cores do the job") {
+  // CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+  gpus.set("module_error", "222");
+  add_with_cards("a", {"--cpus", "1", "--gpus", "0"});
+  const std::string kernel = FakeGpus::program("collatz");
+  const std::string alone = submit({"--array", "1-10", "--program", kernel});
+  await_explanation(alone, "driver");
+  CHECK(job(alone)["state"].text() == "pending");
+  const std::string mixed =
+      complete({"--array", "1-1000", "--program", kernel + "," + example("collatz")});
+  CHECK(job(mixed)["shares"].elements().at(0)["variants"].elements().size() == 1);
+}
+
+TEST_CASE_FIXTURE(GpuStory,
+                  "a card that is set aside is shown so, and is withheld from other jobs") {
+  gpus.set("broken", "0");
+  add_with_cards("a", {"--cpus", "1", "--gpus", "0"});
+  submit({"--array", "1-1000", "--program", FakeGpus::program("collatz")});
+  eventually("it is set aside", [&] { return !card("a", 0)["set_aside"].is_null(); });
+  CHECK(mentions(process("a").err(), "GPU 0 is set aside"));
+  await_explanation(submit({"-G", "1", "--", "true"}), "GPU 0 is set aside");
+}
+
 }  // namespace
 }  // namespace mesh::test
