@@ -39,10 +39,23 @@ void Grants::check_lent(const Board& board, const msg::Grant& grant, MemberId ho
       world_.fail(fmt::format("member {} was granted more than it has", raw(holder)));
     }
   }
+  check_cards(board, grant, holder);
   const RangeSet items{grant.items};
   for (const LeaseId other : board.jobs.at(grant.job).loans) {
     if (other != grant.lease && !board.loans.at(other).unsettled.within(items).empty()) {
       world_.fail(fmt::format("an item of job {} is in two leases", raw(grant.job)));
+    }
+  }
+}
+
+void Grants::check_cards(const Board& board, const msg::Grant& grant, MemberId holder) {
+  const Stake& stake = board.jobs.at(grant.job).stake({holder, grant.variant, grant.cards});
+  for (const std::uint32_t device : devices_in(grant.cards)) {
+    if (!why_withheld(board.holders.at(holder).view, device).empty()) {
+      world_.fail(fmt::format("a card of member {} was lent while withheld", raw(holder)));
+    }
+    if (board.ledger.booked(holder, device) > whole_card && stake.working.size() == 1) {
+      world_.fail(fmt::format("a card of member {} is overbooked", raw(holder)));
     }
   }
 }

@@ -1,4 +1,4 @@
-// Checks that a leader gives out no item and no CPU twice, and that all comes back in the end.
+// Checks that a leader gives out no item, CPU or card twice, and that all comes back in the end.
 #pragma once
 
 #include <map>
@@ -20,6 +20,8 @@ class Grants final : public Observer {
 
  private:
   void check_lent(const Board& board, const msg::Grant& grant, MemberId holder);
+
+  void check_cards(const Board& board, const msg::Grant& grant, MemberId holder);
 
   World& world_;
   Term newest_ = Term::none;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/runtime.hpp"
@@ -72,6 +73,12 @@ struct Host {
   bool owner_present = false;
   msg::WhenBusy when_busy = msg::WhenBusy::ignore;
   std::uint64_t item_cpus = 0;
+  /// The thousandths of each card, by UUID, that items and programs' workers have.
+  std::map<std::string, std::uint64_t> item_cards;
+  /// The cards on which somebody else computes.
+  std::set<std::uint32_t> foreign_cards;
+  /// The next GPU worker to start there finds its card broken.
+  bool dooms_a_card = false;
 
   /// Its removal has been asked for; and has been answered, so that it never starts again.
   bool removed = false;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "schema/cards.hpp"
+
 namespace mesh::sim {
 namespace {
 
@@ -17,7 +19,9 @@ void Monitor::receive(const Envelope& mail, Context& context) {
   const bool is_due = mail.payload.is<msg::Start>() || (tick && tick->serial != 0);
   const bool has_new_leader = view && std::exchange(leader_, view->leader) != view->leader;
   if (is_due) context.after(period, msg::Tick{.serial = 1});
-  if (is_due || has_new_leader || is_busy() != said_busy_) report(context);
+  const auto failed = mail.payload.as<msg::CardFailed>();
+  if (failed) health_.fail(failed->device, failed->why, context.now());
+  if (is_due || has_new_leader || failed || is_busy() != said_busy_) report(context);
 }
 
 bool Monitor::is_busy() const {
@@ -38,6 +42,11 @@ void Monitor::report(Context& context) {
                  .disk_free_bytes = host_.blobs->full ? 0 : 1LL << 40U,
                  .busy = said_busy_,
                  .when_busy = host_.when_busy};
+  for (std::uint32_t device = 0; device < host_.record.host.front().gpus.size(); ++device) {
+    load.gpus.push_back({.foreign = host_.foreign_cards.contains(device)});
+  }
+  health_.recover(context.now());
+  health_.mark(load.gpus);
   for (const auto& [id, other] : world_.hosts()) {
     if (id != host_.id()) load.round_trips.emplace_back(id, 200 + world_.random().below(200));
   }

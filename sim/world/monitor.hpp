@@ -1,6 +1,7 @@
 // A monitor that measures a simulated host, and tells the leader's survey.
 #pragma once
 
+#include "fleet/card_health.hpp"
 #include "world/world.hpp"
 
 namespace mesh::sim {
@@ -20,6 +21,7 @@ class Monitor final : public Actor {
   Host& host_;
   MemberId leader_ = MemberId::none;
   bool said_busy_ = false;
+  CardHealth health_;
 };
 
 }  // namespace mesh::sim

@@ -146,6 +146,15 @@ void World::add_member(std::uint32_t cpus, bool worker) {
                            .address = name + ":7421",
                            .key = fmt::format("{:064x}", last_serial_),
                            .host = {{.arch = "sim", .cpus = cpus, .mem_bytes = 1ULL << 34U}}};
+  // Cards are lent only where load is known. The founder's serve any job, and every other card is
+  // an old and small one.
+  const std::uint64_t cards = hosts_.empty() ? 2 : (last_serial_ + cpus) % 4;
+  for (std::uint64_t device = 0; measures_load && device < cards; ++device) {
+    const bool is_old = (last_serial_ + device) % 2 == 0;
+    record.host.front().gpus.push_back({.mem_bytes = (is_old ? 1ULL : 4ULL) << 32U,
+                                        .uuid = fmt::format("GPU-{}-{}", name, device),
+                                        .capability = is_old ? 75U : 90U});
+  }
   if (hosts_.empty()) {
     record.id = founder;
     start(add_host(std::move(record)));
@@ -205,6 +214,7 @@ void World::crash(Host& host, Power power) {
   host.stalled = host.suspended = false;
   host.copies.clear();
   host.item_cpus = 0;
+  host.item_cards.clear();
   if (power == Power::off) host.disk->crash();
   network_.member_gone(host.id());
   each_observer([&](Observer& observer) { observer.on_crash(host); });
