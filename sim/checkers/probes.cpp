@@ -7,11 +7,12 @@
 #include "jobs/dispatcher.hpp"
 #include "jobs/lease.hpp"
 #include "schema/blobs.hpp"
+#include "schema/parcels.hpp"
 
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 24> names{
+constexpr std::array<std::string_view, 26> names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -36,6 +37,8 @@ constexpr std::array<std::string_view, 24> names{
     "a vote refused",
     "a write stalled by a full disk",
     "a blob that could not be had",
+    "an input of several chunks",
+    "an input that was out of reach",
 };
 
 }  // namespace
@@ -53,6 +56,11 @@ void Probes::on_step(const Step& step) {
   if (step.self.role == Role::replica) watch_replica(step);
   if (step.self.role == Role::dispatcher) watch_dispatcher(step);
   if (step.self.role == Role::executor) watch_executor(step);
+  if (step.self.role == Role::worker && step.mail.from.role == Role::courier) {
+    const auto chunk = step.mail.payload.as<msg::ParcelChunk>();
+    reach("an input of several chunks", chunk && chunk->offset > 0);
+    reach("an input that was out of reach", step.mail.payload.is<msg::Failure>());
+  }
   if (step.self.role != Role::gateway) return;
   const auto answer = step.mail.payload.as<msg::Answer>();
   if (!answer) return;

@@ -19,6 +19,23 @@ bool has_ended(JobState state) {
   return state != JobState::pending && state != JobState::running;
 }
 
+/// As World::ask, but not through a member that was invited as a worker, which may name only itself
+/// as the origin of inputs.
+template <class Answered>
+void ask_trusted(World& world, const Payload& request, Answered answered, std::uint64_t id) {
+  const auto again = [=, &world] {
+    world.timeline().after(look_again, [=, &world] { ask_trusted(world, request, answered, id); });
+  };
+  const Host& host = world.any_host();
+  if (host.record.worker) return again();
+  const auto on_answer = [=](const Payload& answer, bool stale) {
+    const auto refusal = answer.as<msg::Failure>();
+    if (refusal && refusal->fault == Fault::unavailable) return again();
+    answered(answer, stale);
+  };
+  world.ask_at(host, request, on_answer, id);
+}
+
 }  // namespace
 
 JobOwner::JobOwner(World& world, ItemRuns& runs, msg::JobSpec spec)
@@ -42,12 +59,15 @@ void JobOwner::submit() {
 }
 
 void JobOwner::send_submit() {
-  world_.ask(msg::SubmitJob{.spec = encode(spec_).copy()}, [this](const Payload& answer, bool) {
+  const Payload submit = msg::SubmitJob{.spec = encode(spec_).copy()};
+  const auto on_answer = [this](const Payload& answer, bool) {
     const auto submitted = answer.as<msg::Submitted>();
     if (!submitted) return expect(false, "the submit was refused");
     id_ = submitted->job;
     follow();
-  });
+  };
+  if (spec_.send_each.empty()) return world_.ask(submit, on_answer);
+  ask_trusted(world_, submit, on_answer, world_.random().next() | 1U);
 }
 
 void JobOwner::follow() {

@@ -6,7 +6,13 @@ namespace mesh::sim {
 void JobsWorkload::start(Duration span) {
   Random& random = world_.random();
   for (std::uint64_t count = 1 + random.below(6); count > 0; --count) {
-    JobOwner& owner = owners_.emplace_back(world_, runs_, random_spec());
+    msg::JobSpec spec = random_spec();
+    if (random.one_in(4)) {
+      spec.origin = world_.any_host().id();
+      spec.send_each = {"{}"};
+    }
+    JobOwner& owner = owners_.emplace_back(world_, runs_, spec);
+    if (!spec.send_each.empty()) origins_.emplace_back(&owner, spec.origin);
     world_.timeline().after(random.between(0s, span * 3 / 4), [&owner] { owner.submit(); });
   }
   for (std::uint64_t count = random.one_in(2) ? 0 : random.below(10); count > 0; --count) {
@@ -87,6 +93,13 @@ void JobsWorkload::await_owners() {
       if (!host.expelled) set_mode(host, msg::Mode::open, false);
     }
   }
+  // One whose inputs have left the fleet for good would wait for ever.
+  std::erase_if(origins_, [&](const auto& one) {
+    const auto& [owner, origin] = one;
+    if (owner->id() == JobId::none || !world_.hosts().at(origin).expelled) return false;
+    owner->cancel({});
+    return true;
+  });
   const auto is_concluded = [](const JobOwner& owner) { return owner.concluded(); };
   if (!std::all_of(owners_.begin(), owners_.end(), is_concluded) || modes_unanswered_ > 0) {
     world_.timeline().after(200ms, [this] { await_owners(); });

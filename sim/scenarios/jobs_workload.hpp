@@ -28,6 +28,8 @@ class JobsWorkload {
   World& world_;
   ItemRuns& runs_;
   std::list<JobOwner> owners_;
+  /// The jobs whose items have inputs of their own, with the members that have those.
+  std::list<std::pair<JobOwner*, MemberId>> origins_;
   std::uint64_t modes_unanswered_ = 0;
   bool reopened_ = false;
   bool counted_ = false;

@@ -5,6 +5,7 @@
 
 #include "base/ranges.hpp"
 #include "jobs/runs.hpp"
+#include "schema/parcels.hpp"
 
 namespace mesh::sim {
 namespace {
@@ -15,6 +16,7 @@ constexpr Duration flush_delay = 40ms;
 }  // namespace
 
 void Worker::receive(const Envelope& mail, Context& context) {
+  if (mail.from.role == Role::courier) return from_courier(mail, context);
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::WorkerStart,
            msg::WorkerRetire>(mail.payload, [&](const auto& one) { this->on(one, context); });
 }
@@ -28,7 +30,30 @@ void Worker::on(const msg::WorkerStart& start, Context& context) {
   start_ = start;
   spec_ = decode<msg::JobSpec>(start.spec).value();
   items_ = Items::from_setup(spec_.setup);
-  wake(Alarm::ready, world_.random().between(500us, 5ms), context);
+  if (spec_.send_each.empty()) {
+    return wake(Alarm::ready, world_.random().between(500us, 5ms), context);
+  }
+  context.send(
+      local(Role::courier),
+      msg::PrepareFiles{.job = start.job, .origin = spec_.origin, .check_only = start.check_only});
+}
+
+void Worker::from_courier(const Envelope& mail, Context& context) {
+  if (mail.payload.is<msg::FilesPrepared>()) return ready(context);
+  const Result<ParcelWait::News> news = parcel_.on_mail(mail, context);
+  if (news) {
+    if (*news == ParcelWait::News::wrong_bytes)
+      world_.fail("an item got another's input, or its own out of order");
+    if (*news == ParcelWait::News::arrived) start_next(context);
+    return;
+  }
+  if (news.error().fault != Fault::unavailable) {
+    world_.fail("an item was blamed for its input: " + news.error().message);
+  }
+  flush(false, context);
+  context.send(executor_,
+               msg::WorkerRefused{.refusal = msg::Refusal::missing, .why = news.error().message});
+  context.exit();
 }
 
 void Worker::ready(Context& context) {
@@ -68,6 +93,8 @@ void Worker::on(const msg::WorkerAbort& abort, Context& context) {
     return;
   }
   batch->range = {};
+  // Its item's input is still on its way.
+  if (!running_) return start_next(context);
   ending_ = Ending::stopped;
   ++serial_;
   wake(Alarm::item_over, world_.random().between(100us, from_ms(spec_.grace_ms)), context);
@@ -95,6 +122,7 @@ void Worker::start_next(Context& context) {
   if (batches_.empty()) return;
   msg::WorkerAssign& batch = batches_.front();
   const std::uint64_t position = batch.range.first();
+  if (!spec_.send_each.empty() && !parcel_.take(position, context)) return;
   batch.range = {position + 1, batch.range.end()};
   running_ = {host_.id(), start_.job, position, batch.attempt, spec_.cpus};
   host_.item_cpus += spec_.cpus;

@@ -6,6 +6,7 @@
 
 #include "schema/exec.hpp"
 #include "world/items.hpp"
+#include "world/parcels.hpp"
 #include "world/world.hpp"
 
 namespace mesh::sim {
@@ -26,6 +27,7 @@ class Worker final : public Actor {
   static void on(const msg::WorkerRetire& retire, Context& context);
   void on(const msg::Tick& tick, Context& context);
 
+  void from_courier(const Envelope& mail, Context& context);
   void ready(Context& context);
   void start_next(Context& context);
   void end_item(Context& context);
@@ -40,6 +42,7 @@ class Worker final : public Actor {
   msg::WorkerStart start_;
   msg::JobSpec spec_;
   Items items_;
+  ParcelWait parcel_;
 
   /// The range of each is what has not started.
   std::deque<msg::WorkerAssign> batches_;
