@@ -283,6 +283,18 @@ TEST_CASE_FIXTURE(FileStory, "each payload of a program becomes a file, during t
   CHECK((read("all/2.payload") != read("all/1.payload")));
 }
 
+TEST_CASE_FIXTURE(FileStory, "a job is not forgotten until its files have been fetched") {
+  add("a", {"--cpus", "1"});
+  const Words job{"--forget-after", "2s", "--fetch", "f", "--out", "out", "touch", "f"};
+  const std::string kept = complete(job);
+  mesh(Words{"run"} + job);
+  eventually("the job that was followed is forgotten", [&] {
+    return mesh({"job", "2"}).code != 0;
+  });
+  output({"fetch", kept});
+  eventually("the other is too", [&] { return mesh({"job", kept}).code != 0; });
+}
+
 TEST_CASE_FIXTURE(FileStory, "files that cannot be sent or fetched are refused, with no job") {
   add("a", {"--cpus", "1"});
   write_script("run.sh", "");
