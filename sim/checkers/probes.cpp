@@ -12,11 +12,15 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 26> names{
+constexpr std::array<std::string_view, 30> names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
+    "a steal by a card",
     "a lease adopted",
+    "a lease on a card adopted",
+    "a variant unsupported",
+    "a card set aside",
     "a lease expired",
     "a lease lost with its holder",
     "a lease refused",
@@ -110,10 +114,15 @@ void Probes::watch_dispatcher(const Step& step) {
     const auto loan = board.loans.find(cut.lease);
     const bool steals = loan != board.loans.end() && loan->second.thief != MemberId::none;
     reach("a steal", steals);
+    reach("a steal by a card",
+          steals && board.holders.at(loan->second.thief).stealing_for.cards != 0);
     reach("a lease recalled", cut.count == UINT64_MAX && cut.stop.empty());
   });
-  step.each_sent<msg::LeaseStart>([&](const Address&, const msg::LeaseStart& start) {
+  step.each_sent<msg::LeaseStart>([&](const Address& lease, const msg::LeaseStart& start) {
     reach("a lease adopted", start.grant.empty());
+    const auto loan = board.loans.find(LeaseId{lease.key});
+    reach("a lease on a card adopted",
+          start.grant.empty() && loan != board.loans.end() && loan->second.cards != 0);
   });
   if (const auto exited = step.mail.payload.as<msg::Exited>()) {
     reach("a lease expired", exited->failure == Lease::expired);
@@ -130,7 +139,11 @@ void Probes::watch_dispatcher(const Step& step) {
 
 void Probes::watch_executor(const Step& step) {
   const Payload& mail = step.mail.payload;
-  reach("a lease refused", mail.is<msg::WorkerRefused>());
+  if (const auto refused = mail.as<msg::WorkerRefused>()) {
+    reach("a lease refused", true);
+    reach("a variant unsupported", refused->refusal == msg::Refusal::unsupported);
+    reach("a card set aside", refused->refusal == msg::Refusal::bad_device);
+  }
   reach("a lease that the leader had given up",
         mail.is<msg::EndLease>() && step.mail.from.role == Role::dispatcher);
   reach("a blob that could not be had",

@@ -1,19 +1,41 @@
 // Picks jobs of every shape, and things to do to them.
 #include "scenarios/jobs_workload.hpp"
 
+#include <array>
+
+#include "base/sha256.hpp"
+#include "scenarios/upload.hpp"
+
 namespace mesh::sim {
+namespace {
+
+/// The content of each of a job's variants.
+std::string program_of(const msg::JobSpec& spec) {
+  return "the program of " + spec.name;
+}
+
+}  // namespace
 
 void JobsWorkload::start(Duration span) {
   Random& random = world_.random();
+  const bool has_cards = !world_.hosts().begin()->second.record.host.front().gpus.empty();
   for (std::uint64_t count = 1 + random.below(6); count > 0; --count) {
     msg::JobSpec spec = random_spec();
     if (random.one_in(4)) {
       spec.origin = world_.any_host().id();
       spec.send_each = {"{}"};
     }
+    if (has_cards && spec.send_each.empty() && !random.one_in(4)) ask_for_cards(spec);
+    const std::string program = spec.programs.empty() ? "" : program_of(spec);
     JobOwner& owner = owners_.emplace_back(world_, runs_, spec);
     if (!spec.send_each.empty()) origins_.emplace_back(&owner, spec.origin);
-    world_.timeline().after(random.between(0s, span * 3 / 4), [&owner] { owner.submit(); });
+    world_.timeline().after(random.between(0s, span * 3 / 4), [this, &owner, program] {
+      if (program.empty()) return owner.submit();
+      upload(world_, program, [&owner] { owner.submit(); });
+    });
+  }
+  for (std::uint64_t count = has_cards ? random.below(4) : 0; count > 0; --count) {
+    world_.timeline().after(random.between(0s, span), [this] { trouble_a_card(); });
   }
   for (std::uint64_t count = random.one_in(2) ? 0 : random.below(10); count > 0; --count) {
     world_.timeline().after(random.between(0s, span), [this] { meddle(); });
@@ -50,6 +72,43 @@ msg::JobSpec JobsWorkload::random_spec() {
           .grace_ms = 1 + sometimes(2, 100, 2000),
           // The founder has room for the widest.
           .cpus = static_cast<std::uint32_t>(1 + sometimes(5, 1, 1))};
+}
+
+void JobsWorkload::ask_for_cards(msg::JobSpec& spec) {
+  Random& random = world_.random();
+  const auto add = [&](const char* name, msg::Form form) {
+    spec.command.clear();
+    spec.item_list.clear();
+    spec.programs.push_back({.name = name,
+                             .hash = sha256(as_bytes(program_of(spec))),
+                             .arch = form == msg::Form::native ? "sim" : "",
+                             .form = form});
+  };
+  if (random.one_in(2)) {
+    add("a.fatbin", msg::Form::fatbin);
+    if (random.one_in(2)) add("a.ptx", msg::Form::ptx);
+    if (!random.one_in(4)) add("a.so", msg::Form::native);
+    return;
+  }
+  constexpr std::array<std::uint32_t, 5> needs{0, 250, 600, 1000, 2000};
+  spec.gpu_millis = needs.at(random.below(needs.size()));
+  if (spec.gpu_millis == 0) spec.gpu_mem_bytes = (1 + random.below(8)) << 30U;
+  if (random.one_in(3)) add("a.so", msg::Form::native);
+}
+
+void JobsWorkload::trouble_a_card() {
+  Random& random = world_.random();
+  Host& host = world_.any_host();
+  const std::size_t cards = host.record.host.front().gpus.size();
+  if (cards == 0) return;
+  if (random.one_in(2)) {
+    host.dooms_a_card = true;
+    return;
+  }
+  const auto device = static_cast<std::uint32_t>(random.below(cards));
+  host.foreign_cards.insert(device);
+  world_.timeline().after(random.between(1s, 15s),
+                          [&host, device] { host.foreign_cards.erase(device); });
 }
 
 void JobsWorkload::meddle() {

@@ -22,7 +22,10 @@ class JobsWorkload {
 
  private:
   msg::JobSpec random_spec();
+  void ask_for_cards(msg::JobSpec& spec);
   void meddle();
+  /// Somebody else computes on a card for a while, or one breaks.
+  void trouble_a_card();
   void await_owners();
 
   World& world_;

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "base/ranges.hpp"
+#include "jobs/lane.hpp"
 #include "jobs/runs.hpp"
+#include "schema/cards.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh::sim {
@@ -12,6 +14,8 @@ namespace {
 
 constexpr std::uint64_t alarm_kinds = 4;
 constexpr Duration flush_delay = 40ms;
+constexpr std::uint64_t card_width = 3;
+constexpr double card_speed = 20;
 
 }  // namespace
 
@@ -30,6 +34,7 @@ void Worker::on(const msg::WorkerStart& start, Context& context) {
   start_ = start;
   spec_ = decode<msg::JobSpec>(start.spec).value();
   items_ = Items::from_setup(spec_.setup);
+  if (is_program() && !start.check_only) hold_cards(true);
   if (spec_.send_each.empty()) {
     return wake(Alarm::ready, world_.random().between(500us, 5ms), context);
   }
@@ -56,14 +61,58 @@ void Worker::from_courier(const Envelope& mail, Context& context) {
   context.exit();
 }
 
-void Worker::ready(Context& context) {
-  if (host_.lacks_folder) {
-    context.send(executor_, msg::WorkerRefused{.refusal = msg::Refusal::missing,
-                                               .why = "it has no such folder"});
-  } else {
-    context.send(executor_, msg::WorkerReady{});
+bool Worker::is_kernel() const {
+  return mesh::is_kernel(spec_.programs, start_.variant) && !start_.check_only;
+}
+
+void Worker::hold_cards(bool holds) {
+  const CardNeed need =
+      is_kernel() ? CardNeed{whole_card} : CardNeed{spec_.gpu_millis, spec_.gpu_mem_bytes};
+  std::uint32_t found = 0;
+  for (const msg::Gpu& card : host_.record.host.front().gpus) {
+    if (std::count(start_.gpus.begin(), start_.gpus.end(), card.uuid) == 0) continue;
+    const std::uint32_t millis = need.millis_on(card);
+    found += millis > 0 ? 1 : 0;
+    std::uint64_t& taken = host_.item_cards[card.uuid];
+    taken = holds ? taken + millis : taken - millis;
+    if (taken > whole_card) world_.fail(card.uuid + " is given to more work than it holds");
   }
-  if (host_.lacks_folder || start_.check_only) context.exit();
+  if (found != need.count()) world_.fail("a worker has other cards than its job asked for");
+}
+
+std::optional<msg::WorkerRefused> Worker::refusal() {
+  if (host_.lacks_folder)
+    return {{.refusal = msg::Refusal::missing, .why = "it has no such folder"}};
+  if (!is_kernel()) return std::nullopt;
+  if (std::exchange(host_.dooms_a_card, false)) {
+    return {{.refusal = msg::Refusal::bad_device, .why = "it was meant to fail"}};
+  }
+  // A simulated fatbin has code only for the newer cards.
+  const auto is_too_old = [&](const msg::Gpu& card) {
+    return card.uuid == start_.gpus.at(0) && card.capability < 90;
+  };
+  const std::vector<msg::Gpu>& cards = host_.record.host.front().gpus;
+  if (spec_.programs[start_.variant].form == msg::Form::fatbin &&
+      std::any_of(cards.begin(), cards.end(), is_too_old)) {
+    return {{.refusal = msg::Refusal::unsupported, .why = "it has no code for this card"}};
+  }
+  return std::nullopt;
+}
+
+void Worker::ready(Context& context) {
+  if (retired_) return;
+  if (const auto refused = refusal()) {
+    context.send(executor_, *refused);
+    return leave(context);
+  }
+  if (is_kernel()) context.send(executor_, msg::WorkerWidth{.items = card_width});
+  context.send(executor_, msg::WorkerReady{});
+  if (start_.check_only) context.exit();
+}
+
+void Worker::leave(Context& context) {
+  if (is_program() && !start_.check_only) hold_cards(false);
+  context.exit();
 }
 
 void Worker::on(const msg::WorkerAssign& assign, Context& context) {
@@ -101,13 +150,18 @@ void Worker::on(const msg::WorkerAbort& abort, Context& context) {
 }
 
 void Worker::on(const msg::WorkerRetire& /*retire*/, Context& context) {
-  context.exit();
+  if (start_.gpus.empty()) return leave(context);
+  // A context takes a while to go.
+  retired_ = true;
+  wake(Alarm::gone, world_.random().between(1ms, 300ms), context);
 }
 
 void Worker::on(const msg::Tick& tick, Context& context) {
   switch (static_cast<Alarm>(tick.serial % alarm_kinds)) {
     case Alarm::ready:
       return ready(context);
+    case Alarm::gone:
+      return leave(context);
     case Alarm::flush:
       flush_set_ = false;
       return flush(false, context);
@@ -124,11 +178,13 @@ void Worker::start_next(Context& context) {
   const std::uint64_t position = batch.range.first();
   if (!spec_.send_each.empty() && !parcel_.take(position, context)) return;
   batch.range = {position + 1, batch.range.end()};
-  running_ = {host_.id(), start_.job, position, batch.attempt, spec_.cpus};
-  host_.item_cpus += spec_.cpus;
+  running_ = {host_.id(), start_.job, position, batch.attempt, is_kernel() ? 0 : spec_.cpus};
+  host_.item_cpus += running_->cpus;
+  if (!is_program()) hold_cards(true);
   world_.each_observer([&](Observer& observer) { observer.on_item_start(*running_); });
 
-  Duration length = from_seconds(to_seconds(items_.length(position)) * host_.slowness);
+  Duration length = from_seconds(to_seconds(items_.length(position)) * host_.slowness /
+                                 (is_kernel() ? card_speed : 1));
   ending_ = items_.fails(position, batch.attempt) ? Ending::failed : Ending::succeeded;
   if (items_.hangs(position)) length = from_ms(spec_.item_timeout_ms);
   if (world_.take_worker_kill(host_)) {
@@ -142,6 +198,7 @@ void Worker::start_next(Context& context) {
 void Worker::end_item(Context& context) {
   const ItemRun run = *std::exchange(running_, std::nullopt);
   host_.item_cpus -= run.cpus;
+  if (!is_program()) hold_cards(false);
   world_.each_observer([&](Observer& observer) { observer.on_item_end(run, ending_); });
   if (ending_ == Ending::lost) {
     results_.lost = only(run.position);

@@ -18,16 +18,22 @@ class Worker final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
  private:
-  enum class Alarm : std::uint8_t { ready, item_over, flush };
+  enum class Alarm : std::uint8_t { ready, item_over, flush, gone };
 
   void on(const msg::WorkerStart& start, Context& context);
   void on(const msg::WorkerAssign& assign, Context& context);
   void on(const msg::WorkerTrim& trim, Context& context);
   void on(const msg::WorkerAbort& abort, Context& context);
-  static void on(const msg::WorkerRetire& retire, Context& context);
+  void on(const msg::WorkerRetire& retire, Context& context);
   void on(const msg::Tick& tick, Context& context);
 
   void from_courier(const Envelope& mail, Context& context);
+  bool is_program() const { return !spec_.programs.empty(); }
+  bool is_kernel() const;
+  std::optional<msg::WorkerRefused> refusal();
+  /// Takes its part of its cards, or gives that back. Fails the run if one is overbooked.
+  void hold_cards(bool holds);
+  void leave(Context& context);
   void ready(Context& context);
   void start_next(Context& context);
   void end_item(Context& context);
@@ -55,6 +61,7 @@ class Worker final : public Actor {
   /// The payloads of `results_`, one after another.
   std::string pack_;
   bool flush_set_ = false;
+  bool retired_ = false;
 };
 
 }  // namespace mesh::sim
