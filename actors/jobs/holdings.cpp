@@ -199,7 +199,8 @@ void Dispatcher::note_refusal(const Loan& loan, Instant now) {
     const bool general = concerns_any_card(state.refusal, job.is_kernel(lane));
     job.bars[general ? lane.without_cards() : lane] = {now + held_off_for(state.refusal),
                                                        state.refusal, state.why};
-  } else if (job.bar(lane, now).until <= now && (state.done > 0 || !state.running.empty())) {
+  } else if (job.bar(lane, now).until <= now &&
+             (state.done > 0 || !state.running.empty() || !state.why.empty())) {
     job.bars.erase(lane.without_cards());
     job.bars.erase(lane);
     if (!state.why.empty()) job.bars[lane].why = state.why;
