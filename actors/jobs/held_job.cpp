@@ -134,6 +134,10 @@ void HeldJob::advance(Context& context) {
 void HeldJob::advance_cut(LeaseId id, HeldLease& lease, Context& context) {
   HeldLease::Cutting& cut = *lease.cutting;
   lease.give(lease.waiting.within(cut.stop));
+  if (!lease.securing.empty() &&
+      lease.securing.within(cut.stop).count() == lease.securing.count()) {
+    shop_.large_outputs.give_up(id);
+  }
   const bool ask = !std::exchange(cut.workers_asked, true) &&
                    (lease.waiting.count() < cut.count || !lease.assigned.within(cut.stop).empty());
   bool trimming = false;

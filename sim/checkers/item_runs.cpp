@@ -12,7 +12,8 @@ void ItemRuns::on_step(const Step& step) {
     note_eviction(step.host.id());
   }
   if (step.self.role == Role::dispatcher) watch_leader(step);
-  if (step.self.role == Role::blob_disk && step.host.blobs->full)
+  if (step.self.role == Role::blob_disk &&
+      (step.host.blobs->full || step.host.blobs->limits.quota_bytes))
     short_of_room_.insert(step.host.id());
   if (step.self.role == Role::executor) watch_holder(step);
 }
@@ -117,7 +118,10 @@ bool ItemRuns::excuses(const JobRuns& job, const Past& past, const Past& again) 
   const bool could_fail =
       past.ending == Ending::failed || (past.ending && short_of_room_.contains(past.run.member));
   if (could_fail && again.run.attempt > past.run.attempt) return true;
-  if (past.ending == Ending::stopped && evicted_.contains(past.run.member)) return true;
+  // An eviction also takes back a finished item whose output waits for room.
+  const bool could_stop =
+      past.ending == Ending::stopped || (past.ending && short_of_room_.contains(past.run.member));
+  if (could_stop && evicted_.contains(past.run.member)) return true;
   // A retry may also cover an item that had finished when its job ended, but was not yet recorded.
   if (past.ending && job.retried) return true;
   return written_off_since(past.run.member, past.lent) ||
