@@ -1,4 +1,4 @@
-include(${PROJECT_SOURCE_DIR}/sdk/MeshProgram.cmake)
+include(${PROJECT_SOURCE_DIR}/sdk/MeshGpuService.cmake)
 
 add_custom_target(examples)
 foreach(name collatz counter noop primes relay scramble spin)
@@ -15,3 +15,9 @@ mesh_add_program(render render/render.cpp)
 target_compile_options(render PRIVATE -ffp-contract=off -fno-math-errno)
 mesh_add_gpu_program(render render/render.cu --fmad=false)
 add_dependencies(examples render render_fatbin)
+
+mesh_add_gpu_service(gpu_counter gpu_counter.cu gpu_counter.cpp)
+add_dependencies(examples gpu_counter)
+
+# `mesh selftest gpu` has NVRTC compile it.
+configure_file(faulty.cu faulty.cu COPYONLY)

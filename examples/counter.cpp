@@ -7,59 +7,19 @@
 //   digest      answers a hash of the view
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <charconv>
 #include <cstring>
 #include <mesh/service.hpp>
 
+#include "call_words.hpp"
+
 namespace {
 
+using namespace call_words;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t page_bytes = 4096;
-constexpr std::uint64_t largest_fill_bytes = std::uint64_t{4} << 30U;
-
-[[noreturn]] void refuse(std::string_view word, const std::string& why) {
-  throw std::invalid_argument("'" + std::string{word} + "' " + why);
-}
-
-std::string_view take_word(std::string_view& text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-  const std::string_view word = text.substr(0, text.find_first_of(blanks));
-  text.remove_prefix(word.size());
-  return word;
-}
-
-std::int64_t parse_number(std::string_view word) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  if (error != std::errc{} || end != word.end()) refuse(word, "is not a 64-bit whole number");
-  return number;
-}
-
-/// As mesh writes sizes: `512M`, `2GiB`, `1.5g`, `100B`.
-std::uint64_t parse_size(std::string_view word) {
-  double amount = 0;
-  const auto [end, error] =
-      std::from_chars(word.begin(), word.end(), amount, std::chars_format::fixed);
-  std::string unit{end, word.end()};
-  for (char& letter : unit) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  if (word == "0") return 0;
-  const std::size_t power = unit.empty() ? std::string::npos : std::string{"bkmgt"}.find(unit[0]);
-  const bool known =
-      power != std::string::npos &&
-      (unit.size() == 1 || (power > 0 && (unit.substr(1) == "ib" || unit.substr(1) == "b")));
-  if (error != std::errc{} || !known || !(amount >= 0)) {
-    refuse(word, "is not a size; write it with a unit, such as 256M");
-  }
-  const double bytes = amount * static_cast<double>(std::uint64_t{1} << (10 * power));
-  if (bytes > static_cast<double>(largest_fill_bytes)) refuse(word, "is over the limit of 4G");
-  return static_cast<std::uint64_t>(bytes);
-}
+constexpr std::uint64_t largest_fill_gib = 4;
 
 /// The finaliser of SplitMix64.
 std::uint64_t mix(std::uint64_t bits) {
@@ -78,7 +38,7 @@ class Counter : public mesh::sdk::Service {
 
  public:
   static constexpr std::uint32_t layout = 1;
-  static constexpr std::uint64_t view_limit = sizeof(State) + largest_fill_bytes;
+  static constexpr std::uint64_t view_limit = sizeof(State) + (largest_fill_gib << 30U);
 
   explicit Counter(const mesh::sdk::Start& start) : Service(start), state_(view().as<State>()) {
     if (!start.restored) {
@@ -97,9 +57,9 @@ class Counter : public mesh::sdk::Service {
     if (verb == "add" && one) {
       add(argument);
     } else if (verb == "fill" && one) {
-      fill(parse_size(argument));
+      fill(parse_size(argument, largest_fill_gib));
     } else if (verb == "churn" && one) {
-      churn(parse_size(argument));
+      churn(parse_size(argument, largest_fill_gib));
     } else if (verb != "get" || !alone) {
       refuse(request.substr(0, 80), "is none of: add N, get, fill SIZE, churn SIZE, digest");
     }

@@ -75,6 +75,9 @@ struct mesh_host {
   int (*has_room)(const mesh_host* host, const char* channel);
   /* Returns 1, or 0 if there is no such output, it is full, or the message is over the limit. */
   int (*send)(const mesh_host* host, const char* channel, const void* data, size_t size);
+
+  /* Null unless its view is in device memory; see gpu_service.h. */
+  const struct mesh_device* device;
 };
 
 /* Valid during the call of `start`. */

@@ -24,7 +24,7 @@ ByteView borrowed(const void* data, std::size_t size) {
 
 }  // namespace
 
-HostedProgram::HostedProgram(Copy& copy, MappedView& view, ChannelEnds& channels)
+HostedProgram::HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels)
     : copy_(copy), view_(view), channels_(channels) {
   enter();
   load();
@@ -85,10 +85,25 @@ void HostedProgram::load() {
         "the program has ABI version {} and this mesh has {}; build it with this mesh's headers",
         service_.abi_version, MESH_ABI_VERSION));
   }
+  open_view(library);
+}
+
+void HostedProgram::open_view(void* library) {
+  const void* kernels = ::dlsym(library, service_kernels_symbol);
+  const auto* size =
+      static_cast<const std::uint64_t*>(::dlsym(library, service_kernels_size_symbol));
+  const bool has_kernels = kernels != nullptr && size != nullptr;
+  if (has_kernels != copy_.spec().device_view) {
+    unsupported("the program does not keep its view where it was deployed to; deploy it again");
+  }
+  const Result<> opened = view_.open(has_kernels ? borrowed(kernels, *size) : ByteView{});
+  if (opened) return;
+  if (opened.error().fault == Fault::bad_input) unsupported(opened.error().message);
+  copy_.fail(msg::Trouble::failed, opened.error().message);
 }
 
 void HostedProgram::offer_host() {
-  host_ = {.size = sizeof host_, .context = this, .view = view_.data()};
+  host_ = {.size = sizeof host_, .context = this, .view = view_.data(), .device = view_.device()};
   host_.resize = [](const mesh_host* host, std::size_t size) {
     if (!self(host).view_.resize(size)) return 1;
     self(host).host_.view_size = size;
@@ -128,6 +143,7 @@ void HostedProgram::start(bool restored) {
                fmt::format("the program did not start: {}",
                            error.front() == '\0' ? "it gave no reason" : error.data()));
   }
+  view_.settle();
   started_ = true;
 }
 
@@ -138,6 +154,7 @@ msg::RunnerAnswer HostedProgram::call(const msg::RunnerCall& call) {
     refuse("this service takes no calls");
   } else {
     service_.call(state_, lent(call.bytes));
+    view_.settle();
   }
   copy_.memory.running_call = 0;
   return std::exchange(answer_, {});
@@ -163,17 +180,26 @@ std::optional<Duration> HostedProgram::step_period() const {
   return std::min(Duration{step_period_ns_}, forever);
 }
 
+void HostedProgram::step() {
+  service_.step(state_);
+  view_.settle();
+}
+
 void HostedProgram::receive(const ChannelEnds::Delivery& delivery) {
   service_.receive(state_, delivery.channel, lent(delivery.bytes));
+  view_.settle();
 }
 
 void HostedProgram::freeze() {
   if (!started_ || std::exchange(frozen_, true)) return;
   if (service_.freeze != nullptr) service_.freeze(state_);
+  view_.settle();
 }
 
 void HostedProgram::resume() {
-  if (std::exchange(frozen_, false) && service_.resume != nullptr) service_.resume(state_);
+  if (!std::exchange(frozen_, false) || service_.resume == nullptr) return;
+  service_.resume(state_);
+  view_.settle();
 }
 
 void HostedProgram::stop() {

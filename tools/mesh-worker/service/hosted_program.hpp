@@ -9,14 +9,15 @@
 
 #include "service/channel_ends.hpp"
 #include "service/copy.hpp"
-#include "service/mapped_view.hpp"
+#include "service/program_view.hpp"
 
 namespace mesh::worker {
 
 class HostedProgram {
  public:
-  /// Enters the service's folder and environment, and loads the program, or fails the copy.
-  HostedProgram(Copy& copy, MappedView& view, ChannelEnds& channels);
+  /// Enters the service's folder and environment, loads the program and opens its view, or fails
+  /// the copy.
+  HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels);
   HostedProgram(const HostedProgram&) = delete;
   HostedProgram& operator=(const HostedProgram&) = delete;
   ~HostedProgram() = default;
@@ -28,7 +29,7 @@ class HostedProgram {
   msg::RunnerAnswer call(const msg::RunnerCall& call);
   /// Nothing while it wants no steps.
   std::optional<Duration> step_period() const;
-  void step() { service_.step(state_); }
+  void step();
   bool receives() const { return service_.receive != nullptr; }
   void receive(const ChannelEnds::Delivery& delivery);
 
@@ -42,12 +43,13 @@ class HostedProgram {
   [[noreturn]] void unsupported(std::string why);
   void enter();
   void load();
+  void open_view(void* library);
   void offer_host();
   void answer(ByteView bytes);
   void refuse(const char* why);
 
   Copy& copy_;
-  MappedView& view_;
+  ProgramView& view_;
   ChannelEnds& channels_;
   /// putenv keeps pointers into these.
   std::vector<std::string> environment_;

@@ -1,7 +1,6 @@
 // Maps and resizes a view, and lists the bytes of each round.
 #include "service/mapped_view.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -9,12 +8,10 @@
 
 #include "base/units.hpp"
 #include "exec/processes.hpp"
+#include "exec/view_chunk.hpp"
 
 namespace mesh::worker {
 namespace {
-
-/// So that their list stays well within a frame.
-constexpr std::size_t most_ranges = std::size_t{256} << 10U;
 
 std::unique_ptr<ChangeTracker> make_tracker(const ViewMapping& view) {
   const char* wanted = std::getenv("MESH_TRACK_CHANGES");
@@ -23,22 +20,9 @@ std::unique_ptr<ChangeTracker> make_tracker(const ViewMapping& view) {
   return tracker ? std::move(tracker) : track_by_faults(view);
 }
 
-/// Cuts sorted ranges off at `end`, and joins those that are at most `gap` apart.
-std::vector<Range> joined(const std::vector<Range>& ranges, std::uint64_t gap, std::uint64_t end) {
-  std::vector<Range> result;
-  for (const Range& whole : ranges) {
-    const Range range = overlap(whole, {0, end});
-    if (is_empty(range)) continue;
-    if (result.empty() || range.first() > result.back().end() + gap) result.push_back(range);
-    result.back() = {result.back().first(), std::max(result.back().end(), range.end())};
-  }
-  return result;
-}
-
 }  // namespace
 
-Result<> MappedView::map() {
-  ::fcntl(file_.descriptor(), F_SETFD, FD_CLOEXEC);
+Result<> MappedView::open(ByteView /*kernels*/) {
   void* base = ::mmap(nullptr, file_.file_bytes(), PROT_NONE, MAP_SHARED, file_.descriptor(), 0);
   if (base == MAP_FAILED) {
     return failure("cannot map a view of up to {}: {}", format_size(file_.limit_bytes()),
@@ -77,14 +61,19 @@ bool MappedView::resize(std::uint64_t size) {
   return true;
 }
 
+Result<> MappedView::write(std::uint64_t offset, ByteView bytes) {
+  // What was never written takes no memory here either.
+  return all_zero(bytes) ? Result<>{} : file_.write(offset, bytes);
+}
+
 bool MappedView::take_up(std::uint64_t size) {
   if (!resize(size)) return false;
   file_.clear({size, file_.file_bytes()});
   return true;
 }
 
-msg::ViewChanges MappedView::begin_round(bool first) {
-  if (first || !tracker_) tracked_bytes_ = 0;
+std::optional<msg::ViewChanges> MappedView::continue_round() {
+  if (first_round_ || !tracker_) tracked_bytes_ = 0;
   if (!tracker_) tracker_ = make_tracker(mapping_);
   std::optional<std::vector<Range>> changed = tracker_->collect(tracked_bytes_);
   const Range rest{changed ? tracked_bytes_ : 0, page_up(size_)};
@@ -92,13 +81,7 @@ msg::ViewChanges MappedView::begin_round(bool first) {
 
   std::vector<Range> ranges = std::move(changed).value_or(std::vector<Range>{});
   ranges.push_back(rest);
-  std::sort(ranges.begin(), ranges.end(),
-            [](const Range& left, const Range& right) { return left.first() < right.first(); });
-  ranges = joined(ranges, 0, size_);
-  for (std::uint64_t gap = mapping_.page_bytes; ranges.size() > most_ranges; gap *= 2) {
-    ranges = joined(ranges, gap, size_);
-  }
-  return {.ranges = std::move(ranges), .view_bytes = size_};
+  return changes_of(std::move(ranges), size_);
 }
 
 }  // namespace mesh::worker

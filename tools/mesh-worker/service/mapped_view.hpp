@@ -1,32 +1,34 @@
-// A program's view in its own process: its size, and what has changed in it.
+// A view in its program's own memory: its size, and what has changed in it.
 #pragma once
 
 #include <memory>
 
 #include "exec/view_file.hpp"
-#include "schema/runner_process.hpp"
 #include "service/change_tracker.hpp"
+#include "service/program_view.hpp"
 
 namespace mesh::worker {
 
 /// The whole limit is reserved at once, so the view never moves. Bytes past its size are zero.
-class MappedView {
+class MappedView final : public ProgramView {
  public:
   explicit MappedView(ViewFile file) : file_(std::move(file)) {}
 
-  Result<> map();
+  Result<> open(ByteView kernels) override;
 
-  const ViewFile& file() const { return file_; }
-  void* data() const { return mapping_.base; }
-  std::uint64_t size() const { return size_; }
+  void* data() const override { return mapping_.base; }
+  std::uint64_t size() const override { return size_; }
+  bool resize(std::uint64_t size) override;
 
-  /// False if it is over the limit.
-  bool resize(std::uint64_t size);
-  /// Takes the start of what has been written to the file as the view, and drops the rest.
-  bool take_up(std::uint64_t size);
+  Result<> read(std::uint64_t offset, std::span<std::uint8_t> into) override {
+    return file_.read(offset, into);
+  }
+  Result<> write(std::uint64_t offset, ByteView bytes) override;
+  bool take_up(std::uint64_t size) override;
 
-  msg::ViewChanges begin_round(bool first);
-  void end_rounds() { tracker_.reset(); }
+  void begin_round(bool first) override { first_round_ = first; }
+  std::optional<msg::ViewChanges> continue_round() override;
+  void end_rounds() override { tracker_.reset(); }
 
  private:
   std::uint64_t page_down(std::uint64_t offset) const;
@@ -39,6 +41,7 @@ class MappedView {
   /// Below this the tracker knows of every change. From here on, the view has been cut off or has
   /// grown since the last round began, and all of it belongs to the next.
   std::uint64_t tracked_bytes_ = 0;
+  bool first_round_ = false;
 };
 
 }  // namespace mesh::worker

@@ -1,4 +1,5 @@
 // Gives a program its calls, messages and steps in turn, while it has a permit.
+#include <fcntl.h>
 #include <poll.h>
 
 #include <deque>
@@ -6,9 +7,10 @@
 #include "base/boot_time.hpp"
 #include "base/units.hpp"
 #include "exec/processes.hpp"
-#include "exec/view_chunk.hpp"
 #include "service/checkpoint.hpp"
+#include "service/device_view.hpp"
 #include "service/hosted_program.hpp"
+#include "service/mapped_view.hpp"
 #include "service/serve.hpp"
 
 namespace mesh::worker {
@@ -28,7 +30,7 @@ Duration own_cpu_time() {
 
 class ProgramService {
  public:
-  ProgramService(Copy& copy, MappedView& view)
+  ProgramService(Copy& copy, ProgramView& view)
       : copy_(copy), view_(view), program_(copy, view, channels_) {}
 
   [[noreturn]] void serve() {
@@ -40,6 +42,7 @@ class ProgramService {
       take_calls();
       take_messages();
       take_steps();
+      tend_view();
       if (running_ && now_ >= next_measure_) measure();
       wait();
     }
@@ -58,10 +61,8 @@ class ProgramService {
       default:
         copy_.fail(msg::Trouble::no_view, "a program cannot start from a command's folder");
     }
-    auto heading = load_checkpoint(copy_, [&](std::uint64_t offset, ByteView bytes) {
-      // What was never written takes no memory here either.
-      return all_zero(bytes) ? Result<>{} : view_.file().write(offset, bytes);
-    });
+    auto heading = load_checkpoint(
+        copy_, [&](std::uint64_t offset, ByteView bytes) { return view_.write(offset, bytes); });
     if (!heading) copy_.fail_to_restore(heading.error());
     restore(heading->view_bytes);
     return {.traffic = std::move(heading->traffic)};
@@ -72,7 +73,7 @@ class ProgramService {
     if (!view_.take_up(view_bytes)) {
       copy_.fail(msg::Trouble::failed,
                  fmt::format("a view of {} is over the program's limit of {}",
-                             format_size(view_bytes), format_size(view_.file().limit_bytes())));
+                             format_size(view_bytes), format_size(copy_.spec().view_limit_bytes)));
     }
     program_.start(true);
   }
@@ -80,7 +81,7 @@ class ProgramService {
   void hear(const Envelope& frame) {
     dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerChannels, msg::RunnerRun,
              msg::RunnerFreeze, msg::RunnerRound, msg::RunnerRoundsOver, msg::RunnerRestore,
-             msg::RunnerSave, msg::RunnerEnd>(
+             msg::ViewArrived, msg::RunnerSave, msg::RunnerEnd>(
         frame.payload, [&](auto request) { on(std::move(request), frame.tag); });
   }
 
@@ -88,7 +89,12 @@ class ProgramService {
   void on(msg::RunnerDeliver deliver, std::uint64_t /*tag*/) {
     channels_.queue(std::move(deliver));
   }
-  void on(msg::RunnerRoundsOver /*over*/, std::uint64_t /*tag*/) { view_.end_rounds(); }
+  void on(const msg::ViewArrived& arrived, std::uint64_t /*tag*/) { view_.arrived(arrived.ranges); }
+
+  void on(msg::RunnerRoundsOver /*over*/, std::uint64_t /*tag*/) {
+    give_up_round("the move has ended");
+    view_.end_rounds();
+  }
 
   void on(msg::RunnerChannels channels, std::uint64_t /*tag*/) {
     send_news();
@@ -107,16 +113,46 @@ class ProgramService {
     calls_.clear();
     channels_.drop_waiting();
     program_.freeze();
+    // Answers keep the order of their requests.
+    while (round_tag_) continue_round();
     send_news();
     copy_.channel.send(msg::RunnerFrozen{}, tag);
   }
 
   void on(msg::RunnerRound round, std::uint64_t tag) {
-    if (program_.started()) {
-      copy_.channel.send(view_.begin_round(round.first), tag);
-    } else {
-      copy_.channel.send(failure("this copy has no view yet"), tag);
+    give_up_round("another round has begun");
+    round_tag_ = tag;
+    if (!program_.started()) {
+      give_up_round("this copy has no view yet");
+      return;
     }
+    view_.begin_round(round.first);
+    continue_round();
+    while (round_tag_ && !running_) continue_round();
+  }
+
+  void continue_round() {
+    if (const auto changes = view_.continue_round()) {
+      copy_.channel.send(*changes, *std::exchange(round_tag_, std::nullopt));
+    }
+  }
+
+  void give_up_round(std::string_view why) {
+    if (!round_tag_) return;
+    copy_.channel.send(failure("{}", why), *std::exchange(round_tag_, std::nullopt));
+  }
+
+  /// A little at a time, so that calls come between. Nothing is tidied while callers wait.
+  bool view_needs_tending() const { return round_tag_ || (running_ && view_.is_untidy()); }
+
+  void tend_view() {
+    if (!view_needs_tending()) return;
+    if (round_tag_) {
+      continue_round();
+    } else {
+      view_.tidy();
+    }
+    now_ = boot_time();
   }
 
   void on(msg::RunnerRestore request, std::uint64_t tag) {
@@ -131,7 +167,7 @@ class ProgramService {
     }
     program_.freeze();
     const auto source = [&](std::uint64_t offset, std::span<std::uint8_t> into) {
-      return view_.file().read(offset, into);
+      return view_.read(offset, into);
     };
     msg::CheckpointHeading heading{.view_bytes = view_.size(),
                                    .stream_bytes = view_.size(),
@@ -235,7 +271,7 @@ class ProgramService {
   void wait() {
     Instant until =
         std::min(running_ ? next_measure_ : Instant::max(), next_step().value_or(Instant::max()));
-    if ((may_run() && !calls_.empty()) || may_deliver()) until = now_;
+    if ((may_run() && !calls_.empty()) || may_deliver() || view_needs_tending()) until = now_;
     if (until > now_) {
       send_news();
       const Duration left = std::clamp<Duration>(until - now_, 0s, 1h);
@@ -249,13 +285,15 @@ class ProgramService {
   }
 
   Copy& copy_;
-  MappedView& view_;
+  ProgramView& view_;
   ChannelEnds channels_;
   HostedProgram program_;
 
   bool running_ = false;
   /// Of the RunnerRuns that wait for a permit.
   std::vector<std::uint64_t> run_tags_;
+  /// Of the RunnerRound whose changes are still being gathered.
+  std::optional<std::uint64_t> round_tag_;
   std::deque<msg::RunnerCall> calls_;
   /// Read anew after all that may take time, since the permit is checked against it.
   Instant now_ = boot_time();
@@ -269,10 +307,13 @@ class ProgramService {
 
 void serve_program(Copy& copy) {
   fork_under_keeper(copy);
-  MappedView view(ViewFile{Descriptor{view_descriptor}, copy.spec().view_limit_bytes});
-  if (const Result<> mapped = view.map(); !mapped) {
-    copy.fail(msg::Trouble::failed, mapped.error().message);
+  ViewFile file{Descriptor{view_descriptor}, copy.spec().view_limit_bytes};
+  ::fcntl(file.descriptor(), F_SETFD, FD_CLOEXEC);
+  if (copy.spec().device_view) {
+    DeviceView view(copy, std::move(file));
+    ProgramService(copy, view).serve();
   }
+  MappedView view(std::move(file));
   ProgramService(copy, view).serve();
 }
 
