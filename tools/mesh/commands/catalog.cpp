@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "commands/command.hpp"
-#include "commands/trace.hpp"
+#include "commands/own_programs.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -29,6 +29,7 @@ std::string overview() {
     }
   }
   text += fmt::format("  {:<10}{}\n", "trace", trace_summary);
+  text += fmt::format("  {:<10}{}\n", "selftest", selftest_summary);
   return text +
          "\n`mesh COMMAND --help` lists a command's options.\n\n"
          "Example:\n  mesh run --each-line files.txt -- gzip -k {}\n";
@@ -74,7 +75,7 @@ Result<Exit> perform(Words words, Console& console, const Surroundings& surround
     console.print(name == "--version" ? "mesh " MESH_VERSION "\n" : overview());
     return Exit::success;
   }
-  if (name == "trace") return become_trace_tool(std::move(words));
+  if (name == "trace" || name == "selftest") return become_program(name, std::move(words));
   auto command = find_command(name);
   if (!command) return command.error();
   command->syntax.options.push_back(dir_option);

@@ -1,5 +1,5 @@
-// Hands the process over to `mesh-trace`.
-#include "commands/trace.hpp"
+// Hands the process over to a command's own program.
+#include "commands/own_programs.hpp"
 
 #include <unistd.h>
 
@@ -9,11 +9,11 @@
 
 namespace mesh::cli {
 
-Error become_trace_tool(Words words) {
-  std::string program = beside_this_executable("mesh-trace");
+Error become_program(const std::string& command, Words words) {
+  std::string program = beside_this_executable("mesh-" + command);
   std::vector<char*> pointers{program.data()};
   for (std::size_t at = 0; at < words.size(); ++at) {
-    // Every command takes --dir, but this one talks to no member.
+    // Every command takes --dir, but these talk to no member of the user's.
     if (words[at] == "--dir") {
       ++at;
     } else if (!words[at].starts_with("--dir=")) {
