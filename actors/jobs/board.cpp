@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jobs/lanes.hpp"
 #include "policy/select.hpp"
 
 namespace mesh {
@@ -96,8 +97,9 @@ Resources Board::slot_of(const OpenJob& job, const Lane& lane) const {
 
 std::uint64_t Board::slots_for(const OpenJob& job, const Lane& lane) const {
   std::uint64_t more = ledger.room(lane.member, slot_of(job, lane));
-  if (holders.at(lane.member).busy()) {
-    more = std::min<std::uint64_t>(more, ledger.granted(lane.member) == Resources{} ? 1 : 0);
+  if (spares_owner(*this, job, lane)) {
+    // Cards that kernels hold do not count as the member's one item.
+    more = std::min<std::uint64_t>(more, ledger.granted(lane.member).cpus == 0 ? 1 : 0);
   }
   if (job.max_running != 0) {
     more = std::min(more, job.max_running - std::min(job.charged, job.max_running));
@@ -106,7 +108,7 @@ std::uint64_t Board::slots_for(const OpenJob& job, const Lane& lane) const {
 }
 
 bool Board::gives_way(const OpenJob& job, const Lane& lane) const {
-  return holders.at(lane.member).busy() || ledger.overdrawn(lane.member, slot_of(job, lane));
+  return spares_owner(*this, job, lane) || ledger.overdrawn(lane.member, slot_of(job, lane));
 }
 
 Score Board::score_of(const OpenJob& job, const Lane& lane) const {
@@ -147,7 +149,7 @@ void Board::lend(OpenJob& job, const Lane& lane, Lot lot, Context& context) {
         .revision = job.revision,
         .unsettled = std::move(lot.items),
         .state = offered,
-        .minimal = holders.at(member).busy()},
+        .minimal = spares_owner(*this, job, lane)},
        {.grant = {std::move(grant)}, .has_spec = has_spec}, context);
 }
 

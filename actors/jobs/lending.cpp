@@ -101,7 +101,7 @@ class Pass {
 
   void serve(OpenJob& job) {
     std::vector<Lane> lanes = best_first(job);
-    const std::vector<Lane> busy = take_busy(lanes);
+    const std::vector<Lane> busy = take_busy(job, lanes);
     fill(job, lanes);
     for (const Lane& lane : busy) {
       if (!job.backlog.empty() && has_free_slots(job, lane)) {
@@ -136,10 +136,10 @@ class Pass {
   }
 
   /// A busy member gets one item at a time, of those that no other has a free slot for.
-  std::vector<Lane> take_busy(std::vector<Lane>& lanes) const {
+  std::vector<Lane> take_busy(const OpenJob& job, std::vector<Lane>& lanes) const {
     std::vector<Lane> busy;
     std::erase_if(lanes, [&](const Lane& lane) {
-      const bool is_busy = board_.holders.at(lane.member).busy();
+      const bool is_busy = spares_owner(board_, job, lane);
       if (is_busy) busy.push_back(lane);
       return is_busy;
     });

@@ -86,7 +86,7 @@ std::string hindrance(const Board& board, const OpenJob& job, const Lane& lane, 
   }
   std::string kept = room_kept_for_services(board.ledger, lane.member, board.slot_of(job, lane));
   if (!kept.empty()) return kept;
-  if (board.holders.at(lane.member).busy()) {
+  if (spares_owner(board, job, lane)) {
     return "its owner is using it, so it takes one item at a time";
   }
   if (!idle) return "";

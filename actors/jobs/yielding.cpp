@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "jobs/dispatcher.hpp"
+#include "jobs/lanes.hpp"
 
 namespace mesh {
 
@@ -63,7 +64,8 @@ void Dispatcher::give_way(const Holder& holder, Context& context) {
   for (const LeaseId lease : holder.loans) {
     Loan& loan = board_.loans.at(lease);
     const Resources& slot = board_.job_of(loan).stake(loan.lane()).slot;
-    const bool recalls = drains || evicts || (holder.busy() && !loan.minimal) ||
+    const bool spares = spares_owner(board_, board_.job_of(loan), loan.lane());
+    const bool recalls = drains || evicts || (spares && !loan.minimal) ||
                          board_.ledger.overdrawn(record.id, slot) ||
                          board_.is_withheld(loan.lane());
     if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {

@@ -122,5 +122,26 @@ TEST_CASE("leases carry a revised spec, even to a member that has the old one") 
   CHECK(start->grant.at(0).spec == revised.spec);
 }
 
+TEST_CASE("a busy member's card works on as usual, unless the member evicts") {
+  Carded leader({host_with(2, 1)});
+  msg::Load& load = leader.loads.members.front();
+  load.when_busy = msg::WhenBusy::finish;
+  load.busy = true;
+  leader.show_loads();
+  leader.open(job, 100'000, {.programs = {fatbin, native}});
+  CHECK(leader.granted(ada) == Resources{1, 0, {{0, 1000}}});
+  leader.finish(ada, first_of(leader.grants(ada), 0), 1ms);
+  const std::vector<msg::Grant> next = leader.grants(ada);
+  REQUIRE(!next.empty());
+  CHECK(next.front().variant == 0);
+  CHECK(RangeSet{next.front().items}.count() > 1);
+  leader.show_loads();
+  CHECK(leader.stage.none<msg::Cut>());
+
+  load.when_busy = msg::WhenBusy::evict;
+  leader.show_loads();
+  CHECK(leader.dispatcher.board().loans.at(next.front().lease).recalled());
+}
+
 }  // namespace
 }  // namespace mesh::test
