@@ -25,12 +25,13 @@ pid_t leading_id(std::string_view text) {
   return id;
 }
 
-/// False only if the environment gives other cards by their UUIDs.
+/// False only if the environment gives no cards, or other cards by their UUIDs.
 bool may_see(const std::string& environment, const std::string& uuid) {
   constexpr std::string_view name = "CUDA_VISIBLE_DEVICES=";
   const std::size_t place = environment.find(name);
   if (place == npos) return true;
   const std::string_view list = environment.c_str() + place + name.size();
+  if (list.empty()) return false;
   return list.find('-') == npos || list.find(uuid) != npos;
 }
 
@@ -61,6 +62,10 @@ bool Strangers::is_own(pid_t id) const {
   return false;
 }
 
+bool Strangers::is_certain(pid_t id) const {
+  return !unexplained_ || unexplained_->contains(id) || !read(id, "stat").empty();
+}
+
 std::size_t Strangers::count_unlisted(const std::string& uuid,
                                       const std::set<pid_t>& listed) const {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(proc_.c_str()), ::closedir);
@@ -79,6 +84,7 @@ std::vector<bool> Strangers::judge(const std::vector<CardUsers>& cards) {
   std::set<pid_t> listed;
   for (const CardUsers& card : cards) listed.insert(card.processes.begin(), card.processes.end());
   std::set<pid_t> own;
+  std::set<pid_t> unexplained;
   std::vector<bool> verdicts;
   for (const CardUsers& card : cards) {
     std::vector<pid_t> unknown;
@@ -94,10 +100,12 @@ std::vector<bool> Strangers::judge(const std::vector<CardUsers>& cards) {
     }
     const bool explained = !unknown.empty() && !in_hosts_namespace() &&
                            unknown.size() + presumed <= count_unlisted(card.uuid, listed);
-    if (explained) own.insert(unknown.begin(), unknown.end());
-    verdicts.push_back(!unknown.empty() && !explained);
+    (explained ? own : unexplained).insert(unknown.begin(), unknown.end());
+    verdicts.push_back(!explained && std::any_of(unknown.begin(), unknown.end(),
+                                                 [&](pid_t id) { return is_certain(id); }));
   }
   own_ = std::move(own);
+  unexplained_ = std::move(unexplained);
   return verdicts;
 }
 

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,12 +31,17 @@ class Strangers {
   std::string read(pid_t id, const char* file) const;
   bool in_hosts_namespace() const;
   bool is_own(pid_t id) const;
+  /// Of an unexplained process. One that is not in /proc may be an own one that has just ended, so
+  /// it must be seen twice in a row; but at first a card in use must not look free.
+  bool is_certain(pid_t id) const;
   /// Own processes that have loaded the driver, may see the card, and are on no card's list.
   std::size_t count_unlisted(const std::string& uuid, const std::set<pid_t>& listed) const;
 
   std::string proc_;
   /// Those found to be own last time. One stays on its card for a while after it has left /proc.
   std::set<pid_t> own_;
+  /// Those that nothing explained last time. Unset before the first sample.
+  std::optional<std::set<pid_t>> unexplained_;
 };
 
 }  // namespace mesh::gpu

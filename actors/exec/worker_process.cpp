@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
@@ -78,14 +79,18 @@ bool has_free_descriptors(std::size_t wanted) {
 }
 
 /// The member's own, but for the one variable that the loader reads before a program's job can
-/// set it.
+/// set it and, where all the programs are for GPUs, the cards, which others look up in /proc.
 std::vector<char*> environment_for(const msg::JobSpec& spec) {
   constexpr std::string_view library_path = "LD_LIBRARY_PATH=";
+  constexpr std::string_view cards = "CUDA_VISIBLE_DEVICES=";
+  const bool for_gpu = std::none_of(spec.programs.begin(), spec.programs.end(),
+                                    [](const auto& one) { return one.form == msg::Form::native; });
   std::vector<char*> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) variables.push_back(*variable);
   for (const std::string& variable : spec.env) {
-    if (spec.programs.empty() || !variable.starts_with(library_path)) continue;
-    std::erase_if(variables, [&](std::string_view old) { return old.starts_with(library_path); });
+    const std::string_view name = for_gpu && variable.starts_with(cards) ? cards : library_path;
+    if (spec.programs.empty() || !variable.starts_with(name)) continue;
+    std::erase_if(variables, [&](std::string_view old) { return old.starts_with(name); });
     variables.push_back(const_cast<char*>(variable.c_str()));
   }
   variables.push_back(nullptr);

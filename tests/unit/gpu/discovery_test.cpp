@@ -138,8 +138,24 @@ TEST_CASE("all below a worker is mesh's own, also while it is leaving the card")
 TEST_CASE("in a container, a card is foreign when it has more processes than mesh can explain") {
   Proc proc("pid:[4026532500]");
   CHECK(proc.strangers.judge({{"GPU-a", {700}}, {"GPU-b", {701}}}) == std::vector{false, true});
+  CHECK(proc.strangers.judge({{"GPU-a", {700, 702}}}) == std::vector{false});
   CHECK(proc.strangers.judge({{"GPU-a", {700, 702}}}) == std::vector{true});
+  CHECK(proc.strangers.judge({{"GPU-a", {11, 703}}}) == std::vector{false});
   CHECK(proc.strangers.judge({{"GPU-a", {11, 703}}}) == std::vector{true});
+}
+
+TEST_CASE("a process that is shown no card explains nobody") {
+  Proc proc("pid:[4026532500]");
+  proc.root.write("11/environ", "CUDA_VISIBLE_DEVICES=");
+  CHECK(proc.strangers.judge({{"GPU-a", {700}}}) == std::vector{true});
+}
+
+TEST_CASE("processes that have gone before they are looked up do not make a card foreign") {
+  Proc proc("pid:[4026531836]");
+  CHECK(proc.strangers.judge({{"GPU-a", {}}}) == std::vector{false});
+  CHECK(proc.strangers.judge({{"GPU-a", {30}}}) == std::vector{false});
+  CHECK(proc.strangers.judge({{"GPU-a", {31}}}) == std::vector{false});
+  CHECK(proc.strangers.judge({{"GPU-a", {31}}}) == std::vector{true});
 }
 
 }  // namespace
