@@ -11,15 +11,13 @@ Trouble no_room_for_one(const Trouble& trouble) {
                               "; nvidia-smi shows what holds the card's"};
 }
 
-/// Returns how many are left.
-std::uint64_t cut(std::vector<msg::Segment>& numbers, std::uint64_t most) {
+void cut(std::vector<msg::Segment>& numbers, std::uint64_t most) {
   std::uint64_t count = 0;
   for (msg::Segment& segment : numbers) {
     segment = {segment.first(), segment.step(), std::min(segment.count(), most - count)};
     count += segment.count();
   }
   std::erase_if(numbers, [](const msg::Segment& segment) { return segment.count() == 0; });
-  return count;
 }
 
 }  // namespace
@@ -70,13 +68,14 @@ Checked<> Launcher::start(std::vector<msg::Segment> numbers) {
   if (short_of_memory_) {
     if (auto made = make_lanes(); !made) return made;
   }
-  const std::uint64_t count = cut(numbers, capacity_);
+  cut(numbers, capacity_);
   Lane& lane = lanes_[next_lane_++ % lanes_.size()];
   Checked<> queued = lane.start(numbers);
   if (queued) started_.push_back(&lane);
   if (queued || queued.error().cause != Cause::no_room) return queued;
-  if (count == 1) return no_room_for_one(queued.error());
-  capacity_ = count / 2;
+  if (capacity_ == 1) return no_room_for_one(queued.error());
+  // The lanes hold memory for the capacity, however few items this launch had.
+  capacity_ /= 2;
   short_of_memory_ = true;
   started_.push_back(nullptr);
   return lane.abandon();

@@ -35,7 +35,7 @@ class Launcher {
   bool has_room() const { return short_of_memory_ ? idle() : started_.size() < lanes_.size(); }
 
   /// Needs room, and takes what fits its capacity. A launch that is out of memory yields nothing,
-  /// and halves the capacity; only for one item is that Cause::no_room.
+  /// and halves the capacity; only at a capacity of one is that Cause::no_room.
   Checked<> start(std::vector<msg::Segment> numbers);
   /// These two concern the oldest launch. `finish` sleeps until it has ended.
   Checked<bool> done() const;

@@ -157,6 +157,8 @@ void GpuWorker::pass_on_news(Context& context) {
   for (const msg::WorkerResults& results : news.results) context.send(parent_, results);
   remove_packs(news.discarded);
   for (const std::string& why : news.unexplained) strike(why, context.now());
+  if (retiring_ || plan_->empty()) return;
+  if (const auto why = plan_->hopeless()) refuse(msg::Refusal::unusable, *why);
 }
 
 void GpuWorker::remove_packs(const std::vector<std::uint64_t>& launches) const {

@@ -39,6 +39,9 @@ class GpuWorker final : public SocketActor {
     bool overdue = false;
     /// Set once it is being buried: how long to wait before the next look.
     std::optional<Duration> burial_wait;
+    /// When a process that is being buried counts as stuck in the driver.
+    std::optional<Instant> stuck_at;
+    bool stuck = false;
   };
 
   // gpu_worker.cpp: mail from the member, and frames from the process.
@@ -64,6 +67,7 @@ class GpuWorker final : public SocketActor {
   void launch(Instant now);
   void feed(Context& context);
   void kill_process();
+  void await_burial(Context& context);
   void refuse(msg::Refusal refusal, std::string why);
   void settle_death(Instant now);
   void settle_failed_start(const Life& life, const std::string& how, Instant now);

@@ -13,6 +13,18 @@
 namespace mesh {
 namespace {
 
+/// A killed process is stuck once it has had this many times as long to go as it has to obey.
+constexpr int patience_in_a_burial = 15;
+
+/// What a process is started for: none of the job's environment, since the driver is the member's.
+/// Its card is named from the start, because /proc does not show what a process sets later.
+msg::JobSpec spec_for_cards(const std::vector<std::string>& uuids) {
+  msg::JobSpec spec;
+  spec.programs = {{.form = msg::Form::fatbin}};
+  spec.env = {"CUDA_VISIBLE_DEVICES=" + (uuids.empty() ? std::string{} : uuids.front())};
+  return spec;
+}
+
 /// How a process ended by its own doing, or nothing. SIGKILL comes from outside.
 std::optional<std::string> crash_of(const WorkerProcess& process) {
   const std::uint32_t recorded = process.memory().program_status;
@@ -30,8 +42,7 @@ void GpuWorker::advance(Context& context) {
   if (refusal_ || retiring_) kill_process();
   if (life_ && life_->burial_wait) {
     if (!life_->process->bury()) {
-      tick_at(context.now() + *life_->burial_wait, context);
-      life_->burial_wait = std::min(*life_->burial_wait * 2, worker_.harvest_period);
+      await_burial(context);
       return;
     }
     settle_death(context.now());
@@ -47,8 +58,7 @@ void GpuWorker::advance(Context& context) {
 }
 
 void GpuWorker::launch(Instant now) {
-  // With no job's library path, since the driver is the member's.
-  WorkerProcess::Launch launched = WorkerProcess::launch(worker_, {});
+  WorkerProcess::Launch launched = WorkerProcess::launch(worker_, spec_for_cards(start_.gpus));
   if (const auto* refused = std::get_if<msg::WorkerRefused>(&launched)) {
     refusal_ = *refused;
     return;
@@ -86,6 +96,24 @@ void GpuWorker::kill_process() {
   life_->burial_wait = worker_.burial_period;
   life_->process->bury();
   sockets().abort(life_->connection);
+}
+
+/// The items of a stuck process go elsewhere, and this actor stays only to reap it.
+void GpuWorker::await_burial(Context& context) {
+  const Duration patience = worker_.obedience * patience_in_a_burial;
+  if (!life_->stuck_at) life_->stuck_at = context.now() + patience;
+  if (!life_->stuck && context.now() >= *life_->stuck_at) {
+    life_->stuck = true;
+    retiring_ = true;
+    refusal_.reset();
+    const std::string why =
+        fmt::format("a worker's process is stuck in the driver, {} after it was killed; see dmesg",
+                    format_duration(patience));
+    context.send(parent_, msg::WorkerRefused{.refusal = msg::Refusal::bad_device, .why = why});
+  }
+  tick_at(context.now() + *life_->burial_wait, context);
+  life_->burial_wait =
+      std::min(*life_->burial_wait * 2, life_->stuck ? worker_.obedience : worker_.harvest_period);
 }
 
 void GpuWorker::refuse(msg::Refusal refusal, std::string why) {

@@ -11,11 +11,19 @@ namespace {
 constexpr double fading = 0.75;
 constexpr double patience_in_a_search = 20;
 constexpr std::uint64_t wary_growth = 8;
+/// A launch has time to spare when it takes less than one part in so many of its limit.
+constexpr int spare_time_parts = 4;
+/// A launch's segments run one after another, so each costs at least the time of one item.
+constexpr int max_segments = 4;
+constexpr std::size_t max_faults_in_a_row = 8;
 
 }  // namespace
 
 LaunchPlan::LaunchPlan(GpuSettings settings, const msg::JobSpec& spec, std::uint32_t variant)
-    : settings_(std::move(settings)), keep_(spec.keep), variant_(variant) {
+    : settings_(std::move(settings)),
+      keep_(spec.keep),
+      variant_(variant),
+      numbering_(spec.segments) {
   if (spec.item_timeout_ms != 0) item_timeout_ = from_ms(spec.item_timeout_ms);
 }
 
@@ -81,27 +89,41 @@ std::uint64_t LaunchPlan::launch_size() const {
   return std::max<std::uint64_t>(1, std::min(size, card_.most));
 }
 
+std::uint64_t LaunchPlan::reach_from(std::uint64_t position) const {
+  std::uint64_t end = position;
+  for (int segment = 0; segment < max_segments && end < numbering_.count(); ++segment) {
+    end += numbering_.from(end).count();
+  }
+  return end < numbering_.count() ? end - position : UINT64_MAX;
+}
+
 void LaunchPlan::learn(std::uint64_t items, Duration took) {
   recent_items_ = recent_items_ * fading + static_cast<double>(items);
   recent_seconds_ = recent_seconds_ * fading + to_seconds(took);
   wary_size_ = wary_size_ >= launch_size() ? UINT64_MAX : wary_size_ * wary_growth;
+  if (timely_size_ != UINT64_MAX && took * spare_time_parts < full_limit(items)) {
+    timely_size_ = std::max(timely_size_, 2 * items);
+    if (timely_size_ >= launch_size()) timely_size_ = UINT64_MAX;
+  }
 }
 
 std::optional<msg::GpuLaunch> LaunchPlan::next_launch(Instant now) {
-  const bool alone = search_ || wary_size_ != UINT64_MAX;
+  const std::uint64_t cap = std::min(wary_size_, timely_size_);
+  const bool alone = search_ || cap != UINT64_MAX;
   if (launches_.size() >= (alone ? 1 : settings_.launches_ahead)) return std::nullopt;
   const auto batch = std::find_if(batches_.begin(), batches_.end(), [](const Batch& one) {
     return !one.aborted && one.next < one.end;
   });
   if (batch == batches_.end()) return std::nullopt;
   const std::uint64_t left = batch->end - batch->next;
-  const std::uint64_t size = std::min(launch_size(), wary_size_);
+  const std::uint64_t size = std::min(launch_size(), cap);
   // In equal parts, so that a batch does not end in a scrap.
   const std::uint64_t parts = (left + size - 1) / size;
   std::uint64_t count = (left + parts - 1) / parts;
   if (batch->suspects() > 0) {
     count = std::min((batch->suspects() + 1) / 2, std::max<std::uint64_t>(1, card_.most));
   }
+  count = std::min(count, reach_from(batch->next));
   if (launches_.empty()) oldest_since_ = now;
   launches_.push_back({++last_serial_, batch->id, {batch->next, batch->next + count}});
   batch->next += count;
@@ -120,7 +142,15 @@ bool LaunchPlan::ended(msg::GpuLaunchEnded end, Instant now) {
   launches_.pop_front();
   card_.most = end.most;
   const Duration took = now - std::exchange(oldest_since_, now);
-  if (!search_ && !end.runs.empty()) learn(length(launch.range), took);
+  if (!end.runs.empty()) {
+    faults_in_a_row_ = 0;
+    // A half may not fill the card, so it tells how long items take and not the card's rate.
+    if (search_) {
+      slowest_half_ = std::max(slowest_half_, took);
+    } else {
+      learn(length(launch.range), took);
+    }
+  }
   if (launch.wanted) {
     Batch& batch = *find(launch.batch);
     batch.first = reached;
@@ -150,15 +180,21 @@ std::optional<Instant> LaunchPlan::deadline() const {
   if (const std::optional<Instant> aborted = batch_of(oldest).aborted) {
     return std::max(*aborted, oldest_since_) + settings_.abort_courtesy;
   }
-  Duration limit = item_timeout();
-  if (length(oldest.range) == 1) return oldest_since_ + limit;
-  if (search_ && search_->for_hang) {
-    // Cutting a half short blames nobody, and waiting out each would take long.
-    const auto items = static_cast<double>(std::max(length(oldest.range), card_.width));
-    const double expected = recent_items_ > 0 ? items * recent_seconds_ / recent_items_ : 0;
-    limit = std::min(limit, from_seconds(expected * patience_in_a_search));
-  }
-  return oldest_since_ + std::max(limit, settings_.least_timeout);
+  return oldest_since_ + present_limit(length(oldest.range));
+}
+
+Duration LaunchPlan::full_limit(std::uint64_t items) const {
+  return items == 1 ? item_timeout() : std::max(item_timeout(), settings_.least_timeout);
+}
+
+Duration LaunchPlan::present_limit(std::uint64_t items) const {
+  if (items == 1 || !search_ || !search_->for_hang) return full_limit(items);
+  // Cutting a half short blames nobody, and waiting out each would take long.
+  const auto filling = static_cast<double>(std::max(items, card_.width));
+  const double by_rate = recent_items_ > 0 ? filling * recent_seconds_ / recent_items_ : 0;
+  const double patience = std::max(by_rate, to_seconds(slowest_half_)) * patience_in_a_search;
+  if (patience >= to_seconds(full_limit(items))) return full_limit(items);
+  return std::max(from_seconds(patience), settings_.least_timeout);
 }
 
 void LaunchPlan::faulted(std::string why, std::string printed) {
@@ -172,8 +208,12 @@ void LaunchPlan::overdue() {
   }
   std::string why = "timed out after " + format_duration(item_timeout());
   if (!item_timeout_) why += " on the GPU; --item-timeout sets another limit";
-  // Under a user's own limit, a launch may just have had too many items.
-  suspect({.why = std::move(why), .for_hang = true, .excused = item_timeout_.has_value()});
+  const std::uint64_t items = length(launches_.front().range);
+  const bool cut_short = present_limit(items) < full_limit(items);
+  if (!cut_short && items > 1) timely_size_ = std::min(timely_size_, items / 2);
+  // Under a shortened limit or a user's own, a launch may just have needed longer.
+  suspect(
+      {.why = std::move(why), .for_hang = true, .excused = cut_short || item_timeout_.has_value()});
 }
 
 void LaunchPlan::suspect(Search search) {
@@ -209,6 +249,13 @@ void LaunchPlan::blame(Batch& batch) {
   if (!run.sparse) run.values = {0};
   news_.results.push_back({.batch = batch.id, .runs = {std::move(run)}});
   batch.next = ++batch.first;
+  if (search_->for_hang) {
+    // This item explains the timeouts, and their launches' size does not.
+    timely_size_ = UINT64_MAX;
+  } else {
+    ++faults_in_a_row_;
+    last_fault_ = search_->why;
+  }
   search_.reset();
   wary_size_ = 1;
 }
@@ -230,6 +277,12 @@ void LaunchPlan::settle() {
     results.back().ended = true;
     return true;
   });
+}
+
+std::optional<std::string> LaunchPlan::hopeless() const {
+  if (faults_in_a_row_ < max_faults_in_a_row) return std::nullopt;
+  return fmt::format("{} items in a row faulted on the GPU, the last with {}", faults_in_a_row_,
+                     last_fault_);
 }
 
 std::optional<std::uint32_t> LaunchPlan::running(std::uint64_t position) const {

@@ -14,6 +14,7 @@
 
 #include "base/ranges.hpp"
 #include "exec/gpu_settings.hpp"
+#include "exec/numbering.hpp"
 #include "schema/exec.hpp"
 #include "schema/gpu_worker.hpp"
 
@@ -54,6 +55,8 @@ class LaunchPlan {
   /// The attempt of an item that is on the card.
   std::optional<std::uint32_t> running(std::uint64_t position) const;
   Duration item_timeout() const { return item_timeout_.value_or(settings_.default_timeout); }
+  /// The last fault, once so many items in a row have faulted that the kernel itself is to blame.
+  std::optional<std::string> hopeless() const;
   News take_news() { return std::exchange(news_, {}); }
 
  private:
@@ -92,7 +95,12 @@ class LaunchPlan {
   Batch* find(std::uint64_t id);
   const Batch& batch_of(const Launch& launch) const;
   std::uint64_t launch_size() const;
+  /// The most items from this position on that lie in few enough segments for one launch.
+  std::uint64_t reach_from(std::uint64_t position) const;
   void learn(std::uint64_t items, Duration took);
+  /// How long a launch may take outside a search for a hang, and how long it may take now.
+  Duration full_limit(std::uint64_t items) const;
+  Duration present_limit(std::uint64_t items) const;
   /// Nothing that is on the card counts, and each batch goes on from its first item with no result.
   void rewind();
   void suspect(Search search);
@@ -104,6 +112,7 @@ class LaunchPlan {
   std::optional<Duration> item_timeout_;
   msg::Keep keep_;
   std::uint32_t variant_;
+  Numbering numbering_;
 
   std::deque<Batch> batches_;
   std::deque<Launch> launches_;
@@ -113,6 +122,14 @@ class LaunchPlan {
   std::optional<Search> search_;
   /// After a blame launches start small again, one at a time, since its neighbours may fault too.
   std::uint64_t wary_size_ = UINT64_MAX;
+  /// Half of a launch that timed out. It holds even below the card's width, and launches go one at
+  /// a time, until they have ended with time to spare.
+  std::uint64_t timely_size_ = UINT64_MAX;
+  /// The longest that a launch of a search has taken to end.
+  Duration slowest_half_{};
+  /// The items blamed for a fault since a launch last had results, and the last of those faults.
+  std::size_t faults_in_a_row_ = 0;
+  std::string last_fault_;
 
   msg::GpuReady card_;
   /// Sums that fade, because launches that overlap end at uneven times.

@@ -155,5 +155,69 @@ TEST_CASE_FIXTURE(Planning, "an aborted batch ends when its launches have, and h
   CHECK(unexplained == 0);
 }
 
+TEST_CASE_FIXTURE(Planning, "a search learns how slow items are, and does not blame the card") {
+  assign(1, {0, 400});
+  int cut_short = 0;
+  while (!on_card.empty()) {
+    const bool too_soon = plan.deadline().value() < now + 3s;
+    cut_short += too_soon ? 1 : 0;
+    if (too_soon || holds(on_card.front().range, 99)) {
+      die(true);
+    } else {
+      now += 3s;
+      end_oldest();
+    }
+  }
+  CHECK((failed.size() == 1 && failed.contains(99)));
+  CHECK(cut_short < 10);
+  CHECK(unexplained == 0);
+}
+
+TEST_CASE_FIXTURE(Planning,
+                  "launches that time out for their size stay smaller while items are slow") {
+  plan = LaunchPlan{{}, {.item_timeout_ms = 2000}, 1};
+  plan.ready(card);
+  assign(1, {0, 100'000});
+  while (done.count() < 5000) {
+    const Duration needed = static_cast<std::int64_t>(length(on_card.front().range)) * 30ms;
+    if (plan.deadline().value() < now + needed) {
+      die(true);
+    } else {
+      now += needed;
+      end_oldest();
+    }
+  }
+  CHECK(deaths <= 3);
+  CHECK(failed.empty());
+  CHECK(length(on_card.front().range) <= 50);
+  for (int launch = 0; launch < 100 && on_card.size() == 1; ++launch) end_oldest();
+  CHECK(on_card.size() == 4);
+}
+
+TEST_CASE_FIXTURE(Planning, "eight faulting items in a row condemn the kernel, and seven do not") {
+  RangeSet guilty{{0, 7}};
+  guilty.insert(Range{8, 15});
+  assign(1, {0, 15});
+  run_out(guilty);
+  CHECK(!plan.hopeless());
+  assign(2, {15, 16});
+  run_out({only(15)});
+  CHECK(plan.hopeless().value_or("").ends_with("illegal address"));
+}
+
+TEST_CASE_FIXTURE(Planning, "a launch ends after four segments of an irregular array") {
+  msg::JobSpec spec;
+  for (std::uint64_t segment = 0; segment < 10; ++segment) {
+    spec.segments.emplace_back(segment * segment * 10, 1, 3);
+  }
+  plan = LaunchPlan{{}, spec, 1};
+  plan.ready(card);
+  assign(1, {1, 30});
+  REQUIRE(on_card.size() == 3);
+  CHECK(on_card[0].range == Range{1, 12});
+  CHECK(on_card[1].range == Range{12, 24});
+  CHECK(on_card[2].range == Range{24, 30});
+}
+
 }  // namespace
 }  // namespace mesh::test

@@ -107,12 +107,17 @@ TEST_CASE_FIXTURE(Launching, "out of memory halves the launch, down to one item"
 
   rig.gpus.set("launch_limit", "30");
   const std::size_t free = must(card.free_bytes());
-  CHECK(run(1, 100).count == 0);
-  CHECK(run(1, 100).most == 25);
-  CHECK(run(1, 100).count == 25);
+  for (std::uint64_t most = launcher.capacity(); most > 30; most /= 2) {
+    const Yield yield = run(1, 100);
+    CHECK(yield.count == 0);
+    CHECK(yield.most == most / 2);
+  }
+  CHECK(launcher.capacity() > 15);
+  CHECK(run(1, 100).count == launcher.capacity());
   CHECK(must(card.free_bytes()) > free);
 
   rig.gpus.set("launch_limit", "0");
+  while (launcher.capacity() > 1) REQUIRE(run(1, 1).count == 0);
   CHECK(trouble_of(launcher.start({{1, 1, 1}})).cause == Cause::no_room);
   rig.gpus.set("allocation_limit", "4");
   CHECK(says(trouble_of(Launcher::create(card, rules)).why, "even one item"));

@@ -1,4 +1,8 @@
 // The GPU worker's actor and its real process, on the double's cards.
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -34,6 +38,36 @@ struct OnCard : Rig {
   }
 };
 
+/// Traces a process and never waits for it, so that it cannot be reaped, like one in the driver.
+class Grip {
+ public:
+  explicit Grip(pid_t victim) {
+    std::array<int, 2> ends{};
+    REQUIRE(::pipe(ends.data()) == 0);
+    tracer_ = ::fork();
+    if (tracer_ == 0) {
+      holds_ = ::ptrace(PTRACE_SEIZE, victim, nullptr, nullptr) == 0;
+      if (::write(ends[1], &holds_, sizeof holds_) > 0) ::sleep(120);
+      ::_exit(0);
+    }
+    REQUIRE(tracer_ > 0);
+    CHECK(::read(ends[0], &holds_, sizeof holds_) > 0);
+    for (const int end : ends) ::close(end);
+  }
+  Grip(const Grip&) = delete;
+  Grip& operator=(const Grip&) = delete;
+  ~Grip() {
+    ::kill(tracer_, SIGKILL);
+    ::waitpid(tracer_, nullptr, 0);
+  }
+
+  bool holds() const { return holds_; }
+
+ private:
+  pid_t tracer_ = 0;
+  bool holds_ = false;
+};
+
 /// Items are numbered from 1, and those with a note have no value.
 void check_values(const Heard& heard, std::int64_t factor, std::int64_t offset = 0) {
   std::vector<std::int64_t> expected;
@@ -52,7 +86,9 @@ TEST_CASE_FIXTURE(OnCard,
   CHECK(heard.largest_message_bytes < 256 * 1024);
   CHECK(bench.await<msg::WorkerWidth>().items == 2048);
   for (const auto& launch : gpus.launches()) CHECK(launch.card == 1);
-  CHECK(gpus.users(1).size() == 1);
+  REQUIRE(gpus.users(1).size() == 1);
+  const auto at_exec = read_file(fmt::format("/proc/{}/environ", gpus.users(1).front()), SIZE_MAX);
+  CHECK((at_exec->find("CUDA_VISIBLE_DEVICES=" + FakeGpus::uuid(1)) != std::string::npos));
   bench.retire();
   CHECK(gpus.users(1).empty());
 }
@@ -172,6 +208,31 @@ TEST_CASE_FIXTURE(OnCard, "what keeps a worker from starting is put down to the 
   check_refusal(msg::Refusal::bad_device, "the driver died (killed by SIGABRT");
   bench.spec.item_list = "hash";
   check_refusal(msg::Refusal::unsupported, "no item list");
+}
+
+TEST_CASE_FIXTURE(OnCard, "a kernel in which every item faults is unusable") {
+  gpus.set("fault_at", "1,2,3,4,5,6,7,8,9,10");
+  bench.spawn_ready();
+  bench.assign(1, {0, 10});
+  const auto refused = bench.await<msg::WorkerRefused>();
+  CHECK(refused.refusal == msg::Refusal::unusable);
+  CHECK(mentions(refused.why, "8 items in a row faulted on the GPU, the last with CUDA_ERROR_ILL"));
+}
+
+TEST_CASE_FIXTURE(OnCard, "a card is given up when its process does not go after it is killed") {
+  bench.settings.obedience = 20ms;
+  bench.spec.item_timeout_ms = 100;
+  gpus.set("hang_at", "1");
+  bench.spawn_ready();
+  const Grip grip(gpus.users(1).at(0));
+  if (!grip.holds()) {
+    MESSAGE("skipped, since ptrace is not allowed here");
+    return;
+  }
+  bench.assign(1, {0, 1});
+  const auto refused = bench.await<msg::WorkerRefused>();
+  CHECK(refused.refusal == msg::Refusal::bad_device);
+  CHECK(mentions(refused.why, "stuck in the driver"));
 }
 
 }  // namespace
