@@ -279,7 +279,6 @@ msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
     if (span.state.status == ItemStatus::failed) {
       set(span.range, {ItemStatus::open, span.state.round + 1, span.state.tries, 0}, applying);
       record_.failed -= length(span.range);
-      if (span.state.unfetched) record_.unfetched -= length(span.range);
       record_.retried += length(span.range);
     }
     add_open(span.range, news);

@@ -10,7 +10,6 @@
 namespace mesh {
 namespace {
 
-using msg::JobState;
 using msg::NamerSort;
 
 constexpr std::size_t trouble_bytes = 1000;
@@ -52,14 +51,15 @@ void Job::name_outputs(const msg::Run& run, BlobBook& blobs, Applying& applying)
     for (const msg::Output& output : note.outputs) {
       // It ran again for the loss of a payload that had reached the sum after all.
       if (is_product(output) && is_folded(note.position)) continue;
-      if (is_product(output)) products.insert(only(note.position));
+      const bool awaits_fetch = is_product(output) && !note.failed;
+      if (awaits_fetch) products.insert(only(note.position));
       if (output.hash.empty()) continue;
       BlobBook::Claim& claim =
           claims
               .try_emplace(output.hash,
                            BlobBook::Claim{output.hash, msg::Upkeep::pair, output.holders})
               .first->second;
-      if (is_product(output) && !note.failed) claim.items.insert(only(note.position));
+      if (awaits_fetch) claim.items.insert(only(note.position));
     }
   }
   for (const auto& [hash, claim] : claims) blobs.name({NamerSort::job, raw(id_)}, claim, applying);
@@ -147,13 +147,17 @@ Result<> Job::fold(const msg::ImageSum& sum, BlobBook& blobs, Applying& applying
 
 /// Those rows were kept for their payloads alone, and an endless job would pile them up.
 void Job::drop_folded_rows(const RangeSet& folded, Applying& applying) const {
+  std::uint64_t first_unfolded = items_;
+  for (const Span& span : states_.in(all())) {
+    if (span.state.unfetched) first_unfolded = std::min(first_unfolded, span.range.first());
+  }
   for (const Range range : folded) {
     // A row is known by its end, and must not reach back into items that are still to be folded.
     const auto begins_row = [&] {
       const ItemState before = states_.in(only(range.first() - 1)).front().state;
-      return before.status == ItemStatus::failed || before.round > 0;
+      return before.status == ItemStatus::failed && before.round == 0;
     };
-    if (range.first() > 0 && !begins_row()) continue;
+    if (range.first() > first_unfolded && !begins_row()) continue;
     applying.erase(job_rows::run(id_, 0, range.first() + 1), job_rows::run(id_, 0, range.end()));
   }
 }
@@ -167,6 +171,9 @@ void Job::note_picture(const msg::NotePicture& note, Applying& applying) {
 
 msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& blobs,
                          Applying& applying) {
+  // A job that was stopped would run nothing again, so it keeps its hope of a holder's return.
+  const bool was_stopped = over() && record_.done + record_.failed < items_;
+  if (was_stopped) return opened();
   const bool is_sum = namer.sort == NamerSort::sum;
   const RangeSet items =
       is_sum ? lose_sum(blobs, applying) : blobs.take_items(namer, hash, applying);
@@ -180,16 +187,12 @@ msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& 
     }
   }
   if (again.empty()) return opened();
-  if (!is_sum && again == items) blobs.release(namer, hash, applying);
+  if (!is_sum && (again == items || has_image())) blobs.release(namer, hash, applying);
   record_.done -= again.count();
   record_.retried += again.count();
   if (!is_sum) record_.unfetched -= again.count();
   ++record_.opening;
-  // One that was stopped stays so, until somebody retries it.
-  if (record_.state == JobState::done ||
-      (record_.state == JobState::failed && record_.reason.empty())) {
-    reopen(applying);
-  }
+  if (over()) reopen(applying);
   conclude(applying);
   msg::JobOpened news = opened();
   for (const Range range : again) add_open(range, news);

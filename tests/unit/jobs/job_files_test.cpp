@@ -147,7 +147,7 @@ TEST_CASE("items whose payloads are lost run again, unless they were fetched") {
   CHECK(book.page({{1, 4}}).runs.at(0).notes.at(0).outputs.at(0).hash == hash_of('c'));
 }
 
-TEST_CASE("a lost log runs nothing again, and a lost payload does not wake a cancelled job") {
+TEST_CASE("a lost log runs nothing again, and a cancelled job waits for its lost payloads") {
   Book book(program_of(6));
   book.report(ada, packed({0, 2}, 'a', msg::Stream::out));
   book.report(ada, packed({2, 4}, 'b'));
@@ -156,7 +156,40 @@ TEST_CASE("a lost log runs nothing again, and a lost payload does not wake a can
   CHECK(book.view().done == 4);
   book.apply(loss_of('b'));
   CHECK(book.view().state == JobState::cancelled);
-  CHECK(book.apply(msg::RetryJob{.job = job}).as<msg::JobChanged>()->items == 4);
+  CHECK(book.view().unfetched == 2);
+  CHECK(standing(book, 'b', ada) == BlobStanding::held);
+
+  book.apply(msg::RetryJob{.job = job});
+  book.apply(loss_of('b'));
+  CHECK(book.view().done == 2);
+}
+
+TEST_CASE("an item whose output could not be stored leaves nothing to fetch") {
+  Book book(program_of(1));
+  msg::Run run = packed({0, 1}, 'a');
+  run.notes[0] = {.failed = true, .outputs = {{.stream = msg::Stream::payload, .cut = true}}};
+  book.report(ada, run);
+  CHECK(book.chore().forget_after_ms == 1000);
+}
+
+TEST_CASE("a fold past an item that runs again keeps the row of an earlier one") {
+  Book book(image_of(100));
+  msg::Run run = packed({0, 4}, 'c');
+  run.notes[0].outputs[0].hash = hash_of('a');
+  run.notes[1].outputs[0].hash = hash_of('b');
+  book.report(ada, run);
+  book.apply(loss_of('b'));
+  book.apply(fold_of(1, '1', {{2, 4}}));
+  CHECK(book.page({{0, 1}}).runs.at(0).notes.at(0).outputs.at(0).hash == hash_of('a'));
+}
+
+TEST_CASE("a pack that is lost when it is partly folded is released") {
+  Book book(image_of(100));
+  book.report(ada, packed({0, 4}, 'a'));
+  book.apply(fold_of(1, '1', {{0, 2}}));
+  book.apply(loss_of('a'));
+  CHECK(book.view().done == 2);
+  CHECK(standing(book, 'a', ada) == BlobStanding::unnamed);
 }
 
 TEST_CASE("a job that passes the limit of blobs stops, and loses no result") {
