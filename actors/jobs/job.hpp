@@ -100,6 +100,8 @@ class Job {
   bool is_folded(std::uint64_t position) const;
   void drop_folded_rows(const RangeSet& folded, Applying& applying) const;
   RangeSet lose_sum(BlobBook& blobs, Applying& applying);
+  /// Whether somebody outside the fleet has the picture as it is now.
+  bool picture_is_out() const;
   bool picture_due() const { return has_image() && picture_.front().shown < record_.version; }
 
   JobId id_ = JobId::none;

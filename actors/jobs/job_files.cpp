@@ -163,10 +163,18 @@ void Job::drop_folded_rows(const RangeSet& folded, Applying& applying) const {
 }
 
 void Job::note_picture(const msg::NotePicture& note, Applying& applying) {
-  if (!has_image() || note.version < picture_.front().shown) return;
-  picture_.front().shown = std::min(note.version, record_.version);
-  picture_.front().trouble = shortened(note.trouble, trouble_bytes);
-  applying.put(job_rows::picture(id_), picture_.front());
+  if (!has_image()) return;
+  msg::PictureRecord& picture = picture_.front();
+  std::uint64_t& version = note.fetched ? picture.fetched : picture.shown;
+  if (note.version < version) return;
+  version = std::min(note.version, record_.version);
+  if (!note.fetched) picture.trouble = shortened(note.trouble, trouble_bytes);
+  applying.put(job_rows::picture(id_), picture);
+}
+
+bool Job::picture_is_out() const {
+  const msg::PictureRecord& picture = picture_.front();
+  return picture.fetched == record_.version || (!picture_due() && picture.trouble.empty());
 }
 
 msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& blobs,
@@ -201,7 +209,7 @@ msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& 
 
 RangeSet Job::lose_sum(BlobBook& blobs, Applying& applying) {
   // The file has all that was asked for, and a holder may yet return.
-  if (over() && !picture_due() && picture_.front().trouble.empty()) return {};
+  if (over() && picture_is_out()) return {};
   msg::ImageSum& stored = picture_.front().sum.front();
   RangeSet folded{stored.folded};
   stored = {.serial = stored.serial + 1};
@@ -225,8 +233,7 @@ msg::JobChore Job::chore() const {
   msg::JobChore chore{.job = id_, .origin = origin_, .over = over()};
   chore.folds = has_image() && (record_.unfetched > 0 || (!over() && record_.done > 0));
   chore.writes = picture_due();
-  const bool troubled = has_image() && !picture_.front().trouble.empty();
-  if (over() && record_.unfetched == 0 && !chore.writes && !troubled) {
+  if (over() && record_.unfetched == 0 && (!has_image() || picture_is_out())) {
     chore.forget_after_ms = forget_after_ms_;
     chore.ended_ms = record_.ended_ms;
   }

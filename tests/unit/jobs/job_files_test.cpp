@@ -285,6 +285,17 @@ TEST_CASE("a picture is due after each result and each change of tone") {
   CHECK(book.chore().forget_after_ms == 1000);
 }
 
+TEST_CASE("a fetched picture lets its job be forgotten, and leaves the origin's file due") {
+  Book book(image_of(4));
+  book.report(ada, packed({0, 4}, 'a'));
+  book.apply(fold_of(1, '1', {{0, 4}}));
+  CHECK(book.chore().forget_after_ms == 0);
+  book.apply(msg::NotePicture{.job = job, .version = image_in(book).version, .fetched = true});
+  book.restart();
+  CHECK(book.chore().writes);
+  CHECK(book.chore().forget_after_ms == 1000);
+}
+
 TEST_CASE("files that are sent anew reach the dispatcher, even with nothing to retry") {
   msg::JobSpec spec = spec_of(4);
   spec.sent = hash_of('a');

@@ -97,7 +97,7 @@ Result<FetchedPicture> keep(Client& client, const Job& job, const msg::JobImage&
   // With no leader the picture is here all the same, and the job is only kept for longer.
   if (image.over && !client.stale()) {
     static_cast<void>(client.ask<msg::Done>(
-        msg::NotePicture{.job = job.id, .version = image.version, .trouble = picture.trouble}));
+        msg::NotePicture{.job = job.id, .version = image.version, .fetched = true}));
   }
   return picture;
 }

@@ -23,6 +23,21 @@ std::string fixed_part(const std::string& pattern) {
   return pattern.substr(0, pattern.rfind('/', brace) + 1);
 }
 
+/// Split at the slashes that are not inside braces.
+Words steps_of(const std::string& pattern) {
+  Words steps{""};
+  bool in_braces = false;
+  for (const char letter : pattern) {
+    in_braces = letter == '{' || (in_braces && letter != '}');
+    if (letter == '/' && !in_braces) {
+      steps.emplace_back();
+    } else {
+      steps.back() += letter;
+    }
+  }
+  return steps;
+}
+
 bool is_within(const std::string& path, const std::string& folder) {
   return path == folder || path.starts_with(folder.ends_with('/') ? folder : folder + "/");
 }
@@ -151,17 +166,21 @@ Result<std::string> anchored_out(const std::string& pattern) {
 OutPattern::OutPattern(const msg::JobSpec& spec, const std::string& anchored)
     : anchor_(anchored.substr(0, anchored.size() - pattern_in(anchored).size())),
       fixed_(fixed_part(pattern_in(anchored))),
-      rest_(with_placeholders(spec, {pattern_in(anchored).substr(fixed_.size())})) {
+      begins_with_value_(pattern_in(anchored).starts_with('{')),
+      rest_(with_placeholders(spec, steps_of(pattern_in(anchored).substr(fixed_.size())))),
+      varies_(with_placeholders(spec, {pattern_in(anchored)}).varies(0)) {
   if (!anchor_.empty()) anchor_.resize(anchor_.size() - 2);
 }
 
 std::string OutPattern::folder_for(const Item& item) const {
-  const std::string rest = rest_.argv(item).front();
+  const Words steps = rest_.argv(item);
   std::string folder = anchor_ + fixed_;
-  if (!fixed_.empty()) {
-    folder += place_in_folder(rest);
-  } else {
-    folder = rest.starts_with('/') ? rest : folder + rest;
+  for (const std::string& step : steps) {
+    if (begins_with_value_ && &step == &steps.front()) {
+      folder = (step.starts_with('/') ? step : folder + step) + "/";
+    } else if (const std::string place = place_in_folder(step); !place.empty()) {
+      folder += place + "/";
+    }
   }
   while (folder.size() > 1 && (folder.ends_with('/') || folder.ends_with("/."))) folder.pop_back();
   return folder;

@@ -25,14 +25,17 @@ class OutPattern {
  public:
   OutPattern(const msg::JobSpec& spec, const std::string& anchored);
 
-  bool varies() const { return rest_.varies(0); }
+  bool varies() const { return varies_; }
   std::string folder_for(const Item& item) const;
 
  private:
   std::string anchor_;
   /// The folders before the first brace, which no value can lead out of.
   std::string fixed_;
+  bool begins_with_value_;
+  /// A word for each step of the path, which no value can lead out of either.
   CommandTemplate rest_;
+  bool varies_;
 };
 
 }  // namespace mesh::cli
