@@ -157,14 +157,17 @@ Payload BlobDisk::keep(const Draft& draft, const std::string& hash, Context& con
 void BlobDisk::on(const msg::BlobAdoptOutput& adopt, Context& context) {
   const auto size = files_->spooled_size(adopt.path);
   if (!size) return context.reply(size.error());
-  if (limits_.quota_bytes && *size > share_of_quota(settings_.kept_percent)) {
+  // The default quota follows the free room, of which the spool file has already taken its part.
+  const std::uint64_t own_part = limits_.quota_bytes ? 0 : *size / 2 / 100 * settings_.kept_percent;
+  const std::uint64_t limit = share_of_quota(settings_.kept_percent) + own_part;
+  if (*size > limit) {
     files_->remove_spooled(adopt.path);
     return context.reply(
         failure("it takes {}, and outputs may fill only {}% of this member's blob quota of {}; "
                 "raise `mesh-node --blob-quota`",
                 format_size(*size), settings_.kept_percent, format_size(quota_bytes())));
   }
-  if (const auto room = find_room(*size, true, {}, context); !room) {
+  if (const auto room = find_room(*size - own_part, true, {}, context); !room) {
     return context.reply(unavailable("{}", room.error().message));
   }
   on(msg::BlobAdopt{.path = adopt.path}, context);

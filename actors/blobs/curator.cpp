@@ -53,6 +53,7 @@ void Curator::on(const msg::FleetView& fleet, Context& context) {
     if (member.presence == msg::Presence::alive) {
       standing.alive.insert(record.id);
       if (record.mode != msg::Mode::draining) standing.takers.push_back(record.id);
+      if (record.mode == msg::Mode::draining) standing.absent.insert(record.id);
     } else {
       lost[record.id] = lost_since_.try_emplace(record.id, context.now()).first->second;
     }
@@ -122,7 +123,7 @@ std::vector<MemberId> Curator::surplus_of(const msg::NamedBlob& blob) const {
             : blob.upkeep == msg::Upkeep::pair && kept >= pair_copies;
     if (removed || (one_too_many && standing_.alive.contains(holder))) {
       surplus.push_back(holder);
-    } else if (standing_.alive.contains(holder)) {
+    } else if (standing_.alive.contains(holder) && !standing_.absent.contains(holder)) {
       ++kept;
     }
   }

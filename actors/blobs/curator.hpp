@@ -54,8 +54,9 @@ class Curator final : public Actor {
     std::vector<MemberId> takers;
     std::set<MemberId> voters;
     std::set<MemberId> seated;
-    /// Lost for `replace_after`, and for `give_up_after`.
+    /// Their copies do not count: they are draining, or have been lost for `replace_after`.
     std::set<MemberId> absent;
+    /// Lost for `give_up_after`.
     std::set<MemberId> given_up;
 
     bool operator==(const FleetStanding&) const = default;

@@ -64,8 +64,7 @@ class MemoryFiles final : public BlobFiles {
     return bytes;
   }
 
-  /// `full` comes with no warning, as when somebody else fills the disk.
-  std::uint64_t free_bytes() const override { return std::uint64_t{1} << 40U; }
+  std::uint64_t free_bytes() const override { return disk_->free_bytes; }
 
   Result<std::uint64_t> spooled_size(const std::string& spool_path) const override {
     const auto file = disk_->spool.find(spool_path);

@@ -20,6 +20,8 @@ struct MemoryBlobs {
   std::map<std::string, Bytes> drafts;
   /// While it is set, every write fails.
   bool full = false;
+  /// What the disk says is free. `full` comes with no warning, as when somebody else fills it.
+  std::uint64_t free_bytes = std::uint64_t{1} << 40U;
   /// For the member's next start.
   BlobLimits limits;
 

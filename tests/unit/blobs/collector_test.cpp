@@ -257,6 +257,21 @@ TEST_CASE("outputs and kept copies leave the last tenth of the quota to reads") 
   CHECK(member.files->spool.empty());
 }
 
+TEST_CASE("under the default quota an output never waits for the room that it takes itself") {
+  Keeper member;
+  member.files->spool["out"] = Bytes(3500);
+  SUBCASE("it fits") {
+    member.files->free_bytes = 6500;
+    member.disk->give(msg::BlobAdoptOutput{.path = "out"});
+    CHECK(member.disk->take<msg::BlobHere>()->size == 3500);
+  }
+  SUBCASE("it never could") {
+    member.files->free_bytes = 1000;
+    member.disk->give(msg::BlobAdoptOutput{.path = "out"});
+    CHECK(member.disk->take<msg::Failure>()->fault == Fault::failed);
+  }
+}
+
 TEST_CASE("a use that has been forgotten counts as later than it was, never as earlier") {
   BlobUses uses(4);
   const auto hash = [](int number) { return sha256(as_bytes(std::to_string(number))); };

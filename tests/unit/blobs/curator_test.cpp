@@ -104,6 +104,22 @@ TEST_CASE("a holder that stays lost is replaced, and dropped when it returns as 
         std::vector<msg::BlobCopy>{{.hash = keep->hash, .member = keep.to.member, .held = false}});
 }
 
+TEST_CASE("a holder that drains is replaced, and its replacement is no surplus") {
+  Curator actor;
+  Museum stage(actor, {payload_on({bob, cyd})});
+  msg::FleetView fleet;
+  for (const MemberId id : {ada, bob, cyd}) {
+    fleet.members.push_back({.record = {{.id = id}}, .presence = msg::Presence::alive});
+  }
+  fleet.members[1].record[0].mode = msg::Mode::draining;
+  stage.give(fleet);
+  stage.run({});
+  CHECK(stage.take<msg::BlobKeep>().to.member == ada);
+  stage.give(msg::BlobNews{.blobs = {payload_on({bob, cyd, ada})}});
+  stage.run(100ms);
+  CHECK_FALSE(stage.proposed<msg::NoteCopies>());
+}
+
 TEST_CASE("a member that cannot take a copy is passed over") {
   Curator actor;
   Museum stage(actor, {payload_on({bob})});
