@@ -122,7 +122,8 @@ void HeldJob::advance(Context& context) {
   for (auto& [id, lease] : leases_) {
     if (lease.recalled) lease.give(RangeSet{lease.waiting});
     if (lease.cutting) advance_cut(id, lease, context);
-    if (lease.ended && !lease.securing.empty()) shop_.large_outputs.give_up(id);
+    // While the job goes on, a finished item counts even if its lease has been given up.
+    if (lease.ended && dismissed_ && !lease.securing.empty()) shop_.large_outputs.give_up(id);
   }
   std::erase_if(leases_,
                 [](const auto& one) { return one.second.ended && one.second.left() == 0; });

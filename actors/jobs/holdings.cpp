@@ -139,12 +139,13 @@ void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
 }
 
 void Dispatcher::end_stray(const msg::LeaseState& state, Context& context) {
-  context.reply(msg::EndLease{.term = board_.term, .lease = state.lease});
+  const auto job = board_.jobs.find(state.job);
+  const bool job_over = job == board_.jobs.end() || job->second.over;
+  context.reply(msg::EndLease{.term = board_.term, .lease = state.lease, .job_over = job_over});
   if (state.running.empty()) return;
   std::erase_if(strays_, [&](const auto& stray) { return stray.second <= context.now(); });
   strays_[state.job] = context.now() + job_settings.loss_timeout;
   // It may have been retried before this leader could know.
-  const auto job = board_.jobs.find(state.job);
   if (!board_.roll_complete && job != board_.jobs.end() && job->second.opening > 0) {
     job->second.awaits_stops = true;
   }

@@ -11,6 +11,8 @@ if(MESH_TESTS)
     add_test(NAME sim.${scenario} COMMAND mesh-sim --seeds 1-96 --threads 1 --scenario ${scenario})
   endforeach()
   add_test(NAME sim.balance COMMAND mesh-sim --seeds 1-16 --threads 1 --scenario balance)
+  # A new leader ends a lease whose finished item waits for room.
+  add_test(NAME sim.stray-result COMMAND mesh-sim --seed 540)
   add_test(NAME sim.repeat COMMAND mesh-sim --seeds 1-30 --threads 1 --twice)
   add_test(NAME sim.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay-test ${CMAKE_BINARY_DIR}/bin)
   add_test(NAME sim.mutants-apply COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)
