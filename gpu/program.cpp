@@ -16,8 +16,8 @@ constexpr std::size_t max_program_bytes = std::size_t{256} << 20U;
 
 std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t number = 0;
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-    number = (number << 8U) | static_cast<std::uint8_t>(*byte);
+  for (std::size_t left = bytes.size(); left > 0; --left) {
+    number = (number << 8U) | static_cast<std::uint8_t>(bytes[left - 1]);
   }
   return number;
 }
@@ -51,7 +51,7 @@ std::vector<std::string_view> operands_of(std::string_view ptx, std::string_view
 }
 
 Result<> check_ptx(const Program& program) {
-  const std::string_view text = program.bytes.c_str();
+  const auto text = std::string_view{program.bytes}.substr(0, program.bytes.find('\0'));
   if (program.bytes.find_first_not_of('\0', text.size()) != npos ||
       operands_of(text, ".version").empty() || operands_of(text, ".target").empty()) {
     return bad_input("{} is not PTX, which is text with a .version and a .target; use nvcc -ptx",

@@ -34,8 +34,8 @@ class LaunchPlan {
   LaunchPlan(GpuSettings settings, const msg::JobSpec& spec, std::uint32_t variant);
 
   void assign(const msg::WorkerAssign& assign);
-  Range trim(std::uint64_t batch, std::uint64_t count);
-  void abort(std::uint64_t batch, Instant now);
+  Range trim(std::uint64_t id, std::uint64_t count);
+  void abort(std::uint64_t id, Instant now);
   void abort_all(Instant now);
 
   /// A new process has passed its probe.

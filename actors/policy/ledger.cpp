@@ -41,7 +41,8 @@ void Resources::remove(const Resources& slot, std::uint64_t count) {
   mem_bytes -= slot.mem_bytes * count;
   for (const auto& [device, millis] : slot.cards) {
     invariant(millis * count <= cards[device], "no more of a card is released than was granted");
-    if ((cards[device] -= millis * count) == 0) cards.erase(device);
+    cards[device] -= millis * count;
+    if (cards[device] == 0) cards.erase(device);
   }
 }
 

@@ -97,7 +97,8 @@ LoadedImage load_image(const void* image) {
   const Settings settings;
   const std::string_view bytes = whole(static_cast<const char*>(image));
   LoadedImage loaded;
-  if (bytes.size() >= sizeof fatbin_magic && read<std::uint32_t>(bytes.data()) == fatbin_magic) {
+  if (bytes.size() >= sizeof fatbin_magic &&
+      read<std::uint32_t>(static_cast<const char*>(image)) == fatbin_magic) {
     loaded.status = judge_fatbin(bytes, settings);
   } else if (!bytes.starts_with(ELFMAG)) {
     loaded = judge_ptx(bytes, settings);

@@ -26,7 +26,7 @@ Status at_event(Event event, Call call) {
 }
 
 template <class Work>
-Status enqueue(Stream stream, Work work) {
+Status enqueue(Stream stream, const Work& work) {
   stream->work.emplace_back([work] {
     work();
     return success;

@@ -50,6 +50,7 @@ class GpuService : public Service {
     }
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the host has no view to use.
   DeviceView view() const { return DeviceView{host_}; }
   const mesh_device& device() const { return *host_->device; }
 
@@ -62,7 +63,7 @@ class GpuService : public Service {
     const std::uint64_t per_block = std::min<std::uint64_t>(threads, 256);
     const std::uint64_t blocks = (threads - 1) / per_block + 1;
     if (blocks > INT32_MAX) throw std::length_error(std::string{kernel} + " has too many threads");
-    std::array<void*, sizeof...(Arguments) + 1> pointers{&arguments...};
+    std::array<void*, sizeof...(Arguments) + 1> pointers{static_cast<void*>(&arguments)...};
     check(device().launch(host_, kernel, static_cast<unsigned>(blocks),
                           static_cast<unsigned>(per_block), pointers.data()));
   }

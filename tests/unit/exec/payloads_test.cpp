@@ -235,14 +235,14 @@ struct PlayedBatch {
 
   PlayedBatch() { batch.offer(*slot, 1); }
 
-  void finish_item(const msg::Output& output) {
+  void finish_item(const msg::Output& output) const {
     const Payload note = msg::Note{.position = slot->cursor++, .outputs = {output}};
     const auto size = static_cast<std::uint32_t>(note.bytes().size());
     slot->notes.write(slot->notes_written, {reinterpret_cast<const std::uint8_t*>(&size), 4});
     slot->notes.write(slot->notes_written + 4, note.bytes());
     slot->notes_written += 4 + size;
   }
-  void finish_item(std::uint64_t size) {
+  void finish_item(std::uint64_t size) const {
     finish_item({.stream = msg::Stream::payload, .size = size});
   }
 };

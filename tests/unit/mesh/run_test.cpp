@@ -107,7 +107,8 @@ TEST_CASE_FIXTURE(Running, "each option reaches the job's description") {
                               .cpus = 2,
                               .mem_bytes = 1024,
                               .on = {"m1", "m2"},
-                              .require = {scratch / "absent"}};
+                              .require = {scratch / "absent"},
+                              .forget_after_ms = to_ms(30 * 24h)};
   CHECK((spec == expected));
 }
 

@@ -114,9 +114,10 @@ TEST_CASE("a move has one ending, whichever is committed first") {
 
 TEST_CASE("a service names its program until it is purged") {
   Leader leader;
-  msg::ServiceSpec spec = program("s");
   const std::string hash(64, 'a');
-  spec.work.front().programs.front().hash = hash;
+  msg::ServiceSpec spec = program("s", hash);
+  // No member can run it, so nothing has to stop first.
+  spec.work.front().programs.front().arch = "other";
   leader.commit(msg::DeployServices{.services = {spec}});
   leader.commit(msg::UndeployService{.name = "s"});
   CHECK(leader.blobs.find(hash) != nullptr);

@@ -81,8 +81,9 @@ class ProgramService {
   void hear(const Envelope& frame) {
     dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerChannels, msg::RunnerRun,
              msg::RunnerFreeze, msg::RunnerRound, msg::RunnerRoundsOver, msg::RunnerRestore,
-             msg::ViewArrived, msg::RunnerSave, msg::RunnerEnd>(
-        frame.payload, [&](auto request) { on(std::move(request), frame.tag); });
+             msg::ViewArrived, msg::RunnerSave, msg::RunnerEnd>(frame.payload, [&](auto&& request) {
+      on(std::forward<decltype(request)>(request), frame.tag);
+    });
   }
 
   void on(msg::RunnerCall call, std::uint64_t /*tag*/) { calls_.push_back(std::move(call)); }

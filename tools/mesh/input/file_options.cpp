@@ -57,7 +57,7 @@ void follow_into_folder(const std::string& path, JobDraft& draft) {
   bool followed = false;
   for (std::string& word : draft.spec.command) {
     if (!is_within(word, path)) continue;
-    word = place + (path.ends_with('/') ? "/" : "") + word.substr(path.size());
+    word.replace(0, path.size(), path.ends_with('/') ? place + "/" : place);
     followed = true;
   }
   if (followed) return;
@@ -177,7 +177,8 @@ std::string OutPattern::folder_for(const Item& item) const {
   std::string folder = anchor_ + fixed_;
   for (const std::string& step : steps) {
     if (begins_with_value_ && &step == &steps.front()) {
-      folder = (step.starts_with('/') ? step : folder + step) + "/";
+      if (step.starts_with('/')) folder.clear();
+      folder.append(step).append("/");
     } else if (const std::string place = place_in_folder(step); !place.empty()) {
       folder += place + "/";
     }

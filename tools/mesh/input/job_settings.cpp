@@ -12,8 +12,8 @@
 #include "base/units.hpp"
 #include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
-#include "input/tone.hpp"
 #include "input/retention.hpp"
+#include "input/tone.hpp"
 #include "policy/select.hpp"
 
 namespace mesh::cli {
