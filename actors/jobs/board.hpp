@@ -94,6 +94,7 @@ struct OpenJob {
   Demand demand;
   std::uint64_t max_running = 0;
   std::uint64_t deadline_ms = 0;
+  bool has_image = false;
   std::optional<Instant> deadline;
   std::uint32_t opening = 0;
 
@@ -125,9 +126,9 @@ struct OpenJob {
   const Bar& bar(const Lane& lane, Instant now) const;
   bool is_kernel(const Lane& lane) const { return mesh::is_kernel(programs, lane.variant); }
 
-  MESH_STATE(id, rank, spec, revision, programs, demand, max_running, deadline_ms, deadline,
-             opening, inherited, awaits_stops, over, backlog, loans, stakes, bars, charged,
-             eligible, best_rate, total_rate, recent, member_rates, stolen)
+  MESH_STATE(id, rank, spec, revision, programs, demand, max_running, deadline_ms, has_image,
+             deadline, opening, inherited, awaits_stops, over, backlog, loans, stakes, bars,
+             charged, eligible, best_rate, total_rate, recent, member_rates, stolen)
 };
 
 struct Holder {

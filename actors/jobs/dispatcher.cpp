@@ -70,6 +70,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
            .demand = demand_of(spec),
            .max_running = spec.max_running,
            .deadline_ms = spec.deadline_ms,
+           .has_image = !spec.image.empty(),
            // Only a job that was submitted in this term cannot be held from an earlier one.
            .inherited = opened.inherited || opened.opening > 0};
     board_.select_for(job);

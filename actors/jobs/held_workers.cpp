@@ -12,6 +12,14 @@ namespace {
 /// Each start takes a moment of the I/O thread, which also carries the heartbeats.
 constexpr std::uint64_t max_starting_workers = 8;
 
+bool has_payload(const msg::Run& run) {
+  return std::any_of(run.notes.begin(), run.notes.end(), [](const msg::Note& note) {
+    return std::any_of(note.outputs.begin(), note.outputs.end(), [](const msg::Output& output) {
+      return output.stream == msg::Stream::payload;
+    });
+  });
+}
+
 template <class Batches>
 std::size_t index_of(const Batches& batches, std::uint64_t id) {
   const auto found =
@@ -191,6 +199,7 @@ void HeldJob::on(std::uint64_t key, msg::WorkerResults results, Context& context
       batch.done += length(run.range);
       batch.bytes += weight(run);
       if (LargeOutputs::needed_for(run)) {
+        if (has_payload(run)) batch_size_.note_packs();
         lease.securing.insert(run.range);
         shop_.large_outputs.secure({id_, batch.lease, std::move(run)}, ++shop_.last_key, context);
       } else {

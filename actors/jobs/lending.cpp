@@ -172,8 +172,8 @@ class Pass {
   bool lend(OpenJob& job, const Lane& lane) {
     if (job.backlog.empty()) return false;
     const Stake& stake = job.stake(lane);
-    const std::uint64_t size = stake.pace.lease_size(board_.slots_for(job, lane),
-                                                     job.backlog.count(), peers_of(job, stake));
+    const std::uint64_t size = stake.pace.lease_size(
+        board_.slots_for(job, lane), job.backlog.count(), peers_of(job, stake), job.has_image);
     board_.lend(job, lane, job.backlog.take(size), context_);
     return true;
   }

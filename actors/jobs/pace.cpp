@@ -45,14 +45,14 @@ std::optional<double> Pace::slot_rate() const {
   return done_ / busy_s_;
 }
 
-std::uint64_t Pace::lease_size(std::uint64_t slots, std::uint64_t remainder,
-                               std::uint64_t peers) const {
+std::uint64_t Pace::lease_size(std::uint64_t slots, std::uint64_t remainder, std::uint64_t peers,
+                               bool packed) const {
   const std::uint64_t share = remainder / (2 * std::max<std::uint64_t>(peers, 1));
   const std::uint64_t growth = width_ > 0 ? card_settings.lease_growth : 2;
   std::uint64_t size = growth * std::min({std::max(slots, largest_), share, UINT64_MAX / growth});
   if (measured_) {
-    const double fitting =
-        done_ / busy_s_ * static_cast<double>(slots) * to_seconds(job_settings.lease_target);
+    const Duration target = packed ? job_settings.packed_target : job_settings.lease_target;
+    const double fitting = done_ / busy_s_ * static_cast<double>(slots) * to_seconds(target);
     if (fitting < static_cast<double>(size)) size = static_cast<std::uint64_t>(fitting);
   }
   return std::max<std::uint64_t>({std::min(size, share), width_, 1});

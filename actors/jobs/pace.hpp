@@ -25,7 +25,8 @@ class Pace {
   std::optional<double> slot_rate() const;
 
   /// `remainder` is what the job has not lent yet, and `peers` how many such lanes share it.
-  std::uint64_t lease_size(std::uint64_t slots, std::uint64_t remainder, std::uint64_t peers) const;
+  std::uint64_t lease_size(std::uint64_t slots, std::uint64_t remainder, std::uint64_t peers,
+                           bool packed = false) const;
 
   /// How long items should take; the target length of a lease while that is not known.
   Duration expected(std::uint64_t items, std::uint64_t slots) const;

@@ -13,6 +13,9 @@ struct JobSettings {
 
   /// Long enough that lending costs next to nothing, short enough that little is lost with one.
   Duration lease_target = 250ms;
+  /// For the leases of an image's job, and the batches of any that returns payloads. Each batch
+  /// makes a blob, which costs some milliseconds of CPU on two members.
+  Duration packed_target = 1s;
   /// Below this, a steal's round trips and cold start would eat what it gains.
   Duration worth_stealing = 500ms;
   /// Keeps a grant small when scattered items come back.

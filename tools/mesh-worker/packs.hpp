@@ -18,7 +18,7 @@ namespace mesh::worker {
 /// A pack is closed at the end of its batch, or at the first of these.
 struct PackSettings {
   /// The results in it are this late at most.
-  Duration age = 200ms;
+  Duration age = 1500ms;
   /// Unless it holds one payload alone. It bounds what is copied when a pack closes under an item.
   std::uint64_t bytes = std::uint64_t{16} << 20U;
   /// These two bound the run in which a pack's items are reported together.

@@ -1,6 +1,8 @@
 // Lease sizes, batch sizes and rates.
 #include "jobs/pace.hpp"
 
+#include "jobs/batch_size.hpp"
+
 #include <doctest/doctest.h>
 
 #include "jobs/batch_size.hpp"
@@ -71,6 +73,21 @@ TEST_CASE("a batch grows toward its time, and shrinks when its results are bulky
   CHECK(size.items() == 200);
   size.learn(200, 1ms, 4 * job_settings.batch_bytes);
   CHECK(size.items() == 50);
+}
+
+TEST_CASE("work that makes a blob of each batch gets batches and leases of a second") {
+  Pace pace;
+  pace.learn(1000, 10s, 1);
+  pace.note_finished(1000, 10s, 1);
+  CHECK(pace.lease_size(1, 1'000'000, 3) == 25);
+  CHECK(pace.lease_size(1, 1'000'000, 3, true) == 100);
+
+  BatchSize size;
+  size.learn(100, 1s, 0);
+  CHECK(size.items() == 5);
+  size.note_packs();
+  size.learn(100, 1s, 0);
+  CHECK(size.items() == 100);
 }
 
 }  // namespace
