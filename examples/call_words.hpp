@@ -23,6 +23,23 @@ inline std::string_view take_word(std::string_view& text) {
   return word;
 }
 
+struct Call {
+  std::string_view verb;
+  std::string_view argument;
+  /// Whether the verb has no argument, and whether it has exactly one.
+  bool alone = false;
+  bool one = false;
+};
+
+inline Call read_call(std::string_view text) {
+  Call call;
+  call.verb = take_word(text);
+  call.argument = take_word(text);
+  call.alone = call.argument.empty();
+  call.one = !call.alone && take_word(text).empty();
+  return call;
+}
+
 inline std::int64_t parse_number(std::string_view word) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(word.begin(), word.end(), number);

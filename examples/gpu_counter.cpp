@@ -39,11 +39,7 @@ class GpuCounter : public mesh::sdk::GpuService {
   }
 
   std::string call(std::string_view request) {
-    std::string_view rest = request;
-    const std::string_view verb = take_word(rest);
-    const std::string_view argument = take_word(rest);
-    const bool alone = argument.empty();
-    const bool one = !alone && take_word(rest).empty();
+    const auto [verb, argument, alone, one] = read_call(request);
     if (verb == "digest" && alone) return digest();
     if (verb == "add" && one) {
       add(argument);
