@@ -1,0 +1,100 @@
+// Counts what runs against the policy's limits, and against named resources.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ids.hpp"
+#include "policy/ledger.hpp"
+#include "policy/rules.hpp"
+#include "schema/sharing.hpp"
+
+namespace mesh {
+
+/// What one slot takes. Each slot is also one item.
+struct Needs {
+  std::uint64_t cpus = 0;
+  std::uint64_t mem_bytes = 0;
+  std::uint64_t gpu_millis = 0;
+  std::vector<msg::Amount> resources;
+};
+
+Needs needs_of(const Resources& slot, std::vector<msg::Amount> resources);
+
+/// One running total: of a limit within one scope, or of a named resource in the fleet or on one
+/// member.
+struct Count {
+  /// The limit's name. Empty for the supply of a named resource.
+  std::string limit;
+  std::string resource;
+  /// Only the parts that the limit holds for each of are set.
+  Tenant tenant;
+  MemberId member = MemberId::none;
+
+  friend auto operator<=>(const Count&, const Count&) = default;
+
+  MESH_STATE(limit, resource, tenant, member)
+};
+
+/// What one slot adds to a count, and the most that the count may reach.
+struct Draw {
+  Count count;
+  std::uint64_t amount = 0;
+  std::uint64_t most = 0;
+
+  bool operator==(const Draw&) const = default;
+
+  MESH_STATE(count, amount, most)
+};
+
+using Draws = std::vector<Draw>;
+
+/// Those that are the same on every member.
+Draws fleet_draws(const msg::Policy& policy, const Tenant& tenant, const Needs& needs);
+
+/// Those that depend on the member.
+Draws member_draws(const msg::Policy& policy, const Tenant& tenant, const Needs& needs,
+                   const msg::MemberRecord& member);
+
+/// Both.
+Draws draws_of(const msg::Policy& policy, const Tenant& tenant, const Needs& needs,
+               const msg::MemberRecord& member);
+
+/// Why not even one slot could ever be drawn, or nothing.
+std::string why_never(const Draws& draws);
+
+class Quotas {
+ public:
+  /// Changes a number of slots from one count to another.
+  void recount(const Draws& draws, std::uint64_t from, std::uint64_t to);
+
+  std::uint64_t used(const Count& count) const;
+  /// How many more slots fit.
+  std::uint64_t room(const Draw& draw) const;
+  std::uint64_t room(const Draws& draws) const;
+  /// Whether a count is above its bound, as after that was lowered.
+  bool overdrawn(const Draws& draws) const;
+  /// The first that leaves no room for one more slot, or null.
+  const Draw* obstacle(const Draws& draws) const;
+  /// Such as "limit gpus-per-user: 4 of 4 in use".
+  std::string why_full(const Draw& draw) const;
+
+  /// Every total, and the other counts that are not 0.
+  std::vector<msg::CountView> views(const msg::Policy& policy,
+                                    const std::vector<const msg::MemberRecord*>& members) const;
+  /// None is 0.
+  const std::map<Count, std::uint64_t>& counts() const { return used_; }
+
+  MESH_STATE(used_)
+
+ private:
+  std::map<Count, std::uint64_t> used_;
+};
+
+/// An amount in the units of Limit, as people read it.
+std::string format_amount(std::string_view resource, std::uint64_t amount);
+
+}  // namespace mesh
