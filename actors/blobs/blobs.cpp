@@ -257,7 +257,7 @@ void Blobs::settle(const std::string& hash, const Payload& outcome, Context& con
     const auto* keep = std::get_if<msg::BlobKeep>(&waiter.then);
     if (here && (spread != nullptr || keep != nullptr)) {
       const bool uploaded =
-          keep != nullptr ? keep->uploaded : spread->spread == msg::Spread::majority;
+          keep != nullptr ? keep->uploaded : spread->spread == msg::Copies::majority;
       context.send(local(Role::blob_disk), msg::BlobExpect{.hash = hash, .uploaded = uploaded});
     }
     if (here && read != nullptr) {

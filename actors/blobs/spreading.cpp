@@ -30,7 +30,7 @@ void Spreading::on_answer(const Payload& answer, const Context& context) {
 }
 
 std::optional<Payload> Spreading::proceed(const msg::FleetView& view, Context& context) {
-  return request_.spread == msg::Spread::pair ? toward_pair(view, context)
+  return request_.spread == msg::Copies::pair ? toward_pair(view, context)
                                               : toward_majority(view, context);
 }
 
@@ -92,7 +92,7 @@ std::optional<Payload> Spreading::toward_pair(const msg::FleetView& view, Contex
 void Spreading::ask(MemberId member, Context& context) const {
   context.send(
       remote(member, Role::blobs),
-      msg::BlobKeep{.hash = request_.hash, .uploaded = request_.spread == msg::Spread::majority},
+      msg::BlobKeep{.hash = request_.hash, .uploaded = request_.spread == msg::Copies::majority},
       tag_);
 }
 

@@ -95,7 +95,7 @@ bool Assembly::on_expected(const Payload& answer, Turn& turn) {
       });
     case Step::adopting:
       return dispatch<msg::BlobHere>(answer, [&](const auto& sum) {
-        const msg::BlobSecure secure{.hash = sum.hash, .spread = msg::Spread::pair};
+        const msg::BlobSecure secure{.hash = sum.hash, .spread = msg::Copies::pair};
         request(Step::securing, Role::blobs, secure, turn);
       });
     case Step::securing:

@@ -46,7 +46,7 @@ void fill_in(LeaseRun& held, const std::string& path, const Payload& outcome) {
 }
 
 msg::BlobSecure pair_of(const std::string& hash) {
-  return {.hash = hash, .spread = msg::Spread::pair};
+  return {.hash = hash, .spread = msg::Copies::pair};
 }
 
 }  // namespace

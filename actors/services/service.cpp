@@ -86,7 +86,7 @@ void Service::on(const msg::BlobHere& blob, Context& context) {
     for_good_ = draft_.final;
     // The reconciler notes a final one at once, in case the member is ended before it has spread.
     if (for_good_) report_.stored = {draft_};
-    ask_blobs(msg::BlobSecure{.hash = blob.hash, .spread = msg::Spread::pair}, context);
+    ask_blobs(msg::BlobSecure{.hash = blob.hash, .spread = msg::Copies::pair}, context);
   }
 }
 

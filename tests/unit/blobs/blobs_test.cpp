@@ -190,7 +190,7 @@ TEST_CASE("a blob that arrives from a client during a fruitless search is found 
 TEST_CASE("a majority is reached without a silent voter, and not without two") {
   Trio trio;
   trio.put(ada);
-  const msg::BlobSecure request{.hash = trio.hash, .spread = msg::Spread::majority};
+  const msg::BlobSecure request{.hash = trio.hash, .spread = msg::Copies::majority};
   trio.drops = [](const Envelope& /*mail*/) { return true; };
   CHECK(trio.ask(request, 9s).as<msg::Failure>().value().fault == msg::Fault::unavailable);
 
@@ -204,7 +204,7 @@ TEST_CASE("full disks give no false acknowledgement, and take copies again when 
   trio.put(ada);
   trio.disks[bob]->full = trio.disks[cy]->full = true;
   CHECK(fails_with(trio.ask(msg::BlobSecure{.hash = trio.hash}, 2s), "No space left"));
-  const msg::BlobSecure pair{.hash = trio.hash, .spread = msg::Spread::pair};
+  const msg::BlobSecure pair{.hash = trio.hash, .spread = msg::Copies::pair};
   CHECK(trio.ask(pair, 3s).as<msg::BlobSecured>().value().holders == std::vector{ada});
 
   trio.disks[cy]->full = false;

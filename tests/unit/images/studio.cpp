@@ -191,7 +191,7 @@ Payload Studio::serve_blobs(const Payload& request) {
     return msg::BlobHere{.hash = hash, .path = hash};
   }
   const auto secure = request.as<msg::BlobSecure>().value();
-  CHECK(secure.spread == msg::Spread::pair);
+  CHECK(secure.spread == msg::Copies::pair);
   return msg::BlobSecured{.hash = secure.hash};
 }
 

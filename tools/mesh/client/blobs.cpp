@@ -106,7 +106,7 @@ Result<std::string> upload_blob(Client& client, const ReadBlob& content) {
     if (!restarted || tries == upload_tries) return written.error();
   }
   const auto secured = client.ask<msg::BlobSecured>(
-      msg::BlobSecure{.hash = *hash, .spread = msg::Spread::majority}, whole_blob);
+      msg::BlobSecure{.hash = *hash, .spread = msg::Copies::majority}, whole_blob);
   return secured ? hash : secured.error();
 }
 
