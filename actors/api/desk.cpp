@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "api/stamping.hpp"
 #include "api/vetting.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
@@ -32,6 +33,14 @@ Duration doubled(Duration first, unsigned times) {
 
 msg::Answer wrap(const Payload& answer, bool stale = false) {
   return {.stale = stale, .kind = answer.kind(), .body = answer.copy()};
+}
+
+msg::Read read_of(const Payload& question, const Caller& caller, bool stale) {
+  return {.stale = stale,
+          .kind = question.kind(),
+          .body = question.copy(),
+          .user = caller.user,
+          .runs_member = caller.runs_member};
 }
 
 template <class Map, class Test>
@@ -68,7 +77,8 @@ void Desk::on(const msg::DeskStart& start, Context& context) {
 
 void Desk::on(msg::Ask ask, Context& context) {
   last_busy_ = context.now();
-  const Payload payload(ask.kind, std::move(ask.body));
+  const Caller caller{.user = ask.user, .runs_member = ask.runs_member};
+  const Payload payload = stamped({ask.kind, std::move(ask.body)}, caller, context.self().member);
   const auto routing = route_of(payload, context.sender().role);
   if (!routing) {
     context.reply(wrap(routing.error()));
@@ -92,6 +102,7 @@ void Desk::on(msg::Ask ask, Context& context) {
   } else {
     maybe_had_work_ |= routing->route == Route::command;
     open({.asker = context.asker(),
+          .caller = caller,
           .routing = *routing,
           .payload = payload,
           .id = ask.request,
@@ -209,11 +220,14 @@ void Desk::ask_leader(std::uint64_t serial, Request& request, Context& context) 
   const Address replica = remote(view_.leader, Role::replica);
   if (route == Route::command) {
     send(request, replica,
-         msg::Propose{.request = request.id, .kind = payload.kind(), .body = payload.copy()},
+         msg::Propose{.request = request.id,
+                      .kind = payload.kind(),
+                      .body = payload.copy(),
+                      .user = request.caller.user,
+                      .runs_member = request.caller.runs_member},
          tag_of(serial), context);
   } else if (route == Route::read) {
-    send(request, replica, msg::Read{.kind = payload.kind(), .body = payload.copy()},
-         tag_of(serial), context);
+    send(request, replica, read_of(payload, request.caller, false), tag_of(serial), context);
   } else {
     send(request, remote(view_.leader, role_of(route)), payload, tag_of(serial), context);
   }
@@ -247,8 +261,7 @@ void Desk::ask_replica(std::uint64_t serial, Request& request, Context& context)
     return;
   }
   const MemberId chosen = replicas[(request.tries + request.refusals) % replicas.size()];
-  const msg::Read read{
-      .stale = true, .kind = request.payload.kind(), .body = request.payload.copy()};
+  const msg::Read read = read_of(request.payload, request.caller, true);
   send(request, remote(chosen, Role::replica), read, tag_of(serial, true), context);
   await_answer(request, context);
 }
@@ -321,7 +334,11 @@ void Desk::finish(std::uint64_t serial, const Payload& answer, bool stale, Conte
 Payload Desk::give_up(const Request& request, const Context& context) const {
   const MemberId self = context.self().member;
   const Route route = request.routing.route;
-  if (route == Route::status) return make_status(self, process_, view_, request.parts);
+  if (route == Route::status) {
+    msg::Status status = make_status(self, process_, view_, request.parts);
+    status.user = request.caller.user;
+    return status;
+  }
   if (names_member(route)) {
     return unavailable("{} {}; see `mesh members`", name_of(view_, request.member),
                        is_lost(view_, request.member) ? "is lost" : "did not answer");

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "api/caller.hpp"
 #include "api/route.hpp"
 #include "api/status.hpp"
 #include "base/relay.hpp"
@@ -52,6 +53,7 @@ class Desk final : public Relay {
   struct Request {
     /// Has no role when the desk itself asks.
     Asker asker;
+    Caller caller;
     Routing routing;
     Payload payload;
     std::uint64_t id = 0;
@@ -68,8 +70,8 @@ class Desk final : public Relay {
     std::string last_refusal;
     StatusParts parts;
 
-    MESH_STATE(asker, routing, payload, id, member, asked, deadline, due, tries, refusals, parked,
-               last_refusal, parts)
+    MESH_STATE(asker, caller, routing, payload, id, member, asked, deadline, due, tries, refusals,
+               parked, last_refusal, parts)
   };
   using Requests = std::map<std::uint64_t, Request>;
 

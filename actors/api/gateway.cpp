@@ -3,6 +3,9 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "schema/api.hpp"
@@ -27,6 +30,11 @@ void Gateway::receive(const Envelope& mail, Context& context) {
     sockets().listen(std::move(listener_));
     return;
   }
+  if (mail.payload.is<msg::Tick>()) {
+    awaits_tick_ = false;
+    name_clients(context);
+    return;
+  }
   const bool wrapped = mail.payload.is<msg::Answer>();
   if (!wrapped && mail.from.role != Role::link) return;
   const auto request = requests_.extract(mail.tag);
@@ -35,38 +43,80 @@ void Gateway::receive(const Envelope& mail, Context& context) {
   write(request.mapped(), wrapped ? mail.payload : as_answer(mail.payload));
 }
 
-std::optional<Error> Gateway::refusal_for(Connection connection) const {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(sockets().descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return system_failure("the member cannot tell which user is asking");
-  }
-  if (peer.uid != 0 && peer.uid != settings_.owner) {
+std::optional<Error> Gateway::refusal_for(uid_t uid) const {
+  if (!runs_member(uid) && settings_.owner != 0) {
     return failure(
         "this member serves only user {} and root, not user {}; ask as one of them, or name a "
         "state folder of your own with --dir",
-        settings_.owner, peer.uid);
+        settings_.owner, uid);
   }
-  if (clients_.size() - unwelcome_.size() >= settings_.max_clients) {
+  const std::size_t kept = runs_member(uid) ? 0 : settings_.kept_clients;
+  if (clients_.size() - unwelcome_.size() + kept >= settings_.max_clients) {
     return unavailable("this member is at its limit of {} clients; try again when one has ended",
                        settings_.max_clients);
   }
-  return std::nullopt;
+  if (runs_member(uid)) return std::nullopt;
+  const auto own = std::count_if(clients_.begin(), clients_.end(), [&](const auto& one) {
+    return one.second.uid == uid && !one.second.refusal;
+  });
+  if (static_cast<std::size_t>(own) < settings_.max_user_clients) return std::nullopt;
+  return unavailable("one user may have {} clients of this member; try again when one has ended",
+                     settings_.max_user_clients);
 }
 
-void Gateway::on_accepted(Connection connection, Context& /*context*/) {
-  Client client{FrameReader{}, refusal_for(connection)};
+void Gateway::on_accepted(Connection connection, Context& context) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  const bool known =
+      ::getsockopt(sockets().descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+  Client client{.frames = FrameReader{},
+                .uid = peer.uid,
+                .refusal = known ? refusal_for(peer.uid)
+                                 : system_failure("the member cannot tell which user is asking")};
   if (client.refusal) {
     if (unwelcome_.size() >= settings_.max_unwelcome) forget(*unwelcome_.begin());
     unwelcome_.insert(connection);
     client.frames.set_limit(settings_.max_unwelcome_frame_bytes);
+  } else {
+    unnamed_.insert(connection);
   }
   clients_.emplace(connection, std::move(client));
+  name_clients(context);
+}
+
+void Gateway::name_clients(Context& context) {
+  for (const Connection connection : std::exchange(unnamed_, {})) {
+    Client& client = clients_.at(connection);
+    auto name = names_.of(client.uid, context.now());
+    if (!name) {
+      unnamed_.insert(connection);
+      continue;
+    }
+    if (*name) {
+      client.user = std::move(**name);
+    } else {
+      client.refusal = name->error();
+    }
+    if (std::exchange(client.paused, false)) sockets().resume_reading(connection);
+    take_requests(connection, context);
+  }
+  if (!unnamed_.empty() && !std::exchange(awaits_tick_, true)) {
+    context.after(settings_.naming_poll, msg::Tick{});
+  }
 }
 
 void Gateway::on_data(Connection connection, ByteView bytes, Context& context) {
   if (!clients_.contains(connection)) return;
-  clients_.at(connection).frames.feed(bytes);
+  Client& client = clients_.at(connection);
+  client.frames.feed(bytes);
+  if (!unnamed_.contains(connection)) {
+    take_requests(connection, context);
+  } else if (!std::exchange(client.paused, true)) {
+    sockets().pause_reading(connection);
+  }
+}
+
+void Gateway::take_requests(Connection connection, Context& context) {
   // Any request may be the end of its client.
   while (clients_.contains(connection)) {
     Client& client = clients_.at(connection);
@@ -85,10 +135,11 @@ void Gateway::on_data(Connection connection, ByteView bytes, Context& context) {
 void Gateway::on_request(Connection connection, Client& client, const Envelope& request,
                          Context& context) {
   const Request origin{connection, request.tag};
+  auto ask = request.payload.as<msg::Ask>();
   if (client.refusal) {
     refuse(origin, *client.refusal);
     forget(connection);
-  } else if (!request.payload.is<msg::Ask>()) {
+  } else if (!ask) {
     refuse(origin, bad_input("a frame on the member's socket must hold an Ask"));
   } else if (client.requests.size() >= settings_.max_requests) {
     refuse(origin, unavailable("a client may have {} requests unanswered; wait for an answer",
@@ -96,7 +147,9 @@ void Gateway::on_request(Connection connection, Client& client, const Envelope& 
   } else {
     requests_[++last_tag_] = origin;
     client.requests.insert(last_tag_);
-    context.send(local(Role::desk), request.payload, last_tag_);
+    ask->user = client.user;
+    ask->runs_member = runs_member(client.uid);
+    context.send(local(Role::desk), *ask, last_tag_);
   }
 }
 
@@ -128,6 +181,7 @@ void Gateway::forget(Connection connection) {
   if (!client) return;
   for (const std::uint64_t tag : client.mapped().requests) requests_.erase(tag);
   unwelcome_.erase(connection);
+  unnamed_.erase(connection);
   sockets().abort(connection);
 }
 

@@ -29,6 +29,7 @@ bool says(const std::string& text, std::string_view words) {
 
 /// The desk of member 1, among three voters.
 struct Counter {
+  Caller caller{.user = "root", .runs_member = true};
   Desk desk;
   test::Stage stage{desk, remote(ada, Role::desk)};
   msg::FleetView view{.fleet = "f",
@@ -44,7 +45,11 @@ struct Counter {
     stage.give(view, local(Role::roster));
   }
   void ask(const Payload& request, MemberId member = nobody, Role from = Role::gateway) {
-    stage.give(msg::Ask{.member = member, .kind = request.kind(), .body = request.copy()},
+    stage.give(msg::Ask{.member = member,
+                        .kind = request.kind(),
+                        .body = request.copy(),
+                        .user = caller.user,
+                        .runs_member = caller.runs_member},
                local(from), client_tag);
   }
   template <Message T>
@@ -85,6 +90,26 @@ TEST_CASE("a command follows the leader under one request id, and is answered on
   counter.stage.pass(1min);
   CHECK(counter.stage.none<msg::Answer>());
   CHECK(counter.stage.none<msg::Propose>());
+}
+
+TEST_CASE("work belongs to whoever asks, whatever its spec says") {
+  Counter counter;
+  counter.caller = {.user = "ann"};
+  const msg::JobSpec claimed{.origin = cy, .user = "root"};
+  counter.ask(msg::SubmitJob{.spec = encode(claimed).copy()});
+  const auto submit = counter.stage.take<msg::Propose>();
+  CHECK(submit->user == "ann");
+  CHECK(!submit->runs_member);
+  CHECK(decode<msg::JobSpec>(decode<msg::SubmitJob>(submit->body).value().spec) ==
+        msg::JobSpec{.origin = ada, .user = "ann"});
+
+  counter.ask(msg::DeployServices{.services = {{.name = "s", .work = {claimed}}}});
+  const auto deploy = decode<msg::DeployServices>(counter.stage.take<msg::Propose>()->body);
+  CHECK(deploy.value().services.at(0).work.at(0).user == "ann");
+
+  counter.ask(msg::JobsQuery{});
+  CHECK(counter.stage.take<msg::Read>()->user == "ann");
+  CHECK(counter.status().user == "ann");
 }
 
 TEST_CASE("only a member that was asked can answer") {
@@ -231,7 +256,8 @@ TEST_CASE("the status joins its parts, and warns of lost voters and of a fleet o
                                .role = "follower",
                                .term = Term{1},
                                .commit = 9,
-                               .held = 2});
+                               .held = 2,
+                               .user = "root"});
   counter.view.members[2].presence = Presence::lost;
   counter.lead(bob);
   CHECK(says(counter.status().warnings.at(0), "lost voters: cy"));

@@ -5,8 +5,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
+#include <atomic>
+#include <future>
 
 #include "base/files.hpp"
 #include "base/runtime.hpp"
@@ -19,12 +22,14 @@ namespace {
 
 constexpr int patience_ms = 30'000;
 
-/// Answers with the request's own body, and never answers StopMember.
+/// Answers with the request's own body, StatusQuery with the whole Ask, and StopMember never.
 class EchoingDesk final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override {
     const auto ask = mail.payload.as<msg::Ask>();
-    if (ask && ask->kind != kind_of<msg::StopMember>) {
+    if (ask && ask->kind == kind_of<msg::StatusQuery>) {
+      context.reply(msg::Answer{.kind = mail.payload.kind(), .body = mail.payload.copy()});
+    } else if (ask && ask->kind != kind_of<msg::StopMember>) {
       context.reply(msg::Answer{.kind = ask->kind, .body = ask->body});
     }
   }
@@ -52,8 +57,11 @@ struct Visitor {
 
   void ask(std::uint64_t tag, const Payload& request) const {
     Bytes frame;
-    append_frame(frame,
-                 {.tag = tag, .payload = msg::Ask{.kind = request.kind(), .body = request.copy()}});
+    append_frame(frame, {.tag = tag,
+                         .payload = msg::Ask{.kind = request.kind(),
+                                             .body = request.copy(),
+                                             .user = "claimed",
+                                             .runs_member = true}});
     REQUIRE(write_all(socket.get(), frame));
   }
 
@@ -83,6 +91,75 @@ struct Visitor {
   Descriptor socket;
   FrameReader frames;
 };
+
+/// Connects as another user, which only root can.
+Visitor visitor_as(uid_t user, const Counter& counter) {
+  REQUIRE(::chmod(counter.folder.root.c_str(), 0755) == 0);
+  REQUIRE(::chmod(counter.folder.socket().c_str(), 0666) == 0);
+  // The bare call changes this thread alone, so the gateway stays what it is.
+  REQUIRE(::syscall(SYS_setresuid, -1, user, -1) == 0);
+  Visitor visitor(counter);
+  REQUIRE(::syscall(SYS_setresuid, -1, 0, -1) == 0);
+  return visitor;
+}
+
+bool can_be_others() {
+  if (::geteuid() != 0) MESSAGE("skipped: only root can connect as another user");
+  return ::geteuid() == 0;
+}
+
+msg::Ask as_passed_on(Visitor& visitor) {
+  visitor.ask(1, msg::StatusQuery{});
+  return visitor.hear(1).as<msg::Ask>().value();
+}
+
+TEST_CASE("the kernel says who is asking, whatever the client says") {
+  const Counter counter;
+  Visitor own(counter);
+  CHECK(as_passed_on(own).user == own_user_name());
+  CHECK(as_passed_on(own).runs_member);
+  if (!can_be_others()) return;
+  Visitor nameless = visitor_as(3'999'999, counter);
+  CHECK(as_passed_on(nameless).user == "3999999");
+  CHECK(!as_passed_on(nameless).runs_member);
+}
+
+TEST_CASE("a name that is slow to come holds up nobody else, and is looked up once") {
+  if (!can_be_others()) return;
+  std::promise<void> answered;
+  const auto lookups = std::make_shared<std::atomic<int>>(0);
+  const auto slowly = [lookups, wait = answered.get_future().share()](uid_t /*uid*/) {
+    ++*lookups;
+    wait.wait();
+    return Result<std::string>{std::string{"ann"}};
+  };
+  const Counter counter({.names = {.look_up = slowly}});
+  Visitor ann = visitor_as(4001, counter);
+  ann.ask(1, msg::StatusQuery{});
+  Visitor root(counter);
+  CHECK(as_passed_on(root).user == "root");
+  answered.set_value();
+  CHECK(ann.hear(1).as<msg::Ask>().value().user == "ann");
+  Visitor again = visitor_as(4001, counter);
+  CHECK(as_passed_on(again).user == "ann");
+  CHECK(*lookups == 1);
+}
+
+TEST_CASE("one user's clients leave room for other users, and theirs for root") {
+  if (!can_be_others()) return;
+  const Counter counter({.max_clients = 3, .max_user_clients = 1, .kept_clients = 1});
+  const Visitor first = visitor_as(4001, counter);
+  Visitor second = visitor_as(4001, counter);
+  second.ask(1, msg::Tick{});
+  CHECK(second.is_refused(1, "one user may have 1 clients"));
+  Visitor other = visitor_as(4002, counter);
+  CHECK(!as_passed_on(other).runs_member);
+  Visitor third = visitor_as(4003, counter);
+  third.ask(1, msg::Tick{});
+  CHECK(third.is_refused(1, "limit of 3 clients"));
+  Visitor root(counter);
+  CHECK(as_passed_on(root).runs_member);
+}
 
 TEST_CASE("two clients that use one tag each get their own answer") {
   const Counter counter;
