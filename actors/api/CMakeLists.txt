@@ -1,2 +1,3 @@
 mesh_add_concern(api PUBLIC mesh_base mesh_fleet mesh_schema_api mesh_schema_blobs mesh_schema_jobs
-  PRIVATE mesh_schema_blob_care mesh_schema_services mesh_schema_shell mesh_schema_sums)
+  PRIVATE mesh_schema_blob_care mesh_schema_services mesh_schema_shell mesh_schema_sums
+          mesh_schema_policy_book mesh_schema_sharing)

@@ -6,7 +6,9 @@
 #include "schema/api.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/jobs.hpp"
+#include "schema/policy_book.hpp"
 #include "schema/services.hpp"
+#include "schema/sharing.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
 
@@ -53,10 +55,11 @@ Result<Routing> route_of(const Payload& request, Role sender) {
   if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode,
                msg::RemoveMember, msg::DeployServices, msg::UndeployService, msg::MoveService,
                msg::UnpinService, msg::ReformGroup, msg::SteerScheduler, msg::ModifyJob,
-               msg::MarkFetched, msg::NotePicture>(request)) {
+               msg::MarkFetched, msg::NotePicture, msg::ApplyPolicy, msg::SetSupply>(request)) {
     return Routing{Route::command};
   }
-  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery>(request)) {
+  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery, msg::PolicyQuery>(
+          request)) {
     return Routing{Route::read};
   }
   if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};
@@ -69,7 +72,7 @@ Result<Routing> route_of(const Payload& request, Role sender) {
     return Routing{Route::command};
   }
   if (is_sound<msg::MembersQuery>(request)) return Routing{Route::members};
-  if (is_sound<msg::ActivityQuery>(request)) return Routing{Route::dispatcher};
+  if (is_sound<msg::ActivityQuery, msg::QueuesQuery>(request)) return Routing{Route::dispatcher};
   if (is_sound<msg::Peek, msg::CheckJob>(request)) return Routing{Route::executor};
   if (is_sound<msg::ShellMembersQuery, msg::ShellActorsQuery, msg::ShellInspect,
                msg::ShellLinksQuery, msg::ShellRaftQuery, msg::ShellLeasesQuery, msg::ShellTail,

@@ -190,7 +190,9 @@ void JobBook::tell_dispatcher(const Payload& news, Context& context) const {
 
 void JobBook::begin_watch(Term term, Context& context) {
   watched_ = true;
+  policy_.enrol({local(Role::dispatcher)});
   msg::JobsKnown known{.term = term};
+  if (policy_.policy().version > 0) known.policy = {policy_.policy()};
   for (const auto& [member, reporter] : reporters_) known.reporters.push_back(reporter);
   for (const JobId id : active_) known.jobs.push_back(jobs_.at(id).inherited());
   tell_dispatcher(known, context);

@@ -9,13 +9,14 @@
 #include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/job.hpp"
+#include "policy/policy_book.hpp"
 
 namespace mesh {
 
 class JobBook final : public Machine {
  public:
-  /// Jobs name blobs, and `blobs` is the same replica's book of them.
-  explicit JobBook(BlobBook& blobs) : blobs_(blobs) {}
+  /// Jobs name blobs and follow the policy. Both books are the same replica's.
+  JobBook(BlobBook& blobs, PolicyBook& policy) : blobs_(blobs), policy_(policy) {}
 
   std::vector<msg::Space> restores_from() const override;
   void clear() override;
@@ -74,6 +75,7 @@ class JobBook final : public Machine {
   msg::DescribeJobs list(const msg::JobsQuery& query, std::uint64_t wall_ms) const;
 
   BlobBook& blobs_;
+  PolicyBook& policy_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
   std::map<std::string, JobId> by_key_;

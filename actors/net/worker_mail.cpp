@@ -11,7 +11,9 @@
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
+#include "schema/policy_book.hpp"
 #include "schema/roster.hpp"
+#include "schema/sharing.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
 
@@ -63,9 +65,10 @@ bool admit_to_replica(const Envelope& mail) {
     return may_propose(*propose, mail.from.member);
   }
   const auto read = mail.payload.as<msg::Read>();
-  return read && is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery,
-                           msg::DecisionsQuery, msg::LocateService, msg::JobImageQuery,
-                           msg::BlobStandingsQuery, msg::HeldBlobsQuery>(read->kind);
+  return read &&
+         is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery, msg::DecisionsQuery,
+                   msg::LocateService, msg::JobImageQuery, msg::BlobStandingsQuery,
+                   msg::HeldBlobsQuery, msg::PolicyQuery>(read->kind);
 }
 
 bool admit_to_roster(Envelope& mail) {
@@ -86,7 +89,7 @@ bool admit_from_worker(Envelope& mail) {
     case Role::roster:
       return admit_to_roster(mail);
     case Role::dispatcher:
-      return is_one_of<msg::Holdings, msg::ActivityQuery>(kind) ||
+      return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery>(kind) ||
              (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
     case Role::executor:
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);

@@ -6,6 +6,7 @@
 #include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/policy_book.hpp"
 #include "schema/service_book.hpp"
 #include "schema/services.hpp"
 
@@ -45,7 +46,7 @@ bool Commands::knows(const Payload& command) const {
   if (const auto decide = command.as<msg::Decide>()) return is_decision(decide->kind);
   const Kind kind = command.kind();
   return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind) ||
-         kind == kind_of<msg::NoteCopies>;
+         is_one_of<msg::NoteCopies, msg::ApplyPolicy, msg::SetSupply>(kind);
 }
 
 std::optional<MemberId> Commands::removes(const Payload& command) const {

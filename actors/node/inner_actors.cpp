@@ -22,6 +22,7 @@
 #include "node/commands.hpp"
 #include "node/leadership.hpp"
 #include "node/supervisor.hpp"
+#include "policy/policy_book.hpp"
 #include "services/migration.hpp"
 #include "services/reconciler.hpp"
 #include "services/scheduler.hpp"
@@ -36,9 +37,11 @@ namespace {
 std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   std::vector<std::unique_ptr<Machine>> machines;
   auto blobs = std::make_unique<BlobBook>();
-  machines.push_back(std::make_unique<JobBook>(*blobs));
+  auto policy = std::make_unique<PolicyBook>(*blobs);
+  machines.push_back(std::make_unique<JobBook>(*blobs, *policy));
   auto members = std::make_unique<Register>();
   machines.push_back(std::make_unique<ServiceBook>(*members, *blobs));
+  machines.push_back(std::move(policy));
   machines.push_back(std::move(blobs));
   auto commands = std::make_unique<Commands>(*members);
   machines.push_back(std::move(members));

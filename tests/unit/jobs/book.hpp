@@ -44,7 +44,8 @@ class Book final : public Actor {
     std::vector<msg::RowChange> changes;
     Applying applying{
         .context = context, .index = 1, .wall_ms = context.wall_ms(), .changes = changes};
-    const auto answer = book_.apply(mail.payload, applying);
+    auto answer = book_.apply(mail.payload, applying);
+    if (!answer) answer = policy.apply(mail.payload, applying);
     answer_ = answer ? *answer : blobs.apply(mail.payload, applying).value();
     for (const auto& change : changes) {
       if (change.erase) {
@@ -68,7 +69,7 @@ class Book final : public Actor {
   }
 
   void restart() {
-    for (Machine* machine : std::initializer_list<Machine*>{&book_, &blobs}) {
+    for (Machine* machine : std::initializer_list<Machine*>{&book_, &policy, &blobs}) {
       machine->clear();
       for (const msg::Space space : machine->restores_from()) {
         for (const auto& [key, row] : rows_) {
@@ -122,13 +123,14 @@ class Book final : public Actor {
   }
 
   BlobBook blobs;
+  PolicyBook policy{blobs};
   test::Stage stage{*this, remote(ada, Role::replica)};
 
  private:
   using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
   static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
 
-  JobBook book_{blobs};
+  JobBook book_{blobs, policy};
   Payload answer_;
   std::map<Order, msg::Row> rows_;
   std::map<MemberId, std::uint64_t> serials_;
