@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::size_t key_bytes = 32;
 constexpr const char* worker_unit = "worker";
+constexpr const char* client_unit = "client";
 
 void must(bool worked) {
   invariant(worked, "OpenSSL can make keys and certificates");
@@ -59,6 +60,7 @@ void describe(X509* certificate, const CertificateSubject& subject, EVP_PKEY* ke
     add_field(name, NID_userId, std::to_string(raw(subject.member)));
   }
   if (subject.worker) add_field(name, NID_organizationalUnitName, worker_unit);
+  if (subject.client) add_field(name, NID_organizationalUnitName, client_unit);
   add_field(name, NID_commonName, subject.name);
   const std::unique_ptr<X509_EXTENSION, decltype(&X509_EXTENSION_free)> constraints(
       X509V3_EXT_conf_nid(nullptr, nullptr, NID_basic_constraints,
@@ -176,8 +178,9 @@ CertificateSubject Certificate::subject() const {
   const std::string digits = field_of(name, NID_userId);
   std::uint64_t id = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), id);
+  const std::string unit = field_of(name, NID_organizationalUnitName);
   return {field_of(name, NID_organizationName), MemberId{id}, field_of(name, NID_commonName),
-          field_of(name, NID_organizationalUnitName) == worker_unit};
+          unit == worker_unit, unit == client_unit};
 }
 
 std::string Certificate::key_fingerprint() const {

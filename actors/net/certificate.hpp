@@ -33,16 +33,18 @@ class PrivateKey {
   std::shared_ptr<evp_pkey_st> key_;
 };
 
-/// Whom a certificate names. The authority and a joiner have no member id.
+/// Whom a certificate names. The authority, a joiner and a client have no member id.
 struct CertificateSubject {
   std::string fleet;
   MemberId member = MemberId::none;
   std::string name;
   bool worker = false;
+  /// Then `name` is its user.
+  bool client = false;
 };
 
 /// Certificates never expire, so no jump of a wall clock can split a fleet. What ends one is that
-/// its key leaves the register of members.
+/// its key leaves the register of members, or is revoked in the book of clients.
 class Certificate {
  public:
   static Certificate for_authority(const std::string& fleet, const PrivateKey& key);

@@ -34,6 +34,14 @@ void Link::receive(const Envelope& mail, Context& context) {
     carry(mail, context);
     return;
   }
+  if (mail.payload.is<msg::Exited>()) {
+    on_porter_exit(context);
+    return;
+  }
+  if (mail.from.role == Role::porter) {
+    on_porter_mail(mail, context);
+    return;
+  }
   dispatch<msg::Tick, msg::Start, msg::RoundTripsQuery, msg::LinkPeers, msg::InviteQuery,
            msg::Answer>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
@@ -166,6 +174,7 @@ void Link::read_frames(Connection connection, Context& context) {
   // Any frame may be the end of its channel.
   while (Channel* channel = find(connection)) {
     if (drop_if_stalled(*channel, context)) return;
+    if (channel->phase == Phase::serving && holds_back(*channel)) return;
     auto next = channel->frames.next();
     if (!next) {
       drop(connection, next.error().message, context);
@@ -178,6 +187,10 @@ void Link::read_frames(Connection connection, Context& context) {
       return;
     }
     whole_frame = true;
+    if (channel->phase == Phase::serving) {
+      on_client_frame(*channel, *mail, context);
+      continue;
+    }
     if (channel->phase == Phase::open && !mail->payload.is<msg::LinkRefusal>()) {
       note_accepted(*channel);
     }
@@ -218,6 +231,12 @@ void Link::on_link_frame(Channel& channel, const Payload& payload, Context& cont
   } else if (const auto request = payload.as<msg::JoinRequest>();
              request && request->magic == protocol_magic && !channel.dialled) {
     on_join(channel, *request, context);
+  } else if (const auto login = payload.as<msg::ClientLogin>();
+             login && login->magic == protocol_magic && !channel.dialled) {
+    on_login(channel, *login, context);
+  } else if (const auto client = payload.as<msg::ClientHello>();
+             client && client->magic == protocol_magic && !channel.dialled) {
+    on_client_hello(channel, *client, context);
   } else {
     drop(channel.id, "it does not speak mesh's protocol", context);
   }
@@ -262,7 +281,11 @@ void Link::sweep(Channel& channel, Context& context) {
         say(channel, msg::LinkPong{});
       }
       break;
+    case Phase::serving:
+      if (sockets().unsent(channel.id) == 0) say(channel, msg::LinkPong{});
+      break;
     case Phase::contested:
+    case Phase::vouching:
       break;
   }
 }

@@ -1,7 +1,8 @@
 // The actor that carries envelopes between members, over mutual TLS.
 //
 // link.cpp moves mail, link_dial.cpp makes connections, link_hello.cpp decides which of them open,
-// and link_join.cpp serves those who are not members yet.
+// and link_join.cpp serves those who are not members yet. link_login.cpp and link_clients.cpp serve
+// those who use the fleet without joining it.
 #pragma once
 
 #include <array>
@@ -21,6 +22,7 @@
 #include "net/protocol.hpp"
 #include "net/tls.hpp"
 #include "schema/api.hpp"
+#include "schema/clients.hpp"
 #include "schema/net.hpp"
 #include "schema/shell.hpp"
 
@@ -72,6 +74,18 @@ struct LinkSettings {
   /// This member's address and those of a few others, so a token outlives its maker.
   std::size_t max_token_addresses = 3;
 
+  /// Connections of clients with a certificate. Each `mesh` command that runs has one.
+  std::size_t max_clients = 512;
+  std::size_t max_clients_per_user = 128;
+  /// Nothing more is read from a client that has this many requests unanswered, or this much
+  /// unread.
+  std::size_t max_client_requests = 16;
+  std::size_t max_client_unsent_bytes = std::size_t{4} << 20U;
+  /// A client whose host takes no bytes for this long has gone.
+  Duration client_timeout = 1min;
+  /// Tokens for clients that wait for the desk; the oldest makes room for a new one.
+  std::size_t max_invitations = 256;
+
   /// Warnings about members in one period, and apart from them about peers with no certificate.
   std::size_t max_warnings = 20;
   Duration warning_period = 1min;
@@ -107,6 +121,7 @@ class Link final : public SocketActor {
   void receive(const Envelope& mail, Context& context) override;
   void on_accepted(Connection connection, Context& context) override;
   void on_data(Connection connection, ByteView bytes, Context& context) override;
+  void on_sent(Connection connection, Context& context) override;
   void on_closed(Connection connection, Context& context) override;
 
   /// For the shell, in link_report.cpp.
@@ -123,7 +138,10 @@ class Link final : public SocketActor {
     contested,
     /// A joiner that waits for the desk.
     admitting,
-    open
+    open,
+    /// A client that waits for the porter's word, and one that has it.
+    vouching,
+    serving
   };
 
   struct LaneId {
@@ -139,6 +157,8 @@ class Link final : public SocketActor {
           dialled(side == TlsSession::Side::dialler),
           tls(context, side),
           frames(limit_bytes) {}
+
+    bool is_client() const { return phase == Phase::vouching || phase == Phase::serving; }
 
     Connection id;
     bool dialled;
@@ -160,7 +180,7 @@ class Link final : public SocketActor {
     /// A joiner whose token admits only workers.
     bool joins_as_worker = false;
     msg::LinkHello hello;
-    /// The ping or the desk's answer that it waits for.
+    /// The ping or the desk's answer that it waits for. For a client, its session at the porter.
     std::uint64_t ticket = 0;
     /// In this phase; once open, since sending something after which nothing was heard.
     Duration waited{};
@@ -171,6 +191,19 @@ class Link final : public SocketActor {
     std::uint64_t ping = 0;
     std::optional<Instant> pinged_at;
     std::optional<Duration> round_trip;
+    /// A client's unanswered requests, and whether it is not being read.
+    std::set<std::uint64_t> requests;
+    bool paused = false;
+  };
+
+  struct ClientRequest {
+    Connection connection = Connection::none;
+    std::uint64_t tag = 0;
+  };
+
+  struct Invitation {
+    Asker asker;
+    msg::InviteQuery query;
   };
 
   /// The ordered stream of mail to and from one peer, over one connection after another.
@@ -260,6 +293,28 @@ class Link final : public SocketActor {
   Result<msg::JoinClaims> check_join(const Channel& channel, const msg::JoinRequest& request,
                                      std::uint64_t wall_ms) const;
   void refuse_join(Channel& channel, Error error, const Context& context);
+  msg::Invitation make_invitation(const msg::InviteQuery& query, std::uint64_t revocations,
+                                  const Context& context);
+  static void ask_desk(const Payload& request, std::uint64_t ticket, Context& context);
+
+  // link_login.cpp
+  void invite_client(const msg::InviteQuery& query, Context& context);
+  void finish_invitation(const Invitation& invitation, const Payload& answer, Context& context);
+  void on_login(Channel& channel, const msg::ClientLogin& login, Context& context);
+  Result<msg::JoinClaims> check_login(const Channel& channel, const msg::ClientLogin& login,
+                                      std::uint64_t wall_ms) const;
+  void certify_client(Channel& channel, const msg::ClientRecord& record);
+
+  // link_clients.cpp
+  Result<> check_greeting(ProtocolRange versions) const;
+  Result<> check_client(const Channel& channel, const msg::ClientHello& hello) const;
+  void on_client_hello(Channel& channel, const msg::ClientHello& hello, Context& context);
+  void on_client_frame(Channel& channel, const Envelope& frame, Context& context);
+  bool holds_back(Channel& channel);
+  void on_porter_mail(const Envelope& mail, Context& context);
+  void on_porter_exit(Context& context);
+  void dismiss(Channel& channel, Error error, Context& context);
+  void forget_client(const Channel& channel, Context& context);
 
   std::shared_ptr<LinkHome> home_;
   LinkSettings settings_;
@@ -274,6 +329,12 @@ class Link final : public SocketActor {
   std::map<MemberId, Route> routes_;
   std::map<std::uint64_t, LaneId> dials_;
   MemberId highest_listed_ = MemberId::none;
+
+  /// By ticket.
+  std::map<std::uint64_t, Connection> sessions_;
+  std::map<std::uint64_t, ClientRequest> client_requests_;
+  std::map<std::uint64_t, Invitation> invitations_;
+  bool watching_porter_ = false;
 
   std::vector<LaneId> unflushed_;
   Payload flush_tick_ = msg::Tick{.serial = flush_timer};

@@ -121,6 +121,7 @@ void Link::drop(Connection connection, std::string_view why, Context& context) {
   const bool brief = context.now() - channel->opened_at < settings_.steady_after;
   log::debug("a connection with {} ends: {}",
              channel->subject.name.empty() ? "an unknown peer" : channel->subject.name, why);
+  if (channel->is_client()) forget_client(*channel, context);
   discard(connection);
   if (was_open) {
     Lane& lane = lane_of(id);

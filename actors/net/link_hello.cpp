@@ -17,15 +17,17 @@ std::string Link::own_title() const {
 /// By what the fleet's authority or the network says of the peer, never by its own word.
 std::string Link::title_of(const Channel& channel) const {
   if (channel.certified) return channel.subject.name;
-  return fmt::format("a stranger at {}", peer_host(sockets().descriptor(channel.id)));
+  const std::string host = peer_host(sockets().descriptor(channel.id));
+  if (channel.is_client()) return fmt::format("a client of {} at {}", channel.subject.name, host);
+  return fmt::format("a stranger at {}", host);
 }
 
 void Link::on_secured(Channel& channel, Context& context) {
   const Certificate certificate = channel.tls.peer_chain().front();
   channel.subject = certificate.subject();
   channel.key = certificate.key_fingerprint();
-  channel.certified =
-      channel.subject.member != MemberId::none && certificate.signed_by(credentials_.authority);
+  channel.certified = channel.subject.member != MemberId::none && !channel.subject.client &&
+                      certificate.signed_by(credentials_.authority);
   channel.phase = Phase::greeting;
   if (!channel.dialled) return;
 
@@ -42,6 +44,7 @@ void Link::on_secured(Channel& channel, Context& context) {
 
 std::optional<std::string> Link::fault_in_certificate(const Channel& channel) const {
   const MemberId member = channel.subject.member;
+  if (channel.subject.client) return "its certificate is a client's, and not a member's";
   if (!channel.certified) {
     return "its certificate is from another fleet; check the addresses, or if one fleet was "
            "recovered from the other, restart the old one's member with --join and a new token";

@@ -14,13 +14,25 @@ void Link::on(const msg::InviteQuery& query, Context& context) {
                           home_->identity.name));
     return;
   }
+  if (query.client.empty()) {
+    context.reply(make_invitation(query, 0, context));
+  } else {
+    invite_client(query, context);
+  }
+}
+
+msg::Invitation Link::make_invitation(const msg::InviteQuery& query, std::uint64_t revocations,
+                                      const Context& context) {
   const bool loopback = is_loopback_address(home_->address);
   msg::JoinClaims claims{.fleet = home_->identity.fleet,
                          .authority = sha256(home_->identity.authority),
                          .addresses = {home_->address},
                          .expires_ms = context.wall_ms() + to_ms(from_ms(query.ttl_ms)),
                          .worker = query.worker,
-                         .former_fleets = home_->identity.former_fleets};
+                         .former_fleets = home_->identity.former_fleets,
+                         .invited_by = query.invited_by,
+                         .client = query.client,
+                         .revocations = revocations};
   for (const auto& [member, route] : routes_) {
     if (claims.addresses.size() >= settings_.max_token_addresses) break;
     const Channel* channel = find(route.control.open);
@@ -29,9 +41,9 @@ void Link::on(const msg::InviteQuery& query, Context& context) {
       claims.addresses.push_back(route.address);
     }
   }
-  context.reply(msg::Invitation{.token = make_token(claims, *credentials_.authority_key),
-                                .address = home_->address,
-                                .loopback = loopback});
+  return {.token = make_token(claims, *credentials_.authority_key),
+          .address = home_->address,
+          .loopback = loopback};
 }
 
 Result<msg::JoinClaims> Link::check_join(const Channel& channel, const msg::JoinRequest& request,
@@ -44,6 +56,7 @@ Result<msg::JoinClaims> Link::check_join(const Channel& channel, const msg::Join
   if (!credentials_.authority_key) return unavailable("it is a worker, and admits nobody");
   auto claims = check_token(request.token, *credentials_.authority_key, wall_ms);
   if (!claims) return claims.error();
+  if (const auto meant = check_is_for_member(*claims); !meant) return meant.error();
   if (channel.key.empty()) return failure("its key is not an Ed25519 key");
   if (const auto endpoint = parse_endpoint(request.address); !endpoint) return endpoint.error();
   return claims;
@@ -65,19 +78,31 @@ void Link::on_join(Channel& channel, const msg::JoinRequest& request, Context& c
                                          .address = request.address,
                                          .key = channel.key,
                                          .worker = claims->worker};
+  ask_desk(admit, channel.ticket, context);
+}
+
+void Link::ask_desk(const Payload& request, std::uint64_t ticket, Context& context) {
   context.send(local(Role::desk),
-               msg::Ask{.request = random_number(), .kind = admit.kind(), .body = admit.copy()},
-               channel.ticket);
+               msg::Ask{.request = random_number(), .kind = request.kind(), .body = request.copy()},
+               ticket);
 }
 
 void Link::on(msg::Answer answer, Context& context) {
+  const Payload body{answer.kind, std::move(answer.body)};
+  if (const auto invitation = invitations_.extract(context.tag())) {
+    finish_invitation(invitation.mapped(), body, context);
+    return;
+  }
   const auto waiting = std::find_if(half_open_.begin(), half_open_.end(), [&](Connection one) {
     return channels_.at(one).phase == Phase::admitting && channels_.at(one).ticket == context.tag();
   });
   if (waiting == half_open_.end() || !credentials_.authority_key) return;
   const PrivateKey& authority_key = *credentials_.authority_key;
   Channel& channel = channels_.at(*waiting);
-  const Payload body{answer.kind, std::move(answer.body)};
+  if (const auto client = body.as<msg::ClientRecord>()) {
+    certify_client(channel, *client);
+    return;
+  }
   auto admitted = body.as<msg::Admitted>();
   if (!admitted) {
     refuse_join(channel, body.as<msg::Failure>().value_or(unavailable("the fleet has no leader")),

@@ -5,7 +5,8 @@ namespace mesh {
 
 msg::ShellLinks Link::report() const {
   // In the order of Phase.
-  constexpr std::array phases{"securing", "greeting", "contested", "admitting", "open"};
+  constexpr std::array phases{"securing", "greeting", "contested", "admitting",
+                              "open",     "vouching", "serving"};
   const auto describe = [&](const Channel& channel, msg::ShellLink& link) {
     link.state = phases.at(static_cast<std::size_t>(channel.phase));
     link.sent_bytes = channel.tls.sent_bytes();

@@ -114,4 +114,18 @@ Result<msg::JoinClaims> check_token(std::string_view token, const PrivateKey& au
   return std::move(opened->claims);
 }
 
+Result<> check_is_for_member(const msg::JoinClaims& claims) {
+  if (claims.client.empty()) return {};
+  return bad_input(
+      "the token is for a client and admits no member; give it to `mesh login`, or get another "
+      "with `mesh invite`");
+}
+
+Result<> check_is_for_client(const msg::JoinClaims& claims) {
+  if (!claims.client.empty()) return {};
+  return bad_input(
+      "the token is for members and admits no client; give it to `mesh-node --join`, or get "
+      "another with `mesh invite --client USER`");
+}
+
 }  // namespace mesh

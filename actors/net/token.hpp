@@ -21,4 +21,8 @@ Result<msg::JoinClaims> read_token(std::string_view token);
 Result<msg::JoinClaims> check_token(std::string_view token, const PrivateKey& authority_key,
                                     std::uint64_t wall_ms);
 
+/// Each refuses the other kind of token, and says what that is for.
+Result<> check_is_for_member(const msg::JoinClaims& claims);
+Result<> check_is_for_client(const msg::JoinClaims& claims);
+
 }  // namespace mesh

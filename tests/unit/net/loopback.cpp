@@ -121,8 +121,11 @@ void RawCaller::write(ByteView bytes) const {
 
 void RawCaller::secure(const msg::Identity& identity) {
   const Credentials own = credentials_of(identity).value();
-  TlsSession& session = session_.emplace(context_.emplace(own.key, own.certificate, own.authority),
-                                         TlsSession::Side::dialler);
+  secure(TlsContext(own.key, own.certificate, own.authority));
+}
+
+void RawCaller::secure(const TlsContext& context) {
+  TlsSession& session = session_.emplace(context_.emplace(context), TlsSession::Side::dialler);
   while (!session.established()) {
     write(session.take_output());
     REQUIRE(read());

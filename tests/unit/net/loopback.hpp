@@ -32,6 +32,8 @@ class LinkedMember {
   /// Sends a Tick with this serial to the other member's desk.
   void send(MemberId to, std::uint64_t serial, bool bulk = false) const;
   void post(Envelope mail) const { site_->post(std::move(mail)); }
+  /// Starts another actor whose mail the test can await.
+  void start(Role role) const { site_->start(local(role), msg::Start{}); }
   /// Ends the link and starts another, as a supervisor would.
   void restart_link();
 
@@ -68,6 +70,7 @@ class RawCaller {
 
   void write(ByteView bytes) const;
   void secure(const msg::Identity& identity);
+  void secure(const TlsContext& context);
   void write_securely(ByteView plain);
   /// False once the link has closed the connection.
   bool try_writing_securely(ByteView plain);

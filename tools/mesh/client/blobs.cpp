@@ -34,6 +34,13 @@ Result<> write_blob(Client& client, const ReadBlob& content, const std::string& 
   }
 }
 
+Result<> write_and_secure(Client& client, const ReadBlob& content, const std::string& hash) {
+  if (auto written = write_blob(client, content, hash); !written) return written;
+  const auto secured = client.ask<msg::BlobSecured>(
+      msg::BlobSecure{.hash = hash, .spread = msg::Copies::majority}, whole_blob);
+  return secured ? Result<>{} : secured.error();
+}
+
 class PageCache {
  public:
   explicit PageCache(ReadBlob source) : source_(std::move(source)) {}
@@ -99,15 +106,12 @@ Result<std::string> upload_blob(Client& client, const ReadBlob& content) {
   if (!hash) return hash;
   for (int tries = 1;; ++tries) {
     const std::uint64_t breaks = client.breaks();
-    const auto written = write_blob(client, content, *hash);
-    if (written) break;
-    // A member that restarted has lost the chunks so far.
+    const auto written = write_and_secure(client, content, *hash);
+    if (written) return hash;
+    // A member that restarted, or another in its place, lacks the chunks so far.
     const bool restarted = client.breaks() != breaks && client.connected();
     if (!restarted || tries == upload_tries) return written.error();
   }
-  const auto secured = client.ask<msg::BlobSecured>(
-      msg::BlobSecure{.hash = *hash, .spread = msg::Copies::majority}, whole_blob);
-  return secured ? hash : secured.error();
 }
 
 ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders) {

@@ -1,4 +1,5 @@
-// Connects, starts the automatic member, and carries requests through a member's restart.
+// Connects, starts the automatic member, and carries requests through a member's restart or,
+// from a client's folder, over to another member.
 #include "client/client.hpp"
 
 #include <poll.h>
@@ -18,6 +19,8 @@ namespace mesh::cli {
 namespace {
 
 constexpr Duration retry_pause = 10ms;
+/// Each try from a client's folder starts a process and calls every member.
+constexpr Duration remote_retry_pause = 200ms;
 /// A restart that takes less passes without a word.
 constexpr Duration silent_absence = 1s;
 /// A start can lose a race for the folder against a member that is just leaving it.
@@ -78,9 +81,9 @@ Result<Payload> Client::deliver(const Payload& ask, const Asking& asking) {
     disconnect();
     if (asking.at_most_once) {
       return unavailable(
-          "the connection to the member in {} broke, so the outcome is unknown: the request may or "
+          "the connection to {} broke, so the outcome is unknown: the request may or "
           "may not have been applied; check before you send it again",
-          place_.folder.root);
+          title());
     }
     if (deadline && now() >= *deadline) return absent();
     nap(retry_pause);
@@ -88,6 +91,7 @@ Result<Payload> Client::deliver(const Payload& ask, const Asking& asking) {
 }
 
 Result<> Client::connect(Instant deadline) {
+  if (place_.remote) return connect_remotely(deadline);
   const Instant began = now();
   while (!gives_up()) {
     auto socket = connect_to_member(place_.folder);
@@ -109,6 +113,21 @@ Result<> Client::connect(Instant deadline) {
     nap(retry_pause);
   }
   return failure("interrupted");
+}
+
+Result<> Client::connect_remotely(Instant deadline) {
+  for (const Instant began = now();; nap(remote_retry_pause)) {
+    auto opened = Tunnel::open(place_, [this] { return gives_up(); });
+    if (opened) {
+      tunnel_ = std::move(opened->tunnel);
+      socket_ = std::move(opened->socket);
+      return {};
+    }
+    if (opened.error().fault != Fault::unavailable || now() >= deadline) return opened.error();
+    if (now() - began >= silent_absence && !std::exchange(told_waiting_, true)) {
+      console_.note("waiting for a member of the fleet");
+    }
+  }
 }
 
 Result<> Client::autostart() {
@@ -152,8 +171,8 @@ Result<std::optional<Payload>> Client::round_trip(const Payload& ask, Duration p
   }
   if (!unsent.empty()) disconnect();
   if (gives_up()) return failure("interrupted");
-  return unavailable("the member in {} did not answer within {}; check that it is not stopped",
-                     place_.folder.root, format_duration(patience));
+  return unavailable("{} did not answer within {}; check that it is not stopped", title(),
+                     format_duration(patience));
 }
 
 bool Client::receive() {
@@ -184,6 +203,7 @@ Result<std::optional<Payload>> Client::take_answer() {
 
 void Client::disconnect() {
   socket_.reset();
+  tunnel_.reset();
   frames_ = FrameReader{};
   ++breaks_;
 }
@@ -192,7 +212,14 @@ bool Client::gives_up() const {
   return interruptible_ && interrupted();
 }
 
+std::string Client::title() const {
+  return place_.remote ? "the fleet's member" : "the member in " + place_.folder.root;
+}
+
 Error Client::absent() const {
+  if (place_.remote) {
+    return unavailable("connections to the fleet keep breaking; check this host's network");
+  }
   const StateFolder& folder = place_.folder;
   std::string next_step = "start it with `mesh-node --dir " + shell_word(folder.root) + "`";
   if (place_.service) {
@@ -208,8 +235,7 @@ Error Client::absent() const {
 }
 
 Error Client::unreadable() const {
-  return failure("cannot read the answer of the member in {}; use the mesh that came with it",
-                 place_.folder.root);
+  return failure("cannot read the answer of {}; use the mesh that came with it", title());
 }
 
 }  // namespace mesh::cli

@@ -6,6 +6,7 @@
 
 #include "base/frame.hpp"
 #include "client/local_member.hpp"
+#include "client/tunnel.hpp"
 #include "show/console.hpp"
 
 namespace mesh::cli {
@@ -56,6 +57,7 @@ class Client {
   Result<Payload> exchange(const Payload& request, const Asking& asking);
   Result<Payload> deliver(const Payload& ask, const Asking& asking);
   Result<> connect(Instant deadline);
+  Result<> connect_remotely(Instant deadline);
   Result<> autostart();
   /// Nothing when the connection breaks.
   Result<std::optional<Payload>> round_trip(const Payload& ask, Duration patience);
@@ -64,12 +66,15 @@ class Client {
   bool has_hung_up() const;
   void disconnect();
   bool gives_up() const;
+  std::string title() const;
   Error absent() const;
   Error unreadable() const;
 
   Place place_;
   Console& console_;
   ClientSettings settings_;
+  /// Behind the socket, for a member on another host.
+  std::unique_ptr<Tunnel> tunnel_;
   Descriptor socket_;
   FrameReader frames_;
   std::uint64_t tag_ = 0;

@@ -18,6 +18,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "input/job_draft.hpp"
+#include "net/client_folder.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -110,7 +111,8 @@ Result<Place> find_place(std::string dir, const Installation& installation) {
   auto root = absolute_path(dir);
   if (!root) return root.error();
   place.folder.root = std::move(*root);
-  place.autostart = !place.service && variable("MESH_AUTOSTART") != "0";
+  place.remote = ClientFolder{place.folder}.is_logged_in();
+  place.autostart = !place.service && !place.remote && variable("MESH_AUTOSTART") != "0";
   return place;
 }
 

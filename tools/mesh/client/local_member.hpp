@@ -26,6 +26,8 @@ struct Place {
   /// MESH_AUTOSTART allows a start.
   bool autostart = false;
   std::string node_program;
+  /// The folder holds no member but a client's certificate, so the member is on another host.
+  bool remote = false;
 };
 
 std::string beside_this_executable(std::string_view name);
