@@ -52,10 +52,11 @@ Result<Routing> route_of(const Payload& request, Role sender) {
           request, [&](const auto& query) { hold = from_ms(query.wait_ms); })) {
     return Routing{Route::read, std::min(hold, longest_hold)};
   }
-  if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::SetMode,
-               msg::RemoveMember, msg::DeployServices, msg::UndeployService, msg::MoveService,
-               msg::UnpinService, msg::ReformGroup, msg::SteerScheduler, msg::ModifyJob,
-               msg::MarkFetched, msg::NotePicture, msg::ApplyPolicy, msg::SetSupply>(request)) {
+  if (is_sound<msg::SubmitJob, msg::CancelJob, msg::RetryJob, msg::HoldJob, msg::ForgetJob,
+               msg::SetMode, msg::RemoveMember, msg::DeployServices, msg::UndeployService,
+               msg::MoveService, msg::UnpinService, msg::ReformGroup, msg::SteerScheduler,
+               msg::ModifyJob, msg::MarkFetched, msg::NotePicture, msg::ApplyPolicy,
+               msg::SetSupply>(request)) {
     return Routing{Route::command};
   }
   if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery, msg::PolicyQuery>(

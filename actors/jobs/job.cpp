@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "exec/numbering.hpp"
+#include "jobs/book_settings.hpp"
 #include "jobs/job_rows.hpp"
 #include "jobs/runs.hpp"
 #include "jobs/settings.hpp"
@@ -16,8 +17,21 @@ using msg::JobState;
 
 constexpr std::size_t reason_bytes = 500;
 
-std::uint64_t ms_since(std::uint64_t then_ms, std::uint64_t now_ms) {
-  return now_ms > then_ms ? now_ms - then_ms : 0;
+/// Only commands are timed, so a program's failure counts as quick unless it is a timeout.
+bool is_quick_failure(const msg::Note& note) {
+  if (!note.failed) return false;
+  if (note.wall_us == 0) return !note.why.starts_with("timed out");
+  return note.wall_us < static_cast<std::uint64_t>(book_settings.quick_failure / 1us);
+}
+
+std::uint64_t quick_failures_in(const msg::Run& run, const Range& range) {
+  auto note = std::partition_point(run.notes.begin(), run.notes.end(),
+                                   [&](const auto& one) { return one.position < range.first(); });
+  std::uint64_t count = 0;
+  for (; note != run.notes.end() && note->position < range.end(); ++note) {
+    if (is_quick_failure(*note)) ++count;
+  }
+  return count;
 }
 
 }  // namespace
@@ -25,18 +39,13 @@ std::uint64_t ms_since(std::uint64_t then_ms, std::uint64_t now_ms) {
 Job::Job(JobId id, const msg::JobSpec& spec, Bytes encoded)
     : id_(id),
       spec_(std::move(encoded)),
-      name_(spec.name),
       key_(spec.key),
       summary_(summary_of(spec)),
-      priority_(spec.priority),
       endless_(spec.endless),
-      attempts_(spec.attempts),
-      crash_limit_(spec.crash_limit),
-      max_fails_(spec.max_fails),
       items_(Numbering{spec.segments}.count()),
       keep_(spec.keep),
-      origin_(spec.origin),
-      forget_after_ms_(spec.forget_after_ms) {
+      origin_(spec.origin) {
+  follow(spec);
   if (!spec.image.empty()) picture_.push_back({.sum = {{}}});
   if (spec.programs.size() < 2) return;
   for (const msg::Variant& variant : spec.programs) variants_.push_back(variant.name);
@@ -66,8 +75,11 @@ bool Job::restore(const msg::Row& row) {
   return record.has_value();
 }
 
-msg::JobOpened Job::submit(BlobBook& blobs, Applying& applying) {
-  name_inputs(blobs, applying);
+msg::JobOpened Job::submit(const msg::JobSpec& spec, std::vector<msg::After> awaits,
+                           BlobBook& blobs, Applying& applying) {
+  name_inputs(spec, blobs, applying);
+  record_.held = spec.hold;
+  record_.awaits = std::move(awaits);
   record_.submitted_ms = record_.opened_ms = applying.wall_ms;
   applying.changes.push_back({.key = job_rows::spec(id_), .value = spec_});
   conclude(applying);
@@ -122,6 +134,7 @@ void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Ap
     // After a retry the count of attempts goes on, to the next multiple of the limit.
     const bool repeated = run.attempt <= span.state.tries;
     const bool last_attempt = !repeated && run.attempt % attempts_ == 0;
+    if (!repeated) advanced.quick_failures += quick_failures_in(run, span.range);
     const RangeSet again = last_attempt ? RangeSet{} : failed.within(span.range);
     ItemState tried = span.state;
     tried.tries = std::max(tried.tries, run.attempt);
@@ -150,6 +163,7 @@ void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanc
     set(range, {ItemStatus::failed, before.round, run.attempt, 0}, applying);
   }
   record_.done += length(run.range) - failed.count();
+  advanced.successes += length(run.range) - failed.count();
   record_.failed += failed.count();
   record_.recent_fails += failed.count();
   remember(run);
@@ -252,7 +266,8 @@ msg::JobAdvanced Job::end(JobState state, const std::string& reason, Applying& a
   return {.job = id_, .over = true};
 }
 
-msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
+msg::JobOpened Job::retry(const RangeSet& items, std::vector<msg::After> awaits,
+                          Applying& applying) {
   std::vector<Span> chosen;
   for (const Range range : items.within(all())) {
     for (const Span& span : states_.in(range)) {
@@ -262,13 +277,15 @@ msg::JobOpened Job::retry(const RangeSet& items, Applying& applying) {
       }
     }
   }
-  if (chosen.empty()) return opened();
+  const bool is_cancelled_gate = items_ == 0 && record_.state == JobState::cancelled;
+  if (chosen.empty() && !is_cancelled_gate) return opened();
   if (over()) {
     // What the job never came to, and is not asked for now, stays cancelled.
     RangeSet others{all()};
     others.erase(items);
     cancel(others, applying);
     reopen(applying);
+    record_.awaits = std::move(awaits);
   }
   ++record_.opening;
   record_.recent_fails = 0;
@@ -321,11 +338,13 @@ void Job::close(JobState state, const std::string& reason, const Applying& apply
   record_.state = state;
   record_.reason = shortened(reason, reason_bytes);
   record_.ended_ms = applying.wall_ms;
-  record_.elapsed_ms += ms_since(record_.opened_ms, applying.wall_ms);
+  record_.elapsed_ms += open_ms(applying.wall_ms);
+  record_.held = false;
 }
 
 void Job::conclude(Applying& applying) {
-  if (!over() && record_.done + record_.failed == items_) {
+  // A job of no items still takes its turn, since others may come after it.
+  if (!over() && open_items() == 0 && (items_ > 0 || !held_back())) {
     close(record_.failed == 0 ? JobState::done : JobState::failed, {}, applying);
   }
   if (!over() && max_fails_ != 0 && record_.recent_fails >= max_fails_) {
@@ -335,7 +354,11 @@ void Job::conclude(Applying& applying) {
 }
 
 msg::JobOpened Job::opened() const {
-  return {.job = id_, .spec = spec_, .opening = record_.opening, .opened_ms = record_.opened_ms};
+  return {.job = id_,
+          .spec = spec_,
+          .opening = record_.opening,
+          .opened_ms = record_.opened_ms,
+          .held = held_back()};
 }
 
 void Job::add_open(const Range& range, msg::JobOpened& opened) const {
@@ -349,57 +372,6 @@ msg::JobOpened Job::inherited() const {
   news.inherited = true;
   add_open(all(), news);
   return news;
-}
-
-msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
-  const std::uint64_t settled = record_.done + record_.failed;
-  msg::JobView view{
-      .id = id_,
-      .name = name_,
-      .summary = summary_,
-      .priority = priority_,
-      .state = over() || settled > 0 ? record_.state : JobState::pending,
-      .reason = record_.reason,
-      .endless = endless_,
-      .items = items_,
-      .done = record_.done,
-      .failed = record_.failed,
-      .queued = over() ? 0 : items_ - settled,
-      .dupes = record_.dupes,
-      .retried = record_.retried,
-      .submitted_ms = record_.submitted_ms,
-      .elapsed_ms = record_.elapsed_ms + (over() ? 0 : ms_since(record_.opened_ms, wall_ms)),
-      .cpu_us = record_.cpu_us,
-      .peak_rss_bytes = record_.peak_rss_bytes,
-      .unfetched = record_.unfetched,
-      .picture_due = picture_due(),
-      .picture_trouble = has_image() ? picture_.front().trouble : ""};
-  // The last 3 s say nothing of a job that has ended, so it shows its average.
-  const double per_second =
-      over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;
-  view.rate = static_cast<double>(settled) * per_second;
-  if (over()) view.eta_s = 0;
-  // A dispatcher that knows the job and the fleet gives the real reason.
-  if (view.state == JobState::pending) view.waiting = "the fleet has no leader that lends yet";
-  for (const auto& [doer, done] : done_by_) {
-    const auto [member, variant] = doer;
-    if (view.shares.empty() || view.shares.back().member != member) {
-      view.shares.push_back({.member = member});
-    }
-    msg::Share& share = view.shares.back();
-    const double rate = static_cast<double>(done) * per_second;
-    share.done += done;
-    share.rate += rate;
-    if (variant >= variants_.size()) continue;
-    share.variants.push_back(
-        {.variant = variant, .name = variants_[variant], .done = done, .rate = rate});
-  }
-  if (detail) {
-    view.spec = spec_;
-    view.last_results = record_.last_results;
-    view.first_failures = record_.first_failures;
-  }
-  return view;
 }
 
 }  // namespace mesh

@@ -10,6 +10,7 @@
 #include "blobs/blob_book.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/item_states.hpp"
+#include "policy/rules.hpp"
 #include "schema/job_book.hpp"
 #include "schema/job_chores.hpp"
 
@@ -21,7 +22,7 @@ std::string too_many_blobs(std::size_t limit);
 class Job {
  public:
   Job() = default;
-  /// `encoded` is the spec as it was submitted.
+  /// `encoded` is the spec as it was admitted.
   Job(JobId id, const msg::JobSpec& spec, Bytes encoded);
 
   /// Takes one of its own rows. False if that is damaged.
@@ -29,21 +30,30 @@ class Job {
 
   // Each of these puts the rows that it changes, and returns what the dispatcher must learn.
 
-  msg::JobOpened submit(BlobBook& blobs, Applying& applying);
+  msg::JobOpened submit(const msg::JobSpec& spec, std::vector<msg::After> awaits, BlobBook& blobs,
+                        Applying& applying);
   /// The first result for an item stands.
   msg::JobAdvanced record(MemberId member, msg::LeaseResults results, BlobBook& blobs,
                           Applying& applying);
   msg::JobAdvanced cancel(const RangeSet& items, Applying& applying);
   msg::JobAdvanced end(msg::JobState state, const std::string& reason, Applying& applying);
-  /// Sets aside the failures among `items`, and lets a job that has ended run again.
-  msg::JobOpened retry(const RangeSet& items, Applying& applying);
+  /// Sets aside the failures among `items`. A job that has ended runs again, after `awaits`.
+  msg::JobOpened retry(const RangeSet& items, std::vector<msg::After> awaits, Applying& applying);
   void forget(BlobBook& blobs, Applying& applying) const;
+
+  // Holding it back and changing it, in job_changes.cpp. Each may end it.
+
+  void hold(bool held, Applying& applying);
+  /// A job that it awaits has ended.
+  void hear_of(JobId other, msg::JobState ending, Applying& applying);
+  /// With `retoned` its picture is due again.
+  void modify(const msg::JobSpec& changed, std::vector<msg::After> awaits, bool retoned,
+              Applying& applying);
 
   // Its files and its image, in job_files.cpp.
 
   /// Whether that changed anything.
   bool resend(const std::string& sent, BlobBook& blobs, Applying& applying);
-  Result<> modify(const msg::ModifyJob& change, Applying& applying);
   /// Returns how many had not been fetched before.
   std::uint64_t mark_fetched(const RangeSet& items, Applying& applying);
   Result<> fold(const msg::ImageSum& sum, BlobBook& blobs, Applying& applying);
@@ -59,6 +69,14 @@ class Job {
 
   JobId id() const { return id_; }
   const std::string& key() const { return key_; }
+  const std::string& user() const { return tenant_.user; }
+  const Tenant& tenant() const { return tenant_; }
+  const std::vector<msg::After>& after() const { return after_; }
+  msg::JobSpec spec() const;
+  std::size_t spec_bytes() const { return spec_.size(); }
+  /// By `mesh hold` or --after.
+  bool held_back() const { return record_.held || !record_.awaits.empty(); }
+  std::uint64_t open_items() const { return items_ - record_.done - record_.failed; }
   Range all() const { return {0, items_}; }
   bool over() const { return record_.state != msg::JobState::running; }
   const msg::JobRecord& record() const { return record_; }
@@ -68,11 +86,15 @@ class Job {
   msg::JobOpened inherited() const;
   msg::JobView view(bool detail, std::uint64_t wall_ms) const;
 
-  MESH_STATE(id_, spec_, name_, key_, summary_, priority_, endless_, attempts_, crash_limit_,
-             max_fails_, items_, keep_, origin_, forget_after_ms_, variants_, record_, states_,
-             done_by_, picture_)
+  MESH_STATE(id_, spec_, name_, key_, tenant_, after_, summary_, priority_, endless_, attempts_,
+             crash_limit_, max_fails_, items_, keep_, origin_, forget_after_ms_, variants_, record_,
+             states_, done_by_, picture_)
 
  private:
+  /// Copies what it needs at hand, of that which `modify` may change.
+  void follow(const msg::JobSpec& spec);
+  void set_restraints(bool held, std::vector<msg::After> awaits, const Applying& applying);
+  std::string why_held_back() const;
   void add_open(const Range& range, msg::JobOpened& opened) const;
 
   void take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying);
@@ -80,6 +102,8 @@ class Job {
               Applying& applying);
   void store(msg::Run run, std::uint32_t round, Applying& applying) const;
   void reopen(const Applying& applying);
+  /// Since it was last opened.
+  std::uint64_t open_ms(std::uint64_t wall_ms) const;
   void take_loss(const Range& range, msg::JobAdvanced& advanced, Applying& applying);
   void fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced& advanced,
                   Applying& applying);
@@ -92,9 +116,8 @@ class Job {
   void conclude(Applying& applying);
 
   // In job_files.cpp.
-  msg::JobSpec spec() const;
   void put_spec(const msg::JobSpec& spec, Applying& applying);
-  void name_inputs(BlobBook& blobs, Applying& applying) const;
+  void name_inputs(const msg::JobSpec& spec, BlobBook& blobs, Applying& applying) const;
   void name_outputs(const msg::Run& run, BlobBook& blobs, Applying& applying);
   std::uint64_t set_unfetched(const Range& range, bool unfetched, Applying& applying);
   bool is_folded(std::uint64_t position) const;
@@ -108,6 +131,8 @@ class Job {
   Bytes spec_;
   std::string name_;
   std::string key_;
+  Tenant tenant_;
+  std::vector<msg::After> after_;
   std::string summary_;
   std::int32_t priority_ = 0;
   bool endless_ = false;

@@ -1,9 +1,12 @@
 // The job book's commands, and its rebuilding from rows.
 #include "jobs/job_book.hpp"
 
+#include "base/units.hpp"
+#include "jobs/book_settings.hpp"
 #include "jobs/job_rows.hpp"
 #include "jobs/settings.hpp"
 #include "jobs/spec.hpp"
+#include "policy/admission.hpp"
 
 namespace mesh {
 
@@ -15,6 +18,8 @@ void JobBook::clear() {
   jobs_.clear();
   active_.clear();
   by_key_.clear();
+  awaited_.clear();
+  spec_bytes_ = 0;
   reporters_.clear();
   last_id_ = JobId::none;
   watched_ = chores_watched_ = false;
@@ -43,7 +48,9 @@ bool JobBook::restore(const msg::Row& row) {
 
 void JobBook::restored(Context& /*context*/) {
   for (const auto& [id, job] : jobs_) {
-    if (!job.over()) active_.insert(id);
+    if (job.over()) continue;
+    active_.insert(id);
+    link(job);
   }
 }
 
@@ -51,17 +58,23 @@ std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying
   std::optional<Payload> answer;
   dispatch<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob, msg::RetryJob,
            msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture,
-           msg::LoseBlob, msg::ExpireJobs>(
+           msg::LoseBlob, msg::ExpireJobs, msg::HoldJob>(
       command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
   return answer;
 }
 
-Payload JobBook::on(msg::SubmitJob command, Applying& applying) {
-  const auto spec = read_spec(command.spec);
+Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
+  auto spec = read_spec(command.spec);
   if (!spec) return spec.error();
-  if (const auto first = by_key_.find(spec->key); first != by_key_.end()) {
+  if (const auto first = by_key_.find({spec->user, spec->key}); first != by_key_.end()) {
     return msg::Submitted{.job = first->second, .existed = true};
   }
+  spec = admit(policy_.policy(), std::move(*spec));
+  if (!spec) return spec.error();
+  auto awaits = unmet(spec->after);
+  if (!awaits) return awaits.error();
+  Bytes encoded = encode(*spec).copy();
+  if (const auto room = check_room(encoded.size()); !room) return room.error();
   if (jobs_.size() >= job_settings.max_jobs) {
     return failure("the fleet holds {} jobs, which is the limit; make room with `mesh forget`",
                    jobs_.size());
@@ -72,14 +85,25 @@ Payload JobBook::on(msg::SubmitJob command, Applying& applying) {
   }
   last_id_ = next(last_id_);
   applying.put(job_rows::last_id(), msg::JobCounter{.value = raw(last_id_)});
-  Job& job = add(last_id_, *spec, std::move(command.spec));
-  const msg::JobOpened news = job.submit(blobs_, applying);
+  Job& job = add(last_id_, *spec, std::move(encoded));
+  const std::string in_vain = why_in_vain(*awaits);
+  const msg::JobOpened news = job.submit(*spec, std::move(*awaits), blobs_, applying);
+  // It ends as it would have a moment earlier, so that a script need not race with the other job.
+  if (!in_vain.empty()) job.end(msg::JobState::cancelled, in_vain, applying);
   if (job.over()) {
     tell_archivist(job.chore(), applying.context);
   } else {
-    publish(job, news, applying.context);
+    publish(job, news, applying);
   }
   return msg::Submitted{.job = last_id_};
+}
+
+Result<> JobBook::check_room(std::uint64_t more_bytes) const {
+  if (more_bytes == 0 || spec_bytes_ + more_bytes <= book_settings.max_all_spec_bytes) return {};
+  return failure(
+      "the commands and environments of the fleet's jobs take {}, which is the limit; make room "
+      "with `mesh forget`",
+      format_size(book_settings.max_all_spec_bytes));
 }
 
 Payload JobBook::on(msg::Report command, Applying& applying) {
@@ -96,8 +120,7 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
   applying.put(job_rows::reporter(command.member), last);
   for (msg::LeaseResults& results : command.leases) {
     if (Job* job = find(results.job)) {
-      publish(*job, job->record(command.member, std::move(results), blobs_, applying),
-              applying.context);
+      publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
     }
   }
   tell_dispatcher(last, applying.context);
@@ -107,8 +130,7 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
 Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
   if (Job* job = find(command.job)) {
     msg::LeaseResults results{.lease = command.lease, .job = command.job, .lost = command.running};
-    publish(*job, job->record(command.member, std::move(results), blobs_, applying),
-            applying.context);
+    publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
   }
   return msg::Done{};
 }
@@ -116,7 +138,7 @@ Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
 Payload JobBook::on(const msg::EndJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job != nullptr && job->record().opening == command.opening) {
-    publish(*job, job->end(command.state, command.reason, applying), applying.context);
+    publish(*job, job->end(command.state, command.reason, applying), applying);
   }
   return msg::Done{};
 }
@@ -125,26 +147,43 @@ Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
   if (job->over()) return msg::JobChanged{};
-  const auto open = [&] { return length(job->all()) - job->record().done - job->record().failed; };
-  const std::uint64_t open_before = open();
+  const std::uint64_t open_before = job->open_items();
   if (command.positions.empty()) {
-    publish(*job, job->end(msg::JobState::cancelled, command.reason, applying), applying.context);
+    publish(*job, job->end(msg::JobState::cancelled, command.reason, applying), applying);
     return msg::JobChanged{.items = open_before};
   }
-  publish(*job, job->cancel(RangeSet{command.positions}, applying), applying.context);
-  return msg::JobChanged{.items = open_before - open()};
+  publish(*job, job->cancel(RangeSet{command.positions}, applying), applying);
+  return msg::JobChanged{.items = open_before - job->open_items()};
 }
 
 Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
+  auto awaits = admit_again(*job);
+  if (!awaits) return awaits.error();
+  spec_bytes_ -= job->spec_bytes();
   const bool resent = !command.sent.empty() && job->resend(command.sent, blobs_, applying);
-  const msg::JobOpened news = job->retry(
-      command.positions.empty() ? RangeSet{job->all()} : RangeSet{command.positions}, applying);
+  spec_bytes_ += job->spec_bytes();
+  const std::uint32_t opening = job->record().opening;
+  const msg::JobOpened news =
+      job->retry(command.positions.empty() ? RangeSet{job->all()} : RangeSet{command.positions},
+                 std::move(*awaits), applying);
   msg::JobChanged changed;
   for (const auto& items : news.items) changed.items += length(items.range());
-  if (changed.items > 0 || (resent && !job->over())) publish(*job, news, applying.context);
+  if (news.opening != opening || (resent && !job->over())) publish(*job, news, applying);
   return changed;
+}
+
+/// A retry of a job that has ended is new work for its queue. Returns what it must then await.
+Result<std::vector<msg::After>> JobBook::admit_again(const Job& job) const {
+  if (!job.over() || job.record().state == msg::JobState::done) return std::vector<msg::After>{};
+  msg::JobSpec spec = job.spec();
+  spec.queue = job.tenant().queue;
+  if (const auto taken = admit(policy_.policy(), std::move(spec)); !taken) {
+    return failure("job {0} cannot run again until `mesh modify {0}` has changed it: {1}",
+                   raw(job.id()), taken.error().message);
+  }
+  return awaits_once_retried(job);
 }
 
 Payload JobBook::on(const msg::ForgetJob& command, Applying& applying) {
@@ -169,13 +208,26 @@ Error JobBook::no_such_job(JobId id) const {
 }
 
 Job& JobBook::add(JobId id, const msg::JobSpec& spec, Bytes encoded) {
-  if (!spec.key.empty()) by_key_[spec.key] = id;
+  if (!spec.key.empty()) by_key_[{spec.user, spec.key}] = id;
+  spec_bytes_ += encoded.size();
   return jobs_[id] = Job(id, spec, std::move(encoded));
 }
 
-void JobBook::publish(const Job& job, const Payload& news, Context& context) {
+Payload JobBook::standing_of(const Job& job) {
+  if (job.over()) return msg::JobAdvanced{.job = job.id(), .over = true};
+  return job.opened();
+}
+
+void JobBook::publish(const Job& job, const Payload& news, Applying& applying) {
+  announce(job, news, applying.context);
+  if (job.over()) pass_on_end(job.id(), applying);
+}
+
+void JobBook::announce(const Job& job, const Payload& news, Context& context) {
   const bool turned = job.over() ? active_.erase(job.id()) > 0 : active_.insert(job.id()).second;
-  tell_dispatcher(news, context);
+  if (turned && job.over()) unlink(job);
+  if (turned && !job.over()) link(job);
+  if (!is_empty(job.all())) tell_dispatcher(news, context);
   if (turned || job.over() || job.has_image()) tell_archivist(job.chore(), context);
   auto place = waiting_.lower_bound({job.id(), 0});
   while (place != waiting_.end() && place->first.first == job.id()) {
@@ -194,7 +246,15 @@ void JobBook::begin_watch(Term term, Context& context) {
   msg::JobsKnown known{.term = term};
   if (policy_.policy().version > 0) known.policy = {policy_.policy()};
   for (const auto& [member, reporter] : reporters_) known.reporters.push_back(reporter);
-  for (const JobId id : active_) known.jobs.push_back(jobs_.at(id).inherited());
+  for (const JobId id : active_) {
+    const Job& job = jobs_.at(id);
+    if (is_empty(job.all())) continue;
+    if (known.jobs.size() == book_settings.jobs_per_part) {
+      known.more = true;
+      tell_dispatcher(std::exchange(known, {.term = term}), context);
+    }
+    known.jobs.push_back(job.inherited());
+  }
   tell_dispatcher(known, context);
 }
 

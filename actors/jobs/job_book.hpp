@@ -26,10 +26,11 @@ class JobBook final : public Machine {
   bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
 
   const std::map<JobId, Job>& jobs() const { return jobs_; }
+  Error no_such_job(JobId id) const;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(jobs_, active_, by_key_, reporters_, last_id_, watched_, chores_watched_, waiting_,
-             last_wait_)
+  MESH_STATE(jobs_, active_, by_key_, awaited_, spec_bytes_, reporters_, last_id_, watched_,
+             chores_watched_, waiting_, last_wait_)
 
  private:
   /// A question that is answered when its job has changed, or its time is up.
@@ -40,7 +41,7 @@ class JobBook final : public Machine {
     MESH_STATE(asker, question)
   };
 
-  Payload on(msg::SubmitJob command, Applying& applying);
+  Payload on(const msg::SubmitJob& command, Applying& applying);
   Payload on(msg::Report command, Applying& applying);
   Payload on(const msg::ItemsLost& command, Applying& applying);
   Payload on(const msg::EndJob& command, Applying& applying);
@@ -48,8 +49,30 @@ class JobBook final : public Machine {
   Payload on(const msg::RetryJob& command, Applying& applying);
   Payload on(const msg::ForgetJob& command, Applying& applying);
 
-  // Files, images and forgetting, in job_keeping.cpp.
+  Result<std::vector<msg::After>> admit_again(const Job& job) const;
+  Result<> check_room(std::uint64_t more_bytes) const;
+
+  // In job_steering.cpp.
+  Payload on(const msg::HoldJob& command, Applying& applying);
   Payload on(const msg::ModifyJob& command, Applying& applying);
+
+  // Jobs that come after others, in job_order.cpp.
+
+  /// The conditions that are not met now. One whose job has ended never will be.
+  Result<std::vector<msg::After>> unmet(const std::vector<msg::After>& after) const;
+  /// Why one of those never will be, or nothing.
+  std::string why_in_vain(const std::vector<msg::After>& awaits) const;
+  Result<std::vector<msg::After>> awaits_once_retried(const Job& job) const;
+  Result<std::vector<msg::After>> awaits_once_modified(const Job& job,
+                                                       const std::vector<msg::After>& after) const;
+  /// The first of these that is `target` or comes after it, or none.
+  JobId leads_back(const std::vector<msg::After>& after, JobId target) const;
+  void link(const Job& job);
+  void unlink(const Job& job);
+  /// Frees or cancels the jobs that await this one, and those that await them in turn.
+  void pass_on_end(JobId first, Applying& applying);
+
+  // Files, images and forgetting, in job_keeping.cpp.
   Payload on(const msg::MarkFetched& command, Applying& applying);
   Payload on(const msg::FoldImage& command, Applying& applying);
   Payload on(const msg::NotePicture& command, Applying& applying);
@@ -61,10 +84,13 @@ class JobBook final : public Machine {
   void forget(const Job& job, Applying& applying);
 
   Job* find(JobId id);
-  Error no_such_job(JobId id) const;
   Job& add(JobId id, const msg::JobSpec& spec, Bytes encoded);
+  /// Announces a change, and passes it on if the job has ended.
+  void publish(const Job& job, const Payload& news, Applying& applying);
   /// Tells the dispatcher, and answers the questions that were waiting for this.
-  void publish(const Job& job, const Payload& news, Context& context);
+  void announce(const Job& job, const Payload& news, Context& context);
+  /// The news of a job whose items have not changed.
+  static Payload standing_of(const Job& job);
   void tell_dispatcher(const Payload& news, Context& context) const;
   void begin_watch(Term term, Context& context);
 
@@ -78,7 +104,11 @@ class JobBook final : public Machine {
   PolicyBook& policy_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
-  std::map<std::string, JobId> by_key_;
+  /// By user and key.
+  std::map<std::pair<std::string, std::string>, JobId> by_key_;
+  /// A job that has not ended, and one that awaits it and has not ended either.
+  std::set<std::pair<JobId, JobId>> awaited_;
+  std::uint64_t spec_bytes_ = 0;
   std::map<MemberId, msg::Reporter> reporters_;
   JobId last_id_ = JobId::none;
 

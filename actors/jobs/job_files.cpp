@@ -1,6 +1,5 @@
 // What a job keeps in blobs: its inputs, its items' outputs, and the sum of its image.
 #include <algorithm>
-#include <cmath>
 
 #include "jobs/job.hpp"
 #include "jobs/job_rows.hpp"
@@ -35,10 +34,9 @@ void Job::put_spec(const msg::JobSpec& spec, Applying& applying) {
   applying.changes.push_back({.key = job_rows::spec(id_), .value = spec_});
 }
 
-void Job::name_inputs(BlobBook& blobs, Applying& applying) const {
-  const msg::JobSpec whole = spec();
-  std::vector<std::string> hashes{whole.item_list, whole.sent};
-  for (const msg::Variant& variant : whole.programs) hashes.push_back(variant.hash);
+void Job::name_inputs(const msg::JobSpec& spec, BlobBook& blobs, Applying& applying) const {
+  std::vector<std::string> hashes{spec.item_list, spec.sent};
+  for (const msg::Variant& variant : spec.programs) hashes.push_back(variant.hash);
   for (const std::string& hash : hashes) {
     blobs.name({NamerSort::job, raw(id_)}, {.hash = hash, .upkeep = msg::Upkeep::voters}, applying);
   }
@@ -93,26 +91,8 @@ bool Job::resend(const std::string& sent, BlobBook& blobs, Applying& applying) {
   changed.sent = sent;
   ++changed.revision;
   put_spec(changed, applying);
-  name_inputs(blobs, applying);
+  name_inputs(changed, blobs, applying);
   return true;
-}
-
-Result<> Job::modify(const msg::ModifyJob& change, Applying& applying) {
-  const bool sets_tone = change.sets_exposure || change.sets_curve;
-  if (sets_tone && !has_image()) {
-    return bad_input("job {} has no --image, so it has no exposure or curve", raw(id_));
-  }
-  if (!std::isfinite(change.exposure) || change.curve > msg::ToneCurve::MAX) {
-    return bad_input("the exposure or the curve is none that this member knows");
-  }
-  msg::JobSpec changed = spec();
-  if (change.sets_exposure) changed.exposure = change.exposure;
-  if (change.sets_curve) changed.curve = change.curve;
-  if (change.sets_forget_after) changed.forget_after_ms = forget_after_ms_ = change.forget_after_ms;
-  if (sets_tone && record_.done > 0) ++record_.version;
-  put_spec(changed, applying);
-  conclude(applying);
-  return {};
 }
 
 bool Job::is_folded(std::uint64_t position) const {
@@ -200,7 +180,11 @@ msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& 
   record_.retried += again.count();
   if (!is_sum) record_.unfetched -= again.count();
   ++record_.opening;
-  if (over()) reopen(applying);
+  if (over()) {
+    reopen(applying);
+    // The jobs that it still awaited when it ended may be gone by now.
+    record_.awaits.clear();
+  }
   conclude(applying);
   msg::JobOpened news = opened();
   for (const Range range : again) add_open(range, news);

@@ -3,14 +3,6 @@
 
 namespace mesh {
 
-Payload JobBook::on(const msg::ModifyJob& command, Applying& applying) {
-  Job* job = find(command.job);
-  if (job == nullptr) return no_such_job(command.job);
-  if (const auto changed = job->modify(command, applying); !changed) return changed.error();
-  tell_archivist(job->chore(), applying.context);
-  return msg::JobChanged{};
-}
-
 Payload JobBook::on(const msg::MarkFetched& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
@@ -48,7 +40,7 @@ Payload JobBook::on(const msg::LoseBlob& command, Applying& applying) {
     if (job->over()) {
       tell_archivist(job->chore(), applying.context);
     } else if (!news.items.empty()) {
-      publish(*job, news, applying.context);
+      publish(*job, news, applying);
     }
   }
   return msg::Done{};
@@ -65,7 +57,8 @@ Payload JobBook::on(const msg::ExpireJobs& command, Applying& applying) {
 void JobBook::forget(const Job& job, Applying& applying) {
   const JobId id = job.id();
   job.forget(blobs_, applying);
-  by_key_.erase(job.key());
+  by_key_.erase({job.user(), job.key()});
+  spec_bytes_ -= job.spec_bytes();
   jobs_.erase(id);
   tell_archivist({.job = id}, applying.context);
 }

@@ -55,9 +55,10 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
     const auto spec = submit ? decode<msg::JobSpec>(submit->spec) : std::nullopt;
     return !spec || spec->send_each.empty() || spec->origin == sender;
   }
-  return is_one_of<msg::CancelJob, msg::RetryJob, msg::ForgetJob, msg::ModifyJob, msg::MarkFetched,
-                   msg::FoldImage, msg::NotePicture, msg::DeployServices, msg::UndeployService,
-                   msg::MoveService, msg::UnpinService, msg::ReformGroup>(propose.kind);
+  return is_one_of<msg::CancelJob, msg::RetryJob, msg::HoldJob, msg::ForgetJob, msg::ModifyJob,
+                   msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::DeployServices,
+                   msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup>(
+      propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {

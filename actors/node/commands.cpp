@@ -26,7 +26,7 @@ bool is_for_register(Kind kind) {
 bool is_for_job_book(Kind kind) {
   return is_one_of<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob,
                    msg::RetryJob, msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage,
-                   msg::NotePicture, msg::LoseBlob, msg::ExpireJobs>(kind);
+                   msg::NotePicture, msg::LoseBlob, msg::ExpireJobs, msg::HoldJob>(kind);
 }
 
 bool is_for_service_book(Kind kind) {

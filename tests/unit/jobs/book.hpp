@@ -83,6 +83,7 @@ class Book final : public Actor {
 
   msg::JobView view() { return book_.jobs().at(job).view(true, test::Stage::start_wall_ms); }
   msg::JobChore chore() const { return book_.jobs().at(job).chore(); }
+  const std::map<JobId, Job>& jobs() const { return book_.jobs(); }
   bool has_job() const { return book_.jobs().contains(job); }
   std::size_t rows() const { return rows_.size(); }
 
