@@ -52,6 +52,9 @@ constexpr const char* library = "libcuda.so.1";
   X(threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                    \
   X(shared_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)               \
   X(multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                      \
+  X(pci_bus, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 33)                                        \
+  X(pci_device, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 34)                                  \
+  X(pci_domain, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID, 50)                                  \
   X(threads_per_multiprocessor, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39) \
   X(capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                 \
   X(capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                 \

@@ -3,6 +3,9 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
+#include "base/files.hpp"
 #include "gpu/library.hpp"
 
 namespace mesh::gpu {
@@ -63,6 +66,25 @@ std::string uuid_text(const cuda::Uuid& uuid, std::string_view model) {
   return text;
 }
 
+/// From the file that hwloc reads too. Linking hwloc here would slow the start of every worker.
+int numa_node_of(cuda::Device device) {
+  constexpr int unknown = -1;
+  int domain = 0;
+  int bus = 0;
+  int slot = 0;
+  if (!MESH_CUDA(cuDeviceGetAttribute, &domain, cuda::pci_domain, device) ||
+      !MESH_CUDA(cuDeviceGetAttribute, &bus, cuda::pci_bus, device) ||
+      !MESH_CUDA(cuDeviceGetAttribute, &slot, cuda::pci_device, device)) {
+    return unknown;
+  }
+  const auto text = read_file(
+      fmt::format("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.0/numa_node", domain, bus, slot),
+      4096);
+  int node = unknown;
+  if (text) std::from_chars(text->data(), text->data() + text->size(), node);
+  return node;
+}
+
 Checked<msg::Gpu> describe(int ordinal) {
   cuda::Device device = 0;
   std::array<char, 256> name{};
@@ -87,6 +109,7 @@ Checked<msg::Gpu> describe(int ordinal) {
       .threads_per_multiprocessor = attribute(cuda::threads_per_multiprocessor),
       .shared_bytes_per_block = attribute(cuda::shared_per_block)};
   if (!known) return known.error();
+  card.numa_node = numa_node_of(device);
   return card;
 }
 

@@ -116,6 +116,17 @@ void signal_descendants(int signal) {
   }
 }
 
+std::vector<pid_t> threads_of_family() {
+  std::vector<pid_t> family = descendants();
+  family.push_back(::getpid());
+  std::vector<pid_t> threads;
+  for (const pid_t id : family) {
+    const auto own = ids_in(fmt::format("/proc/{}/task", id));
+    if (own) threads.insert(threads.end(), own->begin(), own->end());
+  }
+  return threads;
+}
+
 Duration cpu_time_of_descendants() {
   rusage reaped{};
   ::getrusage(RUSAGE_CHILDREN, &reaped);

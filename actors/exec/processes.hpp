@@ -18,6 +18,9 @@ std::optional<std::vector<pid_t>> children_of(pid_t parent);
 /// Signals every descendant once, by whole process groups, so that a fork cannot slip through.
 void signal_descendants(int signal);
 
+/// Of this process and of all its descendants.
+std::vector<pid_t> threads_of_family();
+
 /// The CPU time of all descendants, living or dead.
 Duration cpu_time_of_descendants();
 

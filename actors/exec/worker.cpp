@@ -75,28 +75,32 @@ void Worker::on(const msg::WorkerTrim& trim, Context& context) {
 }
 
 void Worker::on(const msg::WorkerAbort& abort, Context& context) {
-  if (WorkerBatch* batch = find(abort.batch)) this->abort(*batch, context.now());
+  if (WorkerBatch* batch = find(abort.batch)) this->abort(*batch, abort, context.now());
 }
 
 void Worker::on(const msg::WorkerRetire& /*retire*/, Context& context) {
   retiring_ = true;
   // From the back, or the process would go from an aborted batch to the next and begin it.
   std::for_each(batches_.rbegin(), batches_.rend(),
-                [&](WorkerBatch& batch) { abort(batch, context.now()); });
+                [&](WorkerBatch& batch) { abort(batch, {}, context.now()); });
 }
 
-void Worker::abort(WorkerBatch& batch, Instant now) {
+void Worker::abort(WorkerBatch& batch, const msg::WorkerAbort& how, Instant now) {
   if (batch.aborted()) return;
-  batch.abort();
+  const int signal = how.signal != 0 ? how.signal : spec_.signal;
+  const auto grace_ms =
+      how.grace_ms >= 0 ? static_cast<std::uint64_t>(how.grace_ms) : spec_.grace_ms;
+  batch.abort(signal, grace_ms);
   if (!life_ || batch.over()) return;
   wake_process();
   if (life_->stop && life_->stop->batch == batch.id()) return;
   // Even a batch that the process should leave by itself gets a deadline.
-  life_->stop = {
-      .batch = batch.id(),
-      .position = batch.running().value_or(UINT64_MAX),
-      .deadline = now + (batch.paused() ? settings_.abort_courtesy
-                                        : from_ms(spec_.grace_ms) + settings_.obedience)};
+  life_->stop = {.batch = batch.id(),
+                 .position = batch.running().value_or(UINT64_MAX),
+                 .deadline = now + (batch.paused() ? settings_.abort_courtesy
+                                                   : from_ms(grace_ms) + settings_.obedience),
+                 .signal = signal,
+                 .grace_ms = grace_ms};
 }
 
 void Worker::on(const msg::Peek& peek, Context& context) {

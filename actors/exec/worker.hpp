@@ -32,10 +32,12 @@ class Worker final : public SocketActor {
     std::uint64_t batch = 0;
     std::uint64_t position = 0;
     bool timed_out = false;
-    /// Whether a program has had the job's signal, after which its process is not used again.
+    /// Whether a program has had its signal, after which its process is not used again.
     bool signalled = false;
     /// Of the next, harsher step.
     Instant deadline;
+    int signal = 0;
+    std::uint64_t grace_ms = 0;
   };
 
   /// The item that was running at the last look, and since when.
@@ -80,7 +82,7 @@ class Worker final : public SocketActor {
   void tell(Payload payload, std::uint64_t tag = 0);
   void wake_process();
   WorkerBatch* find(std::uint64_t batch);
-  void abort(WorkerBatch& batch, Instant now);
+  void abort(WorkerBatch& batch, const msg::WorkerAbort& how, Instant now);
   /// Sends results: of the batches that are over and, with `all`, of the running one too.
   void report(bool all, Context& context);
   void send_runs(WorkerBatch& batch, bool ended, Context& context);

@@ -57,6 +57,7 @@ bool returns_files(const msg::Note& note) {
 WorkerBatch::WorkerBatch(const msg::WorkerAssign& assign, Rules rules)
     : id_(assign.batch),
       attempt_(assign.attempt),
+      cpus_(assign.cpus),
       rules_(std::move(rules)),
       next_(assign.range.first()),
       end_(next_ + length(assign.range)) {}
@@ -68,6 +69,9 @@ void WorkerBatch::offer(BatchSlot& slot, std::uint64_t serial) {
   notes_taken_ = 0;
   slot.first = next_;
   slot.attempt = attempt_;
+  slot.pinned = !cpus_.empty();
+  if (slot.pinned) slot.cpus = {};
+  for (const std::uint32_t cpu : cpus_) slot.cpus.at(cpu / 64) |= std::uint64_t{1} << cpu % 64;
   slot.end = end_;
   slot.attention = 0;
   slot.values_taken = next_;
@@ -149,9 +153,13 @@ Range WorkerBatch::trim(std::uint64_t count) {
   return given;
 }
 
-void WorkerBatch::abort() {
+void WorkerBatch::abort(int signal, std::uint64_t grace_ms) {
   aborted_ = true;
   withdraw();
+  if (slot_ != nullptr) {
+    slot_->stop_signal = signal;
+    slot_->stop_grace_ms = grace_ms;
+  }
   if (paused_) return;
   pause();
   if (!rules_.program || !running()) resume();

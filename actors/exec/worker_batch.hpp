@@ -54,7 +54,7 @@ class WorkerBatch {
   void pause();
   void resume();
   /// A command is stopped by its process. A running program's batch is left paused.
-  void abort();
+  void abort(int signal = 0, std::uint64_t grace_ms = 0);
   /// Has the process report when the running item ends.
   void ask_for_news();
   /// Keeps no result from this item on, whatever the process does before it dies.
@@ -81,6 +81,7 @@ class WorkerBatch {
 
   std::uint64_t id_;
   std::uint32_t attempt_;
+  std::vector<std::uint32_t> cpus_;
   Rules rules_;
   /// The first item whose result has not been taken, and the end after trims.
   std::uint64_t next_;

@@ -110,8 +110,12 @@ void Worker::watch_item(Context& context) {
   }
   batch.pause();
   if (batch.running() == watch.position) {
-    life_->stop = {
-        .batch = batch.id(), .position = *watch.position, .timed_out = true, .deadline = now};
+    life_->stop = {.batch = batch.id(),
+                   .position = *watch.position,
+                   .timed_out = true,
+                   .deadline = now,
+                   .signal = spec_.signal,
+                   .grace_ms = spec_.grace_ms};
   } else {
     batch.resume();
   }
@@ -145,9 +149,10 @@ void Worker::press_stop(Context& context) {
 }
 
 void Worker::signal_program(Instant now) {
+  life_->process->memory().program_signal = life_->stop->signal;
   life_->process->signal_program();
   life_->stop->signalled = true;
-  life_->stop->deadline = now + from_ms(spec_.grace_ms);
+  life_->stop->deadline = now + from_ms(life_->stop->grace_ms);
 }
 
 /// Only a program has anything to do before it goes.

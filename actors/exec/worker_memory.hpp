@@ -54,6 +54,9 @@ struct BatchSlot {
   static constexpr std::size_t note_capacity = std::size_t{256} << 10U;
   static constexpr std::uint64_t paused = UINT64_MAX;
   static constexpr std::size_t cache_line = 64;
+  /// The most that Linux can be built for.
+  static constexpr std::size_t max_cpus = 8192;
+  using CpuMask = std::array<std::uint64_t, max_cpus / 64>;
 
   /// The actor offers a batch, and may withdraw it until the process begins it.
   enum class Phase : std::uint64_t { free, offered, begun, finished };
@@ -69,6 +72,11 @@ struct BatchSlot {
   // The actor writes these.
   std::uint64_t first;
   std::uint32_t attempt;
+  bool pinned;
+  CpuMask cpus;
+  /// How the running item is to be stopped. They are written before `end`.
+  std::atomic<std::int32_t> stop_signal;
+  std::atomic<std::uint64_t> stop_grace_ms;
   /// 0 after an abort.
   std::atomic<std::uint64_t> end;
   std::atomic<std::uint32_t> attention;
@@ -96,6 +104,8 @@ struct WorkerMemory {
 
   /// How the process that ran a program ended: its wait status plus one, or 0 if nobody saw.
   std::atomic<std::uint32_t> program_status;
+  /// What the keeper passes on when it gets SIGUSR1.
+  std::atomic<std::int32_t> program_signal;
   /// How much the program has printed, and the end of that.
   std::atomic<std::uint64_t> printed;
   ByteRing<last_words_capacity> last_words;

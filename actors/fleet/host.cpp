@@ -47,12 +47,31 @@ std::vector<msg::CoreKind> core_kinds(hwloc_topology_t topology, const Bitmap& u
   return kinds;
 }
 
+std::vector<msg::Cpu> layout_of(hwloc_topology_t topology, const Bitmap& usable) {
+  std::vector<msg::Cpu> layout;
+  for (int cpu = hwloc_bitmap_first(usable.get()); cpu >= 0;
+       cpu = hwloc_bitmap_next(usable.get(), cpu)) {
+    hwloc_obj_t thread = hwloc_get_pu_obj_by_os_index(topology, static_cast<unsigned>(cpu));
+    if (thread == nullptr) continue;
+    const hwloc_obj* core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, thread);
+    // The kernel's own numbers of cores repeat in each package.
+    const int first_thread = core == nullptr ? cpu : hwloc_bitmap_first(core->cpuset);
+    const int node = std::max(hwloc_bitmap_first(thread->nodeset), 0);
+    layout.emplace_back(cpu, first_thread, node);
+  }
+  return layout;
+}
+
 bool read_hardware(msg::Host& host) {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) return false;
   const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(
       topology, hwloc_topology_destroy);
   hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
+  // A NUMA node hangs from one of these, and without them would seem to have every CPU.
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
   // The x86 component would move this thread to every CPU in turn, to learn what Linux says too.
   hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   const Bitmap usable = make_bitmap();
@@ -64,6 +83,7 @@ bool read_hardware(msg::Host& host) {
   if (weight_of(usable) == 0) return false;
   host.cpus = weight_of(usable);
   host.core_kinds = core_kinds(topology, usable);
+  host.layout = layout_of(topology, usable);
   const std::uint64_t memory = hwloc_get_root_obj(topology)->total_memory;
   if (memory > 0) host.mem_bytes = memory;
   const Bitmap nodes = make_bitmap();

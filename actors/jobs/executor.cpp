@@ -34,6 +34,7 @@ void Executor::on(const msg::ExecutorStart& start, Context& context) {
   session_ = start.session;
   shop_.self = start.self.front();
   shop_.capacity = capacity_of(shop_.self);
+  shop_.cores.offer(cpus_to_pin(shop_.self, {}));
   shop_.outbox.start(context.self().member, session_);
   context.send(local(Role::roster), msg::WatchFleet{});
 }
@@ -43,6 +44,7 @@ void Executor::on(const msg::FleetView& fleet, Context& context) {
     const msg::MemberRecord& record = member.record.front();
     if (record.id == context.self().member) draining_ = record.mode == msg::Mode::draining;
   }
+  shop_.cores.offer(cpus_to_pin(shop_.self, fleet));
   rumoured_leader_ = fleet.leader;
   rumoured_term_ = fleet.term;
 }
@@ -74,6 +76,8 @@ void Executor::on(const msg::Grant& grant, Context& context) {
   if (draining_) job.refuse(grant.lease, msg::Refusal::not_now, "draining");
   if (job.most_slots() < grant.slots) {
     job.refuse(grant.lease, msg::Refusal::no_room, "the grant is more than it offers");
+  } else if (const std::string why = job.why_it_cannot_pin(); !why.empty()) {
+    job.refuse(grant.lease, msg::Refusal::missing, why);
   }
 }
 

@@ -11,32 +11,19 @@ HeldJob::HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, W
       rank_(rank_of(id_, spec)),
       revision_(spec.revision),
       kernel_(is_kernel(spec.programs, lane.variant)),
-      slot_(slot_on(demand_of(spec), kernel_, shop.self, lane.cards)),
       shop_(shop),
+      needs_(needs_of(spec)),
+      slot_(needs_.slot),
       start_{.job = id_,
              .spec = std::move(encoded),
              .member_name = shop.self.name,
              .variant = lane.variant},
       list_hash_(spec.item_list) {
   if (!shop.self.host.empty()) {
-    start_.gpus = uuids_of(shop.self.host.front(), slot_.cards);
+    start_.gpus = uuids_of(shop.self.host.front(), needs_.cards());
     start_.hide_other_gpus = manages_gpus(shop.self.host.front());
   }
-  if (lane.variant < spec.programs.size()) {
-    program_hash_ = spec.programs[lane.variant].hash;
-    context_.cards = std::exchange(slot_.cards, {});
-  }
-}
-
-std::uint64_t HeldJob::most_slots() const {
-  return std::min(slots_that_fit(shop_.capacity, {}, slot_),
-                  slots_that_fit(shop_.capacity, {}, context_));
-}
-
-void HeldJob::revise(const msg::JobSpec& spec, Bytes encoded) {
-  revision_ = spec.revision;
-  start_.spec = std::move(encoded);
-  for (auto& [key, worker] : workers_) worker.outdated = true;
+  if (lane.variant < spec.programs.size()) program_hash_ = spec.programs[lane.variant].hash;
 }
 
 void HeldJob::take(const msg::Grant& grant, Context& context) {
@@ -101,7 +88,11 @@ void HeldJob::cut(const msg::Cut& cut) {
   HeldLease& lease = leases_.at(cut.lease);
   if (cut.serial <= (lease.cutting ? lease.cutting->serial : lease.state.cut) || lease.ended)
     return;
-  lease.cutting = {.serial = cut.serial, .count = cut.count, .stop = RangeSet{cut.stop}};
+  lease.cutting = {.serial = cut.serial,
+                   .count = cut.count,
+                   .stop = RangeSet{cut.stop},
+                   .signal = cut.signal,
+                   .grace_ms = cut.grace_ms};
   lease.recalled = lease.recalled || cut.count == UINT64_MAX;
 }
 
@@ -128,6 +119,7 @@ void HeldJob::advance(Context& context) {
   std::erase_if(leases_,
                 [](const auto& one) { return one.second.ended && one.second.left() == 0; });
   retire_workers(context);
+  if (!take_on_needs()) return;
   hire(context);
   assign(context);
 }
@@ -152,7 +144,9 @@ void HeldJob::advance_cut(LeaseId id, HeldLease& lease, Context& context) {
       const std::uint64_t doomed = batch.items.within(cut.stop).count();
       const bool certain = doomed == batch.items.count() || (doomed > 0 && cut.age > 1);
       if (batch.trims == 0 && certain && !std::exchange(batch.aborted, true)) {
-        context.send(address_of(key), msg::WorkerAbort{.batch = batch.id});
+        context.send(
+            address_of(key),
+            msg::WorkerAbort{.batch = batch.id, .signal = cut.signal, .grace_ms = cut.grace_ms});
       }
     }
   }
@@ -234,9 +228,7 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     state.width = batch_size_.width();
     state.busy_ns = static_cast<std::uint64_t>(lease.busy.count());
     state.given = lease.given.ranges();
-    if (state.refusal == msg::Refusal::none) {
-      state.why = shortage_.empty() ? shop_.large_outputs.shortage() : shortage_;
-    }
+    if (state.refusal == msg::Refusal::none) state.why = hindrance();
     if (!owed || lease.ended) continue;
     RangeSet items = shop_.outbox.unconfirmed_of(id);
     for (const auto* part : {&lease.waiting, &lease.assigned, &lease.securing}) items.insert(*part);
@@ -249,6 +241,8 @@ void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState
     if (const auto index = told.find(batch.lease); index != told.end()) {
       msg::LeaseState& state = states[index->second];
       state.running.push_back(batch.items.front().first());
+      // The item began no later than its batch, or than the last result before it came.
+      state.running_ms.push_back(to_ms(now - std::max(worker.batch_began, worker.booked)));
       state.busy_ns += static_cast<std::uint64_t>((now - worker.booked).count());
     }
   }

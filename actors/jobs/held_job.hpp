@@ -13,6 +13,7 @@
 #include "jobs/large_outputs.hpp"
 #include "jobs/outbox.hpp"
 #include "jobs/spec.hpp"
+#include "policy/cores.hpp"
 #include "schema/cards.hpp"
 
 namespace mesh {
@@ -32,6 +33,7 @@ struct Workshop {
   msg::MemberRecord self;
   Resources capacity;
   Resources used;
+  Cores cores;
   Outbox outbox;
   LargeOutputs large_outputs;
   /// The lane of each worker, by its key, and of each blob that is being fetched, by its tag.
@@ -45,7 +47,7 @@ struct Workshop {
 
   bool clogged() const { return outbox.full() || large_outputs.full(); }
 
-  MESH_STATE(self, capacity, used, outbox, large_outputs, owners, contexts, last_key, urgent)
+  MESH_STATE(self, capacity, used, cores, outbox, large_outputs, owners, contexts, last_key, urgent)
 };
 
 class HeldJob {
@@ -53,7 +55,8 @@ class HeldJob {
   HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, Workshop& shop);
 
   // From the leader.
-  /// Workers that were started with an earlier spec get no more batches.
+  /// Workers that were started with an earlier spec get no more batches. If a slot changes in
+  /// size, no item starts until theirs have ended.
   void revise(const msg::JobSpec& spec, Bytes encoded);
   void take(const msg::Grant& grant, Context& context);
   void refuse(LeaseId lease, msg::Refusal refusal, const std::string& why);
@@ -89,15 +92,28 @@ class HeldJob {
   std::uint32_t revision() const { return revision_; }
   /// How many of its slots the member has room for when it runs nothing else.
   std::uint64_t most_slots() const;
+  /// Empty unless one of its items needs more CPUs to itself than the member has.
+  std::string why_it_cannot_pin() const;
   const std::map<LeaseId, HeldLease>& leases() const { return leases_; }
   /// Nothing is left of it here, and nothing more is expected.
   bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
 
-  MESH_STATE(id_, lane_, rank_, revision_, kernel_, slot_, context_, start_, program_hash_,
+  MESH_STATE(id_, lane_, rank_, revision_, kernel_, needs_, slot_, start_, program_hash_,
              list_hash_, fetching_, leases_, newest_, slots_, workers_, busy_workers_, last_batch_,
              batch_size_, hire_from_, shortage_, idle_, dismissed_)
 
  private:
+  struct Needs {
+    /// What a worker takes while it has a batch, and what for as long as it lives.
+    Resources slot;
+    Resources context;
+    bool pinned = false;
+
+    const CardShares& cards() const { return slot.cards.empty() ? context.cards : slot.cards; }
+
+    MESH_STATE(slot, context, pinned)
+  };
+
   struct Batch {
     std::uint64_t id = 0;
     LeaseId lease = LeaseId::none;
@@ -122,8 +138,10 @@ class HeldJob {
     /// It is idle only because results cannot leave, which counts as time spent on the job.
     bool stalled = false;
     bool outdated = false;
+    /// Its own while it has a batch. Afterwards it would like them again.
+    CpuList cpus;
 
-    MESH_STATE(ready, batches, batch_began, booked, stalled, outdated)
+    MESH_STATE(ready, batches, batch_began, booked, stalled, outdated, cpus)
   };
 
   // Leases, in held_job.cpp.
@@ -135,6 +153,15 @@ class HeldJob {
   std::uint64_t left() const;
   /// The items that wait or run.
   std::uint64_t runnable() const;
+
+  // Needs, in held_needs.cpp.
+  Needs needs_of(const msg::JobSpec& spec) const;
+  /// False while items still hold slots of another size.
+  bool take_on_needs();
+  std::uint64_t free_slots() const;
+  /// Why it runs fewer items than it may, or nothing.
+  std::string hindrance() const;
+  void pin(Worker& worker);
 
   // Workers, in held_workers.cpp.
   void hire(Context& context);
@@ -156,10 +183,11 @@ class HeldJob {
   Rank rank_;
   std::uint32_t revision_;
   bool kernel_;
-  /// What a worker takes while it has a batch, and what for as long as it lives.
-  Resources slot_;
-  Resources context_;
   Workshop& shop_;
+  /// By the newest spec.
+  Needs needs_;
+  /// What each of the busy workers holds.
+  Resources slot_;
   msg::WorkerStart start_;
   std::string program_hash_;
   std::string list_hash_;

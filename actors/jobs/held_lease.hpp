@@ -15,12 +15,15 @@ struct HeldLease {
     std::uint32_t serial = 0;
     std::uint64_t count = 0;
     RangeSet stop;
+    /// As in WorkerAbort.
+    std::int32_t signal = 0;
+    std::int64_t grace_ms = -1;
     bool workers_asked = false;
     bool tail_given = false;
     /// Ticks since it was asked for.
     std::uint32_t age = 0;
 
-    MESH_STATE(serial, count, stop, workers_asked, tail_given, age)
+    MESH_STATE(serial, count, stop, signal, grace_ms, workers_asked, tail_given, age)
   };
 
   /// The fields that are not worked out from the rest.

@@ -34,16 +34,17 @@ void HeldJob::hire(Context& context) {
   if (!workers_.empty() && context.now() < hire_from_) return;
   const auto ready = static_cast<std::uint64_t>(
       std::count_if(workers_.begin(), workers_.end(), [](auto& one) { return one.second.ready; }));
-  const std::uint64_t room = std::min(slots_, slots_that_fit(shop_.capacity, shop_.used, slot_));
+  const std::uint64_t room = std::min(slots_, free_slots());
   const std::uint64_t wanted =
       std::min({slots_, runnable(), ready + max_starting_workers, busy_workers_ + room});
-  while (workers_.size() < wanted && slots_that_fit(shop_.capacity, shop_.used, context_) > 0) {
+  while (workers_.size() < wanted &&
+         slots_that_fit(shop_.capacity, shop_.used, needs_.context) > 0) {
     const std::uint64_t key = ++shop_.last_key;
     shop_.owners[key] = lane_;
     workers_[key] = {};
-    if (!context_.cards.empty()) {
-      shop_.contexts[key] = context_;
-      shop_.used.add(context_, 1);
+    if (!needs_.context.cards.empty()) {
+      shop_.contexts[key] = needs_.context;
+      shop_.used.add(needs_.context, 1);
     }
     context.spawn(address_of(key), start_);
   }
@@ -51,16 +52,16 @@ void HeldJob::hire(Context& context) {
 
 CardSet HeldJob::cards_awaited() const {
   if (lane_.cards == 0) return 0;
-  const bool keeps_cards = !context_.cards.empty();
+  const bool keeps_cards = !needs_.context.cards.empty();
   const std::uint64_t holding = keeps_cards ? workers_.size() : busy_workers_;
-  const Resources cards{.cards = keeps_cards ? context_.cards : slot_.cards};
+  const Resources cards{.cards = needs_.cards()};
   const bool waits = holding < std::min(slots_, runnable()) &&
                      slots_that_fit(shop_.capacity, shop_.used, cards) == 0;
   return waits ? lane_.cards : 0;
 }
 
 void HeldJob::yield(CardSet cards, Context& context) {
-  if ((cards & lane_.cards) == 0 || context_.cards.empty()) return;
+  if ((cards & lane_.cards) == 0 || needs_.context.cards.empty()) return;
   const std::uint64_t needed = std::min(slots_, runnable());
   for (auto next = workers_.begin(); next != workers_.end() && workers_.size() > needed;) {
     const auto worker = next++;
@@ -69,7 +70,7 @@ void HeldJob::yield(CardSet cards, Context& context) {
 }
 
 bool HeldJob::may_occupy_slot() const {
-  return busy_workers_ < slots_ && slots_that_fit(shop_.capacity, shop_.used, slot_) > 0;
+  return busy_workers_ < slots_ && free_slots() > 0;
 }
 
 void HeldJob::assign(Context& context) {
@@ -110,12 +111,14 @@ bool HeldJob::assign_to(std::uint64_t key, Worker& worker, Context& context) {
   if (worker.batches.empty()) {
     ++busy_workers_;
     shop_.used.add(slot_, 1);
+    pin(worker);
     worker.batch_began = context.now();
     if (!std::exchange(worker.stalled, false)) worker.booked = context.now();
   }
-  context.send(address_of(key),
-               msg::WorkerAssign{
-                   .batch = ++last_batch_, .range = items.front(), .attempt = lease.state.attempt});
+  context.send(address_of(key), msg::WorkerAssign{.batch = ++last_batch_,
+                                                  .range = items.front(),
+                                                  .attempt = lease.state.attempt,
+                                                  .cpus = worker.cpus});
   worker.batches.push_back({.id = last_batch_, .lease = source->first, .items = std::move(items)});
   return true;
 }
@@ -239,6 +242,7 @@ void HeldJob::end_batch(Worker& worker, std::size_t index) {
   if (!worker.batches.empty()) return;
   --busy_workers_;
   shop_.used.remove(slot_, 1);
+  shop_.cores.release(worker.cpus);
 }
 
 void HeldJob::drop_worker(std::uint64_t key) {

@@ -146,7 +146,9 @@ void Worker::on(const msg::WorkerAbort& abort, Context& context) {
   if (!running_) return start_next(context);
   ending_ = Ending::stopped;
   ++serial_;
-  wake(Alarm::item_over, world_.random().between(100us, from_ms(spec_.grace_ms)), context);
+  const Duration grace =
+      from_ms(abort.grace_ms >= 0 ? static_cast<std::uint64_t>(abort.grace_ms) : spec_.grace_ms);
+  wake(Alarm::item_over, world_.random().between(100us, std::max<Duration>(grace, 101us)), context);
 }
 
 void Worker::on(const msg::WorkerRetire& /*retire*/, Context& context) {

@@ -10,6 +10,7 @@
 #include "exec/placeholders.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
+#include "pinning.hpp"
 #include "running_command.hpp"
 #include "scratch_folder.hpp"
 
@@ -44,6 +45,7 @@ class Commands {
   void serve() {
     job_.channel.send(msg::WorkerReady{});
     while (batches_.begin()) {
+      pinning_.follow(batches_.slot(), job_.channel);
       while (const auto span = batches_.next(1)) {
         std::optional<Outcome> outcome = scratch_ != nullptr
                                              ? run_in_scratch_folder(span->position)
@@ -106,6 +108,7 @@ class Commands {
     environment_.push_back("MESH_ITEM=" + std::to_string(item.number));
     environment_.push_back("MESH_VALUE=" + value);
     environment_.push_back("MESH_ATTEMPT=" + std::to_string(batches_.slot().attempt));
+    if (!pinning_.list().empty()) environment_.push_back("MESH_CPUS=" + pinning_.list());
     std::optional<Outcome> outcome = execute(std::move(arguments), position);
     environment_.resize(shared);
     return outcome;
@@ -156,6 +159,7 @@ class Commands {
   Assignment& job_;
   ScratchFolder* scratch_;
   Batches batches_;
+  Pinning pinning_;
   Numbering numbering_;
   CommandTemplate command_;
   std::vector<std::string> environment_;

@@ -109,7 +109,7 @@ class Keeper {
   bool take_signal() {
     signalfd_siginfo signal{};
     if (::read(signals_.get(), &signal, sizeof signal) < 0) return true;
-    if (signal.ssi_signo == SIGUSR1) signal_descendants(job_.spec.signal);
+    if (signal.ssi_signo == SIGUSR1) signal_descendants(job_.memory.program_signal);
     int status = 0;
     for (pid_t reaped = 0; (reaped = ::waitpid(-1, &status, WNOHANG)) > 0;) {
       if (reaped != program_) continue;

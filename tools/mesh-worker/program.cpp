@@ -22,6 +22,7 @@
 #include "exec/shared_object.hpp"
 #include "keeper.hpp"
 #include "packs.hpp"
+#include "pinning.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -54,6 +55,9 @@ class Host {
     job_.channel.send(msg::WorkerReady{});
     while (batches_.begin()) {
       current_ = {};
+      if (pinning_.follow(batches_.slot(), job_.channel)) {
+        ::setenv("MESH_CPUS", pinning_.list().c_str(), 1);
+      }
       packs_.begin_batch(batches_.slot(), batches_.serial());
       while (const auto span = batches_.next(most_items_)) {
         run(*span);
@@ -277,6 +281,7 @@ class Host {
   Assignment& job_;
   Packs packs_;
   Batches batches_;
+  Pinning pinning_;
   Numbering numbering_;
   std::uint64_t most_items_ = 1;
   /// putenv keeps pointers into these.

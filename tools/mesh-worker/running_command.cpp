@@ -122,7 +122,7 @@ void RunningCommand::hear_actor() {
   }
   if (!batches_.aborted() || (status_ && !timed_out_)) return;
   aborted_ = true;
-  if (!stopping_) stop();
+  if (!stopping_) stop(batches_.slot().stop_signal, batches_.slot().stop_grace_ms);
 }
 
 void RunningCommand::keep_time() {
@@ -132,14 +132,14 @@ void RunningCommand::keep_time() {
     deadline_ = now() + kill_period;
   } else {
     timed_out_ = true;
-    stop();
+    stop(job_.spec.signal, job_.spec.grace_ms);
   }
 }
 
-void RunningCommand::stop() {
+void RunningCommand::stop(int signal, std::uint64_t grace_ms) {
   stopping_ = true;
-  signal_descendants(job_.spec.signal);
-  deadline_ = now() + from_ms(job_.spec.grace_ms);
+  signal_descendants(signal);
+  deadline_ = now() + from_ms(grace_ms);
 }
 
 std::string RunningCommand::spool_failure() const {

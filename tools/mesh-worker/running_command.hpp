@@ -36,7 +36,7 @@ class RunningCommand {
   bool reap();
   void hear_actor();
   void keep_time();
-  void stop();
+  void stop(int signal, std::uint64_t grace_ms);
   std::string spool_failure() const;
   Outcome outcome();
 

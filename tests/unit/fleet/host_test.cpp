@@ -84,6 +84,25 @@ TEST_CASE("a process that is pinned to one CPU discovers one") {
   CHECK(host.mem_bytes > 0);
   REQUIRE(host.core_kinds.size() == 1);
   CHECK(host.core_kinds[0].cpus == 1);
+  REQUIRE(host.layout.size() == 1);
+  CHECK(CPU_ISSET(host.layout[0].number(), &one));
+}
+
+TEST_CASE("the layout has each CPU's core and NUMA node, under the kernel's number") {
+  std::string nodes;
+  SUBCASE("a node for each package") {
+    nodes = "pack:2 [numa]";
+  }
+  SUBCASE("two nodes in one package") {
+    nodes = "pack:1 l3:2 [numa]";
+  }
+  ::setenv("HWLOC_SYNTHETIC", (nodes + " core:2 pu:2(indexes=0,4,1,5,2,6,3,7)").c_str(), 1);
+  const msg::Host host = discover_host();
+  ::unsetenv("HWLOC_SYNTHETIC");
+  const std::vector<msg::Cpu> expected{{0, 0, 0}, {1, 1, 0}, {2, 2, 1}, {3, 3, 1},
+                                       {4, 0, 0}, {5, 1, 0}, {6, 2, 1}, {7, 3, 1}};
+  CHECK(host.layout == expected);
+  CHECK(host.numa_nodes == 2);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-mesh_add_unit_tests(policy mesh_policy mesh_blobs)
+mesh_add_unit_tests(policy mesh_policy mesh_blobs rapidcheck)

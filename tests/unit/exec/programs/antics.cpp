@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mesh/program.hpp>
+#include <thread>
 
 namespace {
 
@@ -39,6 +40,7 @@ class Antics {
     if (antic_ == "failing setup") throw std::runtime_error("no licence");
     if (antic_ == "crashing setup") crash();
     if (antic_ == "hanging setup") hang();
+    if (antic_ == "threads") std::thread(::pause).detach();
   }
   Antics(const Antics&) = delete;
   Antics& operator=(const Antics&) = delete;
@@ -67,6 +69,10 @@ class Antics {
     if (antic_ == "throw") throw std::runtime_error("no luck");
     if (antic_ == "too much") item.output(std::string(4097, 'x'));
     if (antic_ == "environment") item.output(std::getenv("MESH_MEMBER"));
+    if (antic_ == "threads") {
+      item.output(std::getenv("MESH_CPUS"));
+      hang();
+    }
     if (antic_ == "flood") {
       for (int line = 0; line < 100'000; ++line) std::puts("chatter");
     }
