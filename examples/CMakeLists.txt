@@ -6,6 +6,9 @@ foreach(name collatz counter noop primes relay scramble spin)
   add_dependencies(examples ${name})
 endforeach()
 
+mesh_add_program(owners owners.c)
+add_dependencies(examples owners)
+
 mesh_add_gpu_program(collatz collatz.cu)
 mesh_add_gpu_program(faulty faulty.cu)
 add_dependencies(examples collatz_fatbin faulty_fatbin)
