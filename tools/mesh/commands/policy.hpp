@@ -1,0 +1,16 @@
+// What the commands about the policy share.
+#pragma once
+
+#include "commands/command.hpp"
+#include "schema/policy_book.hpp"
+
+namespace mesh::cli {
+
+/// Of version 0 if none was applied.
+Result<msg::Policy> fetch_policy(Client& client);
+
+std::vector<Command> policy_commands();
+Command queues_command();
+Command resource_command();
+
+}  // namespace mesh::cli
