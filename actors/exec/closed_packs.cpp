@@ -2,6 +2,7 @@
 #include "exec/closed_packs.hpp"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/user_folders.hpp"
 #include "exec/worker_memory.hpp"
 
 namespace mesh {
@@ -21,6 +23,11 @@ std::uint64_t size_of_file(const std::string& path) {
   struct stat about {};
   if (::lstat(path.c_str(), &about) != 0 || !S_ISREG(about.st_mode)) return 0;
   return static_cast<std::uint64_t>(about.st_size);
+}
+
+bool cut_file(const std::string& path, std::uint64_t size) {
+  const auto file = open_left_file(path, O_WRONLY);
+  return file && ::ftruncate(file->get(), static_cast<off_t>(size)) == 0;
 }
 
 /// The last of the notes whose payloads fit in the pack, which then holds nothing else.
@@ -36,7 +43,7 @@ std::optional<Notes> fit(const std::string& path, const Notes& first, const Note
     used += payload->size;
     last = note;
   }
-  if (used < size && ::truncate(path.c_str(), static_cast<off_t>(used)) != 0) return std::nullopt;
+  if (used < size && !cut_file(path, used)) return std::nullopt;
   return last;
 }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "exec/user_start.hpp"
 #include "schema/cards.hpp"
 #include "schema/worker_process.hpp"
 
@@ -14,12 +15,27 @@ std::string unique_spool_prefix(const std::string& folder) {
   return fmt::format("{}/gpu{}", folder, ++workers);
 }
 
+/// Each run with payloads has the next pack. The process is not believed about paths or blobs.
+void name_packs(msg::GpuLaunchEnded& end, const std::string& spool_prefix) {
+  std::size_t pack = 0;
+  for (msg::Run& run : end.runs) {
+    const std::string path = launch_pack_path(spool_prefix, end.serial, pack);
+    bool used = false;
+    for (msg::Note& note : run.notes) {
+      for (msg::Output& payload : note.outputs) {
+        payload = {
+            .stream = payload.stream, .size = payload.size, .path = path, .offset = payload.offset};
+        used = true;
+      }
+    }
+    if (used) ++pack;
+  }
+}
+
 }  // namespace
 
 GpuWorker::GpuWorker(WorkerSettings worker, GpuSettings settings)
-    : worker_(std::move(worker)),
-      settings_(std::move(settings)),
-      spool_prefix_(unique_spool_prefix(worker_.spool)) {}
+    : worker_(std::move(worker)), settings_(std::move(settings)) {}
 
 GpuWorker::~GpuWorker() {
   if (!life_) return;
@@ -41,6 +57,10 @@ void GpuWorker::on(msg::WorkerStart start, Context& context) {
   parent_ = context.sender();
   start_ = std::move(start);
   const msg::JobSpec spec = decode<msg::JobSpec>(start_.spec).value_or(msg::JobSpec{});
+  user_ = spec.user;
+  worker_ = settings_for(std::move(worker_), user_);
+  spool_prefix_ = unique_spool_prefix(worker_.spool);
+  if (worker_.users.is_other(user_)) settings_.cache = worker_.users.folder_of(user_).kernels();
   plan_.emplace(settings_, spec, start_.variant);
   if (start_.variant >= spec.programs.size() ||
       spec.programs[start_.variant].form == msg::Form::native) {
@@ -128,6 +148,7 @@ void GpuWorker::hear(const msg::WorkerReady& ready, Context& context) {
 
 void GpuWorker::hear(msg::GpuLaunchEnded end, Context& context) {
   killings_ = 0;
+  name_packs(end, spool_prefix_);
   if (!plan_->ended(std::move(end), context.now())) {
     hear(msg::GpuFault{.why = "the worker's process answered for items that it was not given"},
          context);

@@ -79,6 +79,7 @@ class GpuWorker final : public SocketActor {
   std::string spool_prefix_;
   Address parent_;
   msg::WorkerStart start_;
+  std::string user_;
   /// From WorkerStart on.
   std::optional<LaunchPlan> plan_;
   std::optional<Life> life_;

@@ -18,8 +18,9 @@ constexpr int patience_in_a_burial = 15;
 
 /// What a process is started for: none of the job's environment, since the driver is the member's.
 /// Its card is named from the start, because /proc does not show what a process sets later.
-msg::JobSpec spec_for_cards(const std::vector<std::string>& uuids) {
+msg::JobSpec spec_for_cards(const std::vector<std::string>& uuids, const std::string& user) {
   msg::JobSpec spec;
+  spec.user = user;
   spec.programs = {{.form = msg::Form::fatbin}};
   spec.env = {"CUDA_VISIBLE_DEVICES=" + (uuids.empty() ? std::string{} : uuids.front())};
   return spec;
@@ -58,7 +59,8 @@ void GpuWorker::advance(Context& context) {
 }
 
 void GpuWorker::launch(Instant now) {
-  WorkerProcess::Launch launched = WorkerProcess::launch(worker_, spec_for_cards(start_.gpus));
+  WorkerProcess::Launch launched =
+      WorkerProcess::launch(worker_, spec_for_cards(start_.gpus, user_));
   if (const auto* refused = std::get_if<msg::WorkerRefused>(&launched)) {
     refusal_ = *refused;
     return;
@@ -70,6 +72,7 @@ void GpuWorker::launch(Instant now) {
   tell(msg::ProcessSetup{.spool_prefix = spool_prefix_,
                          .output_limit_bytes = worker_.output_limit_bytes,
                          .print_limit_bytes = worker_.print_limit_bytes});
+  life_->process->lend(start_.program);
   tell(start_);
   tell(msg::GpuSetup{.cache = settings_.cache});
 }

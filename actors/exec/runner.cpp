@@ -155,9 +155,13 @@ void Runner::hear(const Envelope& frame, Context& context) {
     context.answer(asker.value_or(Asker{parent_}), payload);
   } else if (asker && payload.is<msg::ViewChanges>()) {
     context.answer(*asker, begin_round(payload));
+  } else if (auto saved = payload.as<msg::RunnerSaved>(); asker && saved) {
+    // The member takes that file with its own rights, so the process chooses only its name.
+    saved->path = settings_.spool + "/" + saved->path.substr(saved->path.rfind('/') + 1);
+    context.answer(*asker, *saved);
   } else if (asker &&
              is_any<msg::RunnerLoaded, msg::RunnerRunning, msg::RunnerFrozen, msg::RunnerRoundBegun,
-                    msg::ViewChunk, msg::RunnerSaved, msg::Done, msg::Failure>(payload)) {
+                    msg::ViewChunk, msg::Done, msg::Failure>(payload)) {
     answer(*asker, payload, context);
   }
   if (!payload.is<msg::RunnerFrozen>()) return;

@@ -3,6 +3,7 @@
 
 #include "exec/processes.hpp"
 #include "exec/runner.hpp"
+#include "exec/user_start.hpp"
 
 namespace mesh {
 namespace {
@@ -27,6 +28,7 @@ void Runner::start(const Envelope& mail) {
     return;
   }
   const msg::JobSpec& work = start->spec.front().work.front();
+  settings_ = settings_for(std::move(settings_), work.user);
   origin_ = start->origin;
   device_view_ = start->spec.front().device_view;
   grace_ = from_ms(work.grace_ms);
@@ -38,13 +40,17 @@ void Runner::start(const Envelope& mail) {
     }
     view_ = std::move(*view);
   }
-  WorkerProcess::Launch launched = WorkerProcess::launch(
-      settings_, work, WorkerProcess::Service{.view = view_ ? view_->descriptor() : -1});
+  WorkerProcess::Launch launched =
+      WorkerProcess::launch(settings_, work,
+                            WorkerProcess::Service{.view = view_ ? view_->descriptor() : -1,
+                                                   .instance = raw(start->instance)});
   if (const auto* refused = std::get_if<msg::WorkerRefused>(&launched)) {
     fail(msg::Trouble::failed, refused->why);
     return;
   }
   process_ = std::move(std::get<0>(launched));
+  process_->lend(start->program);
+  process_->lend(start->checkpoint);
   connection_ = sockets().adopt(process_->take_socket());
   tell(msg::ServiceSetup{.services = settings_.services,
                          .spool = settings_.spool,

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/actor.hpp"
-#include "base/state_folder.hpp"
+#include "base/user_folders.hpp"
 #include "exec/service_files.hpp"
 #include "exec/worker_settings.hpp"
 #include "schema/runner.hpp"
@@ -15,7 +15,8 @@ namespace mesh {
 struct ServiceDiskSettings {
   /// As the workers write them.
   std::uint64_t output_segment_bytes = WorkerSettings{}.output_segment_bytes;
-  /// Of the copies that have ended, the output of the newest is kept, within both of these.
+  /// Of the copies that have ended, the output of the newest is kept, within both of these. Each
+  /// user has as much.
   std::size_t kept_instances = 256;
   std::uint64_t kept_bytes = std::uint64_t{256} << 20U;
   Duration prune_period = 60s;
@@ -24,18 +25,20 @@ struct ServiceDiskSettings {
 class ServiceDisk final : public Actor {
  public:
   explicit ServiceDisk(const StateFolder& folder, ServiceDiskSettings settings = {})
-      : files_(folder.services()), settings_(settings) {}
+      : files_(folder.services()), users_(users_folder(folder)), settings_(settings) {}
 
   void receive(const Envelope& mail, Context& context) override;
   bool blocks() const override { return true; }
 
  private:
   Result<msg::ServiceOutput> read(const msg::ServiceOutputQuery& query) const;
-  void sweep(const msg::SweepFolders& sweep) const;
-  void sweep_folder(msg::InstanceId id) const;
-  void prune_output() const;
+  ServiceFiles files_of(msg::InstanceId instance) const;
+  void prune_output(const ServiceFiles& files) const;
+  void prune_notes(const UserFolder& user) const;
 
+  /// Those of the member's own user, and the folder with all others'.
   ServiceFiles files_;
+  std::string users_;
   ServiceDiskSettings settings_;
 };
 

@@ -11,14 +11,18 @@
 #include <charconv>
 #include <cstdio>
 #include <memory>
+#include <optional>
 
 #include "base/files.hpp"
 #include "base/ids.hpp"
+#include "base/user_folders.hpp"
 
 namespace mesh {
 namespace {
 
 constexpr std::size_t lost_folders_kept = 3;
+/// More than a path can name, and few enough for any stack.
+constexpr int deepest_removal = 4096;
 
 using Listing = std::unique_ptr<DIR, int (*)(DIR*)>;
 
@@ -30,16 +34,30 @@ std::string first_segment_name(msg::InstanceId instance, msg::Stream stream) {
   return fmt::format("{}.{}", raw(instance), stream == msg::Stream::out ? "out" : "err");
 }
 
-bool remove_entry(int parent, const char* name) {
+bool belongs_to(const Descriptor& folder, uid_t owner) {
+  struct stat status {};
+  if (::fstat(folder.get(), &status) != 0) return false;
+  if (status.st_uid != owner) errno = EPERM;
+  return status.st_uid == owner;
+}
+
+bool remove_entry(int parent, const char* name, std::optional<uid_t> owner, int depth = 0) {
   if (::unlinkat(parent, name, 0) == 0 || errno == ENOENT) return true;
   if (errno != EISDIR) return false;
-  ::fchmodat(parent, name, S_IRWXU, 0);
+  if (depth == deepest_removal) {
+    errno = ENAMETOOLONG;
+    return false;
+  }
+  // Root needs no mode, and the user may have put a link there by now.
+  if (!owner) ::fchmodat(parent, name, S_IRWXU, 0);
   Descriptor folder(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder || (owner && !belongs_to(folder, *owner))) return false;
   const Listing listing(::fdopendir(folder.get()), ::closedir);
   if (!listing) return false;
   const int inside = folder.release();
   while (const dirent* entry = ::readdir(listing.get())) {
-    if (!is_dots(entry->d_name) && !remove_entry(inside, entry->d_name)) return false;
+    if (is_dots(entry->d_name)) continue;
+    if (!remove_entry(inside, entry->d_name, owner, depth + 1)) return false;
   }
   return ::unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
@@ -51,7 +69,7 @@ std::string ServiceFiles::folder(msg::InstanceId id) const {
 }
 
 std::string ServiceFiles::lock(msg::InstanceId id) const {
-  return fmt::format("{}/locks/{}", root_, raw(id));
+  return fmt::format("{}/{}", locks(), raw(id));
 }
 
 std::string ServiceFiles::segment(msg::InstanceId instance, msg::Stream stream,
@@ -61,7 +79,7 @@ std::string ServiceFiles::segment(msg::InstanceId instance, msg::Stream stream,
 }
 
 Result<> ServiceFiles::prepare() const {
-  for (const std::string& path : {root_, folders(), root_ + "/locks", output()}) {
+  for (const std::string& path : {root_, folders(), locks(), output()}) {
     if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
       return system_failure("cannot make " + path);
     }
@@ -70,7 +88,7 @@ Result<> ServiceFiles::prepare() const {
 }
 
 Result<Descriptor> ServiceFiles::try_lock(msg::InstanceId id) const {
-  auto file = open_file(lock(id), O_RDONLY | O_CREAT);
+  auto file = open_file(lock(id), O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
   if (!file) return file;
   if (::flock(file->get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return system_failure("cannot lock " + lock(id));
@@ -100,9 +118,13 @@ Result<std::string> ServiceFiles::set_aside(msg::InstanceId id) const {
   }
   for (std::size_t index = lost_folders_kept - 1; index < earlier.size(); ++index) {
     // One that stays is tried again the next time.
-    static_cast<void>(remove_tree(lost() + "/" + earlier[index]));
+    static_cast<void>(remove(lost() + "/" + earlier[index]));
   }
   return path;
+}
+
+Result<> ServiceFiles::remove(const std::string& path) const {
+  return of_user_ ? remove_users_tree(path) : remove_tree(path);
 }
 
 std::vector<std::uint64_t> ServiceFiles::segments(msg::InstanceId instance,
@@ -134,8 +156,14 @@ std::uint64_t leading_number(std::string_view name) {
 }
 
 Result<> remove_tree(const std::string& path) {
-  if (!remove_entry(AT_FDCWD, path.c_str())) return system_failure("cannot remove " + path);
+  if (!remove_entry(AT_FDCWD, path.c_str(), {})) return system_failure("cannot remove " + path);
   return {};
+}
+
+Result<> remove_users_tree(const std::string& path) {
+  const std::optional<uid_t> owner = owner_above(path);
+  if (owner ? remove_entry(AT_FDCWD, path.c_str(), owner) : errno == ENOENT) return {};
+  return system_failure("cannot remove " + path);
 }
 
 }  // namespace mesh

@@ -21,9 +21,12 @@ namespace mesh {
 
 class ServiceFiles {
  public:
-  explicit ServiceFiles(std::string root) : root_(std::move(root)) {}
+  /// With `of_user`, the four folders are another user's, who may put anything into them.
+  explicit ServiceFiles(std::string root, bool of_user = false)
+      : root_(std::move(root)), of_user_(of_user) {}
 
   std::string folders() const { return root_ + "/folders"; }
+  std::string locks() const { return root_ + "/locks"; }
   std::string lost() const { return root_ + "/lost"; }
   std::string output() const { return root_ + "/output"; }
   std::string folder(msg::InstanceId id) const;
@@ -42,6 +45,9 @@ class ServiceFiles {
   /// Moves a folder into `lost`, and removes all but the newest three there. Returns its new path.
   Result<std::string> set_aside(msg::InstanceId id) const;
 
+  /// Removes an entry of one of these folders.
+  Result<> remove(const std::string& path) const;
+
   /// The numbers of the segments that a stream has, in order.
   std::vector<std::uint64_t> segments(msg::InstanceId instance, msg::Stream stream) const;
 
@@ -49,6 +55,7 @@ class ServiceFiles {
   std::string lock(msg::InstanceId id) const;
 
   std::string root_;
+  bool of_user_;
 };
 
 /// In no order, and none if the folder cannot be read.
@@ -59,5 +66,8 @@ std::uint64_t leading_number(std::string_view name);
 
 /// Follows no link, and removes read-only folders too. It is no failure if there is nothing.
 Result<> remove_tree(const std::string& path);
+
+/// The same for root, in a user's folder. It enters no folder that is not that user's.
+Result<> remove_users_tree(const std::string& path);
 
 }  // namespace mesh

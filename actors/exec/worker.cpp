@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "exec/user_start.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh {
@@ -14,10 +15,17 @@ std::string unique_spool_prefix(const std::string& folder) {
   return fmt::format("{}/worker{}", folder, ++workers);
 }
 
+msg::PrepareFiles files_for(const msg::WorkerStart& start, const msg::JobSpec& spec) {
+  return {.job = start.job,
+          .origin = spec.send_each.empty() ? MemberId::none : spec.origin,
+          .sent = spec.sent,
+          .check_only = start.check_only,
+          .user = spec.user};
+}
+
 }  // namespace
 
-Worker::Worker(WorkerSettings settings)
-    : settings_(std::move(settings)), spool_prefix_(unique_spool_prefix(settings_.spool)) {}
+Worker::Worker(WorkerSettings settings) : settings_(std::move(settings)) {}
 
 Worker::~Worker() {
   if (!life_) return;
@@ -37,7 +45,11 @@ Worker::~Worker() {
 
 void Worker::receive(const Envelope& mail, Context& context) {
   if (mail.from.role == Role::courier) {
-    if (life_ && life_->errand && mail.tag == last_errand_) tell(mail.payload, *life_->errand);
+    if (!life_ || !life_->errand || mail.tag != last_errand_) return;
+    if (const auto files = mail.payload.as<msg::FilesPrepared>()) {
+      life_->process->lend(files->archive);
+    }
+    tell(mail.payload, *life_->errand);
     return;
   }
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
@@ -55,6 +67,8 @@ void Worker::on(msg::WorkerStart start, Context& context) {
     return;
   }
   spec_ = std::move(*spec);
+  settings_ = settings_for(std::move(settings_), spec_.user);
+  spool_prefix_ = unique_spool_prefix(settings_.spool);
 }
 
 void Worker::on(const msg::WorkerAssign& assign, Context& /*context*/) {
@@ -185,7 +199,10 @@ bool Worker::pass_to_courier(const Envelope& frame, Context& context) {
   } else if (!payload.is<msg::ParcelTaken>() && !payload.is<msg::DropParcel>()) {
     return false;
   }
-  context.send(local(Role::courier), payload, last_errand_);
+  // A process that named the job itself could ask for another user's files.
+  context.send(local(Role::courier),
+               payload.is<msg::PrepareFiles>() ? Payload{files_for(start_, spec_)} : payload,
+               last_errand_);
   return true;
 }
 

@@ -232,6 +232,9 @@ bool WorkerBatch::add_note(msg::Note note) {
   const bool first_of_item = notes_.empty() || notes_.back().position != note.position;
   if (!rules_.program) {
     for (msg::Output& output : note.outputs) {
+      output.hash.clear();
+      output.holders.clear();
+      output.offset = 0;
       if (output.path.empty()) continue;
       output.path = spool_path(rules_.spool_prefix, serial_, note.position, output.stream);
     }

@@ -68,6 +68,8 @@ void Worker::launch() {
                          .descriptor_limit = settings_.descriptor_limit,
                          .output_limit_bytes = settings_.output_limit_bytes,
                          .print_limit_bytes = settings_.print_limit_bytes});
+  life_->process->lend(start_.program);
+  life_->process->lend(start_.item_list);
   tell(start_);
   offer_batches();
 }

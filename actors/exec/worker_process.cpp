@@ -20,6 +20,7 @@
 
 #include "base/error.hpp"
 #include "exec/processes.hpp"
+#include "exec/user_start.hpp"
 
 namespace mesh {
 namespace {
@@ -132,6 +133,9 @@ class SpawnOptions {
 WorkerProcess::Launch WorkerProcess::launch(const WorkerSettings& settings,
                                             const msg::JobSpec& spec,
                                             std::optional<Service> service) {
+  if (const Result<> allowed = settings.users.may_run(spec.user); !allowed) {
+    return msg::WorkerRefused{.refusal = msg::Refusal::missing, .why = allowed.error().message};
+  }
   auto process = std::make_unique<WorkerProcess>();
   const int error = has_free_descriptors(settings.spare_descriptors + descriptors_to_launch)
                         ? process->spawn(settings, spec, service)
@@ -167,6 +171,14 @@ int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spe
 
   std::vector<int> given{theirs.get(), file.get(), settings.log_descriptor};
   if (service && service->view >= 0) given.push_back(service->view);
+  std::vector<char*> variables = environment_for(spec);
+  UserStart user;
+  if (settings.users.is_other(spec.user)) {
+    const std::uint64_t instance = service ? service->instance : 0;
+    const int failed = user.arrange(settings, spec, instance, given, variables);
+    if (failed != 0) return failed;
+    hatch_ = user.take_hatch();
+  }
   const SpawnOptions options(given);
   const std::array<char*, 3> arguments{const_cast<char*>(settings.executable.c_str()),
                                        service ? const_cast<char*>(service_mode) : nullptr,
@@ -175,7 +187,7 @@ int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spe
   const std::lock_guard lock(known.mutex);
   pid_t id = 0;
   const int error = ::posix_spawn(&id, arguments[0], &options.actions, &options.attributes,
-                                  arguments.data(), environment_for(spec).data());
+                                  arguments.data(), variables.data());
   if (error != 0) return error;
   known.ids.insert(id);
   id_ = id;
@@ -196,6 +208,15 @@ void WorkerProcess::bury_and_wait() {
 WorkerProcess::~WorkerProcess() {
   bury_and_wait();
   if (memory_ != nullptr) ::munmap(memory_, sizeof(WorkerMemory));
+}
+
+void WorkerProcess::lend(const std::string& path) const {
+  if (hatch_ && !path.empty()) lend(open_to_hand_over(path));
+}
+
+/// A process that waits for a file which cannot come must not wait for ever.
+void WorkerProcess::lend(const HandedFile& file) const {
+  if (!hand_over(hatch_.get(), file)) ::shutdown(hatch_.get(), SHUT_RDWR);
 }
 
 void WorkerProcess::signal_program() const {

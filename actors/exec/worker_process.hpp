@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "base/descriptor.hpp"
+#include "exec/hatch.hpp"
 #include "exec/worker_memory.hpp"
 #include "exec/worker_settings.hpp"
 #include "schema/exec.hpp"
@@ -27,9 +28,10 @@ class WorkerProcess {
   struct Service {
     /// The descriptor of a program's ViewFile, or -1.
     int view = -1;
+    std::uint64_t instance = 0;
   };
 
-  /// For a job, unless `service` is given.
+  /// For a job, unless `service` is given. On a root member the process becomes `spec.user`.
   static Launch launch(const WorkerSettings& settings, const msg::JobSpec& spec,
                        std::optional<Service> service = std::nullopt);
 
@@ -41,6 +43,10 @@ class WorkerProcess {
   /// The process ends, with all that it started, when this socket closes.
   Descriptor take_socket() { return std::move(socket_); }
   WorkerMemory& memory() const { return *memory_; }
+
+  /// Lets the process of another user read a blob, which it must then borrow. Others need nothing.
+  void lend(const std::string& path) const;
+  void lend(const HandedFile& file) const;
 
   /// Has the job's signal sent to a program and to all that it started.
   void signal_program() const;
@@ -65,6 +71,7 @@ class WorkerProcess {
   int status_ = 0;
   bool buried_ = true;
   Descriptor socket_;
+  Descriptor hatch_;
   WorkerMemory* memory_ = nullptr;
 };
 

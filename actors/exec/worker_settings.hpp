@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/time.hpp"
+#include "exec/member_users.hpp"
 
 namespace mesh {
 
@@ -22,6 +23,7 @@ struct WorkerSettings {
   std::uint64_t descriptor_limit = 0;
   /// Where what programs print goes.
   int log_descriptor = STDERR_FILENO;
+  MemberUsers users;
 
   /// Descriptors that workers leave free, for the member's links, clients and files.
   std::size_t spare_descriptors = 24;
@@ -29,6 +31,8 @@ struct WorkerSettings {
   std::uint64_t output_limit_bytes = std::uint64_t{256} << 20U;
   /// Of what a program prints in one worker, so that it cannot flood the member's log.
   std::uint64_t print_limit_bytes = std::uint64_t{64} << 10U;
+  /// Of what one process of another user writes to the log by any way, with the lines' headings.
+  std::uint64_t relay_limit_bytes = std::uint64_t{1} << 20U;
   /// A service's stream keeps the segment that is being written, and the one before it.
   std::uint64_t output_segment_bytes = std::uint64_t{8} << 20U;
   /// Peeks that wait for the process; more are told that the item is not running.

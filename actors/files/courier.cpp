@@ -57,7 +57,7 @@ void Courier::on(const msg::PrepareFiles& request, Context& context) {
     context.send(remote(request.origin, Role::courier), msg::CourierPing{}, recipient.files.own);
   }
   if (!request.sent.empty() && !request.check_only) {
-    recipient.files.shared = copies_.use(request.job, request.sent, serials_, context);
+    recipient.files.shared = copies_.use(request, serials_, context);
     recipient.awaits_blob = true;
     context.send(local(Role::blobs), msg::BlobFetch{.hash = request.sent}, recipient.files.own);
   }
@@ -160,7 +160,8 @@ void Courier::release(std::uint64_t worker, Context& context) {
   const Recipient& recipient = gone.mapped();
   deliveries_.drop(recipient.asker.address);
   if (recipient.request.check_only) return;
-  context.send(local(Role::parcel_disk), msg::RemoveFiles{.folder = recipient.files.own});
+  context.send(local(Role::parcel_disk),
+               msg::RemoveFiles{.folder = recipient.files.own, .user = recipient.request.user});
   if (recipient.files.shared != 0) copies_.release(recipient.files.shared, context);
 }
 

@@ -65,6 +65,7 @@ Result<bool> ParcelCounter::learn(ServedJob& job, const Payload& answer, Context
   patterns.cwd = spec->cwd;
   patterns.send_each = spec->send_each;
   job.spec = encode(patterns).copy();
+  job.user = spec->user;
   if (spec->item_list.empty()) return true;
   context.send(local(Role::blobs), msg::BlobFetch{.hash = spec->item_list}, job.tag);
   return false;
@@ -75,7 +76,8 @@ void ParcelCounter::serve(const ServedJob& job, const HeldPull& held, Context& c
                   msg::ReadParcel{.spec = job.spec,
                                   .item_list = job.item_list,
                                   .position = held.pull.position,
-                                  .offset = held.pull.offset});
+                                  .offset = held.pull.offset,
+                                  .user = job.user});
 }
 
 void ParcelCounter::beat() {

@@ -40,10 +40,11 @@ class ParcelCounter {
     /// As in ReadParcel.
     Bytes spec;
     std::string item_list;
+    std::string user;
     std::vector<HeldPull> held;
     unsigned age_beats = 0;
 
-    MESH_STATE(tag, spec, item_list, held, age_beats)
+    MESH_STATE(tag, spec, item_list, user, held, age_beats)
   };
 
   /// Says whether all is known now.

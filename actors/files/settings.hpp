@@ -40,6 +40,17 @@ struct FileSettings {
   std::size_t max_listed_parcels = 256;
   Duration listing_life = 1min;
 
+  // Serving other users, each through a deputy.
+
+  std::size_t max_deputies = 32;
+  /// Reads that wait for one deputy. Others are repeated by their senders.
+  std::size_t max_deputy_reads = 128;
+  /// How long the parcel disk waits for a deputy that was idle, and how often it looks after that.
+  Duration deputy_courtesy = 20ms;
+  Duration deputy_look = 2ms;
+  /// A deputy that owes an answer for this long is ended.
+  Duration deputy_silence = 5min;
+
   // Unpacked copies of a job's files.
 
   /// While no worker uses one: how often to ask whether its job has ended, and when to stop.

@@ -6,17 +6,17 @@
 
 #include "files/job_lookup.hpp"
 #include "files/settings.hpp"
-#include "schema/parcels.hpp"
 
 namespace mesh {
 
-std::uint64_t SharedCopies::use(JobId job, const std::string& sent, Serials& serials,
+std::uint64_t SharedCopies::use(const msg::PrepareFiles& request, Serials& serials,
                                 const Context& context) {
   auto found = std::find_if(copies_.begin(), copies_.end(), [&](const auto& one) {
-    return one.second.job == job && one.second.sent == sent;
+    return one.second.job == request.job && one.second.sent == request.sent;
   });
   if (found == copies_.end()) {
-    found = copies_.emplace(serials.next(context), SharedCopy{.job = job, .sent = sent}).first;
+    const SharedCopy copy{.job = request.job, .sent = request.sent, .user = request.user};
+    found = copies_.emplace(serials.next(context), copy).first;
   }
   ++found->second.users;
   found->second.unused_beats = 0;
@@ -60,7 +60,8 @@ bool SharedCopies::any_unused() const {
 }
 
 void SharedCopies::remove(std::uint64_t folder, Context& context) {
-  context.send(local(Role::parcel_disk), msg::RemoveFiles{.folder = folder});
+  context.send(local(Role::parcel_disk),
+               msg::RemoveFiles{.folder = folder, .user = copies_.at(folder).user});
   copies_.erase(folder);
 }
 

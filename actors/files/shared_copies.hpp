@@ -8,13 +8,14 @@
 #include "base/actor.hpp"
 #include "fleet/serials.hpp"
 #include "schema/api.hpp"
+#include "schema/parcels.hpp"
 
 namespace mesh {
 
 class SharedCopies {
  public:
   /// Returns the folder's number, which stays good until it is released.
-  std::uint64_t use(JobId job, const std::string& sent, Serials& serials, const Context& context);
+  std::uint64_t use(const msg::PrepareFiles& request, Serials& serials, const Context& context);
   void release(std::uint64_t folder, Context& context);
 
   /// The desk's answer, if it is to one of the questions asked here.
@@ -29,10 +30,11 @@ class SharedCopies {
   struct SharedCopy {
     JobId job = JobId::none;
     std::string sent;
+    std::string user;
     std::uint64_t users = 0;
     unsigned unused_beats = 0;
 
-    MESH_STATE(job, sent, users, unused_beats)
+    MESH_STATE(job, sent, user, users, unused_beats)
   };
 
   void remove(std::uint64_t folder, Context& context);

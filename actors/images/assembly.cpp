@@ -143,6 +143,7 @@ void Assembly::on_image(const msg::JobImage& image, Turn& turn) {
   pass_.tone = tone_of(*spec);
   pass_.segments = std::move(spec->segments);
   pass_.path = std::move(spec->image);
+  pass_.user = std::move(spec->user);
   pass_.version = image.version;
   pass_.over = image.over;
   const bool shown = !write_ || (image.over && noted_.final_version == image.version);

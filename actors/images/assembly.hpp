@@ -71,6 +71,7 @@ class Assembly {
     Instant began;
     std::vector<msg::Segment> segments;
     std::string path;
+    std::string user;
     Tone tone;
     std::uint64_t version = 0;
     bool over = false;
@@ -92,7 +93,7 @@ class Assembly {
     /// Of the painting or the checkpoint under way.
     Instant work_began;
 
-    MESH_STATE(began, segments, path, tone, version, over, walk, queue, loading, paths, added,
+    MESH_STATE(began, segments, path, user, tone, version, over, walk, queue, loading, paths, added,
                in_doubt, complete, cut, setback, work_began)
   };
 

@@ -35,7 +35,8 @@ void Assembly::paint(Turn& turn) {
           msg::PaintCanvas{.job = job_,
                            .path = pass_.path,
                            .exposure = pass_.tone.exposure,
-                           .curve = pass_.tone.curve},
+                           .curve = pass_.tone.curve,
+                           .user = pass_.user},
           turn);
 }
 

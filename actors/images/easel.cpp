@@ -65,7 +65,8 @@ Result<msg::TilesAdded> Easel::add(std::vector<msg::ItemTiles> payloads, Canvas&
 
 Payload Easel::serve(const msg::PaintCanvas& request, Work& work, const Context& /*context*/) {
   if (!has_picture(work.canvas.facts())) return failure("the canvas is blank");
-  const auto painted = files_->paint(work.canvas, {request.exposure, request.curve}, request.path);
+  const auto painted =
+      files_->paint(work.canvas, {request.exposure, request.curve}, request.path, request.user);
   return painted ? Payload{msg::Done{}} : Payload{painted.error()};
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/actor.hpp"
-#include "base/state_folder.hpp"
+#include "exec/worker_settings.hpp"
 #include "images/picture.hpp"
 
 namespace mesh {
@@ -14,7 +14,7 @@ namespace mesh {
 /// All that an easel needs of a disk.
 class EaselFiles {
  public:
-  static std::unique_ptr<EaselFiles> in(const StateFolder& folder);
+  static std::unique_ptr<EaselFiles> in(const WorkerSettings& settings);
 
   EaselFiles() = default;
   EaselFiles(const EaselFiles&) = delete;
@@ -26,14 +26,15 @@ class EaselFiles {
   virtual Result<std::string> spool(const Canvas& canvas, const std::string& name) = 0;
   /// Removes a spool file, unless it has been adopted.
   virtual void discard(const std::string& path) = 0;
-  virtual Result<> paint(const Canvas& canvas, const Tone& tone, const std::string& path) = 0;
+  virtual Result<> paint(const Canvas& canvas, const Tone& tone, const std::string& path,
+                         const std::string& user) = 0;
 };
 
 /// Does as it is told: the assembler sees to it that each item comes once, and bounds the canvases.
 class Easel final : public Actor {
  public:
   explicit Easel(std::unique_ptr<EaselFiles> files) : files_(std::move(files)) {}
-  explicit Easel(const StateFolder& folder) : files_(EaselFiles::in(folder)) {}
+  explicit Easel(const WorkerSettings& settings) : files_(EaselFiles::in(settings)) {}
 
   void receive(const Envelope& mail, Context& context) override;
   bool blocks() const override { return true; }

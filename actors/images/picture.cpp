@@ -1,15 +1,10 @@
-// Streams a canvas through libpng, row by row, into a draft that then takes the file's place.
+// Streams a canvas through libpng, row by row.
 #include "images/picture.hpp"
 
-#include <fcntl.h>
 #include <png.h>
 #include <zlib.h>
 
-#include <cerrno>
-#include <chrono>
-#include <cstdio>
-
-#include "base/files.hpp"
+#include "exec/picture_file.hpp"
 
 namespace mesh {
 namespace {
@@ -78,27 +73,8 @@ Result<> encode_png(const Canvas& canvas, const Tone& tone, const WriteBytes& wr
 }
 
 Result<> write_picture(const Canvas& canvas, const Tone& tone, const std::string& path) {
-  const auto cannot = [&] { return system_failure("cannot write " + path); };
-  const std::size_t slash = path.rfind('/');
-  const std::string folder = slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-  const std::string draft =
-      fmt::format("{}.mesh-picture-{}-{:x}", folder, ::getpid(),
-                  std::chrono::steady_clock::now().time_since_epoch().count());
-  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) return cannot();
-  Result<> outcome = encode_png(canvas, tone, [&](ByteView bytes) {
-    return write_all(file.get(), bytes) ? Result<>{} : cannot();
-  });
-  if (outcome && (::fsync(file.get()) != 0 || std::rename(draft.c_str(), path.c_str()) != 0)) {
-    outcome = cannot();
-  }
-  if (!outcome) {
-    ::unlink(draft.c_str());
-    return outcome;
-  }
-  // A folder that may be written but not read cannot be synced, and has the picture all the same.
-  static_cast<void>(sync_folder(folder));
-  return {};
+  return replace_picture(path,
+                         [&](const WriteBytes& write) { return encode_png(canvas, tone, write); });
 }
 
 }  // namespace mesh

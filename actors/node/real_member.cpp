@@ -74,7 +74,7 @@ struct Outside {
       case Role::blob_disk:
         return std::make_unique<BlobDisk>(folder, blob_limits);
       case Role::easel:
-        return std::make_unique<Easel>(folder);
+        return std::make_unique<Easel>(worker);
       case Role::monitor:
         return std::make_unique<Monitor>(folder, when_busy, "", gauge_of(cards));
       case Role::worker:
@@ -86,7 +86,7 @@ struct Outside {
       case Role::service_disk:
         return std::make_unique<ServiceDisk>(folder);
       case Role::parcel_disk:
-        return std::make_unique<ParcelDisk>(folder.spool());
+        return std::make_unique<ParcelDisk>(worker);
       case Role::shell:
         return std::make_unique<Inspector>(shell);
       default:
@@ -129,6 +129,12 @@ std::shared_ptr<LinkHome> link_home(RealMemberSettings& settings) {
   };
   home->on_removed = settings.on_removed;
   return home;
+}
+
+MemberUsers users_of(const RealMemberSettings& settings) {
+  return {.own = settings.host.user,
+          .folder = ::geteuid() == 0 ? users_folder(settings.folder) : "",
+          .no_root_work = settings.host.no_root_work};
 }
 
 std::shared_ptr<Recorder> make_recorder(const RealMemberSettings& settings) {
@@ -194,7 +200,8 @@ RealMember::RealMember(RealMemberSettings settings)
               .worker = {.executable = worker_executable(),
                          .spool = settings.folder.spool(),
                          .services = settings.folder.services(),
-                         .descriptor_limit = settings.worker_descriptor_limit},
+                         .descriptor_limit = settings.worker_descriptor_limit,
+                         .users = users_of(settings)},
               .shell = shell});
   site_ = runtime_->add_site(settings.identity.member,
                              [outside](const Address& address) { return outside->make(address); },

@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
 #include "base/files.hpp"
+#include "base/user_folders.hpp"
 
 namespace mesh {
 namespace {
@@ -134,8 +136,9 @@ class FolderBlobs final : public BlobFiles {
   }
 
   Result<std::uint64_t> spooled_size(const std::string& spool_path) const override {
-    if (!spool_path.starts_with(folder_.spool() + "/") ||
-        spool_path.find("/../", folder_.spool().size()) != std::string::npos) {
+    const bool in_own = spool_path.starts_with(folder_.spool() + "/") &&
+                        spool_path.find("/../", folder_.spool().size()) == std::string::npos;
+    if (!in_own && !is_in_users_spool(folder_, spool_path)) {
       return bad_input("{} is not in the spool folder {}", spool_path, folder_.spool());
     }
     struct stat about {};
@@ -158,6 +161,7 @@ class FolderBlobs final : public BlobFiles {
   }
 
   Result<> take(const std::string& spool_path, const DraftName& draft) override {
+    if (is_in_users_spool(folder_, spool_path)) return take_from_user(spool_path, draft);
     if (std::rename(spool_path.c_str(), draft_path(draft).c_str()) != 0) {
       return system_failure(fmt::format("cannot move {} into {}", spool_path, drafts_));
     }
@@ -167,6 +171,7 @@ class FolderBlobs final : public BlobFiles {
   /// A draft that was taken is read once from end to end, so that is when it is written back.
   Result<Bytes> read_draft(const DraftName& draft, std::uint64_t offset,
                            std::size_t length) override {
+    if (originals_.contains(draft)) return copy_part(draft, offset, length);
     const std::string name = draft_path(draft);
     const auto file = open_file(name, O_RDONLY);
     if (!file) return file.error();
@@ -184,13 +189,43 @@ class FolderBlobs final : public BlobFiles {
     return sync_folder(folder_.blobs());
   }
 
-  void discard(const DraftName& draft) override { ::unlink(draft_path(draft).c_str()); }
+  void discard(const DraftName& draft) override {
+    originals_.erase(draft);
+    ::unlink(draft_path(draft).c_str());
+  }
 
  private:
+  /// A user may still have it open for writing, and a blob may come to be another user's program.
+  /// So it never becomes the blob: it is copied while it is hashed.
+  struct Original {
+    Descriptor file;
+    std::uint64_t size = 0;
+  };
+
+  Result<> take_from_user(const std::string& spool_path, const DraftName& draft) {
+    auto file = open_left_file(spool_path, O_RDONLY);
+    ::unlink(spool_path.c_str());
+    if (!file) return file.error();
+    const off_t size = ::lseek(file->get(), 0, SEEK_END);
+    if (size < 0) return system_failure("cannot read " + spool_path);
+    originals_[draft] = {std::move(*file), static_cast<std::uint64_t>(size)};
+    return {};
+  }
+
+  Result<Bytes> copy_part(const DraftName& draft, std::uint64_t offset, std::size_t length) {
+    const Original& original = originals_.at(draft);
+    const std::uint64_t left = original.size - std::min(offset, original.size);
+    auto bytes = read_at(original.file.get(), offset, std::min<std::uint64_t>(length, left));
+    if (!bytes) return bytes;
+    if (const auto written = append(draft, offset, *bytes); !written) return written.error();
+    return bytes;
+  }
+
   std::string draft_path(const DraftName& draft) const { return drafts_ + "/" + draft; }
 
   StateFolder folder_;
   std::string drafts_;
+  std::map<DraftName, Original> originals_;
   OpenFolder listing_{nullptr, ::closedir};
 };
 

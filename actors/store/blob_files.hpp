@@ -58,7 +58,7 @@ class BlobFiles {
   virtual std::uint64_t measure() const = 0;
   virtual std::uint64_t free_bytes() const = 0;
 
-  /// Refuses all but the plain files of the spool folder.
+  /// Refuses all but the plain files of the spool folders.
   virtual Result<std::uint64_t> spooled_size(const std::string& spool_path) const = 0;
   virtual void remove_spooled(const std::string& spool_path) = 0;
 

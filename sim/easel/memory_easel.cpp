@@ -31,7 +31,8 @@ class MemoryFiles final : public EaselFiles {
 
   void discard(const std::string& path) override { disk_->spool.erase(path); }
 
-  Result<> paint(const Canvas& canvas, const Tone& /*tone*/, const std::string& path) override {
+  Result<> paint(const Canvas& canvas, const Tone& /*tone*/, const std::string& path,
+                 const std::string& /*user*/) override {
     pictures_[path] = stored_form(canvas);
     return {};
   }

@@ -102,6 +102,9 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   bool trace = false;
   app.add_flag("--trace", trace,
                "Record every step into DIR/trace, for `mesh trace`; not remembered");
+  bool no_root_work = false;
+  app.add_flag("--no-root-work,!--root-work", no_root_work,
+               "Refuse the jobs and services of root; --root-work takes them again");
   app.add_option("--config", config, "Take these options from a file, under the same names")
       ->type_name("FILE.toml");
   app.add_flag("--recover", recover,
@@ -125,6 +128,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   auto options = app.count("--config") > 0 ? read_config_file(config) : NodeOptions{};
   if (!options) return options;
   if (app.count("--trace") > 0) options->trace = trace;
+  if (app.count("--no-root-work") > 0) options->no_root_work = no_root_work;
   options->recover = recover;
   options->automatic = automatic;
   options->ready_descriptor = ready;

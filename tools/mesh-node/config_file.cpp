@@ -31,9 +31,10 @@ Result<> set_gpus(NodeOptions& options, const toml::array& cards) {
 
 /// Labels are one text, a list of them, or a table.
 Result<> set_value(NodeOptions& options, std::string_view key, const toml::node& value) {
-  if (key == "trace") {
+  if (key == "trace" || key == "no-root-work") {
     if (!value.is_boolean()) return bad_input("the value must be true or false, without quotes");
-    options.trace = value.value_or(false);
+    if (key == "trace") options.trace = value.value_or(false);
+    if (key != "trace") options.no_root_work = value.value_or(false);
     return {};
   }
   if (key == "gpus" && value.is_array()) return set_gpus(options, *value.as_array());

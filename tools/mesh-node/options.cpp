@@ -142,7 +142,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   return bad_input(
       "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, gpus, "
       "label, "
-      "when-busy, blob-quota, blob-grace, trace and log-level");
+      "when-busy, blob-quota, blob-grace, no-root-work, trace and log-level");
 }
 
 msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& options) {
@@ -155,6 +155,7 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
   if (options.labels) remembered.labels = *options.labels;
   if (options.log_level) remembered.log_level = *options.log_level;
   if (options.when_busy) remembered.when_busy = *options.when_busy;
+  if (options.no_root_work) remembered.no_root_work = *options.no_root_work;
   return remembered;
 }
 

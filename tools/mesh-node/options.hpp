@@ -32,6 +32,7 @@ struct NodeOptions {
   std::optional<std::vector<std::string>> labels;
   std::optional<std::string> log_level;
   std::optional<std::string> when_busy;
+  std::optional<bool> no_root_work;
   /// Not remembered.
   bool trace = false;
 

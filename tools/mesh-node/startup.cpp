@@ -38,6 +38,7 @@ msg::Host offer(msg::Host host, const msg::MemberFlags& flags) {
   if (flags.cpus >= 0) host.cpus = static_cast<std::uint32_t>(flags.cpus);
   if (flags.mem_bytes >= 0) host.mem_bytes = static_cast<std::uint64_t>(flags.mem_bytes);
   host.labels = flags.labels;
+  host.no_root_work = flags.no_root_work;
   host.user = own_user_name();
   host.as_root = ::geteuid() == 0;
   return host;

@@ -16,6 +16,7 @@
 #include "base/frame.hpp"
 #include "base/log.hpp"
 #include "base/time.hpp"
+#include "exec/member_users.hpp"
 #include "exec/service_files.hpp"
 #include "net/identity.hpp"
 #include "schema/api.hpp"
@@ -135,6 +136,7 @@ Result<bool> has_work(const StateFolder& folder) {
 }
 
 Result<> empty_spool(const StateFolder& folder) {
+  empty_user_spools(folder);
   // Items may have left folders there that are read-only.
   if (auto removed = remove_tree(folder.spool()); !removed) return removed;
   if (::mkdir(folder.spool().c_str(), 0700) != 0) {
@@ -146,9 +148,9 @@ Result<> empty_spool(const StateFolder& folder) {
 Result<> set_state_aside(const StateFolder& folder) {
   std::string aside;
   // The identity goes first: without it, whatever a crash leaves behind is moved at the next start.
-  for (const std::string& path :
-       {folder.identity(), folder.database(), folder.database() + "-wal",
-        folder.database() + "-shm", folder.blobs(), folder.peers(), folder.services()}) {
+  for (const std::string& path : {folder.identity(), folder.database(), folder.database() + "-wal",
+                                  folder.database() + "-shm", folder.blobs(), folder.peers(),
+                                  folder.services(), users_folder(folder)}) {
     if (!file_exists(path)) continue;
     for (int number = 1; aside.empty(); ++number) {
       const std::string candidate = fmt::format("{}/replaced-{}", folder.root, number);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -19,6 +20,7 @@
 #include "gpu/program.hpp"
 #include "keeper.hpp"
 #include "schema/gpu_worker.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -111,14 +113,10 @@ class GpuHost {
                             .runs = runs_of(yield, launch.range.first(), job_.spec.keep),
                             .most = yield.most};
     std::size_t packs = 0;
-    for (msg::Run& run : end.runs) {
+    for (const msg::Run& run : end.runs) {
       const std::string path = launch_pack_path(job_.setup.spool_prefix, launch.serial, packs);
-      bool used = false;
-      for (msg::Note& note : run.notes) {
-        for (msg::Output& payload : note.outputs) payload.path = path;
-        used = used || !note.outputs.empty();
-      }
-      if (!used) continue;
+      const auto has_payload = [](const msg::Note& note) { return !note.outputs.empty(); };
+      if (std::none_of(run.notes.begin(), run.notes.end(), has_payload)) continue;
       const std::uint64_t index = run.range.first() - launch.range.first();
       write_pack(path, yield.payloads.subspan(index * yield.payload_bytes,
                                               length(run.range) * yield.payload_bytes));
@@ -158,7 +156,7 @@ void run_gpu_program(Assignment& job) {
   fork_under_keeper(job);
   // A pack that passes `ulimit -f` is an error and not a death.
   std::signal(SIGXFSZ, SIG_IGN);
-  GpuHost(job).serve(setup.cache);
+  GpuHost(job).serve(reachable(setup.cache));
 }
 
 }  // namespace mesh::worker

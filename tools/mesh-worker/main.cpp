@@ -12,6 +12,7 @@
 
 #include "assignment.hpp"
 #include "commands.hpp"
+#include "deputy.hpp"
 #include "exec/numbering.hpp"
 #include "exec/runnable.hpp"
 #include "exec/worker_process.hpp"
@@ -20,6 +21,7 @@
 #include "program.hpp"
 #include "scratch_folder.hpp"
 #include "service/serve.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -51,7 +53,9 @@ void limit_descriptors(std::uint64_t soft) {
 
 [[noreturn]] void serve_job(Descriptor socket, WorkerMemory& memory) {
   Assignment job{.channel = Channel{std::move(socket)}, .memory = memory};
-  auto setup = job.channel.await().payload.as<msg::ProcessSetup>();
+  const Payload first = job.channel.await().payload;
+  if (auto deputy = first.as<msg::DeputyStart>()) serve_as_deputy(job.channel, std::move(*deputy));
+  auto setup = first.as<msg::ProcessSetup>();
   auto start = job.channel.await().payload.as<msg::WorkerStart>();
   auto spec = start ? decode<msg::JobSpec>(start->spec) : std::nullopt;
   if (!setup || !spec || !Numbering::sound(spec->segments) ||
@@ -61,6 +65,9 @@ void limit_descriptors(std::uint64_t soft) {
   job.setup = std::move(*setup);
   job.start = std::move(*start);
   job.spec = std::move(*spec);
+  job.setup.spool_prefix = reachable(job.setup.spool_prefix);
+  job.start.program = borrow(job.start.program);
+  job.start.item_list = borrow(job.start.item_list);
 
   if (const auto runnable = check_runnable(job.spec); !runnable) {
     job.channel.refuse(msg::Refusal::missing, runnable.error().message);
@@ -96,6 +103,7 @@ int main(int count, char** arguments) {
   if (count > 1 && arguments[1] == mesh::gpu::scout_mode) {
     return mesh::gpu::serve_as_scout({arguments + 2, arguments + count});
   }
+  mesh::worker::become_user(arguments);
   mesh::WorkerMemory* memory = mesh::worker::map_memory();
   if (memory == nullptr) {
     std::fputs("mesh-worker is started by a mesh-node of the same version; use `mesh run`\n",

@@ -23,6 +23,7 @@
 #include "keeper.hpp"
 #include "packs.hpp"
 #include "pinning.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -87,11 +88,10 @@ class Host {
   /// Users know a program by its own name, and not by its place among the blobs.
   std::string renamed(std::string text, const std::string& path) const {
     const auto& variants = job_.spec.programs;
-    const auto variant = std::find_if(variants.begin(), variants.end(),
-                                      [&](const auto& one) { return path.ends_with(one.hash); });
+    const std::size_t variant = job_.start.variant;
     const std::size_t place = text.find(path);
-    if (place == std::string::npos || variant == variants.end()) return text;
-    return text.replace(place, path.size(), variant->name);
+    if (place == std::string::npos || variant >= variants.size()) return text;
+    return text.replace(place, path.size(), variants[variant].name);
   }
 
   void map_list() {
@@ -113,8 +113,8 @@ class Host {
   /// The program's path, in a form that holds in the job's folder too.
   std::string locate() {
     const std::string& path = job_.start.program;
-    const std::unique_ptr<char, void (*)(void*)> whole(::realpath(path.c_str(), nullptr),
-                                                       std::free);
+    const std::unique_ptr<char, void (*)(void*)> whole(
+        is_borrowed(path) ? ::strdup(path.c_str()) : ::realpath(path.c_str(), nullptr), std::free);
     if (!whole) refuse(system_failure("cannot open " + path).message, msg::Refusal::missing);
     if (const auto file = inspect_program(path); !file) refuse(renamed(file.error().message, path));
     return whole.get();

@@ -11,15 +11,12 @@
 #include "exec/runnable.hpp"
 #include "exec/service_files.hpp"
 #include "exec/view_chunk.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 
 msg::FilesPrepared prepare_files(Assignment& job) {
-  job.channel.send(
-      msg::PrepareFiles{.job = job.start.job,
-                        .origin = job.spec.send_each.empty() ? MemberId::none : job.spec.origin,
-                        .sent = job.spec.sent,
-                        .check_only = job.start.check_only});
+  job.channel.send(msg::PrepareFiles{});
   while (true) {
     const Envelope frame = job.channel.await();
     if (auto files = frame.payload.as<msg::FilesPrepared>()) return std::move(*files);
@@ -35,8 +32,10 @@ ScratchFolder::ScratchFolder(Assignment& job, const msg::FilesPrepared& files)
   own_ = files_folder(spool, files.own);
   if (::mkdir(own_.c_str(), S_IRWXU) != 0) refuse_for_room(system_failure("cannot make " + own_));
   if (!files.archive.empty()) {
-    auto tree = SentTree::open(files.archive, files_folder(spool, files.shared), own_ + "/kept",
-                               job.channel);
+    const std::string archive = borrow(files.archive);
+    auto tree =
+        SentTree::open(archive, files_folder(spool, files.shared), own_ + "/kept", job.channel);
+    give_back(archive);
     if (!tree) refuse_for_room(tree.error());
     sent_ = std::move(*tree);
     job.spec.cwd = sent_->path();

@@ -231,7 +231,7 @@ TEST_CASE_FIXTURE(Home, "the parcel disk reads an item's input from any chunk, o
   scratch.write("spool/files3/left", "");
   const std::string input(file_settings.chunk_bytes + 5, 'v');
   scratch.write("in-20", input);
-  ParcelDisk disk(scratch / "spool");
+  ParcelDisk disk({.spool = scratch / "spool"});
   Stage stage(disk, remote(MemberId{1}, Role::parcel_disk));
   stage.give(msg::Start{});
   CHECK(listing(scratch / "spool").empty());

@@ -51,7 +51,8 @@ class Studio::Files final : public EaselFiles {
     return path;
   }
   void discard(const std::string& path) override { studio_.files.erase(path); }
-  Result<> paint(const Canvas& canvas, const Tone& tone, const std::string& path) override {
+  Result<> paint(const Canvas& canvas, const Tone& tone, const std::string& path,
+                 const std::string& /*user*/) override {
     if (!studio_.paint_failure.empty()) return failure("{}", studio_.paint_failure);
     for (auto& [id, painted] : studio_.jobs) {
       if (painted.spec.image != path) continue;

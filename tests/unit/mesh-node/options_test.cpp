@@ -41,6 +41,18 @@ TEST_CASE("a bad value is refused under its flag's name") {
   }
 }
 
+TEST_CASE("--no-root-work is remembered, and a flag overrides the config file") {
+  const Scratch scratch;
+  const std::string config = scratch.write("node.toml", "no-root-work = true");
+  const msg::MemberFlags flags = override_flags({}, *parse({"--config", config}));
+  CHECK(override_flags(flags, *parse({})).no_root_work);
+  CHECK(override_flags({}, *parse({"--no-root-work"})).no_root_work);
+  CHECK(!override_flags(flags, *parse({"--config", config, "--root-work"})).no_root_work);
+  CHECK(!override_flags(flags, *parse({"--no-root-work=false"})).no_root_work);
+  CHECK(is_bad_input(parse({"--config", scratch.write("bad.toml", "no_root_work = 'yes'")}),
+                     "true or false"));
+}
+
 TEST_CASE("--when-busy is remembered, and an automatic member's ignore is not") {
   const Scratch scratch;
   const NodeOptions plain = *parse({});

@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "exec/view_chunk.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -138,6 +139,7 @@ Result<msg::CheckpointHeading> load_checkpoint(Copy& copy, const StreamSink& sin
   Descriptor file(::open(copy.start.checkpoint.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return bad_input("the checkpoint's file is missing");
   if (!file) return system_failure("cannot open the checkpoint");
+  give_back(copy.start.checkpoint);
   Reader reader(std::move(file));
   auto heading = reader.heading();
   if (!heading) return heading;

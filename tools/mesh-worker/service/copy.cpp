@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "assignment.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -49,10 +50,11 @@ Copy await_copy(Descriptor socket, WorkerMemory& memory) {
   copy.setup = std::move(*setup);
   copy.start = std::move(*start);
   copy.start_tag = second.tag;
-  copy.start.program = absolute(copy.start.program);
-  copy.start.checkpoint = absolute(copy.start.checkpoint);
-  copy.spool = absolute(copy.setup.spool);
-  copy.files = ServiceFiles{absolute(copy.setup.services)};
+  copy.program_hash = copy.start.program.substr(copy.start.program.rfind('/') + 1);
+  copy.start.program = absolute(borrow(copy.start.program));
+  copy.start.checkpoint = absolute(borrow(copy.start.checkpoint));
+  copy.spool = absolute(reachable(copy.setup.spool));
+  copy.files = ServiceFiles{absolute(reachable(copy.setup.services))};
   if (const Result<> prepared = copy.files.prepare(); !prepared) {
     copy.fail(msg::Trouble::failed, prepared.error().message);
   }

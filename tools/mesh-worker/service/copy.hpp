@@ -22,6 +22,7 @@ struct Copy {
   /// Absolute, since user code has a folder of its own; so are the paths in `start`.
   ServiceFiles files{""};
   std::string spool;
+  std::string program_hash;
 
   const msg::ServiceSpec& spec() const { return start.spec.front(); }
   const msg::JobSpec& work() const { return spec().work.front(); }

@@ -40,7 +40,7 @@ void HostedProgram::unsupported(std::string why) {
   const std::string& path = copy_.start.program;
   for (const msg::Variant& variant : copy_.work().programs) {
     const std::size_t place = why.find(path);
-    if (place != std::string::npos && path.ends_with(variant.hash)) {
+    if (place != std::string::npos && copy_.program_hash.ends_with(variant.hash)) {
       why.replace(place, path.size(), variant.name);
     }
   }
