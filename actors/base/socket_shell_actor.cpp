@@ -70,6 +70,7 @@ class SocketShell final : public BrokerShell, private Sockets {
   struct Open {
     connection_handle handle;
     std::size_t unsent = 0;
+    bool paused = false;
   };
 
   SocketActor& owner() { return static_cast<SocketActor&>(actor()); }
@@ -125,11 +126,19 @@ class SocketShell final : public BrokerShell, private Sockets {
   }
 
   void pause_reading(Connection connection) override {
-    if (open_.contains(connection)) halt(open_.at(connection).handle);
+    if (!open_.contains(connection)) return;
+    open_.at(connection).paused = true;
+    halt(open_.at(connection).handle);
   }
 
+  /// A halt takes effect at the end of the I/O loop's turn, and undoes a trigger in that same turn.
   void resume_reading(Connection connection) override {
-    if (open_.contains(connection)) trigger(open_.at(connection).handle);
+    if (!open_.contains(connection)) return;
+    open_.at(connection).paused = false;
+    backend().post([this, alive = caf::strong_actor_ptr{ctrl()}, connection] {
+      const auto found = open_.find(connection);
+      if (found != open_.end() && !found->second.paused) trigger(found->second.handle);
+    });
   }
 
   void close(Connection connection) override {

@@ -156,6 +156,24 @@ TEST_CASE("a client is cut off when it asks before its welcome, or the porter sa
   CHECK(!lobby.ann.take(kind_of<msg::Ask>));
 }
 
+TEST_CASE("a client's requests beyond its limit wait until earlier ones are answered") {
+  Lobby lobby({.max_client_requests = 2});
+  const auto caller = lobby.enter();
+  Bytes frames;
+  for (std::uint64_t request = 1; request <= 3; ++request) {
+    append_frame(frames, {.payload = msg::Ask{.request = request}});
+  }
+  caller->write_securely(frames);
+  const std::uint64_t first = lobby.ann.await_mail<msg::Ask>().tag;
+  const std::uint64_t second = lobby.ann.await_mail<msg::Ask>().tag;
+  CHECK(!lobby.ann.take(kind_of<msg::Ask>));
+  lobby.as_porter(msg::Answer{}, first);
+  CHECK(lobby.ann.await<msg::Ask>().request == 3);
+  caller->say({.payload = msg::Ask{.request = 4}});
+  lobby.as_porter(msg::Answer{}, second);
+  CHECK(lobby.ann.await<msg::Ask>().request == 4);
+}
+
 TEST_CASE("one user's connections are bounded, and one that ends makes room") {
   Lobby lobby({.max_clients_per_user = 1});
   auto first = lobby.enter();
