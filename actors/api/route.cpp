@@ -5,6 +5,7 @@
 
 #include "schema/api.hpp"
 #include "schema/blob_care.hpp"
+#include "schema/clients.hpp"
 #include "schema/jobs.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/services.hpp"
@@ -65,6 +66,12 @@ Result<Routing> route_of(const Payload& request, Role sender) {
   }
   if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};
   if (is_sound<msg::ServiceOutputQuery>(request)) return Routing{Route::service_disk};
+  if (is_sound<msg::ClientsQuery, msg::CheckClients>(request)) return Routing{Route::read};
+  if (is_sound<msg::RevokeClients>(request)) return Routing{Route::command};
+  if (is_sound<msg::AdmitClient>(request)) {
+    if (sender == Role::link) return Routing{Route::command};
+    return bad_input("a client logs in only with a token; get one from `mesh invite --client`");
+  }
   if (is_sound<msg::AdmitMember>(request)) {
     if (sender == Role::link) return Routing{Route::command};
     return bad_input("a member joins only with a token; get one from `mesh invite`");

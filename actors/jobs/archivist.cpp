@@ -33,7 +33,8 @@ void Archivist::on(const msg::JobChores& all, Context& context) {
 
 void Archivist::on(const msg::JobChore& chore, Context& context) {
   age(chore, context);
-  if (!chore.folds && !chore.writes) {
+  // A job from a client with a certificate has no origin, and that client writes the picture.
+  if (!chore.folds && (!chore.writes || chore.origin == MemberId::none)) {
     images_.erase(chore.job);
     return;
   }

@@ -2,6 +2,7 @@
 #include "node/commands.hpp"
 
 #include "schema/blob_book.hpp"
+#include "schema/clients.hpp"
 #include "schema/job_book.hpp"
 #include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
@@ -46,6 +47,7 @@ bool Commands::knows(const Payload& command) const {
   if (const auto decide = command.as<msg::Decide>()) return is_decision(decide->kind);
   const Kind kind = command.kind();
   return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind) ||
+         is_one_of<msg::AdmitClient, msg::RevokeClients>(kind) ||
          is_one_of<msg::NoteCopies, msg::ApplyPolicy, msg::SetSupply>(kind);
 }
 

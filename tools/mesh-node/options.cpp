@@ -119,7 +119,10 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "name") return keep(options.name, value, check_member_name(value));
   if (key == "listen") return keep(options.listen, value, parse_endpoint(value));
   if (key == "advertise") return set_advertise(options, value);
-  if (key == "join") return keep(options.join, value, read_token(value));
+  if (key == "join") {
+    const auto claims = read_token(value);
+    return keep(options.join, value, claims ? check_is_for_member(*claims) : claims.error());
+  }
   if (key == "cpus") return set_cpus(options, value);
   if (key == "mem") return set_size(options.mem_bytes, value);
   if (key == "blob-quota") return set_size(options.blob_quota_bytes, value);

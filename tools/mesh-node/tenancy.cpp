@@ -18,6 +18,7 @@
 #include "base/time.hpp"
 #include "exec/member_users.hpp"
 #include "exec/service_files.hpp"
+#include "net/client_folder.hpp"
 #include "net/identity.hpp"
 #include "schema/api.hpp"
 #include "schema/services.hpp"
@@ -83,6 +84,12 @@ std::string joining_key_path(const StateFolder& folder) {
 }  // namespace
 
 Result<StateFolder> prepare_folder(const std::string& path) {
+  if (ClientFolder{{path}}.is_logged_in()) {
+    return bad_input(
+        "{} holds a client's certificate; run `mesh logout` first, or give this member its own "
+        "--dir",
+        path);
+  }
   std::error_code error;
   if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
   const fs::path root = error ? fs::path{} : fs::canonical(path, error);

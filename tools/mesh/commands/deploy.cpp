@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "client/blobs.hpp"
+#include "client/from_afar.hpp"
 #include "commands/services.hpp"
 #include "exec/runnable.hpp"
 #include "input/service_draft.hpp"
@@ -26,8 +27,9 @@ Result<> check_against_fleet(Client& client, const Fleet& fleet, const ServiceDr
   // A required path may appear later, and a command in {state} arrives with that folder.
   work.require.clear();
   if (!work.command.empty() && work.command.front().find('{') != std::string::npos) return {};
-  const Result<> here = check_runnable(work);
-  if (here || may_run_somewhere(client, fleet, work)) return {};
+  const bool remote = client.place().remote;
+  const Result<> here = remote ? check_on_members(client, fleet, work) : check_runnable(work);
+  if (here || (!remote && may_run_somewhere(client, fleet, work))) return {};
   return bad_input("{}no member can run {}: {}", draft.place, draft.spec.name,
                    here.error().message);
 }

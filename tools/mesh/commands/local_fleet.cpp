@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "client/fleet.hpp"
+#include "client/from_afar.hpp"
 #include "commands/command.hpp"
 #include "show/text.hpp"
 
@@ -131,6 +132,7 @@ Error left_to_service(std::string_view verb) {
 
 Result<Exit> up(const Invocation& call) {
   const Place place = place_of(call.client.place(), 1);
+  if (place.remote) return no_local_fleet(place);
   if (place.service) return left_to_service("start");
   const std::string others = place.folder.root + "/local";
   const std::int64_t existing = existing_members(place);
@@ -165,6 +167,7 @@ bool ask_to_stop(const Place& place, Console& console) {
 
 Result<Exit> down(const Invocation& call) {
   const Place& first = call.client.place();
+  if (first.remote) return no_local_fleet(first);
   if (first.service) return left_to_service("stop");
   struct Stopping {
     Place place;

@@ -5,6 +5,7 @@
 #include "commands/command.hpp"
 #include "commands/member_cards.hpp"
 #include "commands/member_load.hpp"
+#include "net/client_name.hpp"
 #include "schema/blob_care.hpp"
 #include "show/text.hpp"
 
@@ -20,8 +21,13 @@ Result<Exit> invite(const Invocation& call) {
   const auto ttl_ms = call.arguments.milliseconds("ttl", to_ms(default_token_life));
   if (!ttl_ms) return ttl_ms.error();
   if (*ttl_ms == 0) return bad_input("--ttl must be longer than 0; write it like 1h");
+  if (auto one = call.arguments.at_most_one_of({"worker", "client"}); !one) return one.error();
+  const std::string user = call.arguments.text("client");
+  if (const auto sound = check_client_name(user); !sound && call.arguments.has("client")) {
+    return in_option("client", sound.error());
+  }
   const auto invitation = call.client.ask<msg::Invitation>(
-      msg::InviteQuery{.ttl_ms = *ttl_ms, .worker = call.arguments.has("worker")});
+      msg::InviteQuery{.ttl_ms = *ttl_ms, .worker = call.arguments.has("worker"), .client = user});
   if (!invitation) return invitation.error();
   if (invitation->loopback) {
     call.console.warn(
@@ -173,11 +179,12 @@ Syntax over_member(std::string_view name, std::string_view summary, std::string_
 std::vector<Command> member_commands() {
   return {
       {{.name = "invite",
-        .summary = "Print a token with which other members join",
+        .summary = "Print a token with which members join, or a client logs in",
         .options = {{"ttl", "D", "How long it serves (default 1h)"},
                     {"worker", "", "Admit members that run work, and never vote, invite or manage"},
+                    {"client", "USER", "Admit no member, but `mesh login` as this user"},
                     json_option},
-        .examples = {"mesh invite --ttl 10m"}},
+        .examples = {"mesh invite --ttl 10m", "mesh invite --client ada"}},
        invite},
       {{.name = "status",
         .summary = "Show this member and its leader",

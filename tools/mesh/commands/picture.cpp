@@ -98,6 +98,10 @@ Result<FetchedPicture> keep(Client& client, const Job& job, const msg::JobImage&
   if (image.over && !client.stale()) {
     static_cast<void>(client.ask<msg::Done>(
         msg::NotePicture{.job = job.id, .version = image.version, .fetched = true}));
+    if (spec->origin == MemberId::none) {
+      static_cast<void>(client.ask<msg::Done>(
+          msg::NotePicture{.job = job.id, .version = image.version, .trouble = picture.trouble}));
+    }
   }
   return picture;
 }
@@ -108,9 +112,23 @@ Result<msg::JobImage> image_of(Client& client, JobId job) {
   return image;
 }
 
+/// No member writes the picture of a job that came from a client's folder.
+Result<Exit> write_here(const Invocation& call, const Job& job) {
+  const auto view = view_job(call.client, {.job = job.id}, {.outwait_stale_refusal = true});
+  if (!view) return view.error();
+  if (view->done == 0) return report(call, job, *view);
+  const std::string& path = job.spec.image;
+  const auto picture = fetch_picture(call.client, job, path.substr(0, path.rfind('/') + 1));
+  if (!picture) return picture.error();
+  msg::JobView written = *view;
+  written.picture_trouble = picture->trouble;
+  return report(call, job, written);
+}
+
 }  // namespace
 
 Result<Exit> await_picture(const Invocation& call, const Job& job) {
+  if (call.client.place().remote || job.spec.origin == MemberId::none) return write_here(call, job);
   const bool was_interrupted = interrupted();
   const Instant began = now();
   const std::string fetch = call.command_line(fmt::format("fetch {}", raw(job.id)));
