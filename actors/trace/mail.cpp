@@ -2,13 +2,15 @@
 #include "trace/mail.hpp"
 
 #include "base/checksum.hpp"
+#include "trace/keystrokes.hpp"
 
 namespace mesh {
 namespace {
 
 using msg::TraceVerb;
 
-msg::TraceMail record(TraceVerb verb, const Address& to, const Payload& payload, Detail detail) {
+msg::TraceMail record(TraceVerb verb, const Address& to, const Payload& sent, Detail detail) {
+  const Payload payload = detail == Detail::secret ? sent : without_keystrokes(sent);
   msg::TraceMail mail{.verb = verb,
                       .to_role = to.role,
                       .to_key = to.key,

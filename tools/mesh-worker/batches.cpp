@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/time.hpp"
+#include "schema/terminal.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -25,6 +26,9 @@ void Batches::listen(bool wait) {
   }
   for (; frame; frame = job_.channel.next()) {
     if (frame->payload.is<msg::Peek>()) job_.channel.send(msg::Peeked{}, frame->tag);
+    if (frame->payload.is<msg::TerminalRequest>()) {
+      job_.channel.send(msg::TerminalReply{.state = msg::TerminalState::absent}, frame->tag);
+    }
     if (frame->payload.is<msg::WorkerRetire>()) retiring_ = true;
   }
 }

@@ -115,7 +115,16 @@ class Commands {
   }
 
   std::optional<Outcome> execute(std::vector<std::string> arguments, std::uint64_t position) {
-    RunningCommand running(job_, batches_, child_signals_.get(), position);
+    std::optional<Terminal> terminal;
+    if (job_.spec.terminal != 0) {
+      if (!terminal.emplace(job_, batches_).open()) refuse_terminal(errno);
+      if (!terminal->await_client()) {
+        if (batches_.aborted()) return std::nullopt;
+        return unstarted(cannot_run, terminal->why_hung_up());
+      }
+    }
+    RunningCommand running(job_, batches_, child_signals_.get(), position,
+                           terminal ? &*terminal : nullptr);
     const auto start = [&](const std::string& path) {
       return running.start({.path = path.c_str(),
                             .arguments = pointers_to(arguments).data(),
@@ -154,6 +163,13 @@ class Commands {
 
   [[noreturn]] void refuse_for_room(int error) {
     job_.channel.refuse(msg::Refusal::no_room, "cannot start an item: " + describe_shortage(error));
+  }
+
+  [[noreturn]] void refuse_terminal(int error) {
+    job_.channel.refuse(
+        msg::Refusal::missing,
+        fmt::format("cannot open a terminal: {}; check /dev/pts, and the sysctl kernel.pty.max",
+                    errno_text(error)));
   }
 
   Assignment& job_;

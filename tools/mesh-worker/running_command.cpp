@@ -38,11 +38,12 @@ Capture capture(const Assignment& job, std::uint64_t serial, std::uint64_t posit
 }  // namespace
 
 RunningCommand::RunningCommand(Assignment& job, const Batches& batches, int child_signals,
-                               std::uint64_t position)
+                               std::uint64_t position, Terminal* terminal)
     : job_(job),
       batches_(batches),
       child_signals_(child_signals),
       position_(position),
+      terminal_(terminal),
       out_(capture(job, batches.serial(), position, msg::Stream::out)),
       err_(capture(job, batches.serial(), position, msg::Stream::err)) {}
 
@@ -50,6 +51,8 @@ int RunningCommand::start(SpawnRequest request) {
   if (!out_.open() || !err_.open()) return errno;
   request.out = out_.write_end();
   request.err = err_.write_end();
+  request.on_terminal = terminal_ != nullptr;
+  if (request.on_terminal) request.out = request.err = terminal_->device();
   started_ = now();
   note_.start = static_cast<std::uint64_t>(started_.time_since_epoch() / 1us);
   if (job_.spec.item_timeout_ms > 0) deadline_ = started_ + from_ms(job_.spec.item_timeout_ms);
@@ -61,6 +64,10 @@ int RunningCommand::start(SpawnRequest request) {
 std::optional<Outcome> RunningCommand::finish() {
   hear_actor();
   while (wait_for_news()) keep_time();
+  if (terminal_ != nullptr) {
+    const std::uint64_t limit_ms = job_.spec.item_timeout_ms;
+    terminal_->finish(aborted_, limit_ms > 0 ? started_ + from_ms(limit_ms) : Instant::max());
+  }
   if (aborted_) return std::nullopt;
   out_.drain();
   err_.drain();
@@ -68,15 +75,17 @@ std::optional<Outcome> RunningCommand::finish() {
 }
 
 bool RunningCommand::wait_for_news() {
-  std::array<pollfd, 4> sources{{{job_.channel.descriptor(), POLLIN, 0},
+  std::array<pollfd, 5> sources{{{job_.channel.descriptor(), POLLIN, 0},
                                  {child_signals_, POLLIN, 0},
                                  {out_.read_end(), POLLIN, 0},
-                                 {err_.read_end(), POLLIN, 0}}};
+                                 {err_.read_end(), POLLIN, 0},
+                                 terminal_ != nullptr ? terminal_->awaited() : pollfd{.fd = -1}}};
+  std::optional<Instant> due = deadline_;
+  if (terminal_ != nullptr) due = std::min(due.value_or(Instant::max()), terminal_->due());
   const int timeout_ms =
-      deadline_ ? static_cast<int>(std::min<std::uint64_t>(to_ms(*deadline_ - now()) + 1, INT_MAX))
-                : -1;
+      due ? static_cast<int>(std::min<std::uint64_t>(to_ms(*due - now()) + 1, INT_MAX)) : -1;
   ::poll(sources.data(), sources.size(), timeout_ms);
-  const auto& [actor, children, out, err] = sources;
+  const auto& [actor, children, out, err, terminal] = sources;
   if (out.revents != 0) out_.pump();
   if (err.revents != 0) err_.pump();
   if (children.revents != 0 && !reap()) return false;
@@ -84,7 +93,15 @@ bool RunningCommand::wait_for_news() {
     job_.channel.read(false);
     hear_actor();
   }
+  if (terminal_ != nullptr) tend_terminal();
   return true;
+}
+
+void RunningCommand::tend_terminal() {
+  terminal_->advance();
+  if (terminal_->why_hung_up().empty() || stopping_) return;
+  hung_up_ = true;
+  stop(SIGHUP, job_.spec.grace_ms);
 }
 
 bool RunningCommand::reap() {
@@ -109,6 +126,7 @@ bool RunningCommand::reap() {
 
 void RunningCommand::hear_actor() {
   while (const auto frame = job_.channel.next()) {
+    if (terminal_ != nullptr) terminal_->hear(*frame);
     const auto peek = frame->payload.as<msg::Peek>();
     if (!peek) continue;
     msg::Peeked peeked;
@@ -156,6 +174,8 @@ Outcome RunningCommand::outcome() {
   std::string unkept = keeps_output ? spool_failure() : "";
   if (timed_out_) {
     note_.why = "timed out after " + format_duration(from_ms(job_.spec.item_timeout_ms));
+  } else if (hung_up_) {
+    note_.why = terminal_->why_hung_up();
   } else {
     note_.why = status != 0 ? describe_ending(status) : unkept.substr(0, max_why_bytes);
   }

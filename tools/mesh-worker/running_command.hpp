@@ -9,6 +9,7 @@
 #include "batches.hpp"
 #include "capture.hpp"
 #include "spawn.hpp"
+#include "terminal.hpp"
 
 namespace mesh::worker {
 
@@ -21,9 +22,9 @@ struct Outcome {
 
 class RunningCommand {
  public:
-  /// `child_signals` is a signalfd for SIGCHLD.
-  RunningCommand(Assignment& job, const Batches& batches, int child_signals,
-                 std::uint64_t position);
+  /// `child_signals` is a signalfd for SIGCHLD. `terminal` is null for an item that has none.
+  RunningCommand(Assignment& job, const Batches& batches, int child_signals, std::uint64_t position,
+                 Terminal* terminal);
 
   /// Returns an errno, or 0.
   int start(SpawnRequest request);
@@ -36,6 +37,7 @@ class RunningCommand {
   bool reap();
   void hear_actor();
   void keep_time();
+  void tend_terminal();
   void stop(int signal, std::uint64_t grace_ms);
   std::string spool_failure() const;
   Outcome outcome();
@@ -44,6 +46,7 @@ class RunningCommand {
   const Batches& batches_;
   int child_signals_;
   std::uint64_t position_;
+  Terminal* terminal_;
   Capture out_;
   Capture err_;
 
@@ -54,6 +57,7 @@ class RunningCommand {
   bool stopping_ = false;
   bool timed_out_ = false;
   bool aborted_ = false;
+  bool hung_up_ = false;
 
   std::optional<int> status_;
   msg::Note note_;

@@ -3,6 +3,7 @@
 #include "spawn.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +22,8 @@ void become(const SpawnRequest& request, const Lifeline& lifeline) {
   ::sigemptyset(&none);
   if (::setsid() < 0 || !lifeline.tie_own_group() || ::dup2(request.out, STDOUT_FILENO) < 0 ||
       ::dup2(request.err, STDERR_FILENO) < 0 ||
+      (request.on_terminal &&
+       (::dup2(request.out, STDIN_FILENO) < 0 || ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)) ||
       (*request.folder != '\0' && ::chdir(request.folder) != 0) ||
       ::sigprocmask(SIG_SETMASK, &none, nullptr) != 0) {
     return;

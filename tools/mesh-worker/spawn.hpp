@@ -16,6 +16,8 @@ struct SpawnRequest {
   const char* folder = nullptr;
   int out = -1;
   int err = -1;
+  /// `out` is a terminal, which becomes its stdin and its controlling one.
+  bool on_terminal = false;
 };
 
 struct Spawned {

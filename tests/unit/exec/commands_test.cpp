@@ -16,7 +16,7 @@ using msg::Refusal;
 using msg::Stream;
 using Values = std::vector<std::int64_t>;
 
-constexpr const char* until_gate = "until [ -e gate ]; do sleep 0.01; done";
+const std::string until_gate = "until [ -e gate ]; do sleep 0.01; done";
 
 /// Writes three ids to "pids": its own, one in another session, and an orphan that ignores SIGTERM.
 const std::string family =
@@ -97,8 +97,7 @@ TEST_CASE_FIXTURE(WorkerBench, "modes nonzero and count keep nothing of a succes
 }
 
 TEST_CASE_FIXTURE(WorkerBench, "a running item can be peeked at, and its batches trimmed") {
-  spec.shell =
-      std::string{"[ {} = 2 ] || exit 0; printf hello; seq 9999 >&2; echo $$ >pids; "} + until_gate;
+  spec.shell = "[ {} = 2 ] || exit 0; printf hello; seq 9999 >&2; echo $$ >pids; " + until_gate;
   spawn_ready();
   assign(1, {0, 10});
   assign(2, {20, 30});
@@ -137,7 +136,7 @@ TEST_CASE_FIXTURE(WorkerBench, "an abort leaves no survivor, and the next batch 
 }
 
 TEST_CASE_FIXTURE(WorkerBench, "an aborted item that traps the signal and exits 0 has no result") {
-  spec.shell = std::string{"trap 'echo bye >said; exit 0' INT; echo $$ >pids; "} + until_gate;
+  spec.shell = "trap 'echo bye >said; exit 0' INT; echo $$ >pids; " + until_gate;
   spec.signal = SIGINT;
   spec.grace_ms = 600'000;
   spawn_ready();
@@ -171,7 +170,7 @@ TEST_CASE_FIXTURE(WorkerBench, "an item ends though its children hold its stdout
 }
 
 TEST_CASE_FIXTURE(WorkerBench, "a killed worker loses one item, and spares the worker beside it") {
-  spec.shell = std::string{"echo $$ >pids; "} + until_gate;
+  spec.shell = "echo $$ >pids; " + until_gate;
   spawn_ready();
   assign(9, {0, 1});
   await_pids(1);
