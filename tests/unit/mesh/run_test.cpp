@@ -115,7 +115,7 @@ TEST_CASE_FIXTURE(Running, "each option reaches the job's description") {
 TEST_CASE_FIXTURE(Running,
                   "a list is uploaded and secured before the submit, again after a restart") {
   std::string lines;
-  for (int line = 0; line < 30; ++line) lines += std::string(50'000, 'x') + "\n";
+  for (int line = 0; line < 30; ++line) lines.append(50'000, 'x').push_back('\n');
   std::size_t received = 0;
   bool restarted = false;
   member.on<msg::BlobWrite>([&](const auto& write) -> Payload {
@@ -130,7 +130,8 @@ TEST_CASE_FIXTURE(Running,
   REQUIRE(mesh({"submit", "--each-line", scratch.write("list", lines), "true"}).code == 0);
   const auto asks = member.asks();
   CHECK(received > lines.size());
-  CHECK(asks[asks.size() - 2].kind == kind_of<msg::BlobSecure>);
+  CHECK(asks[asks.size() - 3].kind == kind_of<msg::BlobSecure>);
+  CHECK(asks[asks.size() - 2].kind == kind_of<msg::SubmitJob>);
   CHECK(member.heard<msg::BlobSecure>().at(0).hash == spec.item_list);
 }
 

@@ -10,6 +10,7 @@
 #include "commands/homecoming.hpp"
 #include "commands/outputs.hpp"
 #include "commands/picture.hpp"
+#include "commands/prospects.hpp"
 #include "commands/variant_notes.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
@@ -113,9 +114,10 @@ class RepeatedComplaints {
 
 class Follower {
  public:
-  Follower(const Invocation& call, const Job& job)
+  Follower(const Invocation& call, const Job& job, bool told_never)
       : call_(call),
         job_(job),
+        told_never_(told_never),
         results_(call.client, job.id, job.positions(),
                  call.arguments.has("keep-order") ? Order::item : Order::arrival),
         printer_(call.client, call.console, job, {.tag = tag_, .json = json_}) {}
@@ -210,6 +212,7 @@ class Follower {
         if (!verdict.eligible) tell_unfit(verdict.member, verdict.why);
         variants_.tell(verdict);
       }
+      told_never_ = told_never_ || warn_if_never(call_, *seen);
       tell_wait(seen->waiting);
       if (live_ && !results_.finished() && !seen->running.empty()) {
         printer_.peek(seen->running.front());
@@ -286,6 +289,7 @@ class Follower {
 
   const Invocation& call_;
   const Job& job_;
+  bool told_never_;
   bool json_ = call_.wants_json();
   bool tag_ = call_.arguments.has("tag");
   ResultReader results_;
@@ -328,9 +332,9 @@ Result<Exit> cancel_on_interrupt(const Invocation& call, const Job& running) {
 
 }  // namespace
 
-Result<Exit> follow_job(const Invocation& call, const Job& job) {
+Result<Exit> follow_job(const Invocation& call, const Job& job, bool told_never) {
   call.client.set_interruptible(true);
-  Follower follower(call, job);
+  Follower follower(call, job, told_never);
   auto outcome = follower.run();
   call.client.set_interruptible(false);
   call.console.set_progress({});

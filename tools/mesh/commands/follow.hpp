@@ -9,8 +9,9 @@
 
 namespace mesh::cli {
 
-/// Prints the job's output, and cancels the job on a caught interrupt.
-Result<Exit> follow_job(const Invocation& call, const Job& job);
+/// Prints the job's output, and cancels the job on a caught interrupt. With `told_never` the user
+/// knows already that no member could run it.
+Result<Exit> follow_job(const Invocation& call, const Job& job, bool told_never = false);
 
 /// Fits in `columns`, or nearly so on a very narrow terminal.
 std::string progress_line(const msg::JobView& view, std::size_t columns);

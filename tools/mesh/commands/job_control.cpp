@@ -1,4 +1,4 @@
-// `wait`, `cancel`, `retry` and `forget`, each over several jobs.
+// `wait`, `cancel`, `hold`, `release`, `retry` and `forget`, each over several jobs.
 #include <algorithm>
 
 #include "base/units.hpp"
@@ -158,6 +158,20 @@ Result<Changed> retry(const Invocation& call, JobId id) {
       items};
 }
 
+Result<Changed> hold(const Invocation& call, JobId id) {
+  const auto changed = call.client.ask<msg::JobChanged>(msg::HoldJob{.job = id});
+  if (!changed) return changed.error();
+  return Changed{fmt::format("job {} is held, and starts no items until `{}`", raw(id),
+                             call.command_line(fmt::format("release {}", raw(id)))),
+                 changed->items};
+}
+
+Result<Changed> release(const Invocation& call, JobId id) {
+  const auto changed = call.client.ask<msg::JobChanged>(msg::HoldJob{.job = id, .release = true});
+  if (!changed) return changed.error();
+  return Changed{fmt::format("job {} is released", raw(id)), changed->items};
+}
+
 Result<Changed> forget(const Invocation& call, JobId id) {
   const auto changed = call.client.ask<msg::JobChanged>(msg::ForgetJob{.job = id});
   if (!changed) return changed.error();
@@ -202,6 +216,11 @@ std::vector<Command> job_control_commands() {
                  {item, {"reason", "TEXT", "Why, for `mesh job` to show"}},
                  {"mesh cancel 7", "mesh cancel 7 --item 100-200"}),
        change_each<cancel>},
+      {over_jobs("hold", "Have jobs start no more items; those that run finish", {},
+                 {"mesh hold 7 8"}),
+       change_each<hold>},
+      {over_jobs("release", "Let jobs that are held go on", {}, {"mesh release 7 8"}),
+       change_each<release>},
       {over_jobs("retry", "Run failed and cancelled items again, in the same job",
                  {item, {"resend", "", "Send the files of --send anew, as they are now"}},
                  {"mesh retry 7 && mesh wait 7"}),

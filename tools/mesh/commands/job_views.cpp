@@ -6,6 +6,8 @@
 
 #include "client/fleet.hpp"
 #include "commands/follow.hpp"
+#include "commands/job_list.hpp"
+#include "commands/job_needs.hpp"
 #include "commands/scores.hpp"
 #include "commands/services.hpp"
 #include "show/text.hpp"
@@ -76,25 +78,6 @@ Records outcomes_of(const std::vector<msg::Outcome>& outcomes, const Job& job, c
   return records;
 }
 
-Result<Exit> list_jobs(const Invocation& call) {
-  const auto fleet = read_fleet(call.client);
-  if (!fleet) return fleet.error();
-  Records records;
-  msg::JobsQuery query{.only_active = call.arguments.has("active")};
-  for (bool more = true; more;) {
-    const auto page = call.client.ask<msg::JobViews>(query);
-    if (!page) return page.error();
-    for (const msg::JobView& view : page->jobs) {
-      records.push_back(job_record(view, *fleet));
-      query.after = view.id;
-    }
-    more = page->more && !page->jobs.empty();
-  }
-  call.show(std::move(records), {"id", "state", "items", "done", "failed", "rate", "eta_s",
-                                 "elapsed_s", "name", "command"});
-  return Exit::success;
-}
-
 using Describe = Record (*)(const Job&, const Fleet&);
 
 Result<Exit> show_one(const Invocation& call, Describe describe) {
@@ -111,6 +94,7 @@ Result<Exit> show_one(const Invocation& call, Describe describe) {
 Record in_detail(const Job& job, const Fleet& fleet) {
   Record record = job_record(job.view, fleet);
   record.push_back({"mode", std::string{wire::EnumNameKeep(job.spec.keep)}});
+  for (Field& field : needs_record(job.spec)) record.push_back(std::move(field));
   record.push_back({"cwd", job.spec.cwd});
   record.push_back({"key", job.spec.key});
   const std::uint64_t kept_ms = job.spec.forget_after_ms;
@@ -136,6 +120,12 @@ Record explanation(const Job& job, const Fleet& fleet) {
           {"summary", summary},
           {"waiting", view.waiting, ""},
           {"reason", view.reason, ""},
+          {"user", view.user},
+          {"queue", view.queue},
+          {"project", view.project},
+          {"never", view.never},
+          {"advice_trouble", view.advice_trouble},
+          count_if_any("preempted", view.preempted),
           {"scores", scores_of(view.verdicts, fleet)},
           {"first_failures", outcomes_of(view.first_failures, job, fleet)}};
 }
@@ -153,6 +143,10 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"state", std::string{wire::EnumNameJobState(view.state)}},
           {"reason", view.reason},
           {"waiting", view.waiting},
+          {"never", view.never},
+          {"user", view.user},
+          {"queue", view.queue},
+          {"project", view.project},
           {"priority", std::int64_t{view.priority}},
           progress_of(view),
           {"items", unless_endless(view, view.items)},
@@ -164,6 +158,7 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"retried", view.retried},
           count_if_any("unfetched", view.unfetched),
           {"stolen", view.stolen < 0 ? Value{} : Value{view.stolen}},
+          count_if_any("preempted", view.preempted),
           {"rate", view.rate, has_ended(view.state) ? "" : format_rate(view.rate)},
           {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
           {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
@@ -178,11 +173,7 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
 
 std::vector<Command> job_view_commands() {
   return {
-      {{.name = "jobs",
-        .summary = "List jobs",
-        .options = {{"active", "", "Only those that have not ended"}, json_option},
-        .examples = {"mesh jobs --active"}},
-       list_jobs},
+      jobs_command(),
       {{.name = "job",
         .summary = "Show a job's progress, shares, scores and latest results",
         .operands = Operands::one,

@@ -1,13 +1,84 @@
 // `modify`: changes a job in place.
 #include "commands/modify.hpp"
 
-#include "client/job.hpp"
+#include <algorithm>
+#include <array>
 
+#include "client/fleet.hpp"
+#include "client/job.hpp"
+#include "commands/prospects.hpp"
+#include "input/job_draft.hpp"
 #include "input/retention.hpp"
 #include "input/tone.hpp"
+#include "show/text.hpp"
 
 namespace mesh::cli {
 namespace {
+
+using msg::JobField;
+
+struct Change {
+  std::string_view option;
+  JobField field;
+};
+
+/// Which option of a job sets which field.
+constexpr std::array changes{Change{"name", JobField::name},
+                             Change{"priority", JobField::priority},
+                             Change{"queue", JobField::queue},
+                             Change{"project", JobField::project},
+                             Change{"jobs", JobField::max_running},
+                             Change{"attempts", JobField::attempts},
+                             Change{"crash-limit", JobField::crash_limit},
+                             Change{"max-fails", JobField::max_fails},
+                             Change{"item-timeout", JobField::item_timeout},
+                             Change{"deadline", JobField::deadline},
+                             Change{"grace", JobField::grace},
+                             Change{"signal", JobField::signal},
+                             Change{"cpus", JobField::cpus},
+                             Change{"cores", JobField::cpus},
+                             Change{"mem", JobField::mem},
+                             Change{"gpus", JobField::gpus},
+                             Change{"gpu-mem", JobField::gpu_mem},
+                             Change{"resource", JobField::resources},
+                             Change{"on", JobField::on},
+                             Change{"select", JobField::select},
+                             Change{"spread", JobField::spread},
+                             Change{"pack", JobField::spread},
+                             Change{"after", JobField::after},
+                             Change{"after-failure", JobField::after},
+                             Change{"after-any", JobField::after}};
+
+const Change* change_by(std::string_view option) {
+  const auto* found = std::find_if(changes.begin(), changes.end(),
+                                   [&](const Change& one) { return one.option == option; });
+  return found == changes.end() ? nullptr : found;
+}
+
+Error not_unsettable(const std::string& option) {
+  Words known;
+  for (const Change& change : changes) known.emplace_back(change.option);
+  return bad_input("--unset: '{}' is not among {}", shortened(option, 60), joined(known));
+}
+
+/// A field whose option was not given has its default in `values`, which is all that --unset needs.
+Result<> read_fields(const Arguments& given, msg::ModifyJob& change) {
+  std::map<JobField, std::string_view> set_by;
+  for (const auto& [option, field] : changes) {
+    if (given.has(option)) set_by[field] = option;
+  }
+  for (const std::string& option : given.all("unset")) {
+    const Change* unset = change_by(option);
+    if (unset == nullptr) return not_unsettable(option);
+    if (const std::string_view other = set_by[unset->field]; !other.empty()) {
+      return bad_input("--{} and --unset {} exclude each other; keep one", other, option);
+    }
+  }
+  if (set_by.empty()) return {};
+  if (set_by.contains(JobField::cpus)) set_by.try_emplace(JobField::pin_cores);
+  for (const auto& [field, option] : set_by) change.sets.push_back(field);
+  return read_changeable(given, change.values.emplace_back());
+}
 
 /// Reads an option, if it was given, and marks it as set.
 template <class Field, class Parse>
@@ -21,6 +92,16 @@ Result<> read(const Arguments& arguments, std::string_view name, Parse parse, bo
   return {};
 }
 
+Result<> check_members(Client& client, const Words& names) {
+  if (names.empty()) return {};
+  const auto fleet = read_fleet(client);
+  if (!fleet) return fleet.error();
+  for (const std::string& name : names) {
+    if (const auto member = fleet->named(name); !member) return in_option("on", member.error());
+  }
+  return {};
+}
+
 Result<Exit> modify(const Invocation& call) {
   const Arguments& given = call.arguments;
   const auto id = parse_job_id(given.operands.front());
@@ -30,32 +111,47 @@ Result<Exit> modify(const Invocation& call) {
        {read(given, "exposure", parse_exposure, change.sets_exposure, change.exposure),
         read(given, "curve", parse_curve, change.sets_curve, change.curve),
         read(given, forget_after_option.name, parse_forget_after, change.sets_forget_after,
-             change.forget_after_ms)}) {
+             change.forget_after_ms),
+        read_fields(given, change)}) {
     if (!outcome) return outcome.error();
   }
-  if (!change.sets_exposure && !change.sets_curve && !change.sets_forget_after) {
-    return bad_input("nothing to change; give --exposure, --curve or --forget-after");
+  if (change == msg::ModifyJob{.job = *id}) {
+    return bad_input("nothing to change; give an option that `mesh modify --help` lists");
   }
+  if (const auto known = check_members(call.client, given.all("on")); !known) return known.error();
   if (const auto changed = call.client.ask<msg::JobChanged>(change); !changed) {
     return changed.error();
   }
   call.confirm(fmt::format("changed job {}", raw(*id)), {{"id", raw(*id)}});
+  if (change.sets.empty()) return Exit::success;
+  if (const auto view = glance_at(call.client, *id)) warn_if_never(call, *view);
   return Exit::success;
+}
+
+std::vector<Option> modify_options() {
+  std::vector<Option> options = job_options();
+  std::erase_if(options, [](const Option& option) { return change_by(option.name) == nullptr; });
+  options.insert(
+      options.end(),
+      {{"unset", "OPTION", "Give this option its default again; may be repeated", '\0', true},
+       {"exposure", "STOPS", "Brighten its image by this many stops, or darken it"},
+       {"curve", "NAME", "Its image's tone curve: aces, reinhard or linear"},
+       forget_after_option,
+       json_option});
+  return options;
 }
 
 }  // namespace
 
 Command modify_command() {
   return {{.name = "modify",
-           .summary = "Change a job in place, while it runs or after its end",
+           .summary = "Change a job in place, while it waits or runs, or after its end",
            .operands = Operands::one,
            .operand_name = "ID",
-           .options = {{"exposure", "STOPS", "Brighten its image by this many stops, or darken it"},
-                       {"curve", "NAME", "Its image's tone curve: aces, reinhard or linear"},
-                       forget_after_option,
-                       json_option},
-           .examples = {"mesh modify 7 --exposure 0.5 --curve reinhard",
-                        "mesh modify 7 --forget-after never"}},
+           .options = modify_options(),
+           .examples = {"mesh modify 7 --priority 10 -q long --unset deadline",
+                        "mesh modify 7 --mem 8G && mesh retry 7",
+                        "mesh modify 7 --exposure 0.5 --curve reinhard"}},
           modify};
 }
 

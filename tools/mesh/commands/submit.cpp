@@ -8,6 +8,7 @@
 #include "client/sent_files.hpp"
 #include "commands/follow.hpp"
 #include "commands/homecoming.hpp"
+#include "commands/prospects.hpp"
 #include "commands/result_lines.hpp"
 #include "exec/job_files.hpp"
 #include "exec/runnable.hpp"
@@ -77,26 +78,29 @@ Result<Exit> dry_run(const Invocation& call, const JobDraft& draft) {
   return Exit::success;
 }
 
-void warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console) {
+/// Returns whether it warned.
+bool warn_of_size(const Fleet& fleet, const msg::JobSpec& spec, Console& console) {
   const auto could = [&](const Member& member) {
     return member.is_among(spec.on) && (member.joining() || member.fits(spec));
   };
-  if (std::any_of(fleet.members.begin(), fleet.members.end(), could)) return;
+  if (std::any_of(fleet.members.begin(), fleet.members.end(), could)) return false;
   std::string needs = needs_of(spec);
   if (needs.starts_with("a ")) needs.erase(0, 2);
   console.warn(fmt::format(
       "no member{} offers the {} that one item needs, so the job waits until one does; see `mesh "
       "members`",
       spec.on.empty() ? "" : " named by --on", needs));
+  return true;
 }
 
 /// The usual job, which can run here and asks for nothing special, needs no question at all.
-Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
+Result<> check_against_fleet(const Invocation& call, JobDraft& draft) {
+  msg::JobSpec spec = draft.spec;
   // A required path may appear later, and the job waits for that.
   spec.require.clear();
   const Result<> here = spec.segments.empty() ? Result<>{} : check_runnable(spec);
-  const bool sized = call.arguments.has("cpus") || call.arguments.has("mem") ||
-                     spec.gpu_millis > 0 || spec.gpu_mem_bytes > 0 || kernels_in(spec) > 0;
+  const bool sized = !spec.cpus_unsaid || call.arguments.has("mem") || spec.gpu_millis > 0 ||
+                     spec.gpu_mem_bytes > 0 || kernels_in(spec) > 0;
   if (here && !sized && spec.on.empty()) return {};
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();
@@ -106,7 +110,7 @@ Result<> check_against_fleet(const Invocation& call, msg::JobSpec spec) {
   if (!here && !may_run_somewhere(call.client, *fleet, spec)) {
     return bad_input("no member can run this job: {}", here.error().message);
   }
-  if (sized) warn_of_size(*fleet, spec, call.console);
+  draft.too_large = sized && warn_of_size(*fleet, spec, call.console);
   return {};
 }
 
@@ -147,7 +151,7 @@ Result<JobDraft> prepare(const Invocation& call) {
   if (const auto read = read_retention(call.arguments, draft->spec); !read) return read.error();
   for (const std::string& warning : draft->warnings) call.console.warn(warning);
   if (call.arguments.has("dry-run")) return draft;
-  if (const auto fit = check_against_fleet(call, draft->spec); !fit) return fit.error();
+  if (const auto fit = check_against_fleet(call, *draft); !fit) return fit.error();
   if (const auto named = name_origin(call.client, draft->spec); !named) return named.error();
   if (const auto sent = upload_files(call.client, *draft); !sent) return sent.error();
   return draft;
@@ -162,6 +166,18 @@ Result<msg::Submitted> send(const Invocation& call, const msg::JobSpec& spec) {
   return submitted;
 }
 
+/// `run` needs no question for this, since it follows the job.
+void warn_of_prospects(const Invocation& call, const JobDraft& draft, JobId id) {
+  call.console.flush();
+  const auto view = glance_at(call.client, id);
+  if (!view) return;
+  if (view->state == msg::JobState::cancelled && !draft.spec.after.empty()) {
+    call.console.warn(fmt::format("job {} is cancelled: {}", raw(id), view->reason));
+  } else if (!draft.too_large) {
+    warn_if_never(call, *view);
+  }
+}
+
 Result<Exit> submit(const Invocation& call) {
   const auto draft = prepare(call);
   if (!draft) return draft.error();
@@ -173,6 +189,7 @@ Result<Exit> submit(const Invocation& call) {
   } else {
     call.console.print(fmt::format("{}\n", raw(submitted->job)));
   }
+  warn_of_prospects(call, *draft, submitted->job);
   if (!draft->spec.fetch.empty() || !draft->spec.out.empty()) {
     call.console.flush();
     call.console.note(fmt::format("its files stay in the fleet until `{}` brings them here",
@@ -194,7 +211,9 @@ Result<Exit> run(const Invocation& call) {
   const auto submitted = send(call, draft->spec);
   if (!submitted) return interrupted() ? Result<Exit>{Exit::interrupted} : submitted.error();
   call.console.release_messages(fmt::format("job {}", raw(submitted->job)));
-  if (!submitted->existed) return follow_job(call, Job(submitted->job, draft->spec, call.client));
+  if (!submitted->existed) {
+    return follow_job(call, Job(submitted->job, draft->spec, call.client), draft->too_large);
+  }
   const auto earlier = open_job(call.client, submitted->job, {.outwait_stale_refusal = true});
   return earlier ? follow_job(call, *earlier) : earlier.error();
 }

@@ -18,6 +18,8 @@ struct JobDraft {
   /// One for each of the spec's programs.
   std::vector<Descriptor> programs;
   std::vector<std::string> warnings;
+  /// The user has been warned that no member is large enough.
+  bool too_large = false;
 };
 
 /// The options that describe a job.
@@ -27,6 +29,9 @@ Result<JobDraft> draft_job(const Arguments& arguments);
 
 /// Sets everything in the spec but its items and what runs.
 Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec);
+
+/// Sets those of them that `modify` can change.
+Result<> read_changeable(const Arguments& arguments, msg::JobSpec& spec);
 
 /// Sets the command or the script, and checks that exactly one thing is to run.
 Result<> read_work(const Arguments& arguments, msg::JobSpec& spec);

@@ -13,6 +13,7 @@
 #include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
+#include "input/sharing_options.hpp"
 #include "input/tone.hpp"
 #include "policy/select.hpp"
 
@@ -120,19 +121,20 @@ Result<> read_environment(const Arguments& arguments, msg::JobSpec& spec) {
   return {};
 }
 
-Result<> read_places(const Arguments& arguments, msg::JobSpec& spec) {
+Result<> check_not_empty(const Arguments& arguments) {
   for (const std::string_view name : {"key", "cwd", "on", "select", "require"}) {
     const Words values = arguments.all(name);
     if (std::count(values.begin(), values.end(), "") > 0) {
       return bad_input("--{} is empty; give it a value or leave it out", name);
     }
   }
+  return {};
+}
+
+Result<> read_paths(const Arguments& arguments, msg::JobSpec& spec) {
   const auto cwd = absolute_path(arguments.text("cwd"));
   if (!cwd) return cwd.error();
   spec.cwd = *cwd;
-  spec.on = arguments.all("on");
-  spec.select = arguments.text("select");
-  if (auto checked = check_selection(spec.select); !checked) return checked;
   for (const std::string& path : arguments.all("require")) {
     spec.require.push_back(*absolute_path(path, spec.cwd));
   }
@@ -142,7 +144,7 @@ Result<> read_places(const Arguments& arguments, msg::JobSpec& spec) {
 }  // namespace
 
 std::vector<Option> job_options() {
-  return {
+  std::vector<Option> options{
       {"array", "SPEC", "Item numbers, such as 1-100:2,200%8", 'a'},
       {"each-line", "FILE", "One item for each line that is not empty; - is stdin"},
       {"null", "", "With --each-line, split at NUL bytes", '0'},
@@ -181,6 +183,11 @@ std::vector<Option> job_options() {
       forget_after_option,
       {"dry-run", "", "Print what each item would run, and submit nothing"},
   };
+  const std::vector<Option> sharing = sharing_options();
+  const auto key = std::find_if(options.begin(), options.end(),
+                                [](const Option& option) { return option.name == "key"; });
+  options.insert(key, sharing.begin(), sharing.end());
+  return options;
 }
 
 Result<std::string> absolute_path(const std::string& path, std::string base) {
@@ -195,13 +202,13 @@ Result<std::string> absolute_path(const std::string& path, std::string base) {
   return base + (base.ends_with('/') ? "" : "/") + path.substr(path.starts_with("./") ? 2 : 0);
 }
 
-Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec) {
+Result<> read_changeable(const Arguments& arguments, msg::JobSpec& spec) {
+  if (auto given = check_not_empty(arguments); !given) return given;
   spec.name = arguments.text("name");
-  spec.key = arguments.text("key");
-  spec.setup = arguments.text("setup");
+  spec.on = arguments.all("on");
+  spec.select = arguments.text("select");
   FieldReader read(arguments);
   read.number("jobs", spec.max_running, 1, INT64_MAX);
-  read.number("op", spec.op, INT64_MIN, INT64_MAX);
   read.number("attempts", spec.attempts, 1, INT32_MAX);
   read.number("crash-limit", spec.crash_limit, 1, INT32_MAX);
   read.number("max-fails", spec.max_fails, 1, INT64_MAX);
@@ -214,10 +221,21 @@ Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec) {
   read.parsed("gpus", spec.gpu_millis, parse_gpus);
   read.parsed("gpu-mem", spec.gpu_mem_bytes, parse_gpu_mem);
   read.parsed("signal", spec.signal, parse_signal);
+  if (!read.outcome()) return read.outcome();
+  if (auto checked = check_selection(spec.select); !checked) return checked;
+  return read_sharing(arguments, spec);
+}
+
+Result<> read_job_settings(const Arguments& arguments, msg::JobSpec& spec) {
+  if (auto changeable = read_changeable(arguments, spec); !changeable) return changeable;
+  spec.key = arguments.text("key");
+  spec.setup = arguments.text("setup");
+  FieldReader read(arguments);
+  read.number("op", spec.op, INT64_MIN, INT64_MAX);
   read.parsed("mode", spec.keep, parse_mode);
   if (!read.outcome()) return read.outcome();
   if (auto image = read_image(arguments, spec); !image) return image;
-  if (auto places = read_places(arguments, spec); !places) return places;
+  if (auto paths = read_paths(arguments, spec); !paths) return paths;
   return read_environment(arguments, spec);
 }
 

@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "exec/service_program.hpp"
 #include "input/job_draft.hpp"
+#include "input/sharing_options.hpp"
 #include "services/limits.hpp"
 #include "show/text.hpp"
 
@@ -24,9 +25,10 @@ Result<> read_needs(Arguments arguments, msg::JobSpec& work) {
   // Unlike an item, a service may reserve no CPU.
   const auto cpus = arguments.number("cpus", 0, 0, INT32_MAX);
   if (!cpus) return cpus.error();
-  arguments.options.erase("cpus");
+  const bool cpus_unsaid = arguments.options.erase("cpus") == 0;
   if (auto read = read_job_settings(arguments, work); !read) return read;
   work.cpus = static_cast<std::uint32_t>(*cpus);
+  work.cpus_unsaid = cpus_unsaid;
   const Words given = arguments.all("env");
   std::erase_if(work.env, [&](const std::string& variable) {
     return is_passing(variable) && std::count(given.begin(), given.end(), variable) == 0;
@@ -114,6 +116,9 @@ std::vector<Option> service_options() {
       {"mem", "SIZE", "Memory that it needs, such as 512M"},
       {"gpus", "N", "GPUs to book for it, or a share of one such as 0.25", 'G'},
       {"gpu-mem", "SIZE", "Memory to book for it on a GPU, such as 8G"},
+      resource_option,
+      queue_option,
+      project_option,
       {"on", "MEMBER", "Start on this member"},
       {"pin", "", "Keep it where it starts"},
       {"select", "EXPR", "Run only on members for which this holds, such as 'mem >= 16G'"},

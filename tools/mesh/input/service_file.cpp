@@ -80,6 +80,18 @@ Result<Words> settings_in(const toml::node& value) {
   return settings;
 }
 
+Result<Words> amounts_in(const toml::node& value) {
+  const Error wrong = bad_input("the value must be a table of numbers, like {{ scratch = 0.5 }}");
+  const toml::table* table = value.as_table();
+  if (table == nullptr) return wrong;
+  Words amounts;
+  for (const Entry& entry : entries_of(*table)) {
+    if (!entry.value->is_number()) return wrong;
+    amounts.push_back(fmt::format("{}={}", entry.key, entry.value->value_or(-1.0)));
+  }
+  return amounts;
+}
+
 /// What would follow the option on a command line, once for each time that it would be given.
 Result<Words> values_for(const Option& option, const toml::node& value) {
   if (option.value.empty()) {
@@ -87,6 +99,7 @@ Result<Words> values_for(const Option& option, const toml::node& value) {
     return value.value_or(false) ? Words{""} : Words{};
   }
   if (option.name == "env") return settings_in(value);
+  if (option.name == "resource") return amounts_in(value);
   if (value.is_array() && (option.repeats || option.name == "program")) {
     auto texts = texts_in(value);
     return texts && !option.repeats ? Words{joined(*texts, ",")} : texts;
