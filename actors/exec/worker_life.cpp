@@ -87,7 +87,8 @@ void Worker::offer_batches() {
 }
 
 /// Looks often while items are ending, and seldom during a long one. A command's timeout is kept
-/// by its process, and a program's here, from when its item was first seen.
+/// by its process, unless its user has stopped that, and a program's here, from when its item was
+/// first seen.
 void Worker::watch_item(Context& context) {
   if (batches_.empty()) return;
   WorkerBatch& batch = batches_.front();
@@ -104,12 +105,13 @@ void Worker::watch_item(Context& context) {
   // The item may end just as this is asked, so the tick above is still a short one.
   if (quiet && !std::exchange(watch.asked, true)) batch.ask_for_news();
 
-  if (!is_program() || spec_.item_timeout_ms == 0 || !watch.position) return;
+  if (spec_.item_timeout_ms == 0 || !watch.position) return;
   const Instant deadline = watch.since + from_ms(spec_.item_timeout_ms);
   if (now < deadline) {
     tick_at(deadline, context);
     return;
   }
+  if (!is_program() && !life_->process->stopped()) return;
   batch.pause();
   if (batch.running() == watch.position) {
     life_->stop = {.batch = batch.id(),

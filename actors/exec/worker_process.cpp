@@ -223,6 +223,13 @@ void WorkerProcess::signal_program() const {
   if (id_ != 0) ::kill(id_, SIGUSR1);
 }
 
+bool WorkerProcess::stopped() const {
+  siginfo_t news{};
+  return id_ != 0 &&
+         ::waitid(P_PID, static_cast<id_t>(id_), &news, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         news.si_pid == id_;
+}
+
 bool WorkerProcess::bury() {
   if (id_ != 0) {
     // This does not change the status of a process that is already exiting.

@@ -51,6 +51,9 @@ class WorkerProcess {
   /// Has the job's signal sent to a program and to all that it started.
   void signal_program() const;
 
+  /// Whether a signal has stopped it.
+  bool stopped() const;
+
   /// Kills the process and what it left, and says whether all have gone. Never waits.
   bool bury();
   /// For destructors. Gives up on a process that is stuck in the kernel.

@@ -174,6 +174,9 @@ TEST_CASE("a user who kills or stops a worker costs the member nothing") {
   host.await_lines("bin/stops", 1);
   host.output_as("bin", {"cancel", id});
   host.complete_as("daemon", {"--", "true"});
+  const Ended late = host.mesh_as("bin", {"run", "--item-timeout", "2s", "--grace", "100ms",
+                                          "--shell", "kill -STOP $PPID; sleep 600"});
+  CHECK(mentions(late.err, "timed out after 2s"));
 
   host.submit_as("bin", stopper);
   host.await_lines("bin/stops", 2);
