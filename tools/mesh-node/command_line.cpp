@@ -28,6 +28,7 @@ constexpr std::array node_flags{
     NodeFlag{"gpus", "LIST",
              "GPUs to offer: all (default), none, or numbers and UUIDs, such as 0,2"},
     NodeFlag{"label", "KEY=VALUE", "Describe this member; may be repeated"},
+    NodeFlag{"resource", "NAME=N", "Offer some of a named resource; may be repeated"},
     NodeFlag{"when-busy", "WHAT",
              "When the host's owner is using it: finish (default), evict or ignore"},
     NodeFlag{"blob-quota", "SIZE", "Disk for programs and outputs (default: half of the room)"},
@@ -74,6 +75,7 @@ Result<> add_environment(NodeOptions& options) {
 
 Result<> add_flags(NodeOptions& options, const CLI::App& app) {
   if (app.count("--label") > 0) options.labels.reset();
+  if (app.count("--resource") > 0) options.resources.reset();
   for (const NodeFlag& flag : node_flags) {
     for (const std::string& value : app.get_option(std::string{"--"} + flag.key)->results()) {
       const auto set = set_option(options, flag.key, value);

@@ -17,6 +17,9 @@ Result<> set_plain(NodeOptions& options, std::string_view key, const toml::node&
   if (const auto* number = value.as_integer()) {
     return set_option(options, key, prefix + std::to_string(number->get()));
   }
+  if (const auto* real = value.as_floating_point(); real != nullptr && key == "resource") {
+    return set_option(options, key, fmt::format("{}{}", prefix, real->get()));
+  }
   return bad_input("the value must be a text in quotes, or a whole number");
 }
 
@@ -29,7 +32,7 @@ Result<> set_gpus(NodeOptions& options, const toml::array& cards) {
   return cards.empty() ? set_option(options, "gpus", "none") : Result<>{};
 }
 
-/// Labels are one text, a list of them, or a table.
+/// Labels and resources are one text, a list of them, or a table.
 Result<> set_value(NodeOptions& options, std::string_view key, const toml::node& value) {
   if (key == "trace" || key == "no-root-work") {
     if (!value.is_boolean()) return bad_input("the value must be true or false, without quotes");
@@ -38,8 +41,9 @@ Result<> set_value(NodeOptions& options, std::string_view key, const toml::node&
     return {};
   }
   if (key == "gpus" && value.is_array()) return set_gpus(options, *value.as_array());
-  if (key != "label" || value.is_value()) return set_plain(options, key, value);
-  options.labels.emplace();
+  const bool repeats = key == "label" || key == "resource";
+  if (!repeats || value.is_value()) return set_plain(options, key, value);
+  (key == "label" ? options.labels : options.resources).emplace();
   if (const auto* list = value.as_array()) {
     for (const toml::node& one : *list) {
       if (auto set = set_plain(options, key, one); !set) return set;

@@ -10,6 +10,7 @@
 #include "fleet/register.hpp"
 #include "net/endpoint.hpp"
 #include "net/token.hpp"
+#include "policy/amounts.hpp"
 
 namespace mesh {
 namespace {
@@ -99,6 +100,19 @@ Result<> add_label(NodeOptions& options, const std::string& value) {
   return {};
 }
 
+Result<> add_resource(NodeOptions& options, const std::string& value) {
+  auto& resources = options.resources ? *options.resources : options.resources.emplace();
+  if (value.empty()) return {};
+  const auto amount = parse_resource(value);
+  if (!amount) return amount.error();
+  std::erase_if(resources, [&](const auto& one) { return one.starts_with(amount->name + "="); });
+  if (resources.size() == max_named_resources) {
+    return bad_input("a member has at most {} resources", max_named_resources);
+  }
+  resources.push_back(value);
+  return {};
+}
+
 Result<msg::WhenBusy> when_busy_named(std::string_view name) {
   for (const msg::WhenBusy choice : wire::EnumValuesWhenBusy()) {
     if (name == wire::EnumNameWhenBusy(choice)) return choice;
@@ -129,6 +143,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "blob-grace") return set_blob_grace(options, value);
   if (key == "gpus") return set_gpus(options, value);
   if (key == "label") return add_label(options, value);
+  if (key == "resource") return add_resource(options, value);
   if (key == "when-busy") return keep(options.when_busy, value, when_busy_named(value));
   if (key == "dir") {
     if (value.empty()) return bad_input("the folder's name is empty");
@@ -144,7 +159,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   }
   return bad_input(
       "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, gpus, "
-      "label, "
+      "label, resource, "
       "when-busy, blob-quota, blob-grace, no-root-work, trace and log-level");
 }
 
@@ -156,6 +171,7 @@ msg::MemberFlags override_flags(msg::MemberFlags remembered, const NodeOptions& 
   if (options.blob_quota_bytes) remembered.blob_quota_bytes = *options.blob_quota_bytes;
   if (options.blob_grace_ms) remembered.blob_grace_ms = *options.blob_grace_ms;
   if (options.labels) remembered.labels = *options.labels;
+  if (options.resources) remembered.resources = *options.resources;
   if (options.log_level) remembered.log_level = *options.log_level;
   if (options.when_busy) remembered.when_busy = *options.when_busy;
   if (options.no_root_work) remembered.no_root_work = *options.no_root_work;

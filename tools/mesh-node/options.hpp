@@ -30,6 +30,8 @@ struct NodeOptions {
   /// Its entries are checked against the cards, once those are known.
   std::optional<std::string> gpus;
   std::optional<std::vector<std::string>> labels;
+  /// Each is NAME=N.
+  std::optional<std::vector<std::string>> resources;
   std::optional<std::string> log_level;
   std::optional<std::string> when_busy;
   std::optional<bool> no_root_work;

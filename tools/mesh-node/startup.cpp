@@ -16,6 +16,7 @@
 #include "node/real_member.hpp"
 #include "node/stopped_replica.hpp"
 #include "offered_cards.hpp"
+#include "policy/amounts.hpp"
 #include "port.hpp"
 #include "process.hpp"
 #include "recovery.hpp"
@@ -38,6 +39,9 @@ msg::Host offer(msg::Host host, const msg::MemberFlags& flags) {
   if (flags.cpus >= 0) host.cpus = static_cast<std::uint32_t>(flags.cpus);
   if (flags.mem_bytes >= 0) host.mem_bytes = static_cast<std::uint64_t>(flags.mem_bytes);
   host.labels = flags.labels;
+  for (const std::string& resource : flags.resources) {
+    if (const auto amount = parse_resource(resource)) set_amount(host.resources, *amount);
+  }
   host.no_root_work = flags.no_root_work;
   host.user = own_user_name();
   host.as_root = ::geteuid() == 0;

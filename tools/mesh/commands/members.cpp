@@ -7,6 +7,7 @@
 #include "commands/member_load.hpp"
 #include "net/client_name.hpp"
 #include "schema/blob_care.hpp"
+#include "show/policy_record.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -103,7 +104,8 @@ Record record_of(const Member& member, const Fleet& fleet) {
           {"arch", member.host.arch},
           {"numa_nodes", std::uint64_t{member.host.numa_nodes}},
           {"core_kinds", std::move(kinds)},
-          {"labels", member.host.labels}};
+          {"labels", member.host.labels},
+          {"resources", amount_records(member.host.resources)}};
 }
 
 Result<Exit> members(const Invocation& call) {
