@@ -2,6 +2,7 @@
 #include "policy/flaws.hpp"
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <map>
 #include <set>
@@ -278,9 +279,11 @@ std::vector<Flaw> flaws_of(const msg::Policy& policy) {
 }
 
 Result<> check_pattern(std::string_view pattern) {
+  // A name that is pasted from a page may bring a space that does not break, or has no width.
+  constexpr std::array<std::string_view, 5> gaps{" ", "\t", ",", "\u00a0", "\u200b"};
+  const auto has = [&](std::string_view gap) { return pattern.find(gap) != std::string::npos; };
   if (!pattern.empty() && pattern.size() <= bounds.pattern_bytes && pattern.front() != '@' &&
-      pattern.find_first_of(" \t,") == std::string_view::npos &&
-      escape_controls(pattern) == pattern) {
+      std::none_of(gaps.begin(), gaps.end(), has) && escape_controls(pattern) == pattern) {
     return {};
   }
   return bad_input(

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/files.hpp"
 #include "client/blobs.hpp"
@@ -35,6 +36,9 @@ Result<std::string> load_plugin(const std::string& path, PluginFiles& files) {
   const auto elf = ElfFile::open(file->get());
   if (!elf || elf->type() != ET_DYN || !elf->interpreter().empty() || elf->truncated()) {
     return bad_input("{} is not a whole shared object; build it with -shared -fPIC", path);
+  }
+  if (elf->lacks_symbol("mesh_plugin_entry")) {
+    return bad_input("{} is no plugin, since it has no mesh_plugin_entry; see mesh/plugin.h", path);
   }
   auto hash = hash_of([&](std::uint64_t offset, std::size_t length) {
     return read_at(file->get(), offset, length);
@@ -72,8 +76,9 @@ Words fleet_warnings(const PolicyFile& read, const ItemFile& file, const Fleet& 
     return std::any_of(fleet.members.begin(), fleet.members.end(),
                        [&](const Member& member) { return covers(patterns, member.record.name); });
   };
+  std::set<std::string> seen;
   for (const auto& [line, host] : read.hosts) {
-    if (any_member({host})) continue;
+    if (!seen.insert(host).second || any_member({host})) continue;
     warnings.push_back(fmt::format("{}:{}: '{}' matches no member; `mesh members` lists them",
                                    file.name, line, host));
   }
@@ -166,6 +171,11 @@ Result<Exit> apply_file(const Invocation& call, const std::string& path) {
   auto text = read_file(path == "-" ? "/dev/stdin" : path, policy_bounds.source_bytes);
   if (!text) return bad_input("{}", text.error().message);
   const ItemFile file{.name = path == "-" ? "stdin" : path, .content = std::move(*text)};
+  // This is what a script that failed leaves.
+  if (file.content.find_first_not_of(" \t\r\n") == std::string::npos) {
+    return bad_input("{} is empty; to remove the policy, apply a file with only a # comment",
+                     file.name);
+  }
   PluginFiles plugins;
   PolicyFile read = read_policy(file, [&](const std::string& plugin) {
     return load_plugin((std::filesystem::path(path).parent_path() / plugin).string(), plugins);
