@@ -59,7 +59,8 @@ TEST_CASE_FIXTURE(Reaching, "a request whose answer is lost is asked again under
   member.listen(folder);
   CHECK(mesh({"submit", "true"}).out == "7\n");
   CHECK(mesh({"submit", "true"}).out == "7\n");
-  const auto asks = member.asks();
+  auto asks = member.asks();
+  std::erase_if(asks, [](const msg::Ask& ask) { return ask.kind != kind_of<msg::SubmitJob>; });
   REQUIRE(asks.size() == 3);
   CHECK(asks[0].request == asks[1].request);
   CHECK(asks[1].request != asks[2].request);
