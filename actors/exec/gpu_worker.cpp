@@ -175,6 +175,7 @@ void GpuWorker::tell(Payload payload) {
 
 void GpuWorker::pass_on_news(Context& context) {
   const LaunchPlan::News news = plan_->take_news();
+  if (life_ && !news.results.empty()) life_->process->meter().report(parent_, context);
   for (const msg::WorkerResults& results : news.results) context.send(parent_, results);
   remove_packs(news.discarded);
   for (const std::string& why : news.unexplained) strike(why, context.now());

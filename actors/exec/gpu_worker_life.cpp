@@ -46,6 +46,7 @@ void GpuWorker::advance(Context& context) {
       await_burial(context);
       return;
     }
+    life_->process->meter().report(parent_, context);
     settle_death(context.now());
     pass_on_news(context);
   }

@@ -105,9 +105,10 @@ msg::RunnerFailed Runner::describe_death() const {
   const WorkerMemory& memory = process_->memory();
   const std::uint32_t recorded = memory.program_status;
   const int status = recorded == 0 ? process_->status() : static_cast<int>(recorded - 1);
-  std::string why =
-      fmt::format("{} ended{}: {}", recorded == 0 ? "its worker" : "the program",
-                  whole_ ? "" : " while it was being started", describe_ending(status));
+  const WorkerMeter& meter = process_->meter();
+  std::string why = fmt::format("{} ended{}: {}", recorded == 0 ? "its worker" : "the program",
+                                whole_ ? "" : " while it was being started",
+                                meter.out_of_memory() ? meter.why() : describe_ending(status));
   if (const std::string line = last_line(process_->last_words()); !line.empty()) {
     why += "; it last printed: " + line;
   }

@@ -232,6 +232,8 @@ void Worker::report(bool all, Context& context) {
 void Worker::send_runs(WorkerBatch& batch, bool ended, Context& context) {
   std::vector<msg::Run> runs = batch.harvest();
   if (batch.corrupt()) return;
+  // First, so that it shares a commit with these results.
+  if (life_) life_->process->meter().report(parent_, context);
   if (!runs.empty()) blameless_deaths_ = 0;
   if (runs.empty() && ended) {
     context.send(parent_, msg::WorkerResults{.batch = batch.id(), .ended = true});

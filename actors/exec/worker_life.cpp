@@ -195,11 +195,15 @@ void Worker::settle_death(Context& context) {
   for (const auto& [tag, asker] : std::exchange(peeks_, {})) context.answer(asker, msg::Peeked{});
   for (WorkerBatch& batch : batches_) batch.outlive_process();
   report(true, context);
+  WorkerMeter& meter = life_->process->meter();
+  meter.report(parent_, context);
+  const bool ran_out = meter.out_of_memory();
   const std::optional<int> crash = is_program() ? crash_of(*life_->process) : std::nullopt;
   const bool blamed = !refusal_ && !batches_.empty() && blame(batches_.front(), crash, context);
   for (WorkerBatch& batch : batches_) batch.detach();
   const std::string words = life_->process->last_words();
-  const std::string ending = describe_ending(crash.value_or(life_->process->status()));
+  const std::string ending =
+      ran_out ? meter.why() : describe_ending(crash.value_or(life_->process->status()));
   const bool was_ready = life_->ready;
   settings_.print_limit_bytes -=
       std::min(settings_.print_limit_bytes, life_->process->memory().printed.load());
@@ -209,11 +213,11 @@ void Worker::settle_death(Context& context) {
   blameless_deaths_ = blamed ? 0 : blameless_deaths_ + 1;
   if (retiring_) return;
   const std::string printed = words.empty() ? "" : "; it last printed: " + words;
-  if (crash && !was_ready) {
+  if ((crash || (ran_out && is_program())) && !was_ready) {
     refuse(msg::Refusal::unusable,
            fmt::format("the program died while it was loaded or set up: {}{}", ending, printed));
   } else if (blameless_deaths_ >= settings_.max_blameless_deaths) {
-    refuse(crash ? msg::Refusal::unusable : msg::Refusal::no_room,
+    refuse(crash || ran_out ? msg::Refusal::unusable : msg::Refusal::no_room,
            fmt::format("the worker's process died {} times between items, last: {}{}; see the "
                        "member's log, and the kernel's for a lack of memory",
                        blameless_deaths_, ending, printed));
@@ -228,15 +232,20 @@ bool Worker::blame(WorkerBatch& batch, std::optional<int> crash, Context& contex
   if (batch.aborted()) return true;
   if (!timed_out && !position) return false;
   batch.detach();
-  if (!timed_out && !crash) {
+  const WorkerMeter& meter = life_->process->meter();
+  const bool ran_out = !timed_out && meter.out_of_memory();
+  if (!timed_out && !crash && !ran_out) {
     context.send(parent_,
                  msg::WorkerResults{.batch = batch.id(), .ended = true, .lost = only(*position)});
     batches_.pop_front();
     return true;
   }
-  msg::Note note{.why = timed_out
-                            ? "timed out after " + format_duration(from_ms(spec_.item_timeout_ms))
-                            : describe_crash(*crash)};
+  msg::Note note{.out_of_memory = ran_out};
+  if (timed_out) {
+    note.why = "timed out after " + format_duration(from_ms(spec_.item_timeout_ms));
+  } else {
+    note.why = ran_out ? meter.why() : describe_crash(*crash);
+  }
   if (const std::string words = life_->process->last_words(); !words.empty()) {
     note.outputs.push_back(
         {.stream = msg::Stream::err, .size = words.size(), .bytes = to_bytes(as_bytes(words))});

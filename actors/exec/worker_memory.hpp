@@ -19,6 +19,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
+#include "exec/shared_use.hpp"
 #include "schema/work.hpp"
 
 namespace mesh {
@@ -115,6 +116,8 @@ struct WorkerMemory {
   std::atomic<std::int64_t> permit_ns;
   /// The call that a service's program is in, or 0.
   std::atomic<std::uint64_t> running_call;
+
+  SharedUse use;
 
   std::array<BatchSlot, 2> slots;
 };

@@ -140,7 +140,11 @@ WorkerProcess::Launch WorkerProcess::launch(const WorkerSettings& settings,
   const int error = has_free_descriptors(settings.spare_descriptors + descriptors_to_launch)
                         ? process->spawn(settings, spec, service)
                         : EMFILE;
-  if (error == 0) return process;
+  if (error == 0) {
+    process->meter_.begin(process->memory_->use, process->id_, spec.mem_bytes,
+                          settings.memory_groups);
+    return process;
+  }
   if (is_shortage(error)) {
     return msg::WorkerRefused{.refusal = msg::Refusal::no_room,
                               .why = "cannot start a worker: " + describe_shortage(error)};

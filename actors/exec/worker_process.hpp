@@ -11,6 +11,7 @@
 #include "base/descriptor.hpp"
 #include "exec/hatch.hpp"
 #include "exec/worker_memory.hpp"
+#include "exec/worker_meter.hpp"
 #include "exec/worker_settings.hpp"
 #include "schema/exec.hpp"
 
@@ -43,6 +44,7 @@ class WorkerProcess {
   /// The process ends, with all that it started, when this socket closes.
   Descriptor take_socket() { return std::move(socket_); }
   WorkerMemory& memory() const { return *memory_; }
+  WorkerMeter& meter() { return meter_; }
 
   /// Lets the process of another user read a blob, which it must then borrow. Others need nothing.
   void lend(const std::string& path) const;
@@ -76,6 +78,7 @@ class WorkerProcess {
   Descriptor socket_;
   Descriptor hatch_;
   WorkerMemory* memory_ = nullptr;
+  WorkerMeter meter_;
 };
 
 }  // namespace mesh

@@ -5,12 +5,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "base/time.hpp"
 #include "exec/member_users.hpp"
 
 namespace mesh {
+
+class MemoryGroups;
 
 struct WorkerSettings {
   /// The path of mesh-worker.
@@ -24,6 +27,8 @@ struct WorkerSettings {
   /// Where what programs print goes.
   int log_descriptor = STDERR_FILENO;
   MemberUsers users;
+  /// Null unless the member has a cgroup of its own.
+  std::shared_ptr<MemoryGroups> memory_groups;
 
   /// Descriptors that workers leave free, for the member's links, clients and files.
   std::size_t spare_descriptors = 24;

@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "blobs/blob_disk.hpp"
 #include "exec/gpu_worker.hpp"
+#include "exec/memory_groups.hpp"
 #include "exec/runner.hpp"
 #include "exec/service_disk.hpp"
 #include "exec/worker.hpp"
@@ -201,7 +202,8 @@ RealMember::RealMember(RealMemberSettings settings)
                          .spool = settings.folder.spool(),
                          .services = settings.folder.services(),
                          .descriptor_limit = settings.worker_descriptor_limit,
-                         .users = users_of(settings)},
+                         .users = users_of(settings),
+                         .memory_groups = choose_memory_enforcement()},
               .shell = shell});
   site_ = runtime_->add_site(settings.identity.member,
                              [outside](const Address& address) { return outside->make(address); },

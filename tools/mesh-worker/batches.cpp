@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/time.hpp"
+#include "exec/use_watch.hpp"
 #include "schema/terminal.hpp"
 
 namespace mesh::worker {
@@ -84,6 +85,7 @@ std::optional<Batches::Span> Batches::next(std::uint64_t most) {
     const std::uint64_t end = settled_end();
     if (position >= end) {
       if (before_end_) before_end_();
+      publish_use(job_.memory.use, !job_.spec.programs.empty());
       slot_->ticket = BatchSlot::ticket_of(serial_, Phase::finished);
       job_.channel.send(msg::ProcessProgress{});
       return std::nullopt;

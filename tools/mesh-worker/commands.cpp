@@ -55,6 +55,7 @@ class Commands {
         batches_.add_note(outcome->note);
         *span->values = outcome->value;
         batches_.slot().cursor = span->position + 1;
+        if (outcome->note.out_of_memory) make_way();
         if (outcome->spool_failure.empty()) continue;
         // The items after it may fare better elsewhere.
         job_.channel.refuse(msg::Refusal::no_room, outcome->spool_failure);
@@ -63,6 +64,12 @@ class Commands {
   }
 
  private:
+  /// The next item gets a new process, and so a cgroup that holds nothing of the last one's.
+  [[noreturn]] void make_way() {
+    batches_.slot().parked = 1;
+    leave(0);
+  }
+
   /// Read and not mapped, because an item's peak memory starts from the worker's.
   Item item_at(std::uint64_t position) {
     Item item{.number = numbering_.number_at(position)};

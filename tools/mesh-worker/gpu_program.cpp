@@ -16,6 +16,7 @@
 #include "exec/gpu_settings.hpp"
 #include "exec/numbering.hpp"
 #include "exec/processes.hpp"
+#include "exec/use_watch.hpp"
 #include "gpu/launcher.hpp"
 #include "gpu/program.hpp"
 #include "keeper.hpp"
@@ -109,6 +110,7 @@ class GpuHost {
     const gpu::Yield yield = need(launcher_.finish());
     const msg::GpuLaunch launch = started_.front();
     started_.pop_front();
+    publish_use(job_.memory.use, true);
     msg::GpuLaunchEnded end{.serial = launch.serial,
                             .runs = runs_of(yield, launch.range.first(), job_.spec.keep),
                             .most = yield.most};

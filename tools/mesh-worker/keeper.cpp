@@ -12,9 +12,11 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/boot_time.hpp"
 #include "base/escape.hpp"
 #include "base/files.hpp"
 #include "exec/processes.hpp"
+#include "exec/use_watch.hpp"
 #include "lifeline.hpp"
 
 namespace mesh::worker {
@@ -77,7 +79,8 @@ class Keeper {
         program_(program),
         signals_(std::move(signals)),
         prints_(std::move(prints)),
-        printed_(job) {}
+        printed_(job),
+        watch_(job.memory.use, program, UseWatch::Purpose::limit_and_accounts, boot_time()) {}
 
   [[noreturn]] void keep() {
     for (bool alive = true; alive;) {
@@ -85,12 +88,15 @@ class Keeper {
       std::array<pollfd, 3> sources{{{job_.channel.descriptor(), POLLRDHUP, 0},
                                      {signals_.get(), POLLIN, 0},
                                      {prints_.get(), POLLIN, 0}}};
-      ::poll(sources.data(), sources.size(), -1);
+      ::poll(sources.data(), sources.size(), watch_.timeout_ms(boot_time()));
       const auto& [actor, signals, prints] = sources;
       if (prints.revents != 0) pump();
-      alive = actor.revents == 0 && (signals.revents == 0 || take_signal());
+      alive = actor.revents == 0 && (signals.revents == 0 || take_signal()) &&
+              !watch_.advance(boot_time());
     }
+    if (watch_.conclude()) job_.memory.use.out_of_memory = 1;
     kill_descendants();
+    publish_use(job_.memory.use, false);
     pump();
     printed_.finish();
     ::_exit(0);
@@ -124,6 +130,7 @@ class Keeper {
   Descriptor signals_;
   Descriptor prints_;
   Printed printed_;
+  UseWatch watch_;
 };
 
 [[noreturn]] void refuse_for_room(Assignment& job) {

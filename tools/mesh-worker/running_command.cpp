@@ -12,12 +12,15 @@
 
 #include "base/units.hpp"
 #include "exec/processes.hpp"
+#include "exec/worker_meter.hpp"
 
 namespace mesh::worker {
 namespace {
 
 /// Between rounds of SIGKILL, for processes that were born during the last.
 constexpr Duration kill_period = 20ms;
+/// The use of a shorter item is told with its batch's.
+constexpr Duration worth_telling = 20ms;
 /// As shells report a signal.
 constexpr int signal_base = 128;
 
@@ -58,12 +61,18 @@ int RunningCommand::start(SpawnRequest request) {
   if (job_.spec.item_timeout_ms > 0) deadline_ = started_ + from_ms(job_.spec.item_timeout_ms);
   const Spawned spawned = spawn(request);
   id_ = spawned.id;
+  watch_.emplace(job_.memory.use, id_, UseWatch::Purpose::limit_and_accounts, started_);
   return spawned.error;
 }
 
 std::optional<Outcome> RunningCommand::finish() {
   hear_actor();
-  while (wait_for_news()) keep_time();
+  while (wait_for_news()) {
+    watch_use();
+    keep_time();
+  }
+  note_.out_of_memory = watch_->conclude() && !timed_out_;
+  if (note_.out_of_memory || now() - started_ >= worth_telling) publish_use(job_.memory.use, false);
   if (terminal_ != nullptr) {
     const std::uint64_t limit_ms = job_.spec.item_timeout_ms;
     terminal_->finish(aborted_, limit_ms > 0 ? started_ + from_ms(limit_ms) : Instant::max());
@@ -84,7 +93,7 @@ bool RunningCommand::wait_for_news() {
   if (terminal_ != nullptr) due = std::min(due.value_or(Instant::max()), terminal_->due());
   const int timeout_ms =
       due ? static_cast<int>(std::min<std::uint64_t>(to_ms(*due - now()) + 1, INT_MAX)) : -1;
-  ::poll(sources.data(), sources.size(), timeout_ms);
+  ::poll(sources.data(), sources.size(), watch_->timeout_ms(now(), timeout_ms));
   const auto& [actor, children, out, err, terminal] = sources;
   if (out.revents != 0) out_.pump();
   if (err.revents != 0) err_.pump();
@@ -143,6 +152,12 @@ void RunningCommand::hear_actor() {
   if (!stopping_) stop(batches_.slot().stop_signal, batches_.slot().stop_grace_ms);
 }
 
+void RunningCommand::watch_use() {
+  if (!watch_->advance(now())) return;
+  stopping_ = true;
+  deadline_ = now();
+}
+
 void RunningCommand::keep_time() {
   if (!deadline_ || now() < *deadline_) return;
   if (stopping_) {
@@ -170,12 +185,15 @@ std::string RunningCommand::spool_failure() const {
 
 Outcome RunningCommand::outcome() {
   const int status = status_.value_or(0);
-  const bool keeps_output = timed_out_ || status != 0 || job_.spec.keep == msg::Keep::collect;
+  const bool keeps_output =
+      timed_out_ || note_.out_of_memory || status != 0 || job_.spec.keep == msg::Keep::collect;
   std::string unkept = keeps_output ? spool_failure() : "";
   if (timed_out_) {
     note_.why = "timed out after " + format_duration(from_ms(job_.spec.item_timeout_ms));
   } else if (hung_up_) {
     note_.why = terminal_->why_hung_up();
+  } else if (note_.out_of_memory) {
+    note_.why = out_of_memory_words(job_.spec.mem_bytes);
   } else {
     note_.why = status != 0 ? describe_ending(status) : unkept.substr(0, max_why_bytes);
   }

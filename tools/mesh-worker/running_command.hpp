@@ -8,6 +8,7 @@
 #include "base/time.hpp"
 #include "batches.hpp"
 #include "capture.hpp"
+#include "exec/use_watch.hpp"
 #include "spawn.hpp"
 #include "terminal.hpp"
 
@@ -37,6 +38,7 @@ class RunningCommand {
   bool reap();
   void hear_actor();
   void keep_time();
+  void watch_use();
   void tend_terminal();
   void stop(int signal, std::uint64_t grace_ms);
   std::string spool_failure() const;
@@ -57,6 +59,8 @@ class RunningCommand {
   bool stopping_ = false;
   bool timed_out_ = false;
   bool aborted_ = false;
+  /// From its start on.
+  std::optional<UseWatch> watch_;
   bool hung_up_ = false;
 
   std::optional<int> status_;

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "exec/processes.hpp"
+#include "exec/worker_meter.hpp"
 #include "service/listeners.hpp"
 
 namespace mesh::worker {
@@ -32,7 +33,8 @@ CommandRun::CommandRun(const Copy& copy, pid_t process, std::set<std::uint64_t> 
       process_(process),
       earlier_listeners_(std::move(listeners)),
       started_(now),
-      next_look_(now + (copy.spec().port == 0 ? settling_time : shortest_look_period)) {}
+      next_look_(now + (copy.spec().port == 0 ? settling_time : shortest_look_period)),
+      watch_(copy.memory.use, process, UseWatch::Purpose::limit, now) {}
 
 void CommandRun::stop(Instant now, Duration grace) {
   if (!kill_at_ && grace > 0s) signal_descendants(copy_.work().signal);
@@ -41,10 +43,11 @@ void CommandRun::stop(Instant now, Duration grace) {
 
 Instant CommandRun::advance(Instant now) {
   reap(now);
+  keep_limit(now);
   if (over_) return Instant::max();
   keep_permit(now);
   const Instant permit = copy_.permit();
-  Instant next = permit > now ? permit : Instant::max();
+  const Instant next = std::min(permit > now ? permit : Instant::max(), watch_.due());
   if (kill_at_) {
     if (now < *kill_at_) return std::min(next, *kill_at_);
     killed_ = killed_ || !process_ended_;
@@ -71,6 +74,14 @@ void CommandRun::reap(Instant now) {
     down_->why += ", and it left processes behind; a service must stay in the foreground";
   }
   stop(now, from_ms(copy_.work().grace_ms));
+}
+
+void CommandRun::keep_limit(Instant now) {
+  if (!(over_ ? watch_.conclude() : watch_.advance(now))) return;
+  if (down_ ? !down_->fenced : !stopping()) {
+    down_ = msg::RunnerDown{.why = out_of_memory_words(copy_.work().mem_bytes)};
+  }
+  if (!over_) stop(now, 0s);
 }
 
 void CommandRun::keep_permit(Instant now) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "exec/use_watch.hpp"
 #include "service/copy.hpp"
 
 namespace mesh::worker {
@@ -33,6 +34,7 @@ class CommandRun {
  private:
   void reap(Instant now);
   void keep_permit(Instant now);
+  void keep_limit(Instant now);
   void look_for_readiness(Instant now);
 
   const Copy& copy_;
@@ -40,6 +42,7 @@ class CommandRun {
   std::set<std::uint64_t> earlier_listeners_;
   Instant started_;
   Instant next_look_;
+  UseWatch watch_;
   bool ready_ = false;
   std::optional<Instant> kill_at_;
   bool over_ = false;

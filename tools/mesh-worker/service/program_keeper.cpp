@@ -8,7 +8,9 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/boot_time.hpp"
 #include "exec/processes.hpp"
+#include "exec/use_watch.hpp"
 #include "exec/view_file.hpp"
 #include "lifeline.hpp"
 #include "service/output.hpp"
@@ -31,15 +33,17 @@ bool has_ended(pid_t program, Copy& copy) {
 [[noreturn]] void keep(pid_t program, Copy& copy, Output& output, int child_signals) {
   ::close(view_descriptor);
   output.start();
-  while (!has_ended(program, copy)) {
+  UseWatch watch(copy.memory.use, program, UseWatch::Purpose::limit, boot_time());
+  while (!has_ended(program, copy) && !watch.advance(boot_time())) {
     // The socket's frames are the program's to read.
     std::array<pollfd, 2> sources{
         {{copy.channel.descriptor(), POLLRDHUP, 0}, {child_signals, POLLIN, 0}}};
-    ::poll(sources.data(), sources.size(), -1);
+    ::poll(sources.data(), sources.size(), watch.timeout_ms(boot_time()));
     signalfd_siginfo signal{};
     if (sources[0].revents != 0) break;
     if (::read(child_signals, &signal, sizeof signal) < 0 && errno != EAGAIN) break;
   }
+  if (watch.conclude()) copy.memory.use.out_of_memory = 1;
   kill_descendants();
   output.drain();
   ::_exit(0);
