@@ -12,6 +12,7 @@
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
+#include "schema/usage.hpp"
 
 namespace mesh {
 namespace {
@@ -60,8 +61,8 @@ Result<Routing> route_of(const Payload& request, Role sender) {
                msg::SetSupply>(request)) {
     return Routing{Route::command};
   }
-  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery, msg::PolicyQuery>(
-          request)) {
+  if (is_sound<msg::ServicesQuery, msg::DecisionsQuery, msg::JobImageQuery, msg::UsageQuery,
+               msg::PolicyQuery>(request)) {
     return Routing{Route::read};
   }
   if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};

@@ -12,6 +12,7 @@ constexpr std::uint64_t flush_timer = 2;
 }  // namespace
 
 void Executor::receive(const Envelope& mail, Context& context) {
+  book_time(context.now());
   if (const auto exited = mail.payload.as<msg::Exited>()) {
     from_worker(exited->key, mail.payload, context);
     if (const auto held = shop_.contexts.extract(exited->key)) {
@@ -158,8 +159,8 @@ void Executor::from_worker(std::uint64_t key, const Payload& payload, Context& c
   const auto owner = shop_.owners.find(key);
   if (owner == shop_.owners.end()) return;
   HeldJob& job = jobs_.at(owner->second);
-  dispatch<msg::WorkerResults, msg::WorkerTrimmed, msg::WorkerReady, msg::WorkerWidth,
-           msg::WorkerRefused, msg::Exited>(payload, [&](auto&& message) {
+  dispatch<msg::WorkerResults, msg::WorkerUse, msg::WorkerTrimmed, msg::WorkerReady,
+           msg::WorkerWidth, msg::WorkerRefused, msg::Exited>(payload, [&](auto&& message) {
     job.on(key, std::forward<decltype(message)>(message), context);
   });
 }
@@ -171,6 +172,15 @@ void Executor::from_blobs(const Payload& answer, Context& context) {
     const auto job = jobs_.find(owner.mapped());
     if (job != jobs_.end()) job->second.on_fetched(answer, context.tag());
   }
+}
+
+/// It ticks while it holds anything, so after a longer gap its host was suspended, and its leases
+/// have gone to others.
+void Executor::book_time(Instant now) {
+  const auto elapsed = std::chrono::floor<std::chrono::microseconds>(now - booked_);
+  booked_ += elapsed;
+  const Duration held = std::min<Duration>(elapsed, job_settings.loss_timeout);
+  for (auto& [id, job] : jobs_) job.book_time(static_cast<std::uint64_t>(held / 1us), now);
 }
 
 HeldJob* Executor::holder_of(LeaseId lease) {

@@ -18,7 +18,7 @@ class Executor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(session_, term_, leader_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
-             told_cards_, tick_set_, flush_set_)
+             told_cards_, tick_set_, flush_set_, booked_)
 
  private:
   void on(const msg::ExecutorStart& start, Context& context);
@@ -39,6 +39,7 @@ class Executor final : public Actor {
   bool awaits_first_roll_call() const {
     return term_ == Term::none && rumoured_leader_ != MemberId::none;
   }
+  void book_time(Instant now);
   HeldJob* holder_of(LeaseId lease);
   void advance(Context& context);
   /// With a roll, as the answer to that roll call.
@@ -59,6 +60,9 @@ class Executor final : public Actor {
   std::map<std::uint64_t, Asker> checks_;
   /// What the leader was last told of the cards in use.
   CardShares told_cards_;
+
+  /// The time up to here has been booked to the jobs that held slots.
+  Instant booked_;
 
   bool tick_set_ = false;
   std::optional<Instant> flush_set_;

@@ -73,11 +73,14 @@ class HeldJob {
   void on(std::uint64_t key, const msg::WorkerRefused& refused, Context& context);
   void on(std::uint64_t key, const msg::WorkerTrimmed& trimmed, Context& context);
   void on(std::uint64_t key, msg::WorkerResults results, Context& context);
+  void on(std::uint64_t key, const msg::WorkerUse& use, Context& context);
   void on(std::uint64_t key, const msg::Exited& exited, Context& context);
 
   /// Does all that can be done now: cuts, then workers, then batches.
   void advance(Context& context);
   void tick();
+  /// Its busy workers have held their slots for this much longer.
+  void book_time(std::uint64_t elapsed_us, Instant now);
   /// Its cards, if they are all that keeps it from running more.
   CardSet cards_awaited() const;
   /// Retires the workers that hold some of these cards and have nothing to do.

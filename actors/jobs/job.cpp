@@ -118,13 +118,6 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
 }
 
 void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying) {
-  record_.cpu_us += std::exchange(run.other_cpu_us, 0);
-  record_.peak_rss_bytes =
-      std::max(record_.peak_rss_bytes, std::exchange(run.other_peak_rss_bytes, 0));
-  for (const auto& note : run.notes) {
-    record_.cpu_us += note.cpu_us;
-    record_.peak_rss_bytes = std::max(record_.peak_rss_bytes, note.peak_rss_bytes);
-  }
   const RangeSet failed = failures_in(run);
   for (const Span& span : states_.in(run.range)) {
     if (span.state.status != ItemStatus::open) {

@@ -40,6 +40,8 @@ class Job {
   /// Sets aside the failures among `items`. A job that has ended runs again, after `awaits`.
   msg::JobOpened retry(const RangeSet& items, std::vector<msg::After> awaits, Applying& applying);
   void forget(BlobBook& blobs, Applying& applying) const;
+  /// Leaves its record for the caller to put.
+  void add_use(const msg::JobUse& use);
 
   // Holding it back and changing it, in job_changes.cpp. Each may end it.
 

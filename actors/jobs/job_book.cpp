@@ -118,6 +118,7 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
   }
   last = {.member = command.member, .session = command.session, .serial = command.serial};
   applying.put(job_rows::reporter(command.member), last);
+  book_uses(command, applying);
   for (msg::LeaseResults& results : command.leases) {
     if (Job* job = find(results.job)) {
       publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
@@ -243,7 +244,7 @@ void JobBook::tell_dispatcher(const Payload& news, Context& context) const {
 void JobBook::begin_watch(Term term, Context& context) {
   watched_ = true;
   policy_.enrol({local(Role::dispatcher)});
-  msg::JobsKnown known{.term = term};
+  msg::JobsKnown known{.term = term, .past = past_use(context.wall_ms())};
   if (policy_.policy().version > 0) known.policy = {policy_.policy()};
   for (const auto& [member, reporter] : reporters_) known.reporters.push_back(reporter);
   for (const JobId id : active_) {

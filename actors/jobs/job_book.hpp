@@ -13,10 +13,14 @@
 
 namespace mesh {
 
+class UsageBook;
+
 class JobBook final : public Machine {
  public:
-  /// Jobs name blobs and follow the policy. Both books are the same replica's.
-  JobBook(BlobBook& blobs, PolicyBook& policy) : blobs_(blobs), policy_(policy) {}
+  /// Jobs name blobs and follow the policy. The books are the same replica's. Without `usage`, what
+  /// jobs use is not kept.
+  JobBook(BlobBook& blobs, PolicyBook& policy, UsageBook* usage = nullptr)
+      : blobs_(blobs), policy_(policy), usage_(usage) {}
 
   std::vector<msg::Space> restores_from() const override;
   void clear() override;
@@ -83,6 +87,11 @@ class JobBook final : public Machine {
   void begin_chores(const Asker& archivist, Context& context);
   void forget(const Job& job, Applying& applying);
 
+  // What jobs use, in job_use.cpp.
+  void book_uses(const msg::Report& report, Applying& applying);
+  void await_late_use(const Job& job, Applying& applying);
+  std::vector<msg::PastUse> past_use(std::uint64_t now_ms) const;
+
   Job* find(JobId id);
   Job& add(JobId id, const msg::JobSpec& spec, Bytes encoded);
   /// Announces a change, and passes it on if the job has ended.
@@ -102,6 +111,7 @@ class JobBook final : public Machine {
 
   BlobBook& blobs_;
   PolicyBook& policy_;
+  UsageBook* usage_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
   /// By user and key.

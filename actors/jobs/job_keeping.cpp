@@ -56,6 +56,7 @@ Payload JobBook::on(const msg::ExpireJobs& command, Applying& applying) {
 
 void JobBook::forget(const Job& job, Applying& applying) {
   const JobId id = job.id();
+  await_late_use(job, applying);
   job.forget(blobs_, applying);
   by_key_.erase({job.user(), job.key()});
   spec_bytes_ -= job.spec_bytes();

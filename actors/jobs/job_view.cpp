@@ -40,7 +40,9 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
                     .picture_trouble = has_image() ? picture_.front().trouble : "",
                     .user = tenant_.user,
                     .queue = tenant_.queue,
-                    .project = tenant_.project};
+                    .project = tenant_.project,
+                    .wall_us = record_.wall_us,
+                    .gpu_us = record_.gpu_us};
   // The last 3 s say nothing of a job that has ended, so it shows its average.
   const double per_second =
       over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;

@@ -45,7 +45,8 @@ std::uint64_t Outbox::add_lost(JobId job, LeaseId lease, const Range& lost) {
 
 void Outbox::seal() {
   Sealed sealed{.serial = ++last_serial_};
-  msg::Report report{.member = member_, .session = session_, .serial = sealed.serial};
+  msg::Report report{
+      .member = member_, .session = session_, .serial = sealed.serial, .uses = uses_.take()};
   for (auto& [lease, gathered] : gathering_) {
     msg::LeaseResults results{.lease = lease, .job = gathered.job, .lost = gathered.lost};
     for (auto& [first, run] : gathered.runs) {
@@ -72,6 +73,8 @@ void Outbox::flush(Context& context) {
       seal();
     }
   }
+  if (const auto due = uses_.due(); due && *due <= now && sealed_.size() < max_small_reports)
+    seal();
   if (leader_ == MemberId::none) return;
   if (sent_ > 0 && resend_at_ <= now) {
     sent_ = 0;
@@ -85,8 +88,9 @@ void Outbox::flush(Context& context) {
 
 std::optional<Instant> Outbox::due() const {
   if (seal_at_ && sealed_.size() < max_small_reports) return seal_at_;
-  if (sent_ > 0) return resend_at_;
-  return std::nullopt;
+  std::optional<Instant> due = sealed_.size() < max_small_reports ? uses_.due() : std::nullopt;
+  if (sent_ > 0) due = std::min(due.value_or(resend_at_), resend_at_);
+  return due;
 }
 
 void Outbox::redirect(MemberId leader) {

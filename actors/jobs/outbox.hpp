@@ -6,6 +6,7 @@
 
 #include "base/actor.hpp"
 #include "base/ranges.hpp"
+#include "jobs/use_tally.hpp"
 #include "schema/leases.hpp"
 
 namespace mesh {
@@ -17,6 +18,7 @@ class Outbox {
   // Both return the serial of the report that will carry it.
   std::uint64_t add(JobId job, LeaseId lease, msg::Run run);
   std::uint64_t add_lost(JobId job, LeaseId lease, const Range& lost);
+  void add_use(const msg::JobUse& use, Instant now) { uses_.add(use, now); }
 
   /// What has gathered is worth a commit of its own as soon as no other is under way.
   void hurry() { hurried_ = !gathering_.empty(); }
@@ -34,7 +36,7 @@ class Outbox {
   bool full() const;
 
   MESH_STATE(member_, session_, leader_, gathering_, gathered_bytes_, seal_at_, hurried_, sealed_,
-             sealed_bytes_, last_serial_, sent_, resend_at_, patience_)
+             sealed_bytes_, last_serial_, sent_, resend_at_, patience_, uses_)
 
  private:
   struct Gathered {
@@ -66,6 +68,7 @@ class Outbox {
   std::size_t gathered_bytes_ = 0;
   std::optional<Instant> seal_at_;
   bool hurried_ = false;
+  UseTally uses_;
 
   std::deque<Sealed> sealed_;
   std::size_t sealed_bytes_ = 0;

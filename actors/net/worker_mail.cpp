@@ -16,6 +16,7 @@
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
+#include "schema/usage.hpp"
 
 namespace mesh {
 namespace {
@@ -69,7 +70,7 @@ bool admit_to_replica(const Envelope& mail) {
   return read &&
          is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery, msg::DecisionsQuery,
                    msg::LocateService, msg::JobImageQuery, msg::BlobStandingsQuery,
-                   msg::HeldBlobsQuery, msg::PolicyQuery>(read->kind);
+                   msg::HeldBlobsQuery, msg::PolicyQuery, msg::UsageQuery>(read->kind);
 }
 
 bool admit_to_roster(Envelope& mail) {

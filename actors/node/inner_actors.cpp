@@ -19,6 +19,7 @@
 #include "jobs/job_book.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/reader.hpp"
+#include "jobs/usage_book.hpp"
 #include "node/commands.hpp"
 #include "node/leadership.hpp"
 #include "node/supervisor.hpp"
@@ -37,11 +38,13 @@ namespace {
 std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   std::vector<std::unique_ptr<Machine>> machines;
   auto blobs = std::make_unique<BlobBook>();
-  auto policy = std::make_unique<PolicyBook>(*blobs);
-  machines.push_back(std::make_unique<JobBook>(*blobs, *policy));
   auto members = std::make_unique<Register>();
+  auto usage = std::make_unique<UsageBook>(*members);
+  auto policy = std::make_unique<PolicyBook>(*blobs);
+  machines.push_back(std::make_unique<JobBook>(*blobs, *policy, usage.get()));
   machines.push_back(std::make_unique<ServiceBook>(*members, *blobs));
   machines.push_back(std::move(policy));
+  machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
   auto commands = std::make_unique<Commands>(*members);
   machines.push_back(std::move(members));

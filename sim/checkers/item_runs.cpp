@@ -191,6 +191,14 @@ void ItemRuns::on_item_end(const ItemRun& run, Ending ending) {
   }
 }
 
+std::uint64_t ItemRuns::starts(JobId job) const {
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end()) return 0;
+  std::uint64_t count = 0;
+  for (const auto& [position, pasts] : found->second.items) count += pasts.size();
+  return count;
+}
+
 bool ItemRuns::happened(const ItemRun& run, Ending ending) const {
   const auto job = jobs_.find(run.job);
   if (job == jobs_.end() || !job->second.items.contains(run.position)) return false;

@@ -36,6 +36,8 @@ class ItemRuns final : public Observer {
 
   /// Whether such a run has ended that way.
   bool happened(const ItemRun& run, Ending ending) const;
+  /// How often its items have been started.
+  std::uint64_t starts(JobId job) const;
   bool any_written_off() const { return !written_off_.empty(); }
   std::uint64_t repeats() const { return repeats_; }
 

@@ -169,6 +169,8 @@ void JobOwner::read_all(RangeSet wanted, std::uint64_t failed) {
 void JobOwner::check_ending(std::uint64_t standing, std::uint64_t failed) {
   expect(standing == view_.done + view_.failed, "its counts differ from its results");
   expect(failed == view_.failed, "its count of failures differs from its results");
+  expect(view_.cpu_us <= runs_.starts(id_) * cpu_us_per_run, "its use was counted twice");
+  expect(view_.cpu_us >= view_.done * cpu_us_per_run, "some of its use was not counted");
   switch (view_.state) {
     case JobState::done:
       expect(view_.done == items(), "it is done, and some items are not");

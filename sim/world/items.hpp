@@ -9,6 +9,9 @@
 
 namespace mesh::sim {
 
+/// The same for every run of an item, so that checkers know what a job can have used.
+constexpr std::uint64_t cpu_us_per_run = 1000;
+
 struct Items {
   std::uint64_t seed = 0;
   std::uint64_t length_us = 1000;

@@ -200,6 +200,7 @@ void Worker::start_next(Context& context) {
 void Worker::end_item(Context& context) {
   const ItemRun run = *std::exchange(running_, std::nullopt);
   host_.item_cpus -= run.cpus;
+  use_ = {.cpu_us = use_.cpu_us + cpu_us_per_run, .peak_rss_bytes = 1U << 20U};
   if (!is_program()) hold_cards(false);
   world_.each_observer([&](Observer& observer) { observer.on_item_end(run, ending_); });
   if (ending_ == Ending::lost) {
@@ -259,6 +260,7 @@ void Worker::flush(bool ended, Context& context) {
   results_.batch = batches_.front().batch;
   if (!pack_.empty()) close_pack(context);
   results_.ended = ended;
+  if (use_.cpu_us > 0) context.send(executor_, std::exchange(use_, {}));
   context.send(executor_, std::exchange(results_, {}));
   if (ended) batches_.pop_front();
 }

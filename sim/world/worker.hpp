@@ -60,6 +60,8 @@ class Worker final : public Actor {
   msg::WorkerResults results_;
   /// The payloads of `results_`, one after another.
   std::string pack_;
+  /// Not yet told.
+  msg::WorkerUse use_;
   bool flush_set_ = false;
   bool retired_ = false;
 };

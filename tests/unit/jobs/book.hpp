@@ -3,9 +3,11 @@
 
 #include <tuple>
 
+#include "fleet/register.hpp"
 #include "jobs/job_book.hpp"
 #include "jobs/reader.hpp"
 #include "jobs/runs.hpp"
+#include "jobs/usage_book.hpp"
 #include "support/stage.hpp"
 
 namespace mesh::book_test {
@@ -41,6 +43,7 @@ class Book final : public Actor {
   void receive(const Envelope& mail, Context& context) override {
     if (book_.handle(mail.payload, context.asker(), true, context)) return;
     if (blobs.handle(mail.payload, context.asker(), true, context)) return;
+    if (usage_.handle(mail.payload, context.asker(), true, context)) return;
     std::vector<msg::RowChange> changes;
     Applying applying{
         .context = context, .index = 1, .wall_ms = context.wall_ms(), .changes = changes};
@@ -69,7 +72,7 @@ class Book final : public Actor {
   }
 
   void restart() {
-    for (Machine* machine : std::initializer_list<Machine*>{&book_, &policy, &blobs}) {
+    for (Machine* machine : std::initializer_list<Machine*>{&book_, &policy, &blobs, &usage_}) {
       machine->clear();
       for (const msg::Space space : machine->restores_from()) {
         for (const auto& [key, row] : rows_) {
@@ -131,7 +134,9 @@ class Book final : public Actor {
   using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
   static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
 
-  JobBook book_{blobs, policy};
+  Register members_;
+  UsageBook usage_{members_};
+  JobBook book_{blobs, policy, &usage_};
   Payload answer_;
   std::map<Order, msg::Row> rows_;
   std::map<MemberId, std::uint64_t> serials_;

@@ -158,7 +158,11 @@ TEST_CASE(
   CHECK(member.stage.none<msg::WorkerTrim>());
   member.stage.give(msg::Reporter{.session = 8, .serial = 1});
   member.stage.pass(10s);
-  CHECK(member.stage.none<msg::Propose>());
+  // Only the use of the item that still runs follows.
+  for (const auto& sent : member.stage.take_all<msg::Propose>()) {
+    const msg::Report report = decode<msg::Report>(sent->body).value();
+    CHECK((report.serial > 1 && report.leases.empty()));
+  }
 }
 
 TEST_CASE("a result with a large output is reported only when its blob is on a second member") {

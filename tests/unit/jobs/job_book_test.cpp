@@ -113,7 +113,8 @@ TEST_CASE("a key names its job until that is forgotten, and ids are never reused
   CHECK(book.apply(msg::ForgetJob{.job = job}).is<msg::Failure>());
   book.report(ada, run_of({0, 1}));
   book.apply(msg::ForgetJob{.job = job});
-  CHECK(book.rows() == 2);
+  // The last id, the reporter, and whom to charge for use that is reported late.
+  CHECK(book.rows() == 3);
   book.restart();
   CHECK(book.apply(again).as<msg::Submitted>()->job == JobId{2});
 }

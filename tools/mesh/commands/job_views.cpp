@@ -29,6 +29,11 @@ Field count_if_any(const std::string& name, std::uint64_t count) {
   return {name, count, count == 0 ? "" : std::to_string(count)};
 }
 
+Field time_used(const std::string& name, std::uint64_t time_us) {
+  return {name, seconds(time_us, 1e6),
+          time_us == 0 ? std::optional<std::string>{""} : std::nullopt};
+}
+
 Field progress_of(const msg::JobView& view) {
   if (view.endless) return {"progress", {}, "endless"};
   const double part = view.items == 0 ? 1
@@ -163,8 +168,9 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"eta_s", view.eta_s < 0 ? Value{} : Value{view.eta_s}},
           {"elapsed_s", seconds(view.elapsed_ms, 1e3)},
           {"submitted_ms", view.submitted_ms, ""},
-          // Only commands are measured.
-          {"cpu_s", view.peak_rss_bytes == 0 ? Value{} : Value{seconds(view.cpu_us, 1e6)}},
+          time_used("cpu_s", view.cpu_us),
+          time_used("gpu_s", view.gpu_us),
+          time_used("wall_s", view.wall_us),
           {"peak_rss_bytes", view.peak_rss_bytes == 0 ? Value{} : Value{view.peak_rss_bytes}},
           {"shares", shares_of(view, fleet)},
           {"picture_due", view.picture_due, view.picture_due ? "yes" : ""},

@@ -244,7 +244,8 @@ std::vector<Command> policy_commands() {
             .examples = {"mesh policy apply lab.toml --dry-run", "mesh policy show"}},
            apply_or_show},
           queues_command(),
-          resource_command()};
+          resource_command(),
+          usage_command()};
 }
 
 }  // namespace mesh::cli

@@ -12,5 +12,6 @@ Result<msg::Policy> fetch_policy(Client& client);
 std::vector<Command> policy_commands();
 Command queues_command();
 Command resource_command();
+Command usage_command();
 
 }  // namespace mesh::cli
