@@ -1,6 +1,4 @@
 // What the leader knows of jobs, members and leases, and the few ways in which that changes.
-//
-// Every open item of a job is in exactly one place: its backlog, or one loan's `unsettled`.
 #pragma once
 
 #include <map>
@@ -8,128 +6,10 @@
 #include <string>
 
 #include "base/actor.hpp"
-#include "jobs/backlog.hpp"
-#include "jobs/lane.hpp"
-#include "jobs/pace.hpp"
+#include "jobs/open_job.hpp"
 #include "jobs/spec.hpp"
-#include "schema/job_book.hpp"
 
 namespace mesh {
-
-/// The leader's side of a lease.
-struct Loan {
-  MemberId holder = MemberId::none;
-  std::uint32_t variant = 0;
-  CardSet cards = 0;
-  /// Of the spec that it was lent with.
-  std::uint32_t revision = 0;
-  RangeSet unsettled;
-  /// What the holder last said; until it has spoken, what it was offered.
-  msg::LeaseState state;
-  bool heard = false;
-  /// Lent to a busy member, and so not recalled for that reason.
-  bool minimal = false;
-  /// How much of its `done` and its busy time has gone into the holder's pace.
-  std::uint64_t learned_done = 0;
-  Duration learned_busy{};
-  /// Its lease actor has gone, and its items return when the loss is committed.
-  std::optional<msg::ItemsLost> loss;
-
-  /// The last cut that was asked for, and who is waiting for its tail.
-  msg::Cut cut;
-  MemberId thief = MemberId::none;
-
-  LeaseId id() const { return state.lease; }
-  Lane lane() const { return {holder, variant, cards}; }
-  Duration busy() const { return Duration{static_cast<std::int64_t>(state.busy_ns)}; }
-  bool cutting() const { return cut.serial > state.cut; }
-  /// Whether all that has not started has been asked back.
-  bool recalled() const { return cut.count == UINT64_MAX; }
-
-  MESH_STATE(holder, variant, cards, revision, unsettled, state, heard, minimal, learned_done,
-             learned_busy, loss, cut, thief)
-};
-
-/// One lane's part in one job.
-struct Stake {
-  /// Its loans that still run or wait, oldest first.
-  std::set<LeaseId> working;
-  Resources slot;
-  /// The newest grant, and how much of it the items that it holds can use.
-  std::uint64_t slots = 0;
-  std::uint64_t charged = 0;
-  /// When it was last known to run something, or was first given something to run.
-  Instant last_active;
-  Pace pace;
-  RateWindow recent;
-
-  /// Items a second over its slots, or 0 while that is not known.
-  double rate() const { return pace.slot_rate().value_or(0) * static_cast<double>(slots); }
-
-  MESH_STATE(working, slot, slots, charged, last_active, pace, recent)
-};
-
-/// What holds a lane off a job.
-struct Bar {
-  Instant until;
-  msg::Refusal refusal = msg::Refusal::none;
-  /// Why it is held off, or why it runs fewer items than it might.
-  std::string why;
-
-  /// A refusal stands until an item has run there.
-  bool stands(Instant now) const { return refusal != msg::Refusal::none || until > now; }
-  bool cannot_run() const {
-    return refusal == msg::Refusal::unusable || refusal == msg::Refusal::unsupported;
-  }
-
-  MESH_STATE(until, refusal, why)
-};
-
-struct OpenJob {
-  JobId id = JobId::none;
-  Rank rank;
-  Bytes spec;
-  std::uint32_t revision = 0;
-  std::vector<msg::Variant> programs;
-  Demand demand;
-  std::uint64_t max_running = 0;
-  std::uint64_t deadline_ms = 0;
-  bool has_image = false;
-  std::optional<Instant> deadline;
-  std::uint32_t opening = 0;
-
-  /// From before this term: members may hold its items without the leader knowing yet.
-  bool inherited = false;
-  /// Retried while items were still being stopped. None may start beside its old self.
-  bool awaits_stops = false;
-  /// Ended, and here only until its loans have gone.
-  bool over = false;
-
-  Backlog backlog;
-  std::set<LeaseId> loans;
-  std::map<Lane, Stake> stakes;
-  /// One under a lane without cards holds for its variant on any.
-  std::map<Lane, Bar> bars;
-  std::uint64_t charged = 0;
-  /// These three are over the eligible lanes, as of the last pass over all members.
-  std::uint64_t eligible = 0;
-  double best_rate = 0;
-  double total_rate = 0;
-
-  RateWindow recent;
-  /// Of each member that has had a part in it.
-  std::map<MemberId, RateWindow> member_rates;
-  std::uint64_t stolen = 0;
-
-  /// An empty one for a lane that has had no part in it.
-  const Stake& stake(const Lane& lane) const;
-  const Bar& bar(const Lane& lane, Instant now) const;
-  bool is_kernel(const Lane& lane) const { return mesh::is_kernel(programs, lane.variant); }
-
-  MESH_STATE(id, rank, spec, revision, programs, demand, max_running, deadline_ms, has_image,
-             deadline, opening, inherited, awaits_stops, over, backlog, loans, stakes, bars,
-             charged, eligible, best_rate, total_rate, recent, member_rates, stolen)
-};
 
 struct Holder {
   msg::MemberView view;
@@ -151,72 +31,169 @@ struct Holder {
   bool evicts_for_owner() const {
     return busy() && view.load.front().when_busy == msg::WhenBusy::evict;
   }
+  /// Whether it has answered the roll call, and is not left to its owner.
+  bool takes_work() const { return session != 0 && !evicts_for_owner(); }
 
   MESH_STATE(view, session, roll, loans, stealing, stealing_for, in_use, in_use_until)
+};
+
+/// What a waiting job keeps of a member, as it comes free.
+struct Claim {
+  /// Who keeps its CPUs and memory, if anybody does.
+  JobId host = JobId::none;
+  CardSet cards = 0;
+  JobId cards_for = JobId::none;
+  /// Later jobs may use what is free until then, and `spare` for any time.
+  Instant until;
+  Resources spare;
+
+  bool meets(const OpenJob& job, const Lane& lane) const {
+    return (host != JobId::none && !job.is_kernel(lane)) || (cards & lane.cards) != 0;
+  }
+
+  MESH_STATE(host, cards, cards_for, until, spare)
+};
+
+/// One slot's worth of a count, kept from later jobs.
+struct CountClaim {
+  JobId job = JobId::none;
+  std::uint64_t amount = 0;
+
+  MESH_STATE(job, amount)
+};
+
+/// The terms of a new lease.
+struct Offer {
+  Lot lot;
+  std::uint64_t slots = 0;
+  JobId backfill_for = JobId::none;
+};
+
+/// How the items that a cut stops are told. By default, as their job says.
+struct Notice {
+  std::int32_t signal = 0;
+  std::int64_t grace_ms = -1;
 };
 
 class Board {
  public:
   Term term = Term::none;
+  msg::Policy policy;
   std::map<MemberId, Holder> holders;
   std::map<JobId, OpenJob> jobs;
   std::map<LeaseId, Loan> loans;
-  /// The jobs that are not over, and those among them that have a build for GPUs.
-  std::set<Rank> order;
-  std::set<Rank> kernel_order;
+  Lineup lineup;
   Ledger ledger;
+  /// Of jobs and services together.
+  Quotas quotas;
+  Shares shares;
   /// Whether every member has answered this term's roll call, or is lost.
   bool roll_complete = false;
   /// Whether the scheduler has said what services need.
   bool knows_reservations = false;
 
-  OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
+  std::map<MemberId, Claim> claims;
+  std::map<Count, CountClaim> count_claims;
+  /// The listed jobs that hold slots, and so would go on taking leases.
+  std::set<JobId> renewing;
+  /// How many listed jobs have a build for GPUs.
+  std::uint64_t kernel_jobs = 0;
+  /// Some of a count that a job waits for has been released.
+  bool count_freed = false;
+  /// The lines of which the advisor has yet to hear.
+  std::set<LineId> line_news;
 
-  /// Evaluates a job's --select, unless another job has the same.
-  void select_for(const OpenJob& job);
-  /// After any member or load has changed: evaluates each expression once for each member.
-  void select_again();
+  OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
+  const Line& line_of(const OpenJob& job) const { return lineup.lines.at(job.line); }
+
+  // The order of jobs, in enrolment.cpp.
+
+  /// Puts a new job in the line of its spec, or moves one there. Says whether the line is another.
+  bool enrol(OpenJob& job, const msg::JobSpec& spec);
+  /// After anything that bears on whether the job could use a slot.
+  void relist(OpenJob& job);
+  /// For a job that is over and has no loans.
+  void forget(OpenJob& job);
+  void set_policy(msg::Policy changed);
+  /// Lets the jobs of a fair queue that have had less lately go first.
+  void take_turns(Duration passed);
+  bool precedes(const OpenJob& job, const OpenJob& other) const;
+
+  // Where a job may run, and how much of it, in admittance.cpp.
+
+  /// After any member has changed, or with `only_loads` its load.
+  void reconsider(bool only_loads);
   bool selected(const OpenJob& job, MemberId member) const;
   /// The ids and names of the members, by which an expression speaks of peers.
   msg::FleetView peers() const;
-
-  /// Whether the filters and --select pass the member, it has answered the roll call, and is not
-  /// left to its owner.
-  bool admits(const OpenJob& job, const Holder& holder) const;
+  /// Why the policy or a plugin keeps the job off the member, or nothing.
+  std::string why_refused(const OpenJob& job, const Holder& holder) const;
+  /// Whether the filters, --select and the policy pass the member.
+  bool suits(const OpenJob& job, const Holder& holder) const;
+  /// Brings its line's `admitted` up to date. Says whether that took a look at each member.
+  bool refresh_admitted(const OpenJob& job);
   /// Whether the lane is not held off, and its cards are known not to be withheld.
   bool is_open(const OpenJob& job, const Lane& lane, Instant now) const;
-  bool eligible(const OpenJob& job, const Lane& lane, Instant now) const {
-    return admits(job, holders.at(lane.member)) && is_open(job, lane, now);
-  }
+  bool eligible(const OpenJob& job, const Lane& lane, Instant now) const;
   bool is_withheld(const Lane& lane) const;
   Resources slot_of(const OpenJob& job, const Lane& lane) const;
+  Draws draws_for(const OpenJob& job, const Lane& lane) const;
+  /// The claim of an earlier job on the count, or null.
+  const CountClaim* claim_before(const OpenJob& job, const Count& count) const;
+  /// How many more slots fit, beside what earlier jobs keep.
+  std::uint64_t room_in(const OpenJob& job, const Draw& draw) const;
+  std::uint64_t room_in(const OpenJob& job, const Draws& draws) const;
+  /// Whether the lane still runs items with needs that the job no longer has.
+  bool is_outdated(const OpenJob& job, const Lane& lane) const;
   /// How many of the job's items the lane could be running, with those that it has. A build for
   /// GPUs has one slot, which is its card.
   std::uint64_t slots_for(const OpenJob& job, const Lane& lane) const;
-  /// Whether the lane gets no items beyond those that it can start at once: the member's owner
-  /// wants it, or services wait for what the job holds there.
+  /// Whether the lane holds some of a count that is over its bound, or that an earlier job awaits.
+  bool owes_count(const OpenJob& job, const Lane& lane) const;
+  /// Whether the lane gets no items beyond those that it can start at once: somebody else wants
+  /// what it holds, or the job should have less.
   bool gives_way(const OpenJob& job, const Lane& lane) const;
   Score score_of(const OpenJob& job, const Lane& lane) const;
   bool may_lend(const OpenJob& job) const;
 
-  void lend(OpenJob& job, const Lane& lane, Lot lot, Context& context);
+  // Loans and their charges, in board.cpp.
+
+  void lend(OpenJob& job, const Lane& lane, Offer offer, Context& context);
   void adopt(MemberId member, const msg::LeaseState& state, RangeSet items, Context& context);
   /// Asks the holder for the tail of a loan, and to stop some items.
-  void cut(Loan& loan, std::uint64_t count, const RangeSet& stop, Context& context) const;
-  /// Brings the ledger up to date after a loan's `left` has changed.
-  void recharge(const Loan& loan);
+  void cut(Loan& loan, std::uint64_t count, const RangeSet& stop, Context& context,
+           const Notice& notice = {}) const;
+  /// Asks for all of a loan that has not started, unless that has been done.
+  void recall(Loan& loan, Context& context) const;
+  /// Brings the charges up to date after a loan's `left` has changed.
+  void recharge(Loan& loan);
+  /// Charges a stake anew, after a change of the policy, of its member or of its job's line.
+  void rebook(OpenJob& job, const Lane& lane);
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
 
-  MESH_STATE(term, holders, jobs, loans, order, kernel_order, ledger, roll_complete,
-             knows_reservations, selected_, last_serial_)
+  MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, roll_complete,
+             knows_reservations, claims, count_claims, renewing, kernel_jobs, count_freed,
+             line_news, turning_, epoch_, members_epoch_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
-  void evaluate(const std::vector<std::string>& expressions);
+  /// Works out what one slot of the stake is charged.
+  void price(const OpenJob& job, const Lane& lane, Stake& stake) const;
+  /// Moves the stake's charge in the counts and the shares.
+  void count(const Stake& stake, std::uint64_t from, std::uint64_t to);
+  void set_listing(OpenJob& job, Listing listing);
+  void leave_line(OpenJob& job);
+  void apply_policy(LineId id, const Demand& demand);
 
-  /// The members that each expression selects.
-  std::map<std::string, std::set<MemberId>> selected_;
+  /// The jobs whose `recent_slots` is not 0, or soon will not be.
+  std::set<JobId> turning_;
+  /// It grows at each change that may bear on who is admitted. The other is its value at the
+  /// latest that was not of loads alone.
+  std::uint64_t epoch_ = 1;
+  std::uint64_t members_epoch_ = 1;
+  /// The members that each expression selects, for those that have been asked since a change.
+  mutable std::map<std::string, std::set<MemberId>> selected_;
   std::uint64_t last_serial_ = 0;
 };
 

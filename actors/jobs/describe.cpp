@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "jobs/order_settings.hpp"
 #include "jobs/verdicts.hpp"
+#include "jobs/waiting.hpp"
 
 namespace mesh {
 namespace {
@@ -65,27 +67,69 @@ void add_leases(const Board& board, const OpenJob& job, bool detail, Instant now
   }
 }
 
-}  // namespace
+/// The reasons of one page. Jobs that stand in one line have the same.
+struct Explanations {
+  std::map<LineId, std::string> waiting;
+  std::map<LineId, std::string> never;
+  std::size_t verdicts = 0;
+};
 
-void describe(const Board& board, bool detail, Instant now, msg::JobView& view) {
+void explain(const Board& board, const OpenJob& job, Instant now, Explanations& known,
+             msg::JobView& view) {
+  const auto [never, is_new] = known.never.try_emplace(job.line);
+  if (is_new) never->second = why_never_met(board, job);
+  if (is_new && !never->second.empty()) known.verdicts += board.holders.size();
+  view.never = never->second;
+  if (job.held) return;
+  const bool follows =
+      job.listing == Listing::in_line && !board.lineup.is_head(job.line, job.place);
+  if (const auto same = known.waiting.find(job.line); follows && same != known.waiting.end()) {
+    view.waiting = same->second;
+    return;
+  }
+  known.verdicts += board.holders.size();
+  view.waiting = waiting_reason(board, job, verdicts_on(board, job, now));
+  if (follows) known.waiting[job.line] = view.waiting;
+}
+
+void describe(const Board& board, bool detail, Instant now, Explanations& known,
+              msg::JobView& view) {
   const auto found = board.jobs.find(view.id);
   if (found == board.jobs.end() || found->second.over || board.holders.empty()) return;
   const OpenJob& job = found->second;
   const std::uint64_t open = view.queued;
   add_leases(board, job, detail, now, view);
   view.queued = open - std::min(open, view.leased);
-  view.state = view.leased > 0 ? msg::JobState::running : msg::JobState::pending;
-  view.waiting.clear();
+  // The job book has said what holds it.
+  if (!job.held) {
+    view.state = view.leased > 0 ? msg::JobState::running : msg::JobState::pending;
+    view.waiting.clear();
+  }
   view.stolen = static_cast<std::int64_t>(job.stolen);
+  view.preempted = job.preempted;
+  view.advice_trouble = board.line_of(job).advice_trouble;
   view.rate = job.recent.rate(now);
   if (view.rate > 0 && !view.endless) view.eta_s = static_cast<double>(open) / view.rate;
 
-  if (!detail && view.leased > 0) return;
-  std::vector<msg::Verdict> verdicts = verdicts_on(board, job, now);
-  if (view.leased == 0) view.waiting = waiting_reason(board, job, verdicts);
+  if (view.leased == 0) explain(board, job, now, known, view);
   if (!detail) return;
-  add_selection_details(board, job, verdicts);
-  view.verdicts = std::move(verdicts);
+  known.verdicts += board.holders.size();
+  view.verdicts = verdicts_on(board, job, now);
+  add_selection_details(board, job, view.verdicts);
+}
+
+}  // namespace
+
+msg::JobViews describe(const Board& board, msg::DescribeJobs question, Instant now) {
+  msg::JobViews page{.jobs = std::move(question.jobs), .more = question.more};
+  Explanations known;
+  auto view = page.jobs.begin();
+  for (; view != page.jobs.end() && known.verdicts < order_settings.verdicts_per_page; ++view) {
+    describe(board, question.detail, now, known, *view);
+  }
+  page.more = page.more || view != page.jobs.end();
+  page.jobs.erase(view, page.jobs.end());
+  return page;
 }
 
 msg::Activity activity_of(const Board& board, MemberId member) {

@@ -5,8 +5,9 @@
 
 namespace mesh {
 
-/// Adds leases, rates and the reason for a wait to the committed part of a view.
-void describe(const Board& board, bool detail, Instant now, msg::JobView& view);
+/// Adds leases, rates and the reasons for waits to the committed parts of views. A page that would
+/// take long is cut short.
+msg::JobViews describe(const Board& board, msg::DescribeJobs question, Instant now);
 
 msg::Activity activity_of(const Board& board, MemberId member);
 

@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 #include "jobs/describe.hpp"
 #include "jobs/lanes.hpp"
-#include "jobs/lending.hpp"
+#include "jobs/order_settings.hpp"
 #include "jobs/settings.hpp"
 #include "schema/consensus.hpp"
 
@@ -16,14 +16,11 @@ namespace {
 constexpr std::uint64_t pass_timer = 1;
 constexpr std::uint64_t tick_timer = 2;
 
-void take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded) {
-  job.spec = std::move(encoded);
-  job.revision = spec.revision;
-  // What the old files caused says nothing of the new ones.
-  std::erase_if(job.bars, [](const auto& one) {
-    return one.second.refusal == msg::Refusal::unusable ||
-           one.second.refusal == msg::Refusal::missing;
-  });
+void propose_end(const OpenJob& job, msg::JobState state, std::string reason, Context& context) {
+  const msg::EndJob end{
+      .job = job.id, .opening = job.opening, .state = state, .reason = std::move(reason)};
+  context.send(local(Role::replica),
+               msg::Propose{.kind = kind_of<msg::EndJob>, .body = encode(end).copy()});
 }
 
 }  // namespace
@@ -32,17 +29,20 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
   const auto handle = [&](auto&& message) {
     on(std::forward<decltype(message)>(message), context);
   };
+  board_.shares.advance(context.now());
   // News from the job book that comes before its answer was meant for an earlier term.
   const bool handled =
       knows_jobs_ &&
       dispatch<msg::Holdings, msg::JobAdvanced, msg::Reporter, msg::Tick, msg::Exited,
-               msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery>(mail.payload, handle);
+               msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery, msg::Advice,
+               msg::PolicyNews, msg::QueuesQuery>(mail.payload, handle);
   if (!handled) {
     dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::DispatcherStart, msg::JobsKnown>(
         mail.payload, handle);
   }
   if (!knows_jobs_) return;
   answer_reserver(context);
+  tell_advisor(context);
   set_timers(context);
 }
 
@@ -53,9 +53,15 @@ void Dispatcher::on(const msg::DispatcherStart& start, Context& context) {
 
 void Dispatcher::on(msg::JobsKnown known, Context& context) {
   if (known.term != board_.term) return;
-  knows_jobs_ = true;
+  if (!known.policy.empty()) board_.set_policy(std::move(known.policy.front()));
+  for (const msg::PastUse& use : known.past) {
+    const Tenant tenant = tenant_of({.user = use.user, .queue = use.queue, .project = use.project});
+    board_.shares.add_past(board_.shares.sharer_of(board_.policy, tenant), use.cpu_s, use.gpu_s);
+  }
   for (const auto& reporter : known.reporters) reporters_[reporter.member] = reporter;
   for (msg::JobOpened& job : known.jobs) on(std::move(job), context);
+  if (known.more) return;
+  knows_jobs_ = true;
   context.send(local(Role::roster), msg::WatchFleet{});
 }
 
@@ -65,25 +71,27 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
   const msg::JobSpec spec = decode<msg::JobSpec>(opened.spec).value();
   if (is_new) {
     job = {.id = opened.job,
-           .rank = rank_of(opened.job, spec),
            .programs = spec.programs,
-           .demand = demand_of(spec),
-           .max_running = spec.max_running,
-           .deadline_ms = spec.deadline_ms,
            .has_image = !spec.image.empty(),
            // Only a job that was submitted in this term cannot be held from an earlier one.
            .inherited = opened.inherited || opened.opening > 0};
-    board_.select_for(job);
   }
-  if (is_new || spec.revision > job.revision) take_spec(job, spec, std::move(opened.spec));
-  if (job.deadline_ms != 0 && (is_new || job.over)) {
-    const std::uint64_t spent_ms =
-        context.wall_ms() - std::min(context.wall_ms(), opened.opened_ms);
-    job.deadline = context.now() + from_ms(job.deadline_ms) - from_ms(spent_ms);
+  // The wall clock may jump, so a deadline that stands is not worked out again.
+  const bool is_timed_anew =
+      !job.deadline || job.opened_ms != opened.opened_ms || job.deadline_ms != spec.deadline_ms;
+  if (is_new || spec.revision > job.revision) take_spec(job, spec, std::move(opened.spec), context);
+  job.opened_ms = opened.opened_ms;
+  job.held = opened.held;
+  if (job.deadline_ms == 0 || job.held) {
+    set_deadline(job, std::nullopt);
+  } else if (is_timed_anew) {
+    const std::uint64_t spent_ms = context.wall_ms() - std::min(context.wall_ms(), job.opened_ms);
+    set_deadline(job, context.now() + from_ms(job.deadline_ms) - from_ms(spent_ms));
   }
   job.over = false;
   job.opening = opened.opening;
-  job.awaits_stops = is_stopping_items(job, context.now());
+  if (!opened.items.empty()) job.awaits_stops = is_stopping_items(job, context.now());
+  if (job.awaits_stops || !job.bars.empty()) troubled_.insert(job.id);
   for (auto& [lane, bar] : job.bars) bar.until = {};
   for (const auto& items : opened.items) {
     if (items.attempt() == 1) {
@@ -92,9 +100,33 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
       job.backlog.put_back({items.range()}, items.attempt());
     }
   }
-  board_.order.insert(job.rank);
-  if (job.demand.has_kernels) board_.kernel_order.insert(job.rank);
-  all_due_ = true;
+  if (job.held) {
+    for (const LeaseId lease : job.loans) board_.recall(board_.loans.at(lease), context);
+  }
+  board_.relist(job);
+  if (!is_new || board_.lineup.is_head(job.line, job.place)) all_due_ = true;
+}
+
+void Dispatcher::take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded,
+                           Context& context) {
+  job.spec = std::move(encoded);
+  job.revision = spec.revision;
+  job.max_running = spec.max_running;
+  job.deadline_ms = spec.deadline_ms;
+  // What the old files caused says nothing of the new ones.
+  std::erase_if(job.bars, [](const auto& one) {
+    return one.second.refusal == msg::Refusal::unusable ||
+           one.second.refusal == msg::Refusal::missing;
+  });
+  if (board_.enrol(job, spec) || job.over_cap()) {
+    for (const LeaseId lease : job.loans) board_.recall(board_.loans.at(lease), context);
+  }
+}
+
+void Dispatcher::set_deadline(OpenJob& job, std::optional<Instant> deadline) {
+  if (job.deadline) deadlines_.erase({*job.deadline, job.id});
+  job.deadline = deadline;
+  if (deadline) deadlines_.emplace(*deadline, job.id);
 }
 
 void Dispatcher::on(const msg::JobAdvanced& advanced, Context& context) {
@@ -113,7 +145,14 @@ void Dispatcher::on(const msg::JobAdvanced& advanced, Context& context) {
     job.backlog.put_back(items, again.attempt());
     all_due_ = true;
   }
-  if (advanced.over) close(job, context);
+  if (advanced.over) {
+    close(job, context);
+  } else {
+    const bool was_listed = job.listing != Listing::none;
+    board_.relist(job);
+    // The next in its line may now be the first.
+    if (was_listed && job.listing == Listing::none) all_due_ = true;
+  }
 }
 
 void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context& context) {
@@ -141,17 +180,19 @@ void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context&
 }
 
 void Dispatcher::close(OpenJob& job, Context& context) {
+  // What it kept is free again.
+  if (board_.lineup.is_head(job.line, job.place)) all_due_ = true;
   job.over = true;
   job.backlog = {};
-  board_.order.erase(job.rank);
-  board_.kernel_order.erase(job.rank);
+  board_.relist(job);
+  set_deadline(job, std::nullopt);
+  troubled_.erase(job.id);
   for (const LeaseId lease : job.loans) {
     Loan& loan = board_.loans.at(lease);
     if (!loan.unsettled.empty()) board_.cut(loan, UINT64_MAX, loan.unsettled, context);
     loan.unsettled = {};
   }
-  if (job.loans.empty()) board_.jobs.erase(JobId{job.id});
-  all_due_ = true;
+  if (job.loans.empty()) board_.forget(job);
 }
 
 void Dispatcher::on(const msg::Reporter& reporter, Context& context) {
@@ -162,8 +203,7 @@ void Dispatcher::on(const msg::Reporter& reporter, Context& context) {
 }
 
 void Dispatcher::on(msg::DescribeJobs question, Context& context) {
-  for (msg::JobView& view : question.jobs) describe(board_, question.detail, context.now(), view);
-  context.reply(msg::JobViews{.jobs = std::move(question.jobs), .more = question.more});
+  context.reply(describe(board_, std::move(question), context.now()));
 }
 
 void Dispatcher::on(const msg::ActivityQuery& query, Context& context) {
@@ -190,28 +230,32 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
   for (auto& [id, loan] : board_.loans) {
     if (loan.loss) lose(loan, false, context);
   }
-  for (const Rank& rank : board_.order) {
-    OpenJob& job = board_.jobs.at(rank.job);
-    job.awaits_stops = job.awaits_stops && is_stopping_items(job, context.now());
-    end_if_due(job, context);
-  }
+  end_due_jobs(context);
+  const Duration passed = context.now() - std::exchange(last_tick_, context.now());
+  board_.take_turns(std::min(passed, 2 * job_settings.tick));
   all_due_ = true;
 }
 
-void Dispatcher::end_if_due(const OpenJob& job, Context& context) const {
-  msg::EndJob end{.job = job.id, .opening = job.opening};
-  if (job.deadline && *job.deadline <= context.now()) {
-    end.state = msg::JobState::deadline;
-    end.reason =
-        fmt::format("its deadline of {} passed", format_duration(from_ms(job.deadline_ms)));
-  } else if (const auto why = unusable_everywhere(board_, job, context.now())) {
-    end.state = msg::JobState::failed;
-    end.reason = *why;
-  } else {
-    return;
+void Dispatcher::end_due_jobs(Context& context) {
+  auto due = deadlines_.begin();
+  for (std::size_t count = 0; count < order_settings.endings_per_tick; ++count, ++due) {
+    if (due == deadlines_.end() || due->first > context.now()) break;
+    const OpenJob& job = board_.jobs.at(due->second);
+    propose_end(job, msg::JobState::deadline,
+                fmt::format("its deadline of {} passed", format_duration(from_ms(job.deadline_ms))),
+                context);
   }
-  context.send(local(Role::replica),
-               msg::Propose{.kind = kind_of<msg::EndJob>, .body = encode(end).copy()});
+  std::erase_if(troubled_, [&](JobId id) {
+    OpenJob& job = board_.jobs.at(id);
+    job.awaits_stops = job.awaits_stops && is_stopping_items(job, context.now());
+    if (const auto why = unusable_everywhere(board_, job, context.now())) {
+      propose_end(job, msg::JobState::failed, *why, context);
+    }
+    const auto lasts = [](const auto& one) {
+      return one.second.cannot_run() || one.second.refusal == msg::Refusal::bad_device;
+    };
+    return !job.awaits_stops && std::none_of(job.bars.begin(), job.bars.end(), lasts);
+  });
 }
 
 bool Dispatcher::is_stopping_items(const OpenJob& job, Instant now) const {
@@ -224,17 +268,17 @@ bool Dispatcher::is_stopping_items(const OpenJob& job, Instant now) const {
 }
 
 void Dispatcher::lend(Context& context) {
-  if (all_due_) {
-    lend_to_all(board_, context);
-  } else {
-    lend_to(board_, {due_.begin(), due_.end()}, context);
+  if (!round_) {
+    std::set<MemberId> due = std::exchange(due_, {});
+    const bool is_whole = std::exchange(all_due_, false);
+    round_ = is_whole ? begin_whole_round(board_) : begin_round(board_, std::move(due));
   }
-  all_due_ = false;
-  due_.clear();
+  if (Pass(board_, *round_, context).run()) round_.reset();
 }
 
 void Dispatcher::set_timers(Context& context) {
-  if (!pass_set_ && (all_due_ || !due_.empty())) {
+  if (std::exchange(board_.count_freed, false)) all_due_ = true;
+  if (!pass_set_ && (round_ || all_due_ || !due_.empty())) {
     pass_set_ = true;
     context.after({}, msg::Tick{.serial = pass_timer});
   }

@@ -8,6 +8,7 @@
 
 #include "base/state.hpp"
 #include "jobs/board.hpp"
+#include "jobs/pass.hpp"
 
 namespace mesh {
 
@@ -18,7 +19,8 @@ class Dispatcher final : public Actor {
   const Board& board() const { return board_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(board_, loads_, reserver_, reporters_, strays_, knows_jobs_, last_roll_, due_,
+  MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, service_draws_,
+             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_,
              all_due_, pass_set_, tick_set_)
 
  private:
@@ -33,7 +35,9 @@ class Dispatcher final : public Actor {
   void on(const msg::Tick& tick, Context& context);
   void settle(OpenJob& job, const msg::JobAdvanced& advanced, Context& context);
   void close(OpenJob& job, Context& context);
-  void end_if_due(const OpenJob& job, Context& context) const;
+  void take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded, Context& context);
+  void set_deadline(OpenJob& job, std::optional<Instant> deadline);
+  void end_due_jobs(Context& context);
   bool is_stopping_items(const OpenJob& job, Instant now) const;
   void lend(Context& context);
   void set_timers(Context& context);
@@ -57,10 +61,18 @@ class Dispatcher final : public Actor {
   void lose(Loan& loan, bool was_running, Context& context);
   void put_back(Loan& loan, const RangeSet& items);
 
+  // The policy and its plugins, in sharing.cpp.
+  void on(msg::PolicyNews news, Context& context);
+  void on(const msg::QueuesQuery& query, Context& context);
+  void on(msg::Advice advice, Context& context);
+  void tell_advisor(Context& context);
+
   // Services, owners and drains, in yielding.cpp.
   void on(msg::Loads loads, Context& context);
   void on(const msg::Reserve& reserve, Context& context);
   void apply_loads(Context& context);
+  /// Says whether that is a change.
+  bool count_services();
   void answer_reserver(Context& context);
   /// Recalls or evicts what the member should no longer hold.
   void give_way(const Holder& holder, Context& context);
@@ -73,10 +85,21 @@ class Dispatcher final : public Actor {
   std::map<MemberId, msg::Reporter> reporters_;
   /// For each job, until when items of leases that are not on the board may still be stopping.
   std::map<JobId, Instant> strays_;
+  /// What services take, what each of those draws, and the counts of them alone.
+  std::vector<msg::ServiceCharge> service_charges_;
+  std::vector<Draws> service_draws_;
+  Quotas of_services_;
+  /// The jobs that a tick must look at: by their deadlines, and those that await stops or that a
+  /// member cannot run.
+  std::set<std::pair<Instant, JobId>> deadlines_;
+  std::set<JobId> troubled_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;
+  Instant last_tick_;
 
-  /// Who is served by the pass that follows the mail now waiting.
+  /// The pass that is under way.
+  std::optional<Round> round_;
+  /// Who is served by the pass that follows it, and the mail now waiting.
   std::set<MemberId> due_;
   bool all_due_ = false;
   bool pass_set_ = false;

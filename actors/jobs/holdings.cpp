@@ -64,8 +64,14 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     // Its leases end with its member actor. If it comes back, it must say again what it holds.
     const bool is_same = view.presence == msg::Presence::alive && view.actor == holder.view.actor;
     if (view.incarnation > holder.view.incarnation) forget_cards(member);
+    const bool offers_same =
+        !holder.view.record.empty() && holder.record().host == view.record.front().host;
     holder.view = std::move(view);
     board_.ledger.set_capacity(member, capacity_of(holder.record()));
+    for (const LeaseId lease : offers_same ? std::set<LeaseId>{} : holder.loans) {
+      const Loan& loan = board_.loans.at(lease);
+      board_.rebook(board_.job_of(loan), loan.lane());
+    }
     if (!is_same) {
       holder.session = 0;
       holder.roll = ++last_roll_;
@@ -79,13 +85,15 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     holder.session = 0;
   }
   check_roll();
+  board_.reconsider(false);
+  count_services();
   apply_loads(context);
 }
 
 void Dispatcher::forget_cards(MemberId member) {
   if (board_.ledger.capacity(member).cards.empty()) return;
-  for (auto& [id, job] : board_.jobs) {
-    std::erase_if(job.bars, [&](const auto& one) {
+  for (const JobId id : troubled_) {
+    std::erase_if(board_.jobs.at(id).bars, [&](const auto& one) {
       return one.first.member == member && one.first.cards != 0;
     });
   }
@@ -146,8 +154,10 @@ void Dispatcher::end_stray(const msg::LeaseState& state, Context& context) {
   std::erase_if(strays_, [&](const auto& stray) { return stray.second <= context.now(); });
   strays_[state.job] = context.now() + job_settings.loss_timeout;
   // It may have been retried before this leader could know.
-  if (!board_.roll_complete && job != board_.jobs.end() && job->second.opening > 0) {
+  if (!board_.roll_complete && !job_over && job->second.opening > 0) {
     job->second.awaits_stops = true;
+    troubled_.insert(state.job);
+    board_.relist(job->second);
   }
 }
 
@@ -200,6 +210,8 @@ void Dispatcher::note_refusal(const Loan& loan, Instant now) {
     const bool general = concerns_any_card(state.refusal, job.is_kernel(lane));
     job.bars[general ? lane.without_cards() : lane] = {now + held_off_for(state.refusal),
                                                        state.refusal, state.why};
+    const bool lasts = held_off_for(state.refusal) > job_settings.held_off_missing;
+    if (lasts && !job.over) troubled_.insert(job.id);
   } else if (job.bar(lane, now).until <= now &&
              (state.done > 0 || !state.running.empty() || !state.why.empty())) {
     job.bars.erase(lane.without_cards());
@@ -221,7 +233,9 @@ void Dispatcher::take_given(Loan& loan, Context& context) {
         board_.slots_for(job, lane) > 0) {
       loan.unsettled.erase(given);
       job.stolen += given.count();
-      board_.lend(job, lane, {std::exchange(given, {}), loan.state.attempt}, context);
+      board_.lend(job, lane,
+                  {{std::exchange(given, {}), loan.state.attempt}, board_.slots_for(job, lane)},
+                  context);
       all_due_ = true;
     }
   }
@@ -232,6 +246,7 @@ void Dispatcher::put_back(Loan& loan, const RangeSet& items) {
   if (items.empty()) return;
   board_.job_of(loan).backlog.put_back(items, loan.state.attempt);
   loan.unsettled.erase(items);
+  board_.relist(board_.job_of(loan));
   all_due_ = true;
 }
 

@@ -1,6 +1,8 @@
 // What a slot of a lane takes.
 #include "jobs/lane.hpp"
 
+#include <algorithm>
+
 namespace mesh {
 
 std::vector<std::uint32_t> devices_in(CardSet cards) {
@@ -9,6 +11,16 @@ std::vector<std::uint32_t> devices_in(CardSet cards) {
     if ((cards & card_at(device)) != 0) devices.push_back(device);
   }
   return devices;
+}
+
+Needs least_needs(const Demand& demand) {
+  Needs needs = needs_of(demand.has_kernels ? Resources{} : demand.slot, demand.resources);
+  needs.gpu_millis = demand.cards.millis;
+  if (demand.has_kernels) {
+    needs.gpu_millis =
+        demand.archs.empty() ? whole_card : std::min(demand.cards.millis, whole_card);
+  }
+  return needs;
 }
 
 Resources slot_on(const Demand& demand, bool kernel, const msg::MemberRecord& member,

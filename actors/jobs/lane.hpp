@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "policy/placement.hpp"
+#include "policy/quotas.hpp"
 #include "schema/work.hpp"
 
 namespace mesh {
@@ -37,6 +38,9 @@ struct Lane {
 inline bool is_kernel(const std::vector<msg::Variant>& programs, std::uint32_t variant) {
   return variant < programs.size() && programs[variant].form != msg::Form::native;
 }
+
+/// The least that one slot takes, in any lane.
+Needs least_needs(const Demand& demand);
 
 /// What one slot takes on these cards of a member.
 Resources slot_on(const Demand& demand, bool kernel, const msg::MemberRecord& member,

@@ -64,7 +64,7 @@ void add_groups(const Board& board, const OpenJob& job, const Holder& holder, co
     if (loan.state.job == job.id && loan.variant == native.variant && (own & loan.cards) == 0) {
       own |= loan.cards;
       lanes.push_back(loan.lane());
-    } else if (board.jobs.at(loan.state.job).rank <= job.rank) {
+    } else if (!board.precedes(job, board.jobs.at(loan.state.job))) {
       of_earlier_jobs |= loan.cards;
     }
   }
@@ -185,8 +185,7 @@ std::optional<std::string> unusable_everywhere(const Board& board, const OpenJob
   std::optional<std::string> why;
   if (!job.loans.empty() || job.bars.empty()) return why;
   for (const auto& [member, holder] : board.holders) {
-    const bool in_reach =
-        first_rejection(job.demand, holder.view) == nullptr && board.selected(job, member);
+    const bool in_reach = board.suits(job, holder);
     // One that is away is waited for, if the program may have worked there.
     const bool may_have_run = job.inherited || job.member_rates.contains(member);
     if (!in_reach && !(may_have_run && could_suit(job.demand, holder.view))) continue;

@@ -1,305 +1,234 @@
-// Fills free slots first, then gives each lane its next lease, then looks for something to steal.
-#include "jobs/lending.hpp"
-
+// What a pass gives a job: free slots, each lane's next lease, gaps, and the tails of slow leases.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <tuple>
 
 #include "jobs/lanes.hpp"
+#include "jobs/order_settings.hpp"
+#include "jobs/pass.hpp"
 #include "jobs/settings.hpp"
 #include "jobs/steal.hpp"
 
 namespace mesh {
 namespace {
 
-/// Some of what a member offers: its CPUs and memory, and cards.
-struct Part {
-  bool host = false;
-  CardSet cards = 0;
-
-  bool meets(const Part& other) const { return (host && other.host) || (cards & other.cards) != 0; }
-};
-
-Part part_of(const OpenJob& job, const Lane& lane) {
-  return {!job.is_kernel(lane), lane.cards};
+/// How many lanes like this one would make up the fleet. Where cards and cores share a job, an
+/// equal part of its end would starve the cards and leave the cores to finish last.
+std::uint64_t peers_of(const OpenJob& job, const Stake& stake) {
+  if (!job.demand.has_kernels || stake.rate() <= 0) return job.eligible;
+  const double peers = std::clamp(std::round(job.total_rate / stake.rate()), 1.0, 0x1p32);
+  return static_cast<std::uint64_t>(peers);
 }
 
-class Pass {
- public:
-  Pass(Board& board, std::vector<MemberId> members, bool whole_fleet, Context& context)
-      : board_(board), open_(std::move(members)), whole_fleet_(whole_fleet), context_(context) {
-    if (board_.kernel_order.empty()) return;
-    for (const MemberId member : open_) {
-      if (!board_.ledger.capacity(member).cards.empty()) open_cards_.push_back(member);
-    }
-  }
-
-  void run() {
-    auto next = board_.order.begin();
-    for (; next != board_.order.end() && !open_.empty(); ++next) visit(board_.jobs.at(next->job));
-    if (next == board_.order.end()) return;
-    // Every CPU is taken, and only builds for GPUs do without one.
-    for (next = board_.kernel_order.lower_bound(*next);
-         next != board_.kernel_order.end() && !open_cards_.empty(); ++next) {
-      visit(board_.jobs.at(next->job));
-    }
-  }
-
- private:
-  void visit(OpenJob& job) {
-    if (whole_fleet_ || job.eligible == 0) survey(job);
-    if (board_.may_lend(job)) serve(job);
-    std::erase_if(open_, [&](MemberId member) { return is_closed(job, member); });
-    if (!job.demand.has_kernels) return;
-    std::erase_if(open_cards_, [&](MemberId member) { return are_cards_closed(job, member); });
-  }
-
-  void add_eligible(const OpenJob& job, const Holder& holder, std::vector<Lane>& lanes) const {
-    if (!board_.admits(job, holder)) return;
-    const auto known = static_cast<std::ptrdiff_t>(lanes.size());
-    add_lanes(board_, job, holder, context_.now(), lanes);
-    const auto is_shut = [&](const Lane& one) { return !board_.is_open(job, one, context_.now()); };
-    lanes.erase(std::remove_if(lanes.begin() + known, lanes.end(), is_shut), lanes.end());
-  }
-
-  void survey(OpenJob& job) {
-    std::vector<Lane> lanes;
-    for (const auto& [member, holder] : board_.holders) add_eligible(job, holder, lanes);
-    job.eligible = lanes.size();
-    job.best_rate = 0;
-    job.total_rate = 0;
-    for (const Lane& lane : lanes) {
-      job.best_rate = std::max(job.best_rate, job.stake(lane).pace.slot_rate().value_or(0));
-      job.total_rate += job.stake(lane).rate();
-    }
-  }
-
-  /// A card's own variant comes first. Shares of cards go on the fullest ones.
-  std::vector<Lane> best_first(const OpenJob& job) const {
-    std::vector<Lane> lanes;
-    for (const MemberId member : open_) add_eligible(job, board_.holders.at(member), lanes);
-    for (const MemberId member : open_cards_) {
-      if (job.demand.has_kernels && std::count(open_.begin(), open_.end(), member) == 0) {
-        add_eligible(job, board_.holders.at(member), lanes);
-      }
-    }
-    std::vector<std::tuple<bool, double, double, Lane>> scored;
-    for (const Lane& lane : lanes) {
-      if (claim_on(lane.member).meets(part_of(job, lane))) continue;
-      const auto device = static_cast<std::uint32_t>(std::countr_zero(lane.cards));
-      const std::uint64_t booked =
-          job.demand.cards.is_share() ? board_.ledger.booked(lane.member, device) : 0;
-      scored.emplace_back(!job.is_kernel(lane), -static_cast<double>(booked),
-                          -board_.score_of(job, lane).total(), lane);
-    }
-    std::sort(scored.begin(), scored.end());
-    lanes.clear();
-    for (const auto& one : scored) lanes.push_back(std::get<Lane>(one));
-    return lanes;
-  }
-
-  void serve(OpenJob& job) {
-    std::vector<Lane> lanes = best_first(job);
-    const std::vector<Lane> busy = take_busy(job, lanes);
-    fill(job, lanes);
-    for (const Lane& lane : busy) {
-      if (!job.backlog.empty() && has_free_slots(job, lane)) {
-        board_.lend(job, lane, job.backlog.take(1), context_);
-      }
-    }
-    for (const Lane& lane : lanes) {
-      if (lacks_next_lease(job, lane)) lend(job, lane);
-    }
-    for (const Lane& lane : lanes) {
-      if (job.backlog.empty() && has_free_slots(job, lane)) {
-        steal(job, lane);
-      } else if (!job.backlog.empty() || would_steal(job, lane)) {
-        make_room(job, lane);
-      }
-    }
-  }
-
-  /// One lease each in turn, so that a few long items spread over the fleet. But a card is filled
-  /// with shares before the next is begun, so that whole ones stay free.
-  void fill(OpenJob& job, std::vector<Lane> hungry) {
-    const auto feed = [&](const Lane& lane) {
-      return has_free_slots(job, lane) && lend(job, lane);
-    };
-    while (!hungry.empty()) {
-      if (!job.demand.cards.is_share()) {
-        std::erase_if(hungry, [&](const Lane& lane) { return !feed(lane); });
-      } else if (!feed(hungry.front())) {
-        hungry.erase(hungry.begin());
-      }
-    }
-  }
-
-  /// A busy member gets one item at a time, of those that no other has a free slot for.
-  std::vector<Lane> take_busy(const OpenJob& job, std::vector<Lane>& lanes) const {
-    std::vector<Lane> busy;
-    std::erase_if(lanes, [&](const Lane& lane) {
-      const bool is_busy = spares_owner(board_, job, lane);
-      if (is_busy) busy.push_back(lane);
-      return is_busy;
-    });
-    return busy;
-  }
-
-  bool has_free_slots(const OpenJob& job, const Lane& lane) const {
-    return board_.slots_for(job, lane) > job.stake(lane).charged;
-  }
-
-  /// Whether it runs the job, and each of its leases has started.
-  bool lacks_next_lease(const OpenJob& job, const Lane& lane) const {
-    const Stake& stake = job.stake(lane);
-    if (stake.charged == 0 || board_.gives_way(job, lane)) return false;
-    std::uint64_t before_last = 0;
-    for (auto lease = stake.working.begin(); std::next(lease) != stake.working.end(); ++lease) {
-      before_last += board_.loans.at(*lease).state.left;
-    }
-    return before_last < stake.charged;
-  }
-
-  /// How many lanes like this one would make up the fleet. Where cards and cores share a job, an
-  /// equal part of its end would starve the cards and leave the cores to finish last.
-  static std::uint64_t peers_of(const OpenJob& job, const Stake& stake) {
-    if (!job.demand.has_kernels || stake.rate() <= 0) return job.eligible;
-    const double peers = std::clamp(std::round(job.total_rate / stake.rate()), 1.0, 0x1p32);
-    return static_cast<std::uint64_t>(peers);
-  }
-
-  bool lend(OpenJob& job, const Lane& lane) {
-    if (job.backlog.empty()) return false;
-    const Stake& stake = job.stake(lane);
-    const std::uint64_t size = stake.pace.lease_size(
-        board_.slots_for(job, lane), job.backlog.count(), peers_of(job, stake), job.has_image);
-    board_.lend(job, lane, job.backlog.take(size), context_);
-    return true;
-  }
-
-  void steal(OpenJob& job, const Lane& thief) {
-    Holder& holder = board_.holders.at(thief.member);
-    if (holder.stealing == LeaseId::none) {
-      const std::uint64_t free_slots = board_.slots_for(job, thief) - job.stake(thief).charged;
-      const auto chosen = choose_steal(board_, job, thief, free_slots, context_.now());
-      if (!chosen) return;
-      Loan& victim = board_.loans.at(chosen->victim);
-      board_.cut(victim, chosen->count, {}, context_);
-      victim.thief = thief.member;
-      holder.stealing = chosen->victim;
-      holder.stealing_for = thief;
-    }
-    claim(thief.member, part_of(job, thief));
-  }
-
-  /// Whether later jobs are all that keeps the lane from a steal.
-  bool would_steal(const OpenJob& job, const Lane& lane) const {
-    return !later_lanes(job, lane.member, part_of(job, lane)).empty() &&
-           choose_steal(board_, job, lane, 1, context_.now());
-  }
-
-  /// The job has items waiting. If it could use what later jobs hold on the member, those keep only
-  /// what has started, and get nothing new there.
-  void make_room(OpenJob& job, const Lane& lane) {
-    if (job.max_running != 0 && job.charged >= job.max_running) return;
-    const Ledger& ledger = board_.ledger;
-    const Resources slot = board_.slot_of(job, lane);
-    Part wanted = part_of(job, lane);
-    Resources by_earlier_jobs = ledger.granted(lane.member);
-    for (const auto& [id, other] : later_lanes(job, lane.member, wanted)) {
-      const Stake& stake = board_.jobs.at(id).stake(other);
-      by_earlier_jobs.remove(stake.slot, stake.charged);
-    }
-    if (slots_that_fit(ledger.unreserved(lane.member), by_earlier_jobs, slot) == 0) return;
-    if (is_in_doubt(job, lane)) return;
-    // A card may be hours in coming, and the CPUs are not left idle for that long.
-    wanted.host = wanted.host && ledger.room(lane.member, {.cards = slot.cards}) > 0;
-    claim(lane.member, wanted);
-    for (const auto& [id, other] : later_lanes(job, lane.member, wanted)) {
-      for (const LeaseId lease : board_.jobs.at(id).stake(other).working) {
-        Loan& loan = board_.loans.at(lease);
-        if (!loan.recalled()) board_.cut(loan, UINT64_MAX, {}, context_);
-      }
-    }
-  }
-
-  /// Emptying a member only to be refused again would hold up the others for nothing. So what was
-  /// missing there is first looked for by a check, which takes no slot.
-  bool is_in_doubt(OpenJob& job, const Lane& lane) {
-    const Bar& bar = job.bar(lane, context_.now());
-    const bool missing = bar.refusal == msg::Refusal::missing;
-    if (missing && job.stake(lane).working.empty() && bar.until <= context_.now()) {
-      job.bars.at(lane.without_cards()).until = context_.now() + job_settings.held_off_missing;
-      context_.send(remote(lane.member, Role::executor), msg::CheckJob{.spec = job.spec},
-                    raw(job.id));
-    }
-    return missing || bar.cannot_run();
-  }
-
-  /// The lanes in which later jobs hold some of this part of the member.
-  std::set<std::pair<JobId, Lane>> later_lanes(const OpenJob& job, MemberId member,
-                                               const Part& part) const {
-    std::set<std::pair<JobId, Lane>> later;
-    for (const LeaseId lease : board_.holders.at(member).loans) {
-      const Loan& loan = board_.loans.at(lease);
-      const OpenJob& other = board_.jobs.at(loan.state.job);
-      if (loan.state.left > 0 && other.rank > job.rank && part.meets(part_of(other, loan.lane()))) {
-        later.emplace(other.id, loan.lane());
-      }
-    }
-    return later;
-  }
-
-  void claim(MemberId member, const Part& part) {
-    Part& claimed = claimed_[member];
-    claimed = {claimed.host || part.host, claimed.cards | part.cards};
-  }
-
-  Part claim_on(MemberId member) const {
-    const auto found = claimed_.find(member);
-    return found == claimed_.end() ? Part{} : found->second;
-  }
-
-  /// Whether no job after this one can get a CPU on the member.
-  bool is_closed(const OpenJob& job, MemberId member) const {
-    if (claim_on(member).host) return true;
-    return board_.ledger.room(member, {.cpus = 1}) == 0 &&
-           later_lanes(job, member, {.host = true}).empty();
-  }
-
-  /// Whether none can get a whole card.
-  bool are_cards_closed(const OpenJob& job, MemberId member) const {
-    const CardSet unclaimed = all_cards & ~claim_on(member).cards;
-    for (const auto& [device, millis] : board_.ledger.capacity(member).cards) {
-      const bool is_free = board_.ledger.booked(member, device) == 0;
-      if (is_free && (unclaimed & card_at(device)) != 0) return false;
-    }
-    return later_lanes(job, member, {.cards = unclaimed}).empty();
-  }
-
-  Board& board_;
-  /// The members whose CPUs, and those whose cards, may still be lent.
-  std::vector<MemberId> open_;
-  std::vector<MemberId> open_cards_;
-  /// What is kept, as it comes free, for the jobs that have been served.
-  std::map<MemberId, Part> claimed_;
-  bool whole_fleet_;
-  Context& context_;
-};
+/// The longest that an item may be expected to take on the lane.
+std::optional<Duration> longest_item(const Line& line, const OpenJob& job, const Lane& lane) {
+  std::optional<Duration> length = job.stake(lane).item_length();
+  if (!length && job.best_rate > 0) length = from_seconds(1 / job.best_rate);
+  if (length) length = 2 * std::min(*length, forever / 2);
+  if (line.request.item_timeout_ms == 0) return length;
+  return std::min(length.value_or(forever), from_ms(line.request.item_timeout_ms));
+}
 
 }  // namespace
 
-void lend_to(Board& board, std::vector<MemberId> members, Context& context) {
-  Pass(board, std::move(members), false, context).run();
+std::uint64_t Pass::free_slots(const OpenJob& job, const Lane& lane) const {
+  return board_.slots_for(job, lane) - job.stake(lane).charged;
 }
 
-void lend_to_all(Board& board, Context& context) {
-  std::vector<MemberId> members;
-  for (const auto& [member, holder] : board.holders) {
-    if (holder.session != 0) members.push_back(member);
+/// Lanes with free slots. Unless scores may say otherwise, the first `most` in the order of the
+/// members' room are the best.
+std::vector<Lane> Pass::hungry_lanes(const OpenJob& job, std::uint64_t most) {
+  std::vector<Lane> lanes;
+  const Line& line = board_.line_of(job);
+  if (job.below_cap() == 0 || board_.room_in(job, line.draws) == 0) return lanes;
+  if (line.advised || job.demand.cards.is_share() || job.demand.has_kernels) most = UINT64_MAX;
+  std::uint64_t found = 0;
+  const auto look_at = [&](MemberId member) {
+    const auto known = static_cast<std::ptrdiff_t>(lanes.size());
+    add_eligible(job, member, lanes);
+    const auto is_full = [&](const Lane& lane) {
+      return claim_on(member).meets(job, lane) || free_slots(job, lane) == 0;
+    };
+    lanes.erase(std::remove_if(lanes.begin() + known, lanes.end(), is_full), lanes.end());
+    if (std::ssize(lanes) > known && !board_.holders.at(member).busy()) ++found;
+    return found >= most;
+  };
+  const auto look_at_entry = [&](const auto& entry) { return look_at(entry.second); };
+  if (job.demand.has_kernels && round_.whole_fleet) {
+    for (const auto& [member, holder] : board_.holders) look_at(member);
+  } else if (job.demand.has_kernels) {
+    for (const MemberId member : round_.members) look_at(member);
+  } else if (line.request.spread == msg::Spread::pack) {
+    std::ignore = std::any_of(free_.rbegin(), free_.rend(), look_at_entry);
+  } else {
+    std::ignore = std::any_of(free_.begin(), free_.end(), look_at_entry);
   }
-  Pass(board, std::move(members), true, context).run();
+  return lanes.size() > 1 ? best_first(job, lanes) : lanes;
+}
+
+/// A card's own variant comes first. Shares of cards go on the fullest ones.
+std::vector<Lane> Pass::best_first(const OpenJob& job, const std::vector<Lane>& lanes) const {
+  std::vector<std::tuple<bool, double, double, Lane>> scored;
+  scored.reserve(lanes.size());
+  for (const Lane& lane : lanes) {
+    const auto device = static_cast<std::uint32_t>(std::countr_zero(lane.cards));
+    const std::uint64_t booked =
+        job.demand.cards.is_share() ? board_.ledger.booked(lane.member, device) : 0;
+    scored.emplace_back(!job.is_kernel(lane), -static_cast<double>(booked),
+                        -board_.score_of(job, lane).total(), lane);
+  }
+  std::sort(scored.begin(), scored.end());
+  std::vector<Lane> sorted;
+  sorted.reserve(lanes.size());
+  for (const auto& one : scored) sorted.push_back(std::get<Lane>(one));
+  return sorted;
+}
+
+/// One lease each in turn, so that a few long items spread over the fleet. But packed work fills a
+/// member before the next is begun, and shares a card, so that whole ones stay free.
+bool Pass::fill(OpenJob& job, std::uint64_t ration) {
+  if (job.backlog.empty()) return true;
+  const bool is_rationed = ration < job.backlog.count();
+  const bool knows_speeds = job.best_rate > 0 && !is_rationed;
+  std::vector<Lane> hungry =
+      hungry_lanes(job, knows_speeds ? UINT64_MAX : std::min(ration, job.backlog.count()));
+  // A busy member gets one item at a time, of those that no other has a free slot for.
+  const auto is_busy = [&](const Lane& lane) { return spares_owner(board_, job, lane); };
+  std::vector<Lane> busy;
+  std::copy_if(hungry.begin(), hungry.end(), std::back_inserter(busy), is_busy);
+  std::erase_if(hungry, is_busy);
+
+  const std::uint64_t before = job.charged;
+  const auto must_pause = [&] {
+    return job.charged - before >= ration || (job.charged > before && is_tired());
+  };
+  const auto feed = [&](const Lane& lane) {
+    const std::uint64_t free = job.backlog.empty() || must_pause() ? 0 : free_slots(job, lane);
+    if (free == 0) return false;
+    const std::uint64_t more = std::min(free, ration - (job.charged - before));
+    const Stake& stake = job.stake(lane);
+    // A lane that grows a slot at a time must not queue a whole lease each time.
+    const bool is_stocked = is_rationed && stake.charged > 0 && !lacks_next_lease(job, lane);
+    lend(job, lane, stake.charged + more, is_stocked ? more : UINT64_MAX);
+    return true;
+  };
+  const bool packs =
+      job.demand.cards.is_share() || board_.line_of(job).request.spread == msg::Spread::pack;
+  for (auto lane = hungry.begin(); packs && lane != hungry.end();) {
+    if (!feed(*lane)) ++lane;
+  }
+  while (!hungry.empty()) std::erase_if(hungry, [&](const Lane& lane) { return !feed(lane); });
+  for (const Lane& lane : busy) {
+    if (job.backlog.empty() || must_pause() || free_slots(job, lane) == 0) continue;
+    lend(job, lane, board_.slots_for(job, lane), 1);
+  }
+  return job.backlog.empty() || !must_pause();
+}
+
+void Pass::renew(OpenJob& job) {
+  if (job.backlog.empty() || job.charged == 0) return;
+  std::vector<Lane> own;
+  const auto add_from = [&](auto stake, auto end) {
+    for (; stake != end; ++stake) {
+      if (stake->second.charged > 0) own.push_back(stake->first);
+    }
+  };
+  if (round_.whole_fleet) add_from(job.stakes.begin(), job.stakes.end());
+  for (const MemberId member : round_.members) {
+    add_from(job.stakes.lower_bound({member}), job.stakes.lower_bound({next(member)}));
+  }
+  work_ += own.size();
+  std::erase_if(own, [&](const Lane& lane) {
+    if (!lacks_next_lease(job, lane) || claim_on(lane.member).meets(job, lane)) return true;
+    std::vector<Lane> lanes;
+    add_eligible(job, lane.member, lanes);
+    return std::find(lanes.begin(), lanes.end(), lane) == lanes.end();
+  });
+  for (const Lane& lane : best_first(job, own)) {
+    if (!job.backlog.empty()) lend(job, lane, job.stake(lane).charged, UINT64_MAX);
+  }
+}
+
+/// Whether each of the leases of a lane that runs the job has started.
+bool Pass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
+  const Stake& stake = job.stake(lane);
+  std::uint64_t before_last = 0;
+  for (auto lease = stake.working.begin(); std::next(lease) != stake.working.end(); ++lease) {
+    before_last += board_.loans.at(*lease).state.left;
+  }
+  return before_last < stake.charged && !board_.gives_way(job, lane);
+}
+
+/// Lends what will be over before a kept member is due, and what fits beside its keeper.
+void Pass::backfill(OpenJob& job) {
+  if (job.backlog.empty() || round_.backfill_tries > order_settings.backfill_depth) return;
+  std::vector<Lane> lanes;
+  for (const MemberId member : gaps_) add_eligible(job, member, lanes);
+  for (const Lane& lane : lanes) {
+    Claim& claim = board_.claims.at(lane.member);
+    if (job.backlog.empty() || job.is_kernel(lane) || (claim.cards & lane.cards) != 0) continue;
+    if (board_.gives_way(job, lane)) continue;
+    const std::optional<Duration> length = longest_item(board_.line_of(job), job, lane);
+    const Duration window = claim.until - context_.now();
+    const bool ends_in_time = length && *length <= window;
+    std::uint64_t more = free_slots(job, lane);
+    if (!ends_in_time) more = std::min(more, slots_that_fit(claim.spare, {}, job.demand.slot));
+    if (more == 0) continue;
+    const Duration span = ends_in_time ? window : job_settings.lease_target;
+    const std::int64_t each = length ? span / std::max<Duration>(*length, 1us) : 1;
+    const std::uint64_t before = job.stake(lane).charged;
+    const auto in_each = static_cast<std::uint64_t>(std::clamp<std::int64_t>(each, 1, INT32_MAX));
+    lend(job, lane, before + more, more * in_each, claim.host);
+    if (!ends_in_time) claim.spare.remove(job.demand.slot, job.stake(lane).charged - before);
+  }
+}
+
+void Pass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64_t most_items,
+                JobId backfill_for) {
+  work_ += order_settings.work_per_grant;
+  const Stake& stake = job.stake(lane);
+  const std::uint64_t before = job.charged;
+  const std::uint64_t size =
+      stake.pace.lease_size(slots, job.backlog.count(), peers_of(job, stake), job.has_image);
+  unfile(lane.member);
+  board_.lend(job, lane, {job.backlog.take(std::min(size, most_items)), slots, backfill_for},
+              context_);
+  file(lane.member);
+  if (job.charged == before) return;
+  job.kept.erase(only(raw(lane.member)));
+  job.wanting_since.reset();
+  for (const Draw& draw : job.stake(lane).draws) {
+    const auto claim = board_.count_claims.find(draw.count);
+    if (claim != board_.count_claims.end() && claim->second.job == job.id) {
+      board_.count_claims.erase(claim);
+    }
+  }
+}
+
+void Pass::steal(OpenJob& job) {
+  if (!job.backlog.empty() || job.spare_loans == 0) return;
+  std::size_t tries = 0;
+  for (const Lane& lane : hungry_lanes(job, 2 * order_settings.steals_per_visit)) {
+    if (spares_owner(board_, job, lane)) continue;
+    const bool is_new = board_.holders.at(lane.member).stealing == LeaseId::none;
+    if (!is_new || ++tries <= order_settings.steals_per_visit) steal(job, lane);
+  }
+}
+
+void Pass::steal(OpenJob& job, const Lane& thief) {
+  Holder& holder = board_.holders.at(thief.member);
+  if (holder.stealing == LeaseId::none) {
+    work_ += job.stakes.size();
+    const auto chosen = choose_steal(board_, job, thief, free_slots(job, thief), context_.now());
+    if (!chosen) return;
+    Loan& victim = board_.loans.at(chosen->victim);
+    board_.cut(victim, chosen->count, {}, context_);
+    victim.thief = thief.member;
+    holder.stealing = chosen->victim;
+    holder.stealing_for = thief;
+  }
+  claim(job, thief, !job.is_kernel(thief), {});
 }
 
 }  // namespace mesh

@@ -1,4 +1,4 @@
-// Judges each lane of a job on a member, and sums that up.
+// Judges each lane of a job on a member.
 #include "jobs/verdicts.hpp"
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 namespace mesh {
 namespace {
 
-constexpr std::string_view not_selected = "not selected by --select";
 constexpr std::size_t max_reasons = 4;
 
 /// Each once, in the order of their coming.
@@ -68,10 +67,19 @@ std::string other_work(const Board& board, const OpenJob& job, const Lane& lane)
     }
     const bool holds_cpus = !board.jobs.at(loan.state.job).is_kernel(loan.lane());
     if (!lacks_cards && holds_cpus && !job.is_kernel(lane)) {
-      return fmt::format("busy with job {}", raw(loan.state.job));
+      return fmt::format("{}{}", busy_with_job, raw(loan.state.job));
     }
   }
   return "";
+}
+
+/// Names the job that keeps the room that the lane could use.
+std::string other_claim(const Board& board, const OpenJob& job, const Lane& lane) {
+  const auto claim = board.claims.find(lane.member);
+  if (claim == board.claims.end() || !claim->second.meets(job, lane)) return "";
+  const bool for_cards = (claim->second.cards & lane.cards) != 0;
+  const JobId keeper = for_cards ? claim->second.cards_for : claim->second.host;
+  return keeper == job.id ? "" : fmt::format("{}{}", kept_for_job, raw(keeper));
 }
 
 /// What keeps an open lane from running more of the job. With `at_work` some lane of its member
@@ -84,13 +92,19 @@ std::string hindrance(const Board& board, const OpenJob& job, const Lane& lane, 
   if (job.max_running != 0 && job.charged >= job.max_running) {
     return fmt::format("the job runs {} at once, which is its cap", job.max_running);
   }
+  if (board.is_outdated(job, lane)) return "it finishes the items that began before the change";
+  if (std::string full = why_counted_out(board, job, board.draws_for(job, lane)); !full.empty()) {
+    return full;
+  }
   std::string kept = room_kept_for_services(board.ledger, lane.member, board.slot_of(job, lane));
   if (!kept.empty()) return kept;
   if (spares_owner(board, job, lane)) {
     return "its owner is using it, so it takes one item at a time";
   }
   if (!idle) return "";
-  if (std::string other = other_work(board, job, lane); !other.empty()) return other;
+  const bool has_room = board.ledger.room(lane.member, board.slot_of(job, lane)) > 0;
+  std::string other = has_room ? other_claim(board, job, lane) : other_work(board, job, lane);
+  if (!other.empty()) return other;
   return board.may_lend(job) && !at_work ? "about to be lent items" : "";
 }
 
@@ -124,7 +138,7 @@ msg::Verdict judge_lanes(const Board& board, const OpenJob& job, const Holder& h
     if (is_fit(lane)) {
       reasons.add(hindrance(board, job, lane, at_work, now));
       const Score scored = board.score_of(job, lane);
-      if (scored.total() < verdict.score) continue;
+      if (!verdict.terms.empty() && scored.total() < verdict.score) continue;
       verdict.score = scored.total();
       verdict.terms = scored.terms();
     } else if (bar.stands(now) && !(verdict.eligible && bar.cannot_run())) {
@@ -141,6 +155,9 @@ msg::Verdict verdict_on(const Board& board, const OpenJob& job, const Holder& ho
     return {.member = member, .why = filter->why(job.demand, holder.view)};
   }
   if (!board.selected(job, member)) return {.member = member, .why = std::string{not_selected}};
+  if (std::string why = board.why_refused(job, holder); !why.empty()) {
+    return {.member = member, .why = std::move(why)};
+  }
   if (holder.evicts_for_owner()) {
     return {.member = member, .why = "its owner is using it, so its items are evicted"};
   }
@@ -149,6 +166,21 @@ msg::Verdict verdict_on(const Board& board, const OpenJob& job, const Holder& ho
 }
 
 }  // namespace
+
+std::string why_counted_out(const Board& board, const OpenJob& job, const Draws& draws) {
+  if (draws.empty()) return "";
+  if (std::string never = why_never(draws); !never.empty()) return never;
+  if (!board.roll_complete) return "a new leader is finding out what counts against the limits";
+  if (const Draw* full = board.quotas.obstacle(draws)) return board.quotas.why_full(*full);
+  for (const Draw& draw : draws) {
+    const CountClaim* claim = board.claim_before(job, draw.count);
+    if (claim == nullptr || board.room_in(job, draw) > 0) continue;
+    return fmt::format("{}, and {} {}{}", board.quotas.use_of(draw),
+                       format_amount(draw.count.resource, claim->amount), kept_for_job,
+                       raw(claim->job));
+  }
+  return "";
+}
 
 std::vector<msg::Verdict> verdicts_on(const Board& board, const OpenJob& job, Instant now) {
   std::vector<msg::Verdict> verdicts;
@@ -164,21 +196,6 @@ std::vector<msg::Verdict> verdicts_on(const Board& board, const OpenJob& job, In
     }
   }
   return verdicts;
-}
-
-std::string waiting_reason(const Board& board, const OpenJob& job,
-                           const std::vector<msg::Verdict>& verdicts) {
-  if (job.awaits_stops) return "its cancelled items are still being stopped";
-  if (!board.knows_reservations) return "a new leader is finding out what services need";
-  if (!board.may_lend(job)) return "a new leader is waiting for members to say what they hold";
-  std::map<std::string, std::size_t> counts;
-  for (const auto& verdict : verdicts) ++counts[verdict.why];
-  std::string reason;
-  for (const auto& [why, count] : counts) {
-    reason += fmt::format("{}{} member{}: {}", reason.empty() ? "" : "; ", count,
-                          count == 1 ? "" : "s", why);
-  }
-  return reason;
 }
 
 void add_selection_details(const Board& board, const OpenJob& job,

@@ -3,6 +3,7 @@
 
 #include "jobs/dispatcher.hpp"
 #include "jobs/lanes.hpp"
+#include "jobs/settings.hpp"
 
 namespace mesh {
 
@@ -20,7 +21,7 @@ void Dispatcher::apply_loads(Context& context) {
     }
     give_way(holder, context);
   }
-  board_.select_again();
+  board_.reconsider(true);
   all_due_ = true;
 }
 
@@ -34,9 +35,31 @@ void Dispatcher::on(const msg::Reserve& reserve, Context& context) {
     if (one.millis() > 0) needs[one.member()].cards[one.device()] += one.millis();
   }
   const bool is_first = !std::exchange(board_.knows_reservations, true);
-  if (!board_.ledger.reserve(std::move(needs)) && !is_first) return;
+  const bool counts_differ =
+      std::exchange(service_charges_, reserve.charges) != reserve.charges && count_services();
+  if (!board_.ledger.reserve(std::move(needs)) && !counts_differ && !is_first) return;
   for (const auto& [member, holder] : board_.holders) give_way(holder, context);
   all_due_ = true;
+}
+
+bool Dispatcher::count_services() {
+  std::vector<Draws> all;
+  all.reserve(service_charges_.size());
+  for (const msg::ServiceCharge& one : service_charges_) {
+    const Tenant tenant = tenant_of({.user = one.user, .queue = one.queue, .project = one.project});
+    const Needs needs{one.cpus, one.mem_bytes, one.gpu_millis, one.resources};
+    const auto holder = board_.holders.find(one.member);
+    all.push_back(holder == board_.holders.end()
+                      ? fleet_draws(board_.policy, tenant, needs)
+                      : draws_of(board_.policy, tenant, needs, holder->second.record()));
+  }
+  if (all == service_draws_) return false;
+  for (Quotas* quotas : {&board_.quotas, &of_services_}) {
+    for (const Draws& draws : service_draws_) quotas->recount(draws, 1, 0);
+    for (const Draws& draws : all) quotas->recount(draws, 0, 1);
+  }
+  service_draws_ = std::move(all);
+  return true;
 }
 
 void Dispatcher::answer_reserver(Context& context) {
@@ -53,6 +76,13 @@ void Dispatcher::answer_reserver(Context& context) {
       grants.gpus.emplace_back(member, device, static_cast<std::uint32_t>(millis));
     }
   }
+  const auto is_held_by_jobs = [&](const Draw& draw) {
+    return board_.quotas.used(draw.count) > std::max(draw.most, of_services_.used(draw.count));
+  };
+  for (std::uint32_t index = 0; index < service_draws_.size(); ++index) {
+    const Draws& draws = service_draws_[index];
+    if (std::any_of(draws.begin(), draws.end(), is_held_by_jobs)) grants.overdrawn.push_back(index);
+  }
   context.answer(*std::exchange(reserver_, std::nullopt), grants);
 }
 
@@ -63,11 +93,16 @@ void Dispatcher::give_way(const Holder& holder, Context& context) {
                                                     context.wall_ms() >= record.evict_at_ms);
   for (const LeaseId lease : holder.loans) {
     Loan& loan = board_.loans.at(lease);
-    const Resources& slot = board_.job_of(loan).stake(loan.lane()).slot;
-    const bool spares = spares_owner(board_, board_.job_of(loan), loan.lane());
-    const bool recalls = drains || evicts || (spares && !loan.minimal) ||
-                         board_.ledger.overdrawn(record.id, slot) ||
-                         board_.is_withheld(loan.lane());
+    if (!drains && !evicts && loan.heard && !loan.has_spare) continue;
+    const OpenJob& job = board_.job_of(loan);
+    const Stake& stake = job.stake(loan.lane());
+    const bool spares = spares_owner(board_, job, loan.lane());
+    // Short items give up a count soon enough at the end of their lease.
+    const bool is_brief = stake.item_length().value_or(forever) <= job_settings.lease_target;
+    const bool recalls = drains || evicts || (spares && !loan.minimal) || job.held ||
+                         board_.ledger.overdrawn(record.id, stake.slot) ||
+                         board_.is_withheld(loan.lane()) ||
+                         (!is_brief && board_.owes_count(job, loan.lane()));
     if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {
       board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);
     }

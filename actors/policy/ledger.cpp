@@ -52,13 +52,29 @@ std::uint64_t slots_that_fit(const Resources& capacity, const Resources& used,
 }
 
 void Ledger::set_capacity(MemberId member, const Resources& capacity) {
-  accounts_[member].capacity = capacity;
+  Account& own = accounts_[member];
+  own.capacity = capacity;
+  note_room(member, own);
+}
+
+void Ledger::note_room(MemberId member, Account& own) {
+  const auto cpus = static_cast<double>(own.capacity.cpus);
+  const auto taken = static_cast<double>(own.granted.cpus + reserved(member).cpus);
+  roomy_.erase({-own.free_part, member});
+  own.free_part = cpus > taken ? 1 - taken / cpus : 0;
+  if (own.free_part > 0) roomy_.emplace(-own.free_part, member);
+}
+
+double Ledger::free_part(MemberId member) const {
+  return account(member).free_part;
 }
 
 void Ledger::regrant(MemberId member, const Resources& slot, std::uint64_t from, std::uint64_t to) {
-  Resources& granted = accounts_[member].granted;
-  granted.remove(slot, from);
-  granted.add(slot, to);
+  if (from == to) return;
+  Account& own = accounts_[member];
+  own.granted.remove(slot, from);
+  own.granted.add(slot, to);
+  note_room(member, own);
 }
 
 std::uint64_t Ledger::room(MemberId member, const Resources& slot) const {
@@ -66,9 +82,10 @@ std::uint64_t Ledger::room(MemberId member, const Resources& slot) const {
 }
 
 bool Ledger::reserve(std::map<MemberId, Resources> needs) {
-  const bool changes = needs != reserved_;
+  if (needs == reserved_) return false;
   reserved_ = std::move(needs);
-  return changes;
+  for (auto& [member, own] : accounts_) note_room(member, own);
+  return true;
 }
 
 bool Ledger::overdrawn(MemberId member, const Resources& slot) const {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "base/ids.hpp"
 #include "base/state.hpp"
@@ -49,20 +51,29 @@ class Ledger {
   /// What reservations leave of the capacity.
   Resources unreserved(MemberId member) const;
 
-  MESH_STATE(accounts_, reserved_)
+  /// The part of its CPUs that is neither granted nor reserved.
+  double free_part(MemberId member) const;
+  /// The members with a free CPU, each after its negated `free_part`: the emptiest comes first.
+  using Roomy = std::set<std::pair<double, MemberId>>;
+  const Roomy& roomy() const { return roomy_; }
+
+  MESH_STATE(accounts_, reserved_, roomy_)
 
  private:
   struct Account {
     Resources capacity;
     Resources granted;
+    double free_part = 0;
 
-    MESH_STATE(capacity, granted)
+    MESH_STATE(capacity, granted, free_part)
   };
 
   const Account& account(MemberId member) const;
+  void note_room(MemberId member, Account& own);
 
   std::map<MemberId, Account> accounts_;
   std::map<MemberId, Resources> reserved_;
+  Roomy roomy_;
 };
 
 }  // namespace mesh

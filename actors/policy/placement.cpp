@@ -108,11 +108,16 @@ const Filter* first_native_rejection(const Demand& demand, const msg::MemberView
   return nullptr;
 }
 
+const Filter* first_lasting_rejection(const Demand& demand, const msg::MemberView& member) {
+  for (const Filter& filter : filters) {
+    if (!filter.passing && stops(filter, demand, member)) return &filter;
+  }
+  return nullptr;
+}
+
 bool could_suit(const Demand& demand, const msg::MemberView& member) {
-  if (record(member).removed || record(member).host.empty()) return false;
-  return std::none_of(filters.begin(), filters.end(), [&](const Filter& filter) {
-    return !filter.passing && stops(filter, demand, member);
-  });
+  return !record(member).removed && !record(member).host.empty() &&
+         first_lasting_rejection(demand, member) == nullptr;
 }
 
 Resources capacity_of(const msg::MemberRecord& member) {
@@ -125,16 +130,22 @@ Resources capacity_of(const msg::MemberRecord& member) {
   return all;
 }
 
+double Score::total() const {
+  double sum = speed + room;
+  for (const msg::ScoreTerm& term : advice) sum += term.value;
+  return sum;
+}
+
 std::vector<msg::ScoreTerm> Score::terms() const {
-  return {{.name = "speed", .value = speed}, {.name = "room", .value = room}};
+  std::vector<msg::ScoreTerm> all{{.name = "speed", .value = speed},
+                                  {.name = "room", .value = room}};
+  all.insert(all.end(), advice.begin(), advice.end());
+  return all;
 }
 
 Score score(const Ledger& ledger, MemberId member, std::optional<double> rate, double best_rate) {
-  const auto cpus = static_cast<double>(ledger.capacity(member).cpus);
-  const auto granted =
-      static_cast<double>(ledger.granted(member).cpus + ledger.reserved(member).cpus);
   return {.speed = rate && *rate > 0 ? *rate / std::max(best_rate, *rate) : unmeasured_speed,
-          .room = cpus > granted ? 1 - granted / cpus : 0};
+          .room = ledger.free_part(member)};
 }
 
 }  // namespace mesh

@@ -25,8 +25,9 @@ struct Demand {
   /// The program has builds for GPUs, which need a card and nothing else. If `archs` is empty it
   /// has no other.
   bool has_kernels = false;
+  std::vector<msg::Amount> resources;
 
-  MESH_STATE(slot, names, archs, select, is_service, cards, has_kernels)
+  MESH_STATE(slot, names, archs, select, is_service, cards, has_kernels, resources)
 };
 
 /// What a build for GPUs takes.
@@ -50,6 +51,9 @@ const Filter* first_rejection(const Demand& demand, const msg::MemberView& membe
 /// The same for a command or a native build alone, on a member whose host is known.
 const Filter* first_native_rejection(const Demand& demand, const msg::MemberView& member);
 
+/// The first that it fails for what it is, on a member whose host is known.
+const Filter* first_lasting_rejection(const Demand& demand, const msg::MemberView& member);
+
 /// Whether the member is eligible, or would be once it is back and open to work.
 bool could_suit(const Demand& demand, const msg::MemberView& member);
 
@@ -59,10 +63,12 @@ Resources capacity_of(const msg::MemberRecord& member);
 struct Score {
   /// Its measured rate for each slot, beside the best member's.
   double speed = 0;
-  /// The part of its CPUs that is free.
+  /// The part of its CPUs that is free, or for packed work the part that is not.
   double room = 0;
+  /// From plugins, each from -1 to 1.
+  std::vector<msg::ScoreTerm> advice;
 
-  double total() const { return speed + room; }
+  double total() const;
   std::vector<msg::ScoreTerm> terms() const;
 };
 

@@ -181,14 +181,17 @@ const Draw* Quotas::obstacle(const Draws& draws) const {
   return found == draws.end() ? nullptr : &*found;
 }
 
+std::string Quotas::use_of(const Draw& draw) const {
+  const std::string& resource = draw.count.resource;
+  return fmt::format("{}: {} of {} in use", title_of(draw.count),
+                     format_amount(resource, used(draw.count)), format_amount(resource, draw.most));
+}
+
 std::string Quotas::why_full(const Draw& draw) const {
   if (draw.amount > draw.most) return why_never({draw});
-  const std::string& resource = draw.count.resource;
-  const std::uint64_t taken = used(draw.count);
-  std::string why = fmt::format("{}: {} of {} in use", title_of(draw.count),
-                                format_amount(resource, taken), format_amount(resource, draw.most));
-  if (taken < draw.most) why += ", and an item needs " + format_amount(resource, draw.amount);
-  return why;
+  if (used(draw.count) >= draw.most) return use_of(draw);
+  return fmt::format("{}, and an item needs {}", use_of(draw),
+                     format_amount(draw.count.resource, draw.amount));
 }
 
 std::vector<msg::CountView> Quotas::views(

@@ -80,6 +80,8 @@ class Quotas {
   /// The first that leaves no room for one more slot, or null.
   const Draw* obstacle(const Draws& draws) const;
   /// Such as "limit gpus-per-user: 4 of 4 in use".
+  std::string use_of(const Draw& draw) const;
+  /// That, with what an item needs if some is left.
   std::string why_full(const Draw& draw) const;
 
   /// Every total, and the other counts that are not 0.

@@ -1,0 +1,45 @@
+// The tunable numbers of the order in which jobs are served.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/time.hpp"
+
+namespace mesh {
+
+struct OrderSettings {
+  // The length of one step. A unit of work is a look at one member, a fraction of a microsecond.
+
+  /// A pass that has done this much goes on after the mail that is waiting.
+  std::uint64_t work_per_step = 25'000;
+  std::uint64_t work_per_visit = 8;
+  std::uint64_t work_per_grant = 40;
+  /// Each is a walk over all of the job's lanes.
+  std::size_t steals_per_visit = 32;
+  std::size_t endings_per_tick = 1000;
+  /// A page of jobs ends early when it has taken so many verdicts on members.
+  std::size_t verdicts_per_page = 10'000;
+
+  // Reservations.
+
+  /// A job looks at this many members for each that it keeps.
+  std::uint64_t choices = 16;
+  /// A waiting job keeps as many members again each time that this has passed. Keeping one for an
+  /// item of one CPU leaves nothing idle, so that need not wait long.
+  Duration widen_narrow = 200ms;
+  Duration widen_wide = 10s;
+  /// An item of which nothing is known is taken to last as long again as it has run, or this.
+  Duration unknown_length = 1min;
+  /// Jobs that one pass tries in the gaps of kept members once no other member has room.
+  std::uint32_t backfill_depth = 500;
+  /// Items that are known to end this soon are waited for, and not preempted.
+  Duration worth_preempting = 1s;
+
+  /// In a fair queue, a job that has lately held less than this many slots counts as new.
+  double fresh_slots = 0.05;
+};
+
+constexpr OrderSettings order_settings;
+
+}  // namespace mesh

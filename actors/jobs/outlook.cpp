@@ -1,0 +1,91 @@
+// Lets a member's items end in the order in which they are expected to, until there is room.
+#include "jobs/outlook.hpp"
+
+#include <algorithm>
+
+#include "jobs/order_settings.hpp"
+
+namespace mesh {
+namespace {
+
+Duration time_left(const Line& line, const Stake& stake, Duration age) {
+  const std::optional<Duration> usual = stake.item_length();
+  // One that has overrun is taken to go on for as long as it has overrun.
+  const Duration guess =
+      usual ? std::chrono::abs(*usual - age) : std::max(age, order_settings.unknown_length);
+  if (line.request.item_timeout_ms == 0) return guess;
+  const Duration bound = std::max(from_ms(line.request.item_timeout_ms) - age, Duration{});
+  return usual ? std::min(guess, bound) : bound;
+}
+
+void add_stake(const Board& board, const OpenJob& job, const Stake& stake,
+               std::vector<Occupant>& occupants) {
+  const Line& line = board.line_of(job);
+  const std::size_t end = occupants.size() + stake.charged;
+  for (const LeaseId lease : stake.working) {
+    const Loan& loan = board.loans.at(lease);
+    const RangeSet stopped = loan.cutting() ? RangeSet{loan.cut.stop} : RangeSet{};
+    const msg::LeaseState& state = loan.state;
+    for (std::size_t index = 0; index < state.running.size() && occupants.size() < end; ++index) {
+      const Duration age = from_ms(index < state.running_ms.size() ? state.running_ms[index] : 0);
+      const bool stopping = job.over || stopped.contains(state.running[index]);
+      occupants.push_back({&job, &stake, &loan, state.running[index], age,
+                           stopping ? Duration{} : time_left(line, stake, age), stopping});
+    }
+  }
+  const Loan& newest = board.loans.at(*stake.working.rbegin());
+  occupants.resize(end, {&job, &stake, &newest, {}, {}, time_left(line, stake, {}), job.over});
+}
+
+}  // namespace
+
+std::vector<Occupant> occupants_of(const Board& board, MemberId member) {
+  std::vector<Occupant> occupants;
+  for (const LeaseId lease : board.holders.at(member).loans) {
+    const Loan& loan = board.loans.at(lease);
+    const OpenJob& job = board.jobs.at(loan.state.job);
+    const Stake& stake = job.stake(loan.lane());
+    if (stake.charged > 0 && *stake.working.begin() == lease)
+      add_stake(board, job, stake, occupants);
+  }
+  return occupants;
+}
+
+Outlook outlook_for(const Board& board, const OpenJob& job, const Lane& lane, std::uint64_t wanted,
+                    Instant now) {
+  const Resources slot = board.slot_of(job, lane);
+  const Resources capacity = board.ledger.unreserved(lane.member);
+  std::vector<Occupant> leaving = occupants_of(board, lane.member);
+  Resources staying;
+  std::erase_if(leaving, [&](const Occupant& one) {
+    const bool stays = one.job == &job ? !board.is_outdated(job, one.loan->lane())
+                                       : !one.job->backlog.empty() && !one.job->held &&
+                                             board.precedes(*one.job, job);
+    if (stays) staying.add(one.stake->slot, 1);
+    return stays;
+  });
+  Outlook outlook{std::min(wanted, slots_that_fit(capacity, staying, slot)), now, now};
+  if (outlook.slots == 0) return outlook;
+
+  // What was let into the gap opens no further gap, or the job might wait for ever.
+  const auto is_backfill = [&](const Occupant& one) { return one.loan->backfill_for == job.id; };
+  std::stable_sort(leaving.begin(), leaving.end(), [](const Occupant& one, const Occupant& other) {
+    return one.remaining < other.remaining;
+  });
+  Resources used = board.ledger.granted(lane.member);
+  bool waits_for_backfill = false;
+  for (const Occupant& one : leaving) {
+    if (slots_that_fit(capacity, used, slot) > 0) break;
+    used.remove(one.stake->slot, 1);
+    outlook.start = now + one.remaining;
+    if (!is_backfill(one)) outlook.gap_until = outlook.start;
+    waits_for_backfill = waits_for_backfill || is_backfill(one);
+  }
+  if (waits_for_backfill) return outlook;
+  used.add(slot, outlook.slots);
+  outlook.spare = {capacity.cpus - std::min(capacity.cpus, used.cpus),
+                   capacity.mem_bytes - std::min(capacity.mem_bytes, used.mem_bytes)};
+  return outlook;
+}
+
+}  // namespace mesh

@@ -1,0 +1,185 @@
+// Serves the heads of the lineup in the order of their standing, until nothing more can be given.
+#include "jobs/pass.hpp"
+
+#include <algorithm>
+
+#include "jobs/lanes.hpp"
+#include "jobs/order_settings.hpp"
+#include "jobs/settings.hpp"
+
+namespace mesh {
+
+Round begin_round(Board& board, std::set<MemberId> members) {
+  Round round{.members = std::move(members)};
+  for (const MemberId member : round.members) {
+    board.claims.erase(member);
+    for (const LeaseId lease : board.holders.at(member).loans) {
+      const JobId job = board.loans.at(lease).state.job;
+      if (board.renewing.contains(job)) round.renewing.insert(job);
+    }
+  }
+  return round;
+}
+
+Round begin_whole_round(Board& board) {
+  board.claims.clear();
+  board.count_claims.clear();
+  return {.whole_fleet = true, .renewing = board.renewing};
+}
+
+Pass::Pass(Board& board, Round& round, Context& context)
+    : board_(board), round_(round), context_(context) {
+  if (round_.whole_fleet) {
+    for (const auto& [room, member] : board_.ledger.roomy()) file(member);
+  }
+  for (const MemberId member : round_.members) file(member);
+  std::erase_if(round_.renewing, [&](JobId job) { return !board_.renewing.contains(job); });
+}
+
+bool Pass::run() {
+  const bool may_preempt = round_.whole_fleet && !board_.policy.queues.empty();
+  if (!may_preempt && is_over()) return true;
+  turns_.reserve(board_.lineup.heads.size());
+  for (const auto& [sharer, heads] : board_.lineup.heads) {
+    const auto place = round_.served.empty() ? *heads.begin() : next_of(sharer);
+    if (place) turns_.push_back({sharer, *place});
+  }
+  while (!turns_.empty() && !is_over()) {
+    if (is_tired()) return false;
+    work_ += order_settings.work_per_visit + turns_.size() / 16;
+    const auto by_turn = [&](const Turn& one, const Turn& other) { return goes_first(one, other); };
+    std::iter_swap(std::min_element(turns_.begin(), turns_.end(), by_turn), turns_.begin());
+    const auto runner_up = std::min_element(turns_.begin() + 1, turns_.end(), by_turn);
+    Turn& turn = turns_.front();
+    if (!visit(board_.jobs.at(turn.place.job), runner_up == turns_.end() ? nullptr : &*runner_up)) {
+      continue;
+    }
+    round_.served[turn.sharer] = turn.place;
+    round_.renewing.erase(turn.place.job);
+    if (const auto place = next_of(turn.sharer)) {
+      turn.place = *place;
+    } else {
+      turn = turns_.back();
+      turns_.pop_back();
+    }
+  }
+  return true;
+}
+
+std::optional<Place> Pass::next_of(Shares::Id sharer) const {
+  const auto heads = board_.lineup.heads.find(sharer);
+  if (heads == board_.lineup.heads.end()) return std::nullopt;
+  const auto last = round_.served.find(sharer);
+  const auto next =
+      last == round_.served.end() ? heads->second.begin() : heads->second.upper_bound(last->second);
+  return next == heads->second.end() ? std::nullopt : std::optional{*next};
+}
+
+bool Pass::goes_first(const Turn& one, const Turn& other) const {
+  const auto order = board_.shares.standing(one.sharer) <=> board_.shares.standing(other.sharer);
+  return order == 0 ? one.place < other.place : order < 0;
+}
+
+bool Pass::is_over() const {
+  const bool may_backfill = !gaps_.empty() && round_.backfill_tries < order_settings.backfill_depth;
+  if (!free_.empty() || may_backfill || !round_.renewing.empty()) return false;
+  const auto has_cards = [&](MemberId one) { return !board_.ledger.capacity(one).cards.empty(); };
+  if (!round_.whole_fleet) {
+    // Only builds for GPUs do without a CPU.
+    return board_.kernel_jobs == 0 ||
+           std::none_of(round_.members.begin(), round_.members.end(), has_cards);
+  }
+  const auto preempts = [&](const Turn& one) {
+    return board_.shares.queue_of(one.sharer).preempts;
+  };
+  return board_.kernel_jobs == 0 && std::none_of(turns_.begin(), turns_.end(), preempts);
+}
+
+bool Pass::is_tired() const {
+  return work_ >= order_settings.work_per_step;
+}
+
+bool Pass::visit(OpenJob& job, const Turn* runner_up) {
+  if (!board_.may_lend(job)) return true;
+  if (board_.refresh_admitted(job)) work_ += board_.holders.size();
+  const Line& line = board_.line_of(job);
+  if (line.admitted.empty()) return true;
+  survey(job);
+  if (free_.empty()) ++round_.backfill_tries;
+  std::uint64_t ration = UINT64_MAX;
+  if (runner_up != nullptr) {
+    // A large job goes in larger strides, so that an empty fleet is not dealt out slot by slot.
+    ration = std::max(board_.shares.slots_to_pass(job.sharer, runner_up->sharer, line.cost),
+                      job.charged / 16);
+  }
+  if (!fill(job, ration)) return false;
+  renew(job);
+  backfill(job);
+  steal(job);
+  if (job.listing != Listing::none) reserve(job);
+  return true;
+}
+
+void Pass::survey(OpenJob& job) {
+  const bool has_cards = job.demand.has_kernels || job.demand.cards.any();
+  const RangeSet& admitted = board_.line_of(job).admitted;
+  if (job.stakes.empty() && (!has_cards || job.backlog.count() == 1)) {
+    job.eligible = admitted.count();
+    return;
+  }
+  if (context_.now() - job.surveyed < job_settings.tick && job.eligible > 0) {
+    // A small fleet is surveyed at each whole round, since that costs nothing.
+    if (!round_.whole_fleet || admitted.count() > order_settings.choices) return;
+  }
+  job.surveyed = context_.now();
+  std::vector<Lane> lanes;
+  for (const Range members : admitted) {
+    for (std::uint64_t id = members.first(); id < members.end(); ++id) {
+      add_eligible(job, MemberId{id}, lanes);
+    }
+  }
+  job.eligible = lanes.size();
+  job.best_rate = 0;
+  job.total_rate = 0;
+  for (const Lane& lane : lanes) {
+    const Stake& stake = job.stake(lane);
+    job.best_rate = std::max(job.best_rate, stake.pace.slot_rate().value_or(0));
+    job.total_rate += stake.rate();
+  }
+}
+
+void Pass::add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& lanes) {
+  ++work_;
+  if (!board_.line_of(job).admitted.contains(raw(member))) return;
+  const Holder& holder = board_.holders.at(member);
+  if (!holder.takes_work()) return;
+  const auto known = static_cast<std::ptrdiff_t>(lanes.size());
+  add_lanes(board_, job, holder, context_.now(), lanes);
+  work_ += lanes.size() - static_cast<std::size_t>(known);
+  const auto is_shut = [&](const Lane& one) { return !board_.is_open(job, one, context_.now()); };
+  lanes.erase(std::remove_if(lanes.begin() + known, lanes.end(), is_shut), lanes.end());
+}
+
+const Claim& Pass::claim_on(MemberId member) const {
+  static const Claim none;
+  const auto found = board_.claims.find(member);
+  return found == board_.claims.end() ? none : found->second;
+}
+
+void Pass::unfile(MemberId member) {
+  free_.erase({-board_.ledger.free_part(member), member});
+  gaps_.erase(member);
+}
+
+void Pass::file(MemberId member) {
+  const double room = board_.ledger.free_part(member);
+  if (room <= 0 || !board_.holders.at(member).takes_work()) return;
+  const Claim& claim = claim_on(member);
+  if (claim.host == JobId::none) {
+    free_.emplace_hint(free_.end(), -room, member);
+  } else if (claim.until > context_.now() || claim.spare.cpus > 0) {
+    gaps_.insert(member);
+  }
+}
+
+}  // namespace mesh

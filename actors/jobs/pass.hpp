@@ -1,0 +1,115 @@
+// One pass of the leader over its jobs: who is lent what, who steals, and what is kept or recalled.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "jobs/board.hpp"
+#include "jobs/outlook.hpp"
+
+namespace mesh {
+
+/// How far a pass has come. A long one takes several steps.
+struct Round {
+  /// Those that it serves, unless it serves all.
+  bool whole_fleet = false;
+  std::set<MemberId> members;
+  /// Of each sharer, the last job that has been served.
+  std::map<Shares::Id, Place> served;
+  /// The jobs yet to be served that hold slots on those members, and would renew them.
+  std::set<JobId> renewing;
+  std::uint32_t backfill_tries = 0;
+
+  bool serves(MemberId member) const { return whole_fleet || members.contains(member); }
+
+  MESH_STATE(whole_fleet, members, served, renewing, backfill_tries)
+};
+
+Round begin_round(Board& board, std::set<MemberId> members);
+Round begin_whole_round(Board& board);
+
+class Pass {
+ public:
+  Pass(Board& board, Round& round, Context& context);
+
+  /// Does one step's work. Says whether the round is over.
+  bool run();
+
+ private:
+  /// A sharer, and its next job.
+  struct Turn {
+    Shares::Id sharer = 0;
+    Place place;
+  };
+
+  /// A lane that a job might keep.
+  struct Prospect {
+    Lane lane;
+    Outlook outlook;
+  };
+
+  // The order, in pass.cpp.
+  std::optional<Place> next_of(Shares::Id sharer) const;
+  bool goes_first(const Turn& one, const Turn& other) const;
+  bool is_over() const;
+  bool is_tired() const;
+  /// Says whether the job has been served, and is not to be visited again.
+  bool visit(OpenJob& job, const Turn* runner_up);
+  void survey(OpenJob& job);
+  void add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& lanes);
+  const Claim& claim_on(MemberId member) const;
+  /// Takes a member out of `free_` or `gaps_` for as long as its room or its claim changes.
+  void unfile(MemberId member);
+  void file(MemberId member);
+
+  // Lending and stealing, in lending.cpp.
+  std::vector<Lane> hungry_lanes(const OpenJob& job, std::uint64_t most);
+  std::vector<Lane> best_first(const OpenJob& job, const std::vector<Lane>& lanes) const;
+  /// Says whether it gave all that there was room for.
+  bool fill(OpenJob& job, std::uint64_t ration);
+  void renew(OpenJob& job);
+  void backfill(OpenJob& job);
+  void steal(OpenJob& job);
+  void steal(OpenJob& job, const Lane& thief);
+  std::uint64_t free_slots(const OpenJob& job, const Lane& lane) const;
+  bool lacks_next_lease(const OpenJob& job, const Lane& lane) const;
+  void lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64_t most_items,
+            JobId backfill_for = JobId::none);
+
+  // Keeping room, in reserving.cpp.
+  std::uint64_t slots_wanted(const OpenJob& job) const;
+  std::uint64_t due_slots(const OpenJob& job) const;
+  void reserve(OpenJob& job);
+  void keep_members(OpenJob& job, std::uint64_t wanted);
+  void add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
+                     std::vector<Prospect>& prospects);
+  const std::vector<MemberId>& contested();
+  bool is_in_doubt(OpenJob& job, const Lane& lane);
+  void keep(OpenJob& job, const Prospect& prospect);
+  void claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook);
+  void claim(const OpenJob& job, const Draws& draws);
+
+  // Preemption, in preempting.cpp.
+  /// Returns for how many slots room is being made.
+  std::uint64_t preempt(OpenJob& job, std::uint64_t wanted);
+  void preempt_for_counts(OpenJob& job);
+  void evict(const std::vector<Occupant>& victims);
+  const std::vector<MemberId>& preemptible(const OpenJob& job);
+
+  Board& board_;
+  Round& round_;
+  Context& context_;
+  std::vector<Turn> turns_;
+  /// The members that have a free CPU: those that nobody keeps, and those that somebody does.
+  Ledger::Roomy free_;
+  std::set<MemberId> gaps_;
+  /// Worked out when they are first needed. The second is by the preempting queue.
+  std::optional<std::vector<MemberId>> contested_;
+  std::map<std::string, std::vector<MemberId>> preemptible_;
+  std::uint64_t work_ = 0;
+};
+
+}  // namespace mesh

@@ -1,0 +1,216 @@
+// What a pass keeps for a job that still waits, so that later jobs cannot starve it.
+#include <algorithm>
+
+#include "jobs/lanes.hpp"
+#include "jobs/order_settings.hpp"
+#include "jobs/pass.hpp"
+#include "jobs/settings.hpp"
+#include "jobs/steal.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::uint64_t plenty = std::uint64_t{1} << 32U;
+
+bool is_narrow(const Demand& demand) {
+  return demand.slot.cpus == 1 && demand.slot.mem_bytes == 0 && demand.cards.count() <= 1;
+}
+
+/// Whether every member that admits the job has refused it.
+bool is_refused_everywhere(const Line& line, const OpenJob& job, Instant now) {
+  RangeSet refusing;
+  for (const auto& [lane, bar] : job.bars) {
+    if (bar.stands(now)) refusing.insert(only(raw(lane.member)));
+  }
+  return refusing.within(line.admitted).count() == line.admitted.count();
+}
+
+}  // namespace
+
+/// The first of a line speaks for those behind it.
+std::uint64_t Pass::slots_wanted(const OpenJob& job) const {
+  const std::uint64_t own =
+      job.backlog.empty() ? order_settings.steals_per_visit : job.backlog.count();
+  const std::uint64_t others =
+      job.listing == Listing::in_line ? board_.line_of(job).waiting.size() - 1 : 0;
+  return std::min({own, job.below_cap(), plenty}) + others;
+}
+
+/// How many slots would bring its sharer level with the one that stands last.
+std::uint64_t Pass::due_slots(const OpenJob& job) const {
+  const auto last = std::max_element(
+      turns_.begin(), turns_.end(), [&](auto& one, auto& other) { return goes_first(one, other); });
+  if (last->sharer == job.sharer) return UINT64_MAX;
+  return board_.shares.slots_to_pass(job.sharer, last->sharer, 2 * board_.line_of(job).cost);
+}
+
+void Pass::reserve(OpenJob& job) {
+  const Line& line = board_.line_of(job);
+  std::uint64_t wanted = slots_wanted(job);
+  const std::uint64_t counted = board_.room_in(job, line.draws);
+  const bool is_in_earnest = wanted > 0 && !job.backlog.empty() && board_.roll_complete &&
+                             !is_refused_everywhere(line, job, context_.now());
+  if (is_in_earnest && (counted == 0 || job.charged == 0)) claim(job, line.draws);
+  if (is_in_earnest && counted == 0) preempt_for_counts(job);
+  wanted = std::min(wanted, counted);
+  if (wanted > 0 && is_in_earnest) wanted -= std::min(wanted, preempt(job, wanted));
+  if (wanted == 0) return;
+  if (!job.wanting_since) job.wanting_since = context_.now();
+  const Duration step =
+      is_narrow(job.demand) ? order_settings.widen_narrow : order_settings.widen_wide;
+  const auto widenings = static_cast<std::uint64_t>((context_.now() - *job.wanting_since) / step);
+  keep_members(job, std::min(wanted * (1 + std::min(widenings, plenty / 4)), due_slots(job)));
+}
+
+/// Those that it has kept before come first, since they may be half empty by now.
+void Pass::keep_members(OpenJob& job, std::uint64_t wanted) {
+  std::vector<Prospect> prospects;
+  const RangeSet before = job.kept;
+  for (const Range members : before) {
+    for (std::uint64_t id = members.first(); id < members.end(); ++id) {
+      if (!round_.serves(MemberId{id})) continue;
+      job.kept.erase(only(id));
+      add_prospects(job, MemberId{id}, wanted, prospects);
+    }
+  }
+  const auto old = static_cast<std::ptrdiff_t>(prospects.size());
+  std::uint64_t covered = job.kept.count();
+  std::uint64_t in_sight = covered;
+  for (const Prospect& prospect : prospects) in_sight += prospect.outlook.slots;
+  const std::uint64_t choices = (wanted - std::min(wanted, in_sight)) * order_settings.choices;
+  const auto look_at = [&](MemberId member) {
+    if (prospects.size() - static_cast<std::size_t>(old) >= choices) return true;
+    if (!before.contains(raw(member))) add_prospects(job, member, wanted, prospects);
+    return false;
+  };
+  std::ignore =
+      std::any_of(free_.begin(), free_.end(), [&](auto& one) { return look_at(one.second); });
+  for (const MemberId member : contested()) {
+    const bool was_seen = free_.contains({-board_.ledger.free_part(member), member});
+    if (!was_seen && look_at(member)) break;
+  }
+  const auto is_sooner = [](const Prospect& one, const Prospect& other) {
+    return one.outlook.start < other.outlook.start;
+  };
+  std::stable_sort(prospects.begin(), prospects.begin() + old, is_sooner);
+  std::stable_sort(prospects.begin() + old, prospects.end(), is_sooner);
+  for (const Prospect& prospect : prospects) {
+    if (covered >= wanted) break;
+    covered += prospect.outlook.slots;
+    keep(job, prospect);
+  }
+}
+
+void Pass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
+                         std::vector<Prospect>& prospects) {
+  ++work_;
+  if (claim_on(member).host != JobId::none && !job.demand.has_kernels) return;
+  std::vector<Lane> lanes;
+  add_eligible(job, member, lanes);
+  for (const Lane& lane : lanes) {
+    if (claim_on(member).meets(job, lane) || spares_owner(board_, job, lane)) continue;
+    if (board_.line_of(job).draws_vary) {
+      const Draws draws = board_.draws_for(job, lane);
+      const bool is_full = board_.room_in(job, draws) == 0;
+      if (is_full && !job.backlog.empty() && !is_in_doubt(job, lane)) claim(job, draws);
+      if (is_full) continue;
+    }
+    if (free_slots(job, lane) > 0) continue;
+    work_ += board_.holders.at(member).loans.size();
+    const Outlook outlook = outlook_for(board_, job, lane, wanted, context_.now());
+    if (outlook.slots == 0) continue;
+    if (job.backlog.empty()) {
+      if (is_tired() && !prospects.empty()) return;
+      work_ += job.stakes.size();
+      if (!choose_steal(board_, job, lane, 1, context_.now())) continue;
+    }
+    if (!is_in_doubt(job, lane)) prospects.push_back({lane, outlook});
+  }
+}
+
+/// The members on which a job that is yet to be served would renew its slots.
+const std::vector<MemberId>& Pass::contested() {
+  if (contested_) return *contested_;
+  std::set<MemberId> members = round_.members;
+  if (round_.whole_fleet) {
+    for (const JobId id : round_.renewing) {
+      if (id == turns_.front().place.job) continue;
+      for (const auto& [lane, stake] : board_.jobs.at(id).stakes) {
+        if (stake.charged > 0) members.insert(lane.member);
+      }
+    }
+  }
+  work_ += members.size();
+  return contested_.emplace(members.begin(), members.end());
+}
+
+/// Emptying a member only to be refused again would hold up the others for nothing. So what was
+/// missing there is first looked for by a check, which takes no slot.
+bool Pass::is_in_doubt(OpenJob& job, const Lane& lane) {
+  const Bar& bar = job.bar(lane, context_.now());
+  const bool missing = bar.refusal == msg::Refusal::missing;
+  if (missing && job.stake(lane).working.empty() && bar.until <= context_.now()) {
+    job.bars.at(lane.without_cards()).until = context_.now() + job_settings.held_off_missing;
+    context_.send(remote(lane.member, Role::executor), msg::CheckJob{.spec = job.spec},
+                  raw(job.id));
+  }
+  return missing || bar.cannot_run();
+}
+
+/// Later jobs get nothing new there, and keep only what has started. Where it is a matter of
+/// turns, short items run to the end of their leases.
+void Pass::keep(OpenJob& job, const Prospect& prospect) {
+  const Lane& lane = prospect.lane;
+  // A card may be hours in coming, and the CPUs are not left idle for that long.
+  const bool host = !job.is_kernel(lane) &&
+                    board_.ledger.room(lane.member, {.cards = board_.slot_of(job, lane).cards}) > 0;
+  claim(job, lane, host, prospect.outlook);
+  job.kept.insert(only(raw(lane.member)));
+  if (board_.line_of(job).draws_vary && job.stake(lane).charged == 0) {
+    claim(job, board_.draws_for(job, lane));
+  }
+  const Claim wanted{.host = host ? job.id : JobId::none, .cards = lane.cards};
+  for (const LeaseId lease : board_.holders.at(lane.member).loans) {
+    Loan& loan = board_.loans.at(lease);
+    const OpenJob& other = board_.job_of(loan);
+    if (!wanted.meets(other, loan.lane()) || loan.backfill_for == job.id) continue;
+    if (!board_.precedes(job, other)) continue;
+    const bool is_brief =
+        other.stake(loan.lane()).item_length().value_or(forever) <= job_settings.lease_target;
+    if (is_brief && board_.shares.take_turns(job.sharer, other.sharer)) continue;
+    if (loan.has_spare || !loan.heard) board_.recall(loan, context_);
+  }
+}
+
+void Pass::claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook) {
+  unfile(lane.member);
+  Claim& claim = board_.claims[lane.member];
+  if (host) {
+    const bool is_first = claim.host == JobId::none;
+    claim.host = job.id;
+    claim.until = is_first ? outlook.gap_until : std::min(claim.until, outlook.gap_until);
+    claim.spare = is_first ? outlook.spare : Resources{};
+  }
+  if (lane.cards != 0 && claim.cards == 0) claim.cards_for = job.id;
+  claim.cards |= lane.cards;
+  file(lane.member);
+}
+
+void Pass::claim(const OpenJob& job, const Draws& draws) {
+  const auto can_be_met = [](const Draw& draw) { return draw.amount <= draw.most; };
+  if (!std::all_of(draws.begin(), draws.end(), can_be_met)) return;
+  const auto full = std::find_if(draws.begin(), draws.end(),
+                                 [&](const Draw& draw) { return board_.room_in(job, draw) == 0; });
+  for (auto draw = draws.begin(); draw != draws.end(); ++draw) {
+    // A job that is at its own limit has no use for what others share with it.
+    const bool is_beyond_reach = full != draws.end() && draw != full;
+    if (is_beyond_reach || board_.claim_before(job, draw->count) != nullptr) continue;
+    // With an amount of 0 it keeps nothing, and only learns when some is released.
+    const bool fits_beside_own = job.charged * draw->amount <= draw->most - draw->amount;
+    const bool is_spread_out = draw->count.member != MemberId::none;
+    board_.count_claims[draw->count] = {job.id,
+                                        fits_beside_own || is_spread_out ? draw->amount : 0};
+  }
+}
+
+}  // namespace mesh
