@@ -16,13 +16,14 @@ using msg::JobState;
 constexpr Duration look_again = 300ms;
 
 bool has_ended(JobState state) {
-  return state != JobState::pending && state != JobState::running;
+  return state != JobState::held && state != JobState::pending && state != JobState::running;
 }
 
-/// As World::ask, but not through a member that was invited as a worker, which may name only itself
-/// as the origin of inputs.
-template <class Answered>
-void ask_trusted(World& world, const Payload& request, Answered answered, std::uint64_t id) {
+}  // namespace
+
+void ask_trusted(World& world, const Payload& request, const World::Answered& answered,
+                 std::uint64_t id) {
+  if (id == 0) id = world.random().next() | 1U;
   const auto again = [=, &world] {
     world.timeline().after(look_again, [=, &world] { ask_trusted(world, request, answered, id); });
   };
@@ -36,8 +37,6 @@ void ask_trusted(World& world, const Payload& request, Answered answered, std::u
   world.ask_at(host, request, on_answer, id);
 }
 
-}  // namespace
-
 JobOwner::JobOwner(World& world, ItemRuns& runs, msg::JobSpec spec)
     : world_(world),
       runs_(runs),
@@ -47,6 +46,11 @@ JobOwner::JobOwner(World& world, ItemRuns& runs, msg::JobSpec spec)
 
 void JobOwner::expect(bool holds, std::string_view what) {
   if (!holds) world_.fail(fmt::format("job {}: {}", raw(id_), what));
+}
+
+void JobOwner::ask(const Payload& request, const World::Answered& answered) {
+  if (spec_.user.empty()) return world_.ask(request, answered);
+  ask_trusted(world_, request, answered);
 }
 
 /// Until it is uploaded, `item_list` holds the list itself and not its hash.
@@ -66,20 +70,20 @@ void JobOwner::send_submit() {
     id_ = submitted->job;
     follow();
   };
-  if (spec_.send_each.empty()) return world_.ask(submit, on_answer);
-  ask_trusted(world_, submit, on_answer, world_.random().next() | 1U);
+  if (spec_.send_each.empty()) return ask(submit, on_answer);
+  ask_trusted(world_, submit, on_answer);
 }
 
 void JobOwner::follow() {
   const bool may_conclude = concluding_ && outstanding_ == 0;
-  world_.ask(msg::JobsQuery{.job = id_}, [this, may_conclude](const Payload& answer, bool stale) {
+  ask(msg::JobsQuery{.job = id_}, [this, may_conclude](const Payload& answer, bool stale) {
     const auto views = answer.as<msg::JobViews>();
     expect(views || stale, "it was acknowledged, and now is not there");
     if (views) take_view(views->jobs.at(0), stale);
     if (views && !stale && may_conclude && has_ended(view_.state)) {
       return read_all({Range{0, items()}}, 0);
     }
-    world_.ask(msg::ResultsQuery{.job = id_, .wanted = unseen_.ranges(), .wait_ms = 200},
+    ask(msg::ResultsQuery{.job = id_, .wanted = unseen_.ranges(), .wait_ms = 200},
                [this](const Payload& results, bool) {
                  if (const auto page = results.as<msg::Results>()) take_results(*page);
                  const Duration rest = has_ended(view_.state) ? 5 * look_again : look_again;
@@ -96,6 +100,7 @@ void JobOwner::take_view(const msg::JobView& view, bool stale) {
          "it waits, and no reason is given");
   expect(view.done >= view_.done, "it has fewer results than a read before showed");
   view_ = view;
+  if (concluding_ && outstanding_ == 0 && view.state == JobState::held) hold(true);
 }
 
 void JobOwner::take_results(const msg::Results& page) {
@@ -137,7 +142,7 @@ void JobOwner::check_output(const msg::Output& output, std::uint64_t position) {
   const auto stays = [&](MemberId holder) { return !world_.hosts().at(holder).removed; };
   if (std::none_of(output.holders.begin(), output.holders.end(), stays)) return;
   ++outstanding_;
-  world_.ask(msg::BlobRead{.hash = output.hash, .holders = output.holders, .length = output.size},
+  ask(msg::BlobRead{.hash = output.hash, .holders = output.holders, .length = output.size},
              [this, position](const Payload& answer, bool) {
                const auto read = answer.as<msg::BlobBytes>();
                expect(read && as_text(read->bytes) == items_.large_output(position),
@@ -148,7 +153,7 @@ void JobOwner::check_output(const msg::Output& output, std::uint64_t position) {
 
 void JobOwner::read_all(RangeSet wanted, std::uint64_t failed) {
   const msg::ResultsQuery query{.job = id_, .wanted = wanted.ranges()};
-  world_.ask(
+  ask(
       query, [this, wanted = std::move(wanted), failed](const Payload& answer, bool stale) mutable {
         if (stale) return read_all(wanted, failed);
         const auto page = answer.as<msg::Results>();
@@ -188,10 +193,12 @@ void JobOwner::check_ending(std::uint64_t standing, std::uint64_t failed) {
   concluded_ = true;
 }
 
-void JobOwner::change(const Payload& command) {
+void JobOwner::change(const Payload& command, bool must_succeed) {
   ++outstanding_;
-  world_.ask(command, [this](const Payload& answer, bool) {
-    expect(answer.is<msg::JobChanged>(), "a cancel or a retry was refused");
+  ask(command, [this, must_succeed](const Payload& answer, bool) {
+    const std::string why = answer.as<msg::Failure>().value_or(msg::Failure{}).message;
+    const bool is_too_late = !must_succeed && why.find("ended") != std::string::npos;
+    expect(answer.is<msg::JobChanged>() || is_too_late, "a change was refused: " + why);
     --outstanding_;
   });
 }
@@ -207,6 +214,14 @@ void JobOwner::retry(const RangeSet& items) {
   retried_ = true;
   runs_.note_retry(id_);
   change(msg::RetryJob{.job = id_, .positions = items.ranges()});
+}
+
+void JobOwner::hold(bool release) {
+  if (id_ != JobId::none) change(msg::HoldJob{.job = id_, .release = release}, false);
+}
+
+void JobOwner::modify(msg::JobField field, const msg::JobSpec& values) {
+  if (id_ != JobId::none) change(msg::ModifyJob{.job = id_, .sets = {field}, .values = {values}}, false);
 }
 
 void JobOwner::conclude() {

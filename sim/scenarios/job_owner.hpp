@@ -10,6 +10,11 @@
 
 namespace mesh::sim {
 
+/// As World::ask, but not through a member that was invited as a worker. Such a one speaks for one
+/// user alone, and may name only itself as the origin of inputs.
+void ask_trusted(World& world, const Payload& request, const World::Answered& answered,
+                 std::uint64_t id = 0);
+
 class JobOwner {
  public:
   JobOwner(World& world, ItemRuns& runs, msg::JobSpec spec);
@@ -18,6 +23,8 @@ class JobOwner {
   // These do nothing before the submit has been answered.
   void cancel(const RangeSet& items);
   void retry(const RangeSet& items);
+  void hold(bool release);
+  void modify(msg::JobField field, const msg::JobSpec& values);
 
   /// Waits for the job's end, then reads all of it again and checks that.
   void conclude();
@@ -45,7 +52,9 @@ class JobOwner {
   void check_output(const msg::Output& output, std::uint64_t position);
   void read_all(RangeSet wanted, std::uint64_t failed);
   void check_ending(std::uint64_t standing, std::uint64_t failed);
-  void change(const Payload& command);
+  void ask(const Payload& request, const World::Answered& answered);
+  /// Unless it `must_succeed`, it is refused for a job that has ended.
+  void change(const Payload& command, bool must_succeed = true);
   void expect(bool holds, std::string_view what);
 
   World& world_;

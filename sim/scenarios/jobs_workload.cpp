@@ -26,6 +26,7 @@ void JobsWorkload::start(Duration span) {
       spec.send_each = {"{}"};
     }
     if (has_cards && spec.send_each.empty() && !random.one_in(4)) ask_for_cards(spec);
+    if (lab_.is_open()) lab_.dress(spec);
     const std::string program = spec.programs.empty() ? "" : program_of(spec);
     JobOwner& owner = owners_.emplace_back(world_, runs_, spec);
     if (!spec.send_each.empty()) origins_.emplace_back(&owner, spec.origin);
@@ -40,6 +41,29 @@ void JobsWorkload::start(Duration span) {
   for (std::uint64_t count = random.one_in(2) ? 0 : random.below(10); count > 0; --count) {
     world_.timeline().after(random.between(0s, span), [this] { meddle(); });
   }
+}
+
+void JobsWorkload::start_in_lab(Duration span) {
+  lab_.open([this, span] {
+    Random& random = world_.random();
+    quiet_from_ = world_.now() + span + 1ms;
+    start(span);
+    if (random.one_in(2)) start(span);
+    if (!random.one_in(3)) {
+      msg::JobSpec spec = random_spec();
+      lab_.make_hog(spec);
+      hog_ = &owners_.emplace_back(world_, runs_, spec);
+      hog_->submit();
+    }
+    if (random.one_in(3)) return;
+    for (std::uint64_t count = random.below(12); count > 0; --count) {
+      world_.timeline().after(random.between(0s, span), [this] {
+        JobOwner& owner = any_owner();
+        if (&owner == hog_ || world_.random().one_in(3)) return lab_.change_policy();
+        lab_.meddle(owner);
+      });
+    }
+  });
 }
 
 msg::JobSpec JobsWorkload::random_spec() {
@@ -111,10 +135,15 @@ void JobsWorkload::trouble_a_card() {
                           [&host, device] { host.foreign_cards.erase(device); });
 }
 
+JobOwner& JobsWorkload::any_owner() {
+  const std::uint64_t place = world_.random().below(owners_.size());
+  return *std::next(owners_.begin(), static_cast<std::ptrdiff_t>(place));
+}
+
 void JobsWorkload::meddle() {
   Random& random = world_.random();
-  JobOwner& owner =
-      *std::next(owners_.begin(), static_cast<std::ptrdiff_t>(random.below(owners_.size())));
+  JobOwner& owner = any_owner();
+  if (&owner == hog_) return;
   RangeSet items;
   if (random.one_in(2)) {
     const std::uint64_t first = random.below(owner.items());
@@ -142,11 +171,21 @@ void JobsWorkload::set_mode(const Host& host, msg::Mode mode, bool evict) {
 }
 
 void JobsWorkload::conclude() {
+  // The lab's jobs come only once its policy stands, and are then spread over a while.
+  if (world_.now() < quiet_from_ || !lab_.is_quiet()) {
+    world_.timeline().after(200ms, [this] { conclude(); });
+    return;
+  }
   for (JobOwner& owner : owners_) owner.conclude();
   await_owners();
 }
 
 void JobsWorkload::await_owners() {
+  const auto is_out_of_the_way = [&](const JobOwner& one) { return &one == hog_ || one.concluded(); };
+  if (hog_ != nullptr && hog_->id() != JobId::none &&
+      std::all_of(owners_.begin(), owners_.end(), is_out_of_the_way)) {
+    std::exchange(hog_, nullptr)->cancel({});
+  }
   if (modes_unanswered_ == 0 && !std::exchange(reopened_, true)) {
     for (const auto& [id, host] : world_.hosts()) {
       if (!host.expelled) set_mode(host, msg::Mode::open, false);

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "scenarios/job_owner.hpp"
+#include "scenarios/lab.hpp"
 
 namespace mesh::sim {
 
@@ -13,6 +14,8 @@ class JobsWorkload {
 
   /// Spreads all that it does over this long.
   void start(Duration span);
+  /// The same under a policy, beside a job that goes on until all others have ended.
+  void start_in_lab(Duration span);
   void set_mode(const Host& host, msg::Mode mode, bool evict);
   /// Opens every member again, and has each owner see its job to the end.
   void conclude();
@@ -23,6 +26,7 @@ class JobsWorkload {
  private:
   msg::JobSpec random_spec();
   void ask_for_cards(msg::JobSpec& spec);
+  JobOwner& any_owner();
   void meddle();
   /// Somebody else computes on a card for a while, or one breaks.
   void trouble_a_card();
@@ -30,7 +34,10 @@ class JobsWorkload {
 
   World& world_;
   ItemRuns& runs_;
+  Lab lab_{world_};
   std::list<JobOwner> owners_;
+  JobOwner* hog_ = nullptr;
+  Instant quiet_from_ = Instant::min();
   /// The jobs whose items have inputs of their own, with the members that have those.
   std::list<std::pair<JobOwner*, MemberId>> origins_;
   std::uint64_t modes_unanswered_ = 0;

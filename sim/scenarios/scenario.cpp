@@ -2,6 +2,7 @@
 #include "scenarios/scenario.hpp"
 
 #include "checkers/grants.hpp"
+#include "checkers/waits.hpp"
 #include "scenarios/blobs_workload.hpp"
 #include "scenarios/images_workload.hpp"
 #include "scenarios/scripts.hpp"
@@ -61,6 +62,7 @@ class Run {
     ProbeCounts probes = probes_.counts();
     service_checkers_.probes.count(probes);
     payloads_.count(probes);
+    charges_.count(probes);
     return {world_.failure(), world_.hash(), world_.timeline().steps(),
             world_.now().time_since_epoch(), probes};
   }
@@ -122,8 +124,11 @@ class Run {
 
   void work() {
     Random& random = world_.random();
+    const Work sort = options_.scenario->work;
+    const bool has_policy =
+        sort == Work::policy || (sort == Work::by_seed && !has_payloads_ && options_.seed % 7 == 3);
     const bool has_services =
-        !has_payloads_ && (options_.scenario->work == Work::services || random.one_in(2));
+        !has_payloads_ && (sort == Work::services || random.one_in(has_policy ? 8 : 2));
     // Long enough for permits and graces to run out, and for a cool-down to pass.
     const bool is_long = (has_services || has_payloads_) && random.one_in(4);
     const Duration span = random.between(5s, 25s) * (is_long ? 4 : 1);
@@ -134,7 +139,9 @@ class Run {
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
     if (has_services) services_.start(span);
-    if (options_.scenario->work == Work::images) {
+    if (has_policy) {
+      workload_.start_in_lab(span);
+    } else if (sort == Work::images) {
       images_.start(span);
     } else if (has_payloads_) {
       blobs_.start(span);
@@ -168,6 +175,8 @@ class Run {
   Probes probes_{world_, consensus_};
   ItemRuns runs_{world_};
   Grants grants_{world_};
+  Charges charges_{world_, runs_};
+  Waits waits_{world_, charges_};
   ServiceCheckers service_checkers_{world_};
   Payloads payloads_{world_, runs_};
   BlobsWorkload blobs_{world_, consensus_, payloads_};
@@ -205,6 +214,8 @@ const std::vector<Scenario>& scenarios() {
        all_harms(), false, Work::blobs},
       {"images", "any mix of all faults, with tiles that must each be in their picture once",
        all_harms(), false, Work::images},
+      {"policy", "any mix of all faults, with users, queues, limits and a job that never ends",
+       all_harms(), false, Work::policy},
       {"planned",
        "services under clean stops, owners and strain, none of which may lose any state",
        {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},
@@ -217,6 +228,17 @@ const std::vector<Scenario>& scenarios() {
        .summary = "minutes of noisy load with no flapping, then an overload or an owner",
        .undisturbed = true,
        .script = balance},
+      {.name = "absent-member",
+       .summary = "a member that dies, or is still joining, as work is sent to it",
+       .script = absent_member},
+      {.name = "fair-split",
+       .summary = "two users with the weights 3 and 1, who must come within 5% of that",
+       .undisturbed = true,
+       .script = fair_split},
+      {.name = "wide-job",
+       .summary = "a wide job that narrow ones must not starve, and may backfill around",
+       .undisturbed = true,
+       .script = wide_job},
   };
   return all;
 }

@@ -35,4 +35,11 @@ void lose_leader(const Stage& stage);
 /// Steady noise moves nothing for long; a lasting load or a host's owner does.
 void balance(const Stage& stage);
 
+/// The only member that a job may use dies, or is still joining, as work is sent to it.
+void absent_member(const Stage& stage);
+/// Two users with the weights 3 and 1 and endless work; then a short job.
+void fair_split(const Stage& stage);
+/// A wide job waits for slow items, while endless narrow work could take each CPU that comes free.
+void wide_job(const Stage& stage);
+
 }  // namespace mesh::sim
