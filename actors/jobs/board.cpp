@@ -120,7 +120,10 @@ void Board::price(const OpenJob& job, const Lane& lane, Stake& stake) const {
 void Board::count(const Stake& stake, std::uint64_t from, std::uint64_t to) {
   quotas.recount(stake.draws, from, to);
   shares.hold(stake.sharer, stake.cost * from, stake.cost * to);
-  const auto is_awaited = [&](const Draw& draw) { return count_claims.contains(draw.count); };
+  const auto is_awaited = [&](const Draw& draw) {
+    const auto claim = count_claims.find(draw.count);
+    return claim != count_claims.end() && claim->second.awaited;
+  };
   if (to < from && std::any_of(stake.draws.begin(), stake.draws.end(), is_awaited)) {
     count_freed = true;
   }

@@ -58,8 +58,10 @@ struct Claim {
 struct CountClaim {
   JobId job = JobId::none;
   std::uint64_t amount = 0;
+  /// Some job, this or a later one, has no room in it.
+  bool awaited = false;
 
-  MESH_STATE(job, amount)
+  MESH_STATE(job, amount, awaited)
 };
 
 /// The terms of a new lease.

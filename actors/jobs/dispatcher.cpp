@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::uint64_t pass_timer = 1;
 constexpr std::uint64_t tick_timer = 2;
+constexpr std::uint64_t rest_timer = 3;
 
 void propose_end(const OpenJob& job, msg::JobState state, std::string reason, Context& context) {
   const msg::EndJob end{
@@ -222,6 +223,10 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
     lend(context);
     return;
   }
+  if (tick.serial == rest_timer) {
+    resting_ = false;
+    return;
+  }
   tick_set_ = false;
   for (auto& [member, holder] : board_.holders) {
     call_roll(holder, context);
@@ -270,15 +275,24 @@ bool Dispatcher::is_stopping_items(const OpenJob& job, Instant now) const {
 void Dispatcher::lend(Context& context) {
   if (!round_) {
     std::set<MemberId> due = std::exchange(due_, {});
-    const bool is_whole = std::exchange(all_due_, false);
+    const bool is_whole = !resting_ && std::exchange(all_due_, false);
     round_ = is_whole ? begin_whole_round(board_) : begin_round(board_, std::move(due));
   }
-  if (Pass(board_, *round_, context).run()) round_.reset();
+  Pass pass(board_, *round_, context);
+  const bool is_over = pass.run();
+  round_->work += pass.work();
+  if (!is_over) return;
+  if (round_->whole_fleet && round_->work > order_settings.light_work) {
+    resting_ = true;
+    const Duration rest = static_cast<std::int64_t>(round_->work) * order_settings.rest_per_work;
+    context.after(std::min(rest, job_settings.tick), msg::Tick{.serial = rest_timer});
+  }
+  round_.reset();
 }
 
 void Dispatcher::set_timers(Context& context) {
   if (std::exchange(board_.count_freed, false)) all_due_ = true;
-  if (!pass_set_ && (round_ || all_due_ || !due_.empty())) {
+  if (!pass_set_ && (round_ || (all_due_ && !resting_) || !due_.empty())) {
     pass_set_ = true;
     context.after({}, msg::Tick{.serial = pass_timer});
   }

@@ -20,8 +20,7 @@ class Dispatcher final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, service_draws_,
-             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_,
-             all_due_, pass_set_, tick_set_)
+             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -102,6 +101,8 @@ class Dispatcher final : public Actor {
   /// Who is served by the pass that follows it, and the mail now waiting.
   std::set<MemberId> due_;
   bool all_due_ = false;
+  /// No pass over the whole fleet begins while this is set.
+  bool resting_ = false;
   bool pass_set_ = false;
   bool tick_set_ = false;
 };

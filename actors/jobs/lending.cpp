@@ -162,9 +162,13 @@ bool Pass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
 
 /// Lends what will be over before a kept member is due, and what fits beside its keeper.
 void Pass::backfill(OpenJob& job) {
-  if (job.backlog.empty() || round_.backfill_tries > order_settings.backfill_depth) return;
+  if (job.backlog.empty()) return;
+  const bool has_length = !job.stakes.empty() || board_.line_of(job).request.item_timeout_ms != 0;
   std::vector<Lane> lanes;
-  for (const MemberId member : gaps_) add_eligible(job, member, lanes);
+  work_ += gaps_.size() / 4;
+  for (const MemberId member : gaps_) {
+    if (has_length || claim_on(member).spare.cpus >= job.demand.slot.cpus) add_eligible(job, member, lanes);
+  }
   for (const Lane& lane : lanes) {
     Claim& claim = board_.claims.at(lane.member);
     if (job.backlog.empty() || job.is_kernel(lane) || (claim.cards & lane.cards) != 0) continue;
@@ -201,7 +205,7 @@ void Pass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64
   for (const Draw& draw : job.stake(lane).draws) {
     const auto claim = board_.count_claims.find(draw.count);
     if (claim != board_.count_claims.end() && claim->second.job == job.id) {
-      board_.count_claims.erase(claim);
+      claim->second.job = JobId::none;
     }
   }
 }

@@ -13,6 +13,10 @@ struct OrderSettings {
 
   /// A pass that has done this much goes on after the mail that is waiting.
   std::uint64_t work_per_step = 25'000;
+  /// After a pass over the whole fleet that did more than `light_work`, the next waits this long
+  /// for each unit, up to a tick. That leaves most of the leader's time for members' news.
+  std::uint64_t light_work = 2000;
+  Duration rest_per_work = 2us;
   std::uint64_t work_per_visit = 8;
   std::uint64_t work_per_grant = 40;
   /// Each is a walk over all of the job's lanes.
@@ -31,8 +35,10 @@ struct OrderSettings {
   Duration widen_wide = 10s;
   /// An item of which nothing is known is taken to last as long again as it has run, or this.
   Duration unknown_length = 1min;
-  /// Jobs that one pass tries in the gaps of kept members once no other member has room.
+  /// Waiting jobs that a pass tries in the gaps of kept members once no other member has room: a
+  /// pass over the whole fleet, and one that follows a member's news.
   std::uint32_t backfill_depth = 500;
+  std::uint32_t brief_backfill_depth = 4;
   /// Items that are known to end this soon are waited for, and not preempted.
   Duration worth_preempting = 1s;
 

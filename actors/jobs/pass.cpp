@@ -10,7 +10,7 @@
 namespace mesh {
 
 Round begin_round(Board& board, std::set<MemberId> members) {
-  Round round{.members = std::move(members)};
+  Round round{.members = std::move(members), .backfill_tries = order_settings.brief_backfill_depth};
   for (const MemberId member : round.members) {
     board.claims.erase(member);
     for (const LeaseId lease : board.holders.at(member).loans) {
@@ -24,13 +24,14 @@ Round begin_round(Board& board, std::set<MemberId> members) {
 Round begin_whole_round(Board& board) {
   board.claims.clear();
   board.count_claims.clear();
-  return {.whole_fleet = true, .renewing = board.renewing};
+  return {.whole_fleet = true, .renewing = board.renewing, .backfill_tries = order_settings.backfill_depth};
 }
 
 Pass::Pass(Board& board, Round& round, Context& context)
     : board_(board), round_(round), context_(context) {
   if (round_.whole_fleet) {
     for (const auto& [room, member] : board_.ledger.roomy()) file(member);
+    work_ += board_.ledger.roomy().size();
   }
   for (const MemberId member : round_.members) file(member);
   std::erase_if(round_.renewing, [&](JobId job) { return !board_.renewing.contains(job); });
@@ -81,7 +82,7 @@ bool Pass::goes_first(const Turn& one, const Turn& other) const {
 }
 
 bool Pass::is_over() const {
-  const bool may_backfill = !gaps_.empty() && round_.backfill_tries < order_settings.backfill_depth;
+  const bool may_backfill = !gaps_.empty() && round_.backfill_tries > 0;
   if (!free_.empty() || may_backfill || !round_.renewing.empty()) return false;
   const auto has_cards = [&](MemberId one) { return !board_.ledger.capacity(one).cards.empty(); };
   if (!round_.whole_fleet) {
@@ -105,7 +106,6 @@ bool Pass::visit(OpenJob& job, const Turn* runner_up) {
   const Line& line = board_.line_of(job);
   if (line.admitted.empty()) return true;
   survey(job);
-  if (free_.empty()) ++round_.backfill_tries;
   std::uint64_t ration = UINT64_MAX;
   if (runner_up != nullptr) {
     // A large job goes in larger strides, so that an empty fleet is not dealt out slot by slot.
@@ -114,7 +114,8 @@ bool Pass::visit(OpenJob& job, const Turn* runner_up) {
   }
   if (!fill(job, ration)) return false;
   renew(job);
-  backfill(job);
+  if (round_.backfill_tries > 0 || job.best_rate > 0) backfill(job);
+  if (free_.empty() && round_.backfill_tries > 0) --round_.backfill_tries;
   steal(job);
   if (job.listing != Listing::none) reserve(job);
   return true;

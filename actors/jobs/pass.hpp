@@ -21,11 +21,13 @@ struct Round {
   std::map<Shares::Id, Place> served;
   /// The jobs yet to be served that hold slots on those members, and would renew them.
   std::set<JobId> renewing;
+  /// How many more waiting jobs may be tried in gaps, and the work of its steps so far.
   std::uint32_t backfill_tries = 0;
+  std::uint64_t work = 0;
 
   bool serves(MemberId member) const { return whole_fleet || members.contains(member); }
 
-  MESH_STATE(whole_fleet, members, served, renewing, backfill_tries)
+  MESH_STATE(whole_fleet, members, served, renewing, backfill_tries, work)
 };
 
 Round begin_round(Board& board, std::set<MemberId> members);
@@ -37,6 +39,7 @@ class Pass {
 
   /// Does one step's work. Says whether the round is over.
   bool run();
+  std::uint64_t work() const { return work_; }
 
  private:
   /// A sharer, and its next job.

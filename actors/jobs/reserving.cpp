@@ -203,13 +203,15 @@ void Pass::claim(const OpenJob& job, const Draws& draws) {
                                  [&](const Draw& draw) { return board_.room_in(job, draw) == 0; });
   for (auto draw = draws.begin(); draw != draws.end(); ++draw) {
     // A job that is at its own limit has no use for what others share with it.
-    const bool is_beyond_reach = full != draws.end() && draw != full;
-    if (is_beyond_reach || board_.claim_before(job, draw->count) != nullptr) continue;
-    // With an amount of 0 it keeps nothing, and only learns when some is released.
+    if (full != draws.end() && draw != full) continue;
+    const bool comes_later = board_.claim_before(job, draw->count) != nullptr;
+    CountClaim& claim = board_.count_claims[draw->count];
+    claim.awaited = claim.awaited || draw == full;
+    if (comes_later) continue;
+    // If its own items are all that is in the way, others have nothing to give up.
     const bool fits_beside_own = job.charged * draw->amount <= draw->most - draw->amount;
-    const bool is_spread_out = draw->count.member != MemberId::none;
-    board_.count_claims[draw->count] = {job.id,
-                                        fits_beside_own || is_spread_out ? draw->amount : 0};
+    claim.job = job.id;
+    claim.amount = fits_beside_own || draw->count.member != MemberId::none ? draw->amount : 0;
   }
 }
 

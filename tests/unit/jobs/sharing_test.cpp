@@ -1,0 +1,317 @@
+// Queues, limits, resources, reservations and preemption, as the leader applies them.
+#include "jobs/settings.hpp"
+#include "leader.hpp"
+
+namespace mesh::test {
+namespace {
+
+constexpr JobId first{1};
+constexpr JobId second{2};
+constexpr JobId third{3};
+constexpr JobId fourth{4};
+
+struct Lab : Leader {
+  Lab(const std::vector<std::uint32_t>& cpus, const msg::Policy& policy,
+      const std::vector<msg::JobOpened>& inherited = {})
+      : Leader(cpus, inherited) {
+    for (msg::MemberView& member : fleet.members) {
+      member.record[0].name = fmt::format("m{}", raw(member.record[0].id));
+      member.record[0].host[0].as_root = true;
+    }
+    show_fleet();
+    apply(policy);
+  }
+
+  void apply(const msg::Policy& policy) {
+    stage.give(msg::PolicyNews{.policy = {policy}});
+    stage.pass();
+  }
+
+  std::uint64_t slots(JobId job) const { return dispatcher.board().jobs.at(job).charged; }
+  std::uint64_t cpus(MemberId member) const { return dispatcher.board().ledger.granted(member).cpus; }
+
+  /// Opens a job of one item, which starts on the first member and has run for a while.
+  msg::Grant run(JobId job, const msg::JobSpec& spec, Duration age = {}) {
+    open(job, 1, spec);
+    const msg::Grant grant = grants(ada).at(0);
+    msg::LeaseState state = state_of(grant);
+    state.running = {0};
+    state.running_ms = {to_ms(age)};
+    say(ada, state);
+    return grant;
+  }
+
+  void give_back(MemberId member, const msg::Grant& grant) {
+    say(member, {.lease = grant.lease, .job = grant.job, .attempt = 1, .cut = 9, .given = grant.items});
+  }
+};
+
+msg::Limit cpus_for_each_user(std::uint64_t most) {
+  return {.name = "small", .each_user = true, .resource = "cpus", .most = most * 1000};
+}
+
+TEST_CASE("a limit for each user holds over all members, and lets other users pass") {
+  Lab lab({4, 4}, {.limits = {cpus_for_each_user(5)}});
+  lab.open(first, 1000, {.user = "ada"});
+  lab.open(second, 1, {.user = "ada"});
+  lab.open(third, 1000, {.user = "bob"});
+  CHECK(lab.slots(first) == 5);
+  CHECK(lab.slots(third) == 3);
+  CHECK(lab.describe(second).waiting == "limit small: 5 of 5 in use");
+}
+
+TEST_CASE("reasons are counted over members, and a limit is named once") {
+  Lab lab({2, 2, 1, 1, 2}, {.limits = {cpus_for_each_user(2)}});
+  lab.fleet.members[4].record[0].mode = msg::Mode::cordoned;
+  lab.show_fleet();
+  lab.open(first, 1, {.cpus = 2});
+  lab.open(second, 1, {.cpus = 2});
+  CHECK(lab.describe(second).waiting ==
+        "2 members: an item needs 2 CPUs, and it has 1; 1 member: cordoned; "
+        "limit small: 2 of 2 in use");
+  CHECK(lab.describe(second).never.empty());
+}
+
+TEST_CASE("a request that nothing could ever meet is told from one that must wait") {
+  Lab lab({8}, {.limits = {cpus_for_each_user(4)}});
+  lab.open(first, 1, {.cpus = 6});
+  lab.open(second, 1, {.resources = {{"scratch", 1}}});
+  lab.open(third, 1, {.select = "cpus > 8"});
+  lab.open(fourth, 1, {.select = "cpu.use < 5%"});
+  CHECK(lab.describe(first).never == "limit small: an item needs 6, and the most is 4");
+  CHECK(lab.describe(second).never == "1 member: no scratch");
+  CHECK(lab.describe(third).never == "1 member: not selected by --select");
+  CHECK(lab.describe(fourth).never.empty());
+  lab.open(JobId{5}, 100);
+  CHECK_MESSAGE(lab.slots(JobId{5}) == 4, "they keep nothing from others");
+}
+
+TEST_CASE("a lowered limit renews no lease until what runs is within it") {
+  Lab lab({4}, {.limits = {cpus_for_each_user(4)}});
+  lab.open(first, 1000);
+  const auto before = lab.grants(ada);
+  lab.apply({.limits = {cpus_for_each_user(1)}});
+  lab.finish(ada, before.at(0), 1ms);
+  CHECK(lab.grants(ada).empty());
+  lab.finish(ada, before.at(1), 1ms);
+  CHECK(lab.grants(ada).at(0).slots == 1);
+}
+
+TEST_CASE("a fractional licence is shared by the fleet, and more of it is lent at once") {
+  const msg::JobSpec spec{.resources = {{"matlab", 400}}};
+  Lab lab({4, 4}, {.supplies = {{.name = "matlab", .millis = 1000}}});
+  lab.open(first, 1000, spec);
+  lab.open(second, 1, spec);
+  CHECK(lab.slots(first) == 2);
+  CHECK(lab.describe(second).waiting == "resource matlab: 0.8 of 1 in use, and an item needs 0.4");
+  lab.apply({.supplies = {{.name = "matlab", .millis = 2000}}});
+  CHECK(lab.slots(first) == 5);
+}
+
+TEST_CASE("a host's resource comes from its flag, unless the policy says otherwise") {
+  Lab lab({4, 4, 4}, {.supplies = {{.name = "scratch", .hosts = {"m2"}, .millis = 3000}}});
+  for (const std::size_t index : {0U, 1U}) {
+    lab.fleet.members[index].record[0].host[0].resources = {{"scratch", 1000}};
+  }
+  lab.show_fleet();
+  lab.open(first, 1000, {.resources = {{"scratch", 1000}}});
+  CHECK(lab.cpus(ada) == 1);
+  CHECK(lab.cpus(bob) == 3);
+  CHECK(lab.describe(first).verdicts.at(2).why == "no scratch");
+}
+
+TEST_CASE("a job that needs much of a licence is not starved by those that need little") {
+  Lab lab({4}, {.supplies = {{.name = "matlab", .millis = 2000}}});
+  const msg::Grant small = lab.run(first, {.resources = {{"matlab", 1000}}});
+  lab.open(second, 1, {.resources = {{"matlab", 2000}}});
+  lab.open(third, 100, {.resources = {{"matlab", 1000}}});
+  CHECK(lab.describe(third).waiting == "resource matlab: 1 of 2 in use, and 2 kept for job 2");
+  lab.finish(ada, small, 1s);
+  CHECK(lab.grants(ada).at(0).job == second);
+}
+
+TEST_CASE("a new leader lends nothing that is limited until every member has reported") {
+  msg::JobOpened old = Leader::job_of(first, 1);
+  old.inherited = true;
+  Lab lab({2, 2}, {.limits = {cpus_for_each_user(1)}}, {old});
+  lab.answer_roll(ada);
+  lab.open(second, 1);
+  CHECK(lab.grants(ada).empty());
+  lab.answer_roll(bob, {{.lease = LeaseId{5}, .job = first, .attempt = 1, .slots = 1, .left = 1, .owed = {only(0)}}});
+  CHECK(lab.describe(second).waiting == "limit small: 1 of 1 in use");
+}
+
+TEST_CASE("services count against limits, and learn when jobs have left them room") {
+  Lab lab({4}, {.limits = {cpus_for_each_user(2)}});
+  const msg::Grant grant = lab.run(first, {.cpus = 2});
+  const auto overdrawn = [&] {
+    lab.stage.give(msg::Reserve{.charges = {{.member = ada, .cpus = 1}}}, local(Role::scheduler));
+    return lab.stage.take_all<msg::JobGrants>().back()->overdrawn;
+  };
+  CHECK(overdrawn() == std::vector{0U});
+  lab.finish(ada, grant, 1s);
+  CHECK(overdrawn().empty());
+  lab.open(second, 100);
+  CHECK(lab.slots(second) == 1);
+}
+
+TEST_CASE("a queue keeps to its hosts, and a member that is not root to its user and guests") {
+  msg::Policy policy{.queues = {{.name = "big", .hosts = {"m2"}}}};
+  Lab lab({1, 1}, policy);
+  lab.fleet.members[1].record[0].host[0] = {.cpus = 1, .user = "bob"};
+  lab.show_fleet();
+  lab.open(first, 1, {.user = "ada", .queue = "big"});
+  CHECK(lab.describe(first).waiting ==
+        "1 member: not a host of the queue big; "
+        "1 member: runs as bob, and the policy does not list ada as its guest");
+  policy.guests = {{.users = {"a*"}}};
+  lab.apply(policy);
+  CHECK(lab.grants(bob).size() == 1);
+}
+
+TEST_CASE("packed items fill one member, and spread ones go round") {
+  Lab lab({4, 4, 4}, {});
+  lab.open(first, 3, {.spread = msg::Spread::spread});
+  CHECK(lab.cpus(ada) + 10 * lab.cpus(bob) == 11);
+  lab.open(second, 4, {.spread = msg::Spread::pack});
+  const std::multiset used{lab.cpus(ada), lab.cpus(bob), lab.cpus(MemberId{3})};
+  CHECK(used == std::multiset<std::uint64_t>{1, 2, 4});
+}
+
+TEST_CASE("a wide job keeps a member, and only work that ends in time backfills") {
+  Lab lab({4}, {});
+  const msg::Grant slow = lab.run(first, {.item_timeout_ms = 60'000, .cpus = 2}, 40s);
+  lab.open(second, 1, {.cpus = 4});
+  lab.open(third, 100, {.item_timeout_ms = 30'000});
+  CHECK(lab.describe(third).waiting == "1 member: kept for job 2");
+  lab.open(fourth, 100, {.item_timeout_ms = 10'000});
+  const msg::Grant brief = lab.grants(ada).at(0);
+  CHECK(brief.job == fourth);
+  CHECK(RangeSet{brief.items}.count() <= 4);
+  lab.finish(ada, slow, 40s);
+  CHECK_MESSAGE(lab.grants(ada).empty(), "backfill opens no gap for more");
+  lab.finish(ada, brief, 1s);
+  CHECK(lab.grants(ada).at(0).job == second);
+}
+
+TEST_CASE("work of any length runs in what a wide job will not need") {
+  Lab lab({4}, {});
+  lab.run(first, {.cpus = 2});
+  lab.open(second, 1, {.cpus = 3});
+  lab.open(third, 100);
+  lab.stage.pass(1s);
+  CHECK(lab.slots(third) == 1);
+  CHECK(lab.stage.none<msg::Cut>());
+}
+
+TEST_CASE("one wide item empties one member, and more only as it waits") {
+  Lab lab({2, 2, 2}, {});
+  lab.open(first, 1000);
+  lab.open(second, 1, {.priority = 1, .cpus = 2});
+  lab.stage.pass(1s);
+  CHECK(lab.dispatcher.board().claims.size() == 1);
+  lab.stage.pass(10s);
+  CHECK(lab.dispatcher.board().claims.size() == 2);
+}
+
+TEST_CASE("a higher queue preempts the youngest item that makes room, and no attempt is charged") {
+  Lab lab({3}, {.queues = {{.name = "low", .warning_signal = 10, .warning_grace_ms = 700},
+                           {.name = "safe"},
+                           {.name = "urgent", .priority = 1, .preempts = {"low"}}}});
+  lab.run(first, {.queue = "low"}, 9s);
+  const msg::Grant young = lab.run(second, {.queue = "low"}, 5s);
+  lab.run(third, {.queue = "safe"}, 1s);
+  lab.open(fourth, 1, {.queue = "urgent"});
+  lab.stage.pass(5 * job_settings.tick);
+  const auto cuts = lab.stage.take_all<msg::Cut>();
+  REQUIRE(cuts.size() == 1);
+  CHECK(cuts[0]->lease == young.lease);
+  CHECK(cuts[0]->stop == young.items);
+  CHECK(cuts[0]->signal == 10);
+  CHECK(cuts[0]->grace_ms == 700);
+  lab.give_back(ada, young);
+  const msg::Grant urgent = lab.grants(ada).at(0);
+  CHECK(urgent.job == fourth);
+  CHECK(lab.describe(second).preempted == 1);
+  lab.finish(ada, urgent, 1s);
+  CHECK(lab.grants(ada).at(0).attempt == 1);
+}
+
+TEST_CASE("nothing is preempted unless that makes enough room, and a licence can be") {
+  Lab lab({3}, {.queues = {{.name = "urgent", .priority = 1, .preempts = {"low"}}},
+                .supplies = {{.name = "matlab", .millis = 1000}}});
+  const msg::Grant licensed = lab.run(first, {.queue = "low", .resources = {{"matlab", 1000}}}, 9s);
+  lab.run(second, {.queue = "safe"}, 1s);
+  SUBCASE("too wide") {
+    lab.open(third, 1, {.cpus = 3, .queue = "urgent"});
+    CHECK(lab.stage.none<msg::Cut>());
+  }
+  SUBCASE("for the licence") {
+    lab.open(third, 1, {.queue = "urgent", .resources = {{"matlab", 1000}}});
+    CHECK(lab.stage.take<msg::Cut>()->lease == licensed.lease);
+  }
+}
+
+TEST_CASE("a fair queue deals out an empty fleet by weight") {
+  Lab lab({16, 16}, {.queues = {{.name = "default", .order = msg::QueueOrder::fair_share, .weights = {{{"ada"}, 3}}}}});
+  lab.stage.give(Leader::job_of(first, 1000, {.user = "bob"}));
+  lab.open(second, 1000, {.user = "ada"});
+  CHECK(lab.slots(first) == 8);
+  CHECK(lab.slots(second) == 24);
+  lab.stage.give(msg::QueuesQuery{});
+  const msg::QueueLoad load = lab.stage.take<msg::QueueLoads>()->queues.at(0);
+  CHECK(load.cpus == 32);
+  CHECK(load.shares.at(0).share == 0.75);
+}
+
+TEST_CASE("a held job gives back what has not started, and goes on when it is released") {
+  Lab lab({1}, {});
+  lab.open(first, 100);
+  const auto before = lab.grants(ada);
+  msg::JobOpened news = Leader::job_of(first, 0);
+  news.items.clear();
+  news.held = true;
+  lab.stage.give(news);
+  CHECK(lab.stage.take_all<msg::Cut>().size() == before.size());
+  for (const msg::Grant& grant : before) lab.give_back(ada, grant);
+  CHECK(lab.grants(ada).empty());
+  news.held = false;
+  lab.stage.give(news);
+  lab.stage.pass();
+  CHECK(lab.slots(first) == 1);
+}
+
+TEST_CASE("changed needs are charged only once the items that began before have gone") {
+  Lab lab({4}, {.limits = {cpus_for_each_user(4)}});
+  lab.open(first, 100);
+  const auto before = lab.grants(ada);
+  msg::JobOpened news = Leader::job_of(first, 0, {.cpus = 3, .revision = 1});
+  news.items.clear();
+  lab.stage.give(news);
+  lab.give_back(ada, before.at(1));
+  CHECK(lab.grants(ada).empty());
+  CHECK(lab.cpus(ada) == 4);
+  lab.give_back(ada, before.at(0));
+  CHECK(lab.grants(ada).at(0).revision == 1);
+  CHECK(lab.cpus(ada) == 3);
+  CHECK(lab.dispatcher.board().quotas.counts().begin()->second == 3000);
+}
+
+TEST_CASE("jobs that ask for the same share one head and one request for advice") {
+  Lab lab({1, 1}, {.plugins = {{.name = "site"}}});
+  for (std::uint64_t id = 1; id <= 50; ++id) lab.open(JobId{id}, 1);
+  CHECK(lab.dispatcher.board().lineup.heads.begin()->second.size() == 1);
+  const auto wanted = lab.stage.take_all<msg::AdviceWanted>();
+  REQUIRE(wanted.size() == 1);
+  CHECK(lab.describe(first).waiting == "2 members: the plugins have not judged it yet");
+  lab.stage.give(msg::Advice{.line = wanted[0]->line,
+                             .members = {{.member = ada, .rejected = true, .why = "site: too hot"},
+                                         {.member = bob, .plugin = "site", .score = 0.5}}});
+  lab.stage.pass();
+  CHECK(lab.grants(bob).at(0).job == first);
+  CHECK(lab.describe(second).waiting == "1 member: busy with job 1; 1 member: site: too hot");
+  CHECK(lab.describe(second).verdicts.at(1).terms.back().name == "site");
+}
+
+}  // namespace
+}  // namespace mesh::test
