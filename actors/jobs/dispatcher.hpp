@@ -20,7 +20,8 @@ class Dispatcher final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, service_draws_,
-             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
+             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_,
+             all_due_, resting_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.

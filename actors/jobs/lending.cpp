@@ -167,7 +167,8 @@ void Pass::backfill(OpenJob& job) {
   std::vector<Lane> lanes;
   work_ += gaps_.size() / 4;
   for (const MemberId member : gaps_) {
-    if (has_length || claim_on(member).spare.cpus >= job.demand.slot.cpus) add_eligible(job, member, lanes);
+    if (has_length || claim_on(member).spare.cpus >= job.demand.slot.cpus)
+      add_eligible(job, member, lanes);
   }
   for (const Lane& lane : lanes) {
     Claim& claim = board_.claims.at(lane.member);

@@ -24,7 +24,9 @@ Round begin_round(Board& board, std::set<MemberId> members) {
 Round begin_whole_round(Board& board) {
   board.claims.clear();
   board.count_claims.clear();
-  return {.whole_fleet = true, .renewing = board.renewing, .backfill_tries = order_settings.backfill_depth};
+  return {.whole_fleet = true,
+          .renewing = board.renewing,
+          .backfill_tries = order_settings.backfill_depth};
 }
 
 Pass::Pass(Board& board, Round& round, Context& context)

@@ -104,7 +104,8 @@ void Charges::check_grant(const Board& board, const Lent& lent, const msg::Grant
   const std::vector<std::string>& hosts = rules_of(board.policy, spec.queue).hosts;
   const std::string& name = board.holders.at(holder).record().name;
   if (!hosts.empty() && std::count(hosts.begin(), hosts.end(), name) == 0) {
-    world_.fail(fmt::format("job {} was lent to {}, which its queue may not use", raw(grant.job), name));
+    world_.fail(
+        fmt::format("job {} was lent to {}, which its queue may not use", raw(grant.job), name));
   }
   if (board.jobs.at(grant.job).held) {
     world_.fail(fmt::format("job {} was lent while it was held", raw(grant.job)));
@@ -141,7 +142,8 @@ void Charges::check_preemptions(const Step& step, const Board& board, Lent& lent
              std::count(prey.begin(), prey.end(), lent.specs.at(job.id).queue) > 0;
     };
     if (std::none_of(board.jobs.begin(), board.jobs.end(), preempts_it)) {
-      world_.fail(fmt::format("job {} was preempted, and no job that may do so waits", raw(job.id)));
+      world_.fail(
+          fmt::format("job {} was preempted, and no job that may do so waits", raw(job.id)));
     }
   });
   lent.preempted = std::move(now);

@@ -58,7 +58,8 @@ bool fits_counts(const Board& board, const Lent& lent, const OpenJob& job, const
   return std::all_of(own.begin(), own.end(), [&](const auto& one) {
     const auto used = lent.tallies.find(one.first);
     return board.roll_complete &&
-           one.second.used + (used == lent.tallies.end() ? 0 : used->second.used) <= one.second.most;
+           one.second.used + (used == lent.tallies.end() ? 0 : used->second.used) <=
+               one.second.most;
   });
 }
 
@@ -104,7 +105,8 @@ void Waits::on_step(const Step& step) {
 
 void Waits::check_reason(const Board& board, const OpenJob& job, const std::string& reason) {
   const auto expect = [&](bool holds, std::string_view what) {
-    if (!holds) world_.fail(fmt::format("job {} waits because \"{}\", but {}", raw(job.id), reason, what));
+    if (!holds)
+      world_.fail(fmt::format("job {} waits because \"{}\", but {}", raw(job.id), reason, what));
   };
   expect(!reason.empty() && !reason.ends_with(": ") && reason.find(": ;") == std::string::npos,
          "that leaves a reason out");
@@ -139,14 +141,16 @@ void Waits::check_limits(const Board& board, const OpenJob& job, const std::stri
     const std::string_view part = std::string_view{rest}.substr(rest.rfind(": ", at));
     const bool is_unused = part.starts_with(": 0 of ") || part.starts_with(": 0B of ");
     if (!is_unused || !std::string_view{rest}.substr(at).starts_with(" in use, and ")) {
-      world_.fail(fmt::format("job {} waits because \"{}\", but no count stands so", raw(job.id), reason));
+      world_.fail(
+          fmt::format("job {} waits because \"{}\", but no count stands so", raw(job.id), reason));
     }
   }
 }
 
 void Waits::look_for_idle_room(const Board& board, Instant now) {
   const auto before = idle_since_;
-  std::erase_if(idle_since_, [&](const auto& one) { return std::get<Term>(one.first) == board.term; });
+  std::erase_if(idle_since_,
+                [&](const auto& one) { return std::get<Term>(one.first) == board.term; });
   for (const auto& [id, job] : board.jobs) {
     if (!board.may_lend(job) || job.backlog.empty() || job.below_cap() == 0) continue;
     for (const auto& [member, holder] : board.holders) {
@@ -162,10 +166,12 @@ void Waits::look_for_idle_room(const Board& board, Instant now) {
       };
       if (std::none_of(lanes.begin(), lanes.end(), has_room)) continue;
       const std::tuple key{board.term, id, member};
-      auto [since, passes] = before.contains(key) ? before.at(key) : std::pair{now, std::uint64_t{0}};
+      auto [since, passes] =
+          before.contains(key) ? before.at(key) : std::pair{now, std::uint64_t{0}};
       idle_since_[key] = {since, ++passes};
       if (now - since > longest_idleness && passes > most_idle_passes) {
-        world_.fail(fmt::format("job {} waits while member {} has room for it", raw(id), raw(member)));
+        world_.fail(
+            fmt::format("job {} waits while member {} has room for it", raw(id), raw(member)));
       }
     }
   }

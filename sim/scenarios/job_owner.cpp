@@ -84,11 +84,11 @@ void JobOwner::follow() {
       return read_all({Range{0, items()}}, 0);
     }
     ask(msg::ResultsQuery{.job = id_, .wanted = unseen_.ranges(), .wait_ms = 200},
-               [this](const Payload& results, bool) {
-                 if (const auto page = results.as<msg::Results>()) take_results(*page);
-                 const Duration rest = has_ended(view_.state) ? 5 * look_again : look_again;
-                 world_.timeline().after(rest, [this] { follow(); });
-               });
+        [this](const Payload& results, bool) {
+          if (const auto page = results.as<msg::Results>()) take_results(*page);
+          const Duration rest = has_ended(view_.state) ? 5 * look_again : look_again;
+          world_.timeline().after(rest, [this] { follow(); });
+        });
   });
 }
 
@@ -143,32 +143,31 @@ void JobOwner::check_output(const msg::Output& output, std::uint64_t position) {
   if (std::none_of(output.holders.begin(), output.holders.end(), stays)) return;
   ++outstanding_;
   ask(msg::BlobRead{.hash = output.hash, .holders = output.holders, .length = output.size},
-             [this, position](const Payload& answer, bool) {
-               const auto read = answer.as<msg::BlobBytes>();
-               expect(read && as_text(read->bytes) == items_.large_output(position),
-                      "a large output cannot be read back");
-               --outstanding_;
-             });
+      [this, position](const Payload& answer, bool) {
+        const auto read = answer.as<msg::BlobBytes>();
+        expect(read && as_text(read->bytes) == items_.large_output(position),
+               "a large output cannot be read back");
+        --outstanding_;
+      });
 }
 
 void JobOwner::read_all(RangeSet wanted, std::uint64_t failed) {
   const msg::ResultsQuery query{.job = id_, .wanted = wanted.ranges()};
-  ask(
-      query, [this, wanted = std::move(wanted), failed](const Payload& answer, bool stale) mutable {
-        if (stale) return read_all(wanted, failed);
-        const auto page = answer.as<msg::Results>();
-        if (!page) return expect(false, "its results cannot be read");
-        take_results(*page);
-        for (const msg::Run& run : page->runs) failed += failures_in(run).count();
-        wanted.erase(RangeSet{page->covered});
-        if (page->more) return read_all(wanted, failed);
-        for (const auto& [position, standing] : seen_) {
-          expect(!wanted.contains(position) || (retried_ && standing.failed), "a result has gone");
-        }
-        // Results that were on their way when a job was stopped are still recorded.
-        if (page->done != view_.done || page->failed != view_.failed) return follow();
-        check_ending(items() - wanted.count(), failed);
-      });
+  ask(query, [this, wanted = std::move(wanted), failed](const Payload& answer, bool stale) mutable {
+    if (stale) return read_all(wanted, failed);
+    const auto page = answer.as<msg::Results>();
+    if (!page) return expect(false, "its results cannot be read");
+    take_results(*page);
+    for (const msg::Run& run : page->runs) failed += failures_in(run).count();
+    wanted.erase(RangeSet{page->covered});
+    if (page->more) return read_all(wanted, failed);
+    for (const auto& [position, standing] : seen_) {
+      expect(!wanted.contains(position) || (retried_ && standing.failed), "a result has gone");
+    }
+    // Results that were on their way when a job was stopped are still recorded.
+    if (page->done != view_.done || page->failed != view_.failed) return follow();
+    check_ending(items() - wanted.count(), failed);
+  });
 }
 
 void JobOwner::check_ending(std::uint64_t standing, std::uint64_t failed) {
@@ -221,7 +220,8 @@ void JobOwner::hold(bool release) {
 }
 
 void JobOwner::modify(msg::JobField field, const msg::JobSpec& values) {
-  if (id_ != JobId::none) change(msg::ModifyJob{.job = id_, .sets = {field}, .values = {values}}, false);
+  if (id_ != JobId::none)
+    change(msg::ModifyJob{.job = id_, .sets = {field}, .values = {values}}, false);
 }
 
 void JobOwner::conclude() {

@@ -181,7 +181,9 @@ void JobsWorkload::conclude() {
 }
 
 void JobsWorkload::await_owners() {
-  const auto is_out_of_the_way = [&](const JobOwner& one) { return &one == hog_ || one.concluded(); };
+  const auto is_out_of_the_way = [&](const JobOwner& one) {
+    return &one == hog_ || one.concluded();
+  };
   if (hog_ != nullptr && hog_->id() != JobId::none &&
       std::all_of(owners_.begin(), owners_.end(), is_out_of_the_way)) {
     std::exchange(hog_, nullptr)->cancel({});

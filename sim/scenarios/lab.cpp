@@ -67,7 +67,8 @@ msg::Policy Lab::random_policy() {
   if (random.one_in(2)) policy.queues[1].preempts = {"low"};
   if (random.one_in(4)) policy.queues[1].share_by = msg::ShareBy::project;
   if (policy.queues[1].share_by == msg::ShareBy::project) policy.queues[1].weights = {{{"red"}, 2}};
-  if (random.one_in(2)) policy.queues[3].warning_grace_ms = static_cast<std::int64_t>(random.below(2000));
+  if (random.one_in(2))
+    policy.queues[3].warning_grace_ms = static_cast<std::int64_t>(random.below(2000));
   for (std::uint64_t count = random.below(4); count > 0; --count) {
     policy.limits.push_back(random_limit(count));
   }

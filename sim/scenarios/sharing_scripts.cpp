@@ -25,7 +25,8 @@ JobId submit(const Stage& stage, msg::JobSpec spec, std::uint64_t items, Duratio
   spec.segments = {{1, 1, items}};
   spec.command = {"simulated"};
   spec.keep = msg::Keep::count;
-  spec.setup = Items{.seed = stage.world.random().next(), .length_us = to_ms(length) * 1000}.to_setup();
+  spec.setup =
+      Items{.seed = stage.world.random().next(), .length_us = to_ms(length) * 1000}.to_setup();
   return ask<msg::Submitted>(stage, msg::SubmitJob{.spec = encode(spec).copy()}).job;
 }
 
@@ -58,7 +59,9 @@ class Timekeeper final : public Observer {
   Timekeeper(const Timekeeper&) = delete;
   Timekeeper& operator=(const Timekeeper&) = delete;
 
-  void on_item_start(const ItemRun& run) override { started_[{run.job, run.position}] = world_.now(); }
+  void on_item_start(const ItemRun& run) override {
+    started_[{run.job, run.position}] = world_.now();
+  }
   void on_item_end(const ItemRun& run, Ending /*ending*/) override {
     if (const auto start = started_.extract({run.job, run.position})) {
       cpu_s[run.job] += to_seconds(world_.now() - start.mapped()) * run.cpus;
@@ -98,13 +101,17 @@ void absent_member(const Stage& stage) {
   if (is_new && stage.seed / 4 % 2 == 0) {
     strike();
   } else {
-    keeper.on_grant = [&](MemberId) { world.timeline().after(world.random().between(0us, 300us), strike); };
+    keeper.on_grant = [&](MemberId) {
+      world.timeline().after(world.random().between(0us, 300us), strike);
+    };
   }
   const JobId job = submit(stage, {.on = {chosen.record.name}}, 1, 1s);
   stage.await([&] { return !chosen.has_process(); }, 1min, "the chosen member is sent no work");
   stage.pass(10s);
   const msg::JobView waiting = view_of(stage, job);
-  const auto says = [&](const char* words) { return waiting.waiting.find(words) != std::string::npos; };
+  const auto says = [&](const char* words) {
+    return waiting.waiting.find(words) != std::string::npos;
+  };
   stage.expect(waiting.state == msg::JobState::pending &&
                    (says("1 member: lost") || says("1 member: joining")),
                "the job does not say that its member is away: " + waiting.waiting);
@@ -115,7 +122,9 @@ void absent_member(const Stage& stage) {
 void fair_split(const Stage& stage) {
   Random& random = stage.world.random();
   share_fairly(stage);
-  const auto any_length = [&] { return random.between(20ms, 80ms) * (1U << (2 * random.below(4))); };
+  const auto any_length = [&] {
+    return random.between(20ms, 80ms) * (1U << (2 * random.below(4)));
+  };
   const Duration adas_length = any_length();
   const Duration bobs_length = any_length();
   const auto any_width = [&] { return random.one_in(4) ? 2U : 1U; };
@@ -150,7 +159,8 @@ void wide_job(const Stage& stage) {
   stage.expect(view_of(stage, brief).done >= 2 * members, "short work does not fill the gaps");
   stage.expect(view_of(stage, unbounded).leased == 0, "long work takes what a wide job keeps");
   await_done(stage, wide, 30s, "a wide job is starved");
-  for (const JobId job : {slow, unbounded, brief}) ask<msg::JobChanged>(stage, msg::CancelJob{.job = job});
+  for (const JobId job : {slow, unbounded, brief})
+    ask<msg::JobChanged>(stage, msg::CancelJob{.job = job});
 }
 
 }  // namespace mesh::sim

@@ -47,6 +47,9 @@ Rows call_rate(int repeats);
 // blobs.cpp
 Rows blob_rate(int repeats);
 
+// scheduler.cpp
+Rows scheduler_rate(int repeats);
+
 // idle.cpp
 Rows idle_members(int repeats);
 

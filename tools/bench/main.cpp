@@ -36,6 +36,7 @@ constexpr std::array benchmarks{
     Benchmark{"view", "moving a view of 256 MiB, beside a plain TLS stream", view_rate},
     Benchmark{"calls", "calls in sequence across members, beside TLS round trips", call_rate},
     Benchmark{"blob", "2 GiB from member to member, beside a plain TLS copy", blob_rate},
+    Benchmark{"scheduler", "100,000 waiting jobs on 1,000 members, beside 10,000", scheduler_rate},
 };
 
 int measure(const std::vector<std::string>& chosen, int repeats) {

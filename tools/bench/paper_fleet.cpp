@@ -23,24 +23,27 @@ Duration cpu_time() {
 }
 
 msg::Policy lab_policy() {
-  return {.version = 1,
-          .default_queue = "batch",
-          .queues = {{.name = "batch", .order = msg::QueueOrder::fair_share, .weights = {{{"u1*"}, 3}}},
-                     {.name = "urgent", .priority = 10}},
-          .supplies = {{.name = "licence", .millis = 200'000}},
-          .limits = {{.name = "each", .each_user = true, .resource = "cpus", .most = 200'000},
-                     {.name = "urgent", .queues = {"urgent"}, .resource = "cpus", .most = 400'000}}};
+  return {
+      .version = 1,
+      .default_queue = "batch",
+      .queues = {{.name = "batch", .order = msg::QueueOrder::fair_share, .weights = {{{"u1*"}, 3}}},
+                 {.name = "urgent", .priority = 10}},
+      .supplies = {{.name = "licence", .millis = 200'000}},
+      .limits = {{.name = "each", .each_user = true, .resource = "cpus", .most = 200'000},
+                 {.name = "urgent", .queues = {"urgent"}, .resource = "cpus", .most = 400'000}}};
 }
 
 msg::FleetView members() {
   msg::FleetView fleet;
   for (std::uint64_t id = 1; id <= settings.members; ++id) {
     const msg::Host host{.cpus = settings.cpus, .mem_bytes = 32 * gibibyte, .as_root = true};
-    fleet.members.push_back(
-        {.record = {{.id = MemberId{id}, .name = fmt::format("m{}", id), .incarnation = 1, .host = {host}}},
-         .presence = msg::Presence::alive,
-         .actor = id,
-         .incarnation = 1});
+    fleet.members.push_back({.record = {{.id = MemberId{id},
+                                         .name = fmt::format("m{}", id),
+                                         .incarnation = 1,
+                                         .host = {host}}},
+                             .presence = msg::Presence::alive,
+                             .actor = id,
+                             .incarnation = 1});
   }
   return fleet;
 }
@@ -103,7 +106,12 @@ void PaperFleet::step(const Payload& mail, const Address& from) {
     } else if (const auto* spawn = std::get_if<effect::Spawn>(&made)) {
       const auto start = spawn->first.as<msg::LeaseStart>().value();
       const msg::Grant& grant = start.grant.at(0);
-      const msg::LeaseState state{.lease = grant.lease, .job = grant.job, .attempt = 1, .slots = grant.slots, .left = 1, .running = {0}};
+      const msg::LeaseState state{.lease = grant.lease,
+                                  .job = grant.job,
+                                  .attempt = 1,
+                                  .slots = grant.slots,
+                                  .left = 1,
+                                  .running = {0}};
       running_.push_back({start.holder, state});
       answers_.push_back({start.holder, {.term = term, .session = 1, .leases = {state}}});
       ++grants_;
@@ -133,9 +141,15 @@ void PaperFleet::turn_over() {
   state.done = std::exchange(state.left, 0);
   state.running.clear();
   state.last_report = ++last_report_;
-  step(msg::Holdings{.term = term, .session = 1, .leases = {state}}, remote(member, Role::executor));
+  step(msg::Holdings{.term = term, .session = 1, .leases = {state}},
+       remote(member, Role::executor));
   settle();
-  step(msg::JobAdvanced{.job = state.job, .lease = state.lease, .member = member, .settled = {only(0)}, .over = true, .successes = 1});
+  step(msg::JobAdvanced{.job = state.job,
+                        .lease = state.lease,
+                        .member = member,
+                        .settled = {only(0)},
+                        .over = true,
+                        .successes = 1});
   step(msg::Reporter{.member = member, .session = 1, .serial = last_report_});
   step(next_job(false));
   settle();
@@ -147,9 +161,11 @@ void PaperFleet::ask_questions() {
     page.jobs.push_back({.id = JobId{id}});
   }
   msg::Loads loads;
-  for (std::uint64_t id = 1; id <= settings.members; ++id) loads.members.push_back({.member = MemberId{id}});
-  for (const Payload& mail : {Payload{page}, Payload{msg::QueuesQuery{}}, Payload{loads}, Payload{members()},
-                              Payload{msg::PolicyNews{.policy = {lab_policy()}}}}) {
+  for (std::uint64_t id = 1; id <= settings.members; ++id)
+    loads.members.push_back({.member = MemberId{id}});
+  for (const Payload& mail :
+       {Payload{page}, Payload{msg::QueuesQuery{}}, Payload{loads}, Payload{members()},
+        Payload{msg::PolicyNews{.policy = {lab_policy()}}}}) {
     step(mail);
     settle();
   }

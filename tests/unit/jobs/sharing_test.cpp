@@ -28,7 +28,9 @@ struct Lab : Leader {
   }
 
   std::uint64_t slots(JobId job) const { return dispatcher.board().jobs.at(job).charged; }
-  std::uint64_t cpus(MemberId member) const { return dispatcher.board().ledger.granted(member).cpus; }
+  std::uint64_t cpus(MemberId member) const {
+    return dispatcher.board().ledger.granted(member).cpus;
+  }
 
   /// Opens a job of one item, which starts on the first member and has run for a while.
   msg::Grant run(JobId job, const msg::JobSpec& spec, Duration age = {}) {
@@ -42,7 +44,8 @@ struct Lab : Leader {
   }
 
   void give_back(MemberId member, const msg::Grant& grant) {
-    say(member, {.lease = grant.lease, .job = grant.job, .attempt = 1, .cut = 9, .given = grant.items});
+    say(member,
+        {.lease = grant.lease, .job = grant.job, .attempt = 1, .cut = 9, .given = grant.items});
   }
 };
 
@@ -137,7 +140,12 @@ TEST_CASE("a new leader lends nothing that is limited until every member has rep
   lab.answer_roll(ada);
   lab.open(second, 1);
   CHECK(lab.grants(ada).empty());
-  lab.answer_roll(bob, {{.lease = LeaseId{5}, .job = first, .attempt = 1, .slots = 1, .left = 1, .owed = {only(0)}}});
+  lab.answer_roll(bob, {{.lease = LeaseId{5},
+                         .job = first,
+                         .attempt = 1,
+                         .slots = 1,
+                         .left = 1,
+                         .owed = {only(0)}}});
   CHECK(lab.describe(second).waiting == "limit small: 1 of 1 in use");
 }
 
@@ -253,7 +261,9 @@ TEST_CASE("nothing is preempted unless that makes enough room, and a licence can
 }
 
 TEST_CASE("a fair queue deals out an empty fleet by weight") {
-  Lab lab({16, 16}, {.queues = {{.name = "default", .order = msg::QueueOrder::fair_share, .weights = {{{"ada"}, 3}}}}});
+  Lab lab({16, 16}, {.queues = {{.name = "default",
+                                 .order = msg::QueueOrder::fair_share,
+                                 .weights = {{{"ada"}, 3}}}}});
   lab.stage.give(Leader::job_of(first, 1000, {.user = "bob"}));
   lab.open(second, 1000, {.user = "ada"});
   CHECK(lab.slots(first) == 8);
