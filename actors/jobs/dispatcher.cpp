@@ -278,7 +278,7 @@ void Dispatcher::lend(Context& context) {
     const bool is_whole = !resting_ && std::exchange(all_due_, false);
     round_ = is_whole ? begin_whole_round(board_) : begin_round(board_, std::move(due));
   }
-  Pass pass(board_, *round_, context);
+  LendingPass pass(board_, *round_, context);
   const bool is_over = pass.run();
   round_->work += pass.work();
   if (!is_over) return;

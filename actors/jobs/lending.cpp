@@ -32,13 +32,13 @@ std::optional<Duration> longest_item(const Line& line, const OpenJob& job, const
 
 }  // namespace
 
-std::uint64_t Pass::free_slots(const OpenJob& job, const Lane& lane) const {
+std::uint64_t LendingPass::free_slots(const OpenJob& job, const Lane& lane) const {
   return board_.slots_for(job, lane) - job.stake(lane).charged;
 }
 
 /// Lanes with free slots. Unless scores may say otherwise, the first `most` in the order of the
 /// members' room are the best.
-std::vector<Lane> Pass::hungry_lanes(const OpenJob& job, std::uint64_t most) {
+std::vector<Lane> LendingPass::hungry_lanes(const OpenJob& job, std::uint64_t most) {
   std::vector<Lane> lanes;
   const Line& line = board_.line_of(job);
   if (job.below_cap() == 0 || board_.room_in(job, line.draws) == 0) return lanes;
@@ -68,7 +68,8 @@ std::vector<Lane> Pass::hungry_lanes(const OpenJob& job, std::uint64_t most) {
 }
 
 /// A card's own variant comes first. Shares of cards go on the fullest ones.
-std::vector<Lane> Pass::best_first(const OpenJob& job, const std::vector<Lane>& lanes) const {
+std::vector<Lane> LendingPass::best_first(const OpenJob& job,
+                                          const std::vector<Lane>& lanes) const {
   std::vector<std::tuple<bool, double, double, Lane>> scored;
   scored.reserve(lanes.size());
   for (const Lane& lane : lanes) {
@@ -87,7 +88,7 @@ std::vector<Lane> Pass::best_first(const OpenJob& job, const std::vector<Lane>& 
 
 /// One lease each in turn, so that a few long items spread over the fleet. But packed work fills a
 /// member before the next is begun, and shares a card, so that whole ones stay free.
-bool Pass::fill(OpenJob& job, std::uint64_t ration) {
+bool LendingPass::fill(OpenJob& job, std::uint64_t ration) {
   if (job.backlog.empty()) return true;
   const bool is_rationed = ration < job.backlog.count();
   const bool knows_speeds = job.best_rate > 0 && !is_rationed;
@@ -126,7 +127,7 @@ bool Pass::fill(OpenJob& job, std::uint64_t ration) {
   return job.backlog.empty() || !must_pause();
 }
 
-void Pass::renew(OpenJob& job) {
+void LendingPass::renew(OpenJob& job) {
   if (job.backlog.empty() || job.charged == 0) return;
   std::vector<Lane> own;
   const auto add_from = [&](auto stake, auto end) {
@@ -151,7 +152,7 @@ void Pass::renew(OpenJob& job) {
 }
 
 /// Whether each of the leases of a lane that runs the job has started.
-bool Pass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
+bool LendingPass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
   const Stake& stake = job.stake(lane);
   std::uint64_t before_last = 0;
   for (auto lease = stake.working.begin(); std::next(lease) != stake.working.end(); ++lease) {
@@ -161,7 +162,7 @@ bool Pass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
 }
 
 /// Lends what will be over before a kept member is due, and what fits beside its keeper.
-void Pass::backfill(OpenJob& job) {
+void LendingPass::backfill(OpenJob& job) {
   if (job.backlog.empty()) return;
   const bool has_length = !job.stakes.empty() || board_.line_of(job).request.item_timeout_ms != 0;
   std::vector<Lane> lanes;
@@ -189,8 +190,8 @@ void Pass::backfill(OpenJob& job) {
   }
 }
 
-void Pass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64_t most_items,
-                JobId backfill_for) {
+void LendingPass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots,
+                       std::uint64_t most_items, JobId backfill_for) {
   work_ += order_settings.work_per_grant;
   const Stake& stake = job.stake(lane);
   const std::uint64_t before = job.charged;
@@ -211,7 +212,7 @@ void Pass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64
   }
 }
 
-void Pass::steal(OpenJob& job) {
+void LendingPass::steal(OpenJob& job) {
   if (!job.backlog.empty() || job.spare_loans == 0) return;
   std::size_t tries = 0;
   for (const Lane& lane : hungry_lanes(job, 2 * order_settings.steals_per_visit)) {
@@ -221,7 +222,7 @@ void Pass::steal(OpenJob& job) {
   }
 }
 
-void Pass::steal(OpenJob& job, const Lane& thief) {
+void LendingPass::steal(OpenJob& job, const Lane& thief) {
   Holder& holder = board_.holders.at(thief.member);
   if (holder.stealing == LeaseId::none) {
     work_ += job.stakes.size();

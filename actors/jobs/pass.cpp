@@ -29,7 +29,7 @@ Round begin_whole_round(Board& board) {
           .backfill_tries = order_settings.backfill_depth};
 }
 
-Pass::Pass(Board& board, Round& round, Context& context)
+LendingPass::LendingPass(Board& board, Round& round, Context& context)
     : board_(board), round_(round), context_(context) {
   if (round_.whole_fleet) {
     for (const auto& [room, member] : board_.ledger.roomy()) file(member);
@@ -39,7 +39,7 @@ Pass::Pass(Board& board, Round& round, Context& context)
   std::erase_if(round_.renewing, [&](JobId job) { return !board_.renewing.contains(job); });
 }
 
-bool Pass::run() {
+bool LendingPass::run() {
   const bool may_preempt = round_.whole_fleet && !board_.policy.queues.empty();
   if (!may_preempt && is_over()) return true;
   turns_.reserve(board_.lineup.heads.size());
@@ -69,7 +69,7 @@ bool Pass::run() {
   return true;
 }
 
-std::optional<Place> Pass::next_of(Shares::Id sharer) const {
+std::optional<Place> LendingPass::next_of(Shares::Id sharer) const {
   const auto heads = board_.lineup.heads.find(sharer);
   if (heads == board_.lineup.heads.end()) return std::nullopt;
   const auto last = round_.served.find(sharer);
@@ -78,12 +78,12 @@ std::optional<Place> Pass::next_of(Shares::Id sharer) const {
   return next == heads->second.end() ? std::nullopt : std::optional{*next};
 }
 
-bool Pass::goes_first(const Turn& one, const Turn& other) const {
+bool LendingPass::goes_first(const Turn& one, const Turn& other) const {
   const auto order = board_.shares.standing(one.sharer) <=> board_.shares.standing(other.sharer);
   return order == 0 ? one.place < other.place : order < 0;
 }
 
-bool Pass::is_over() const {
+bool LendingPass::is_over() const {
   const bool may_backfill = !gaps_.empty() && round_.backfill_tries > 0;
   if (!free_.empty() || may_backfill || !round_.renewing.empty()) return false;
   const auto has_cards = [&](MemberId one) { return !board_.ledger.capacity(one).cards.empty(); };
@@ -98,11 +98,11 @@ bool Pass::is_over() const {
   return board_.kernel_jobs == 0 && std::none_of(turns_.begin(), turns_.end(), preempts);
 }
 
-bool Pass::is_tired() const {
+bool LendingPass::is_tired() const {
   return work_ >= order_settings.work_per_step;
 }
 
-bool Pass::visit(OpenJob& job, const Turn* runner_up) {
+bool LendingPass::visit(OpenJob& job, const Turn* runner_up) {
   if (!board_.may_lend(job)) return true;
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
   const Line& line = board_.line_of(job);
@@ -123,7 +123,7 @@ bool Pass::visit(OpenJob& job, const Turn* runner_up) {
   return true;
 }
 
-void Pass::survey(OpenJob& job) {
+void LendingPass::survey(OpenJob& job) {
   const bool has_cards = job.demand.has_kernels || job.demand.cards.any();
   const RangeSet& admitted = board_.line_of(job).admitted;
   if (job.stakes.empty() && (!has_cards || job.backlog.count() == 1)) {
@@ -151,7 +151,7 @@ void Pass::survey(OpenJob& job) {
   }
 }
 
-void Pass::add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& lanes) {
+void LendingPass::add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& lanes) {
   ++work_;
   if (!board_.line_of(job).admitted.contains(raw(member))) return;
   const Holder& holder = board_.holders.at(member);
@@ -163,18 +163,18 @@ void Pass::add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& 
   lanes.erase(std::remove_if(lanes.begin() + known, lanes.end(), is_shut), lanes.end());
 }
 
-const Claim& Pass::claim_on(MemberId member) const {
+const Claim& LendingPass::claim_on(MemberId member) const {
   static const Claim none;
   const auto found = board_.claims.find(member);
   return found == board_.claims.end() ? none : found->second;
 }
 
-void Pass::unfile(MemberId member) {
+void LendingPass::unfile(MemberId member) {
   free_.erase({-board_.ledger.free_part(member), member});
   gaps_.erase(member);
 }
 
-void Pass::file(MemberId member) {
+void LendingPass::file(MemberId member) {
   const double room = board_.ledger.free_part(member);
   if (room <= 0 || !board_.holders.at(member).takes_work()) return;
   const Claim& claim = claim_on(member);

@@ -33,9 +33,9 @@ struct Round {
 Round begin_round(Board& board, std::set<MemberId> members);
 Round begin_whole_round(Board& board);
 
-class Pass {
+class LendingPass {
  public:
-  Pass(Board& board, Round& round, Context& context);
+  LendingPass(Board& board, Round& round, Context& context);
 
   /// Does one step's work. Says whether the round is over.
   bool run();

@@ -108,7 +108,7 @@ Eviction plan(const Board& board, const OpenJob& job, Clearing clearing,
 
 }  // namespace
 
-const std::vector<MemberId>& Pass::preemptible(const OpenJob& job) {
+const std::vector<MemberId>& LendingPass::preemptible(const OpenJob& job) {
   const QueueUse& own = board_.shares.queue_of(job.sharer);
   const auto [place, is_new] = preemptible_.try_emplace(own.name);
   const auto holds_less = [&](const QueueUse& one) {
@@ -130,7 +130,7 @@ const std::vector<MemberId>& Pass::preemptible(const OpenJob& job) {
 }
 
 /// Only a round over the whole fleet knows that there is no room elsewhere, nor any being made.
-std::uint64_t Pass::preempt(OpenJob& job, std::uint64_t wanted) {
+std::uint64_t LendingPass::preempt(OpenJob& job, std::uint64_t wanted) {
   if (!round_.whole_fleet || !board_.shares.queue_of(job.sharer).preempts) return 0;
   std::vector<Lane> lanes;
   for (const MemberId member : preemptible(job)) add_eligible(job, member, lanes);
@@ -164,7 +164,7 @@ std::uint64_t Pass::preempt(OpenJob& job, std::uint64_t wanted) {
 }
 
 /// For one slot at a time, since members that have room for it are yet to be found.
-void Pass::preempt_for_counts(OpenJob& job) {
+void LendingPass::preempt_for_counts(OpenJob& job) {
   if (!round_.whole_fleet || !board_.shares.queue_of(job.sharer).preempts) return;
   const Draws& draws = board_.line_of(job).draws;
   const auto is_claimed = [&](const Draw& draw) {
@@ -181,7 +181,7 @@ void Pass::preempt_for_counts(OpenJob& job) {
   evict(plan(board_, job, {board_, draws}, std::move(occupants), 1).victims);
 }
 
-void Pass::evict(const std::vector<Occupant>& victims) {
+void LendingPass::evict(const std::vector<Occupant>& victims) {
   std::map<LeaseId, RangeSet> by_lease;
   for (const Occupant& victim : victims) {
     if (victim.position) by_lease[victim.loan->id()].insert(only(*victim.position));

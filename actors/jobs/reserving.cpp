@@ -28,7 +28,7 @@ bool is_refused_everywhere(const Line& line, const OpenJob& job, Instant now) {
 }  // namespace
 
 /// The first of a line speaks for those behind it.
-std::uint64_t Pass::slots_wanted(const OpenJob& job) const {
+std::uint64_t LendingPass::slots_wanted(const OpenJob& job) const {
   const std::uint64_t own =
       job.backlog.empty() ? order_settings.steals_per_visit : job.backlog.count();
   const std::uint64_t others =
@@ -37,14 +37,14 @@ std::uint64_t Pass::slots_wanted(const OpenJob& job) const {
 }
 
 /// How many slots would bring its sharer level with the one that stands last.
-std::uint64_t Pass::due_slots(const OpenJob& job) const {
+std::uint64_t LendingPass::due_slots(const OpenJob& job) const {
   const auto last = std::max_element(
       turns_.begin(), turns_.end(), [&](auto& one, auto& other) { return goes_first(one, other); });
   if (last->sharer == job.sharer) return UINT64_MAX;
   return board_.shares.slots_to_pass(job.sharer, last->sharer, 2 * board_.line_of(job).cost);
 }
 
-void Pass::reserve(OpenJob& job) {
+void LendingPass::reserve(OpenJob& job) {
   const Line& line = board_.line_of(job);
   std::uint64_t wanted = slots_wanted(job);
   const std::uint64_t counted = board_.room_in(job, line.draws);
@@ -63,7 +63,7 @@ void Pass::reserve(OpenJob& job) {
 }
 
 /// Those that it has kept before come first, since they may be half empty by now.
-void Pass::keep_members(OpenJob& job, std::uint64_t wanted) {
+void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   std::vector<Prospect> prospects;
   const RangeSet before = job.kept;
   for (const Range members : before) {
@@ -101,8 +101,8 @@ void Pass::keep_members(OpenJob& job, std::uint64_t wanted) {
   }
 }
 
-void Pass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
-                         std::vector<Prospect>& prospects) {
+void LendingPass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
+                                std::vector<Prospect>& prospects) {
   ++work_;
   if (claim_on(member).host != JobId::none && !job.demand.has_kernels) return;
   std::vector<Lane> lanes;
@@ -129,7 +129,7 @@ void Pass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
 }
 
 /// The members on which a job that is yet to be served would renew its slots.
-const std::vector<MemberId>& Pass::contested() {
+const std::vector<MemberId>& LendingPass::contested() {
   if (contested_) return *contested_;
   std::set<MemberId> members = round_.members;
   if (round_.whole_fleet) {
@@ -146,7 +146,7 @@ const std::vector<MemberId>& Pass::contested() {
 
 /// Emptying a member only to be refused again would hold up the others for nothing. So what was
 /// missing there is first looked for by a check, which takes no slot.
-bool Pass::is_in_doubt(OpenJob& job, const Lane& lane) {
+bool LendingPass::is_in_doubt(OpenJob& job, const Lane& lane) {
   const Bar& bar = job.bar(lane, context_.now());
   const bool missing = bar.refusal == msg::Refusal::missing;
   if (missing && job.stake(lane).working.empty() && bar.until <= context_.now()) {
@@ -159,7 +159,7 @@ bool Pass::is_in_doubt(OpenJob& job, const Lane& lane) {
 
 /// Later jobs get nothing new there, and keep only what has started. Where it is a matter of
 /// turns, short items run to the end of their leases.
-void Pass::keep(OpenJob& job, const Prospect& prospect) {
+void LendingPass::keep(OpenJob& job, const Prospect& prospect) {
   const Lane& lane = prospect.lane;
   // A card may be hours in coming, and the CPUs are not left idle for that long.
   const bool host = !job.is_kernel(lane) &&
@@ -182,7 +182,7 @@ void Pass::keep(OpenJob& job, const Prospect& prospect) {
   }
 }
 
-void Pass::claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook) {
+void LendingPass::claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook) {
   unfile(lane.member);
   Claim& claim = board_.claims[lane.member];
   if (host) {
@@ -196,7 +196,7 @@ void Pass::claim(const OpenJob& job, const Lane& lane, bool host, const Outlook&
   file(lane.member);
 }
 
-void Pass::claim(const OpenJob& job, const Draws& draws) {
+void LendingPass::claim(const OpenJob& job, const Draws& draws) {
   const auto can_be_met = [](const Draw& draw) { return draw.amount <= draw.most; };
   if (!std::all_of(draws.begin(), draws.end(), can_be_met)) return;
   const auto full = std::find_if(draws.begin(), draws.end(),

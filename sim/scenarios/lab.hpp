@@ -5,6 +5,7 @@
 #include <set>
 
 #include "scenarios/job_owner.hpp"
+#include "schema/policy.hpp"
 
 namespace mesh::sim {
 
