@@ -55,7 +55,7 @@ msg::Policy Lab::random_policy() {
       .guests = {{}},
       .default_queue = "batch",
       .queues = {{.name = "urgent", .priority = 10},
-                 {.name = "batch", .order = fair, .weights = {{{"ada"}, 3}}},
+                 {.name = "batch", .order = fair, .weights = {{.names = {"ada"}, .weight = 3}}},
                  {.name = "side", .hosts = {founder, world_.any_host().record.name}},
                  {.name = "low", .priority = -10, .order = fair}},
       .projects = {{.name = "red"}, {.name = "blue"}},
@@ -66,7 +66,8 @@ msg::Policy Lab::random_policy() {
   if (!random.one_in(3)) policy.queues[0].preempts = {"low", "batch"};
   if (random.one_in(2)) policy.queues[1].preempts = {"low"};
   if (random.one_in(4)) policy.queues[1].share_by = msg::ShareBy::project;
-  if (policy.queues[1].share_by == msg::ShareBy::project) policy.queues[1].weights = {{{"red"}, 2}};
+  if (policy.queues[1].share_by == msg::ShareBy::project)
+    policy.queues[1].weights = {{.names = {"red"}, .weight = 2}};
   if (random.one_in(2))
     policy.queues[3].warning_grace_ms = static_cast<std::int64_t>(random.below(2000));
   for (std::uint64_t count = random.below(4); count > 0; --count) {
@@ -114,8 +115,10 @@ void Lab::dress(msg::JobSpec& spec) {
   spec.spread = static_cast<msg::Spread>(random.below(3));
   spec.hold = random.one_in(12);
   if (random.one_in(4)) spec.mem_bytes = most_memory >> random.below(3);
-  if (random.one_in(3)) spec.resources.push_back({"licence", 250 * (1 + random.below(8))});
-  if (random.one_in(6)) spec.resources.push_back({"scratch", 1000 * (1 + random.below(2))});
+  if (random.one_in(3))
+    spec.resources.push_back({.name = "licence", .millis = 250 * (1 + random.below(8))});
+  if (random.one_in(6))
+    spec.resources.push_back({.name = "scratch", .millis = 1000 * (1 + random.below(2))});
 }
 
 void Lab::make_hog(msg::JobSpec& spec) {
@@ -129,15 +132,16 @@ void Lab::make_hog(msg::JobSpec& spec) {
           .grace_ms = 100,
           .user = any_of(random, users),
           .queue = hog_in_batch_ ? "batch" : "low"};
-  if (random.one_in(3)) spec.resources.push_back({"licence", 500});
+  if (random.one_in(3)) spec.resources.push_back({.name = "licence", .millis = 500});
 }
 
 void Lab::meddle(JobOwner& owner) {
   Random& random = world_.random();
-  const msg::JobSpec values{.priority = static_cast<std::int32_t>(random.below(3)),
-                            .cpus = static_cast<std::uint32_t>(1 + random.below(2)),
-                            .queue = any_queue(),
-                            .resources = {{"licence", 500 * (1 + random.below(4))}}};
+  const msg::JobSpec values{
+      .priority = static_cast<std::int32_t>(random.below(3)),
+      .cpus = static_cast<std::uint32_t>(1 + random.below(2)),
+      .queue = any_queue(),
+      .resources = {{.name = "licence", .millis = 500 * (1 + random.below(4))}}};
   constexpr std::array fields{msg::JobField::priority, msg::JobField::queue, msg::JobField::cpus,
                               msg::JobField::resources};
   if (random.one_in(4)) {

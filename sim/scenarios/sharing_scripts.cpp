@@ -44,10 +44,11 @@ void await_done(const Stage& stage, JobId job, Duration limit, std::string_view 
 }
 
 void share_fairly(const Stage& stage) {
-  const msg::Policy policy{
-      .guests = {{}},
-      .default_queue = "all",
-      .queues = {{.name = "all", .order = msg::QueueOrder::fair_share, .weights = {{{"ada"}, 3}}}}};
+  const msg::Policy policy{.guests = {{}},
+                           .default_queue = "all",
+                           .queues = {{.name = "all",
+                                       .order = msg::QueueOrder::fair_share,
+                                       .weights = {{.names = {"ada"}, .weight = 3}}}}};
   ask<msg::PolicyApplied>(stage, msg::ApplyPolicy{.policy = {policy}});
 }
 

@@ -26,7 +26,9 @@ msg::Policy lab_policy() {
   return {
       .version = 1,
       .default_queue = "batch",
-      .queues = {{.name = "batch", .order = msg::QueueOrder::fair_share, .weights = {{{"u1*"}, 3}}},
+      .queues = {{.name = "batch",
+                  .order = msg::QueueOrder::fair_share,
+                  .weights = {{.names = {"u1*"}, .weight = 3}}},
                  {.name = "urgent", .priority = 10}},
       .supplies = {{.name = "licence", .millis = 200'000}},
       .limits = {{.name = "each", .each_user = true, .resource = "cpus", .most = 200'000},
@@ -77,7 +79,7 @@ msg::JobOpened PaperFleet::next_job(bool inherited) {
                     .user = fmt::format("u{}", random_.below(settings.users)),
                     .queue = sort == 0 ? "urgent" : "batch"};
   if (sort == 1) spec.gpu_millis = 1000;
-  if (sort >= 2 && sort < 6) spec.resources = {{"licence", 1000}};
+  if (sort >= 2 && sort < 6) spec.resources = {{.name = "licence", .millis = 1000}};
   if (sort >= 6 && sort < 20) spec.cpus = sort < 10 ? 4 : 2;
   if (spec.cpus == 2) spec.mem_bytes = 4 * gibibyte;
   return {.job = JobId{last_job_},
@@ -102,7 +104,9 @@ void PaperFleet::step(const Payload& mail, const Address& from) {
       timers_.emplace(now_ + timer->delay, timer->payload);
     } else if (const auto* send = std::get_if<effect::Send>(&made)) {
       const auto call = send->envelope.payload.as<msg::RollCall>();
-      if (call) answers_.push_back({send->envelope.to.member, {term, 1, call->roll}});
+      if (call)
+        answers_.push_back(
+            {send->envelope.to.member, {.term = term, .session = 1, .roll = call->roll}});
     } else if (const auto* spawn = std::get_if<effect::Spawn>(&made)) {
       const auto start = spawn->first.as<msg::LeaseStart>().value();
       const msg::Grant& grant = start.grant.at(0);

@@ -78,7 +78,7 @@ TEST_CASE("reasons are counted over members, and a limit is named once") {
 TEST_CASE("a request that nothing could ever meet is told from one that must wait") {
   Lab lab({8}, {.limits = {cpus_for_each_user(4)}});
   lab.open(first, 1, {.cpus = 6});
-  lab.open(second, 1, {.resources = {{"scratch", 1}}});
+  lab.open(second, 1, {.resources = {{.name = "scratch", .millis = 1}}});
   lab.open(third, 1, {.select = "cpus > 8"});
   lab.open(fourth, 1, {.select = "cpu.use < 5%"});
   CHECK(lab.describe(first).never == "limit small: an item needs 6, and the most is 4");
@@ -101,7 +101,7 @@ TEST_CASE("a lowered limit renews no lease until what runs is within it") {
 }
 
 TEST_CASE("a fractional licence is shared by the fleet, and more of it is lent at once") {
-  const msg::JobSpec spec{.resources = {{"matlab", 400}}};
+  const msg::JobSpec spec{.resources = {{.name = "matlab", .millis = 400}}};
   Lab lab({4, 4}, {.supplies = {{.name = "matlab", .millis = 1000}}});
   lab.open(first, 1000, spec);
   lab.open(second, 1, spec);
@@ -114,10 +114,10 @@ TEST_CASE("a fractional licence is shared by the fleet, and more of it is lent a
 TEST_CASE("a host's resource comes from its flag, unless the policy says otherwise") {
   Lab lab({4, 4, 4}, {.supplies = {{.name = "scratch", .hosts = {"m2"}, .millis = 3000}}});
   for (const std::size_t index : {0U, 1U}) {
-    lab.fleet.members[index].record[0].host[0].resources = {{"scratch", 1000}};
+    lab.fleet.members[index].record[0].host[0].resources = {{.name = "scratch", .millis = 1000}};
   }
   lab.show_fleet();
-  lab.open(first, 1000, {.resources = {{"scratch", 1000}}});
+  lab.open(first, 1000, {.resources = {{.name = "scratch", .millis = 1000}}});
   CHECK(lab.cpus(ada) == 1);
   CHECK(lab.cpus(bob) == 3);
   CHECK(lab.describe(first).verdicts.at(2).why == "no scratch");
@@ -125,9 +125,9 @@ TEST_CASE("a host's resource comes from its flag, unless the policy says otherwi
 
 TEST_CASE("a job that needs much of a licence is not starved by those that need little") {
   Lab lab({4}, {.supplies = {{.name = "matlab", .millis = 2000}}});
-  const msg::Grant small = lab.run(first, {.resources = {{"matlab", 1000}}});
-  lab.open(second, 1, {.resources = {{"matlab", 2000}}});
-  lab.open(third, 100, {.resources = {{"matlab", 1000}}});
+  const msg::Grant small = lab.run(first, {.resources = {{.name = "matlab", .millis = 1000}}});
+  lab.open(second, 1, {.resources = {{.name = "matlab", .millis = 2000}}});
+  lab.open(third, 100, {.resources = {{.name = "matlab", .millis = 1000}}});
   CHECK(lab.describe(third).waiting == "resource matlab: 1 of 2 in use, and 2 kept for job 2");
   lab.finish(ada, small, 1s);
   CHECK(lab.grants(ada).at(0).job == second);
@@ -248,14 +248,15 @@ TEST_CASE("a higher queue preempts the youngest item that makes room, and no att
 TEST_CASE("nothing is preempted unless that makes enough room, and a licence can be") {
   Lab lab({3}, {.queues = {{.name = "urgent", .priority = 1, .preempts = {"low"}}},
                 .supplies = {{.name = "matlab", .millis = 1000}}});
-  const msg::Grant licensed = lab.run(first, {.queue = "low", .resources = {{"matlab", 1000}}}, 9s);
+  const msg::Grant licensed =
+      lab.run(first, {.queue = "low", .resources = {{.name = "matlab", .millis = 1000}}}, 9s);
   lab.run(second, {.queue = "safe"}, 1s);
   SUBCASE("too wide") {
     lab.open(third, 1, {.cpus = 3, .queue = "urgent"});
     CHECK(lab.stage.none<msg::Cut>());
   }
   SUBCASE("for the licence") {
-    lab.open(third, 1, {.queue = "urgent", .resources = {{"matlab", 1000}}});
+    lab.open(third, 1, {.queue = "urgent", .resources = {{.name = "matlab", .millis = 1000}}});
     CHECK(lab.stage.take<msg::Cut>()->lease == licensed.lease);
   }
 }
@@ -263,7 +264,7 @@ TEST_CASE("nothing is preempted unless that makes enough room, and a licence can
 TEST_CASE("a fair queue deals out an empty fleet by weight") {
   Lab lab({16, 16}, {.queues = {{.name = "default",
                                  .order = msg::QueueOrder::fair_share,
-                                 .weights = {{{"ada"}, 3}}}}});
+                                 .weights = {{.names = {"ada"}, .weight = 3}}}}});
   lab.stage.give(Leader::job_of(first, 1000, {.user = "bob"}));
   lab.open(second, 1000, {.user = "ada"});
   CHECK(lab.slots(first) == 8);
