@@ -99,6 +99,18 @@ TEST_CASE("flags override a config file, which may have a byte-order mark and CR
         Words{"b=2", "a=3"});
 }
 
+TEST_CASE("resources come from flags or a config file, and are remembered") {
+  const Scratch scratch;
+  const std::string file = scratch.write("node.toml", "[resource]\na = 4\nb = 0.5\n");
+  CHECK(parse({"--config", file})->resources == Words{"a=4", "b=0.5"});
+  const auto options = parse({"--config", file, "--resource", "c=1", "--resource", "c=2"});
+  const msg::MemberFlags flags = override_flags({}, *options);
+  CHECK(override_flags(flags, {}).resources == Words{"c=2"});
+  CHECK(override_flags(flags, *parse({"--resource", ""})).resources.empty());
+  CHECK(is_bad_input(parse({"--resource", "gpus=1"}), "reserved"));
+  CHECK(is_bad_input(parse({"--resource", "scratch"}), "NAME=N"));
+}
+
 TEST_CASE("a fault in a config file is reported with the file and the line") {
   const Scratch scratch;
   for (const char* line : {"cpu = 2", "mem = 4", "cpus = true", "name = ann", "label = [1.5]"}) {

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -14,6 +12,7 @@
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
 #include "input/sharing_options.hpp"
+#include "input/signals.hpp"
 #include "input/tone.hpp"
 #include "policy/select.hpp"
 
@@ -72,19 +71,6 @@ class FieldReader {
   const Arguments& arguments_;
   Result<> outcome_;
 };
-
-Result<int> parse_signal(const std::string& text) {
-  std::string name;
-  for (const char letter : text) {
-    name += static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  }
-  if (name.starts_with("SIG")) name.erase(0, 3);
-  for (int number = 1; number < NSIG; ++number) {
-    const char* known = ::sigabbrev_np(number);
-    if (known != nullptr && (name == known || name == std::to_string(number))) return number;
-  }
-  return bad_input("'{}' is not a signal; write it like TERM, INT or USR1", text);
-}
 
 Result<msg::Keep> parse_mode(const std::string& text) {
   for (const msg::Keep keep : wire::EnumValuesKeep()) {

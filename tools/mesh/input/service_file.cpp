@@ -1,6 +1,4 @@
-// Reads the TOML file of `mesh apply`. The one file of the command that includes toml++.
-#include <toml++/toml.h>
-
+// Reads the TOML file of `mesh apply`.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -10,6 +8,7 @@
 #include "input/item_file.hpp"
 #include "input/job_draft.hpp"
 #include "input/service_draft.hpp"
+#include "input/toml_values.hpp"
 #include "input/wiring.hpp"
 #include "services/limits.hpp"
 #include "show/text.hpp"
@@ -18,52 +17,6 @@ namespace mesh::cli {
 namespace {
 
 constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
-
-std::size_t line_of(const toml::node& node) {
-  return node.source().begin.line;
-}
-
-struct Entry {
-  std::string key;
-  const toml::node* value = nullptr;
-};
-
-/// In the order of the file, so that the first mistake is the one reported.
-std::vector<Entry> entries_of(const toml::table& table) {
-  std::vector<Entry> entries;
-  for (const auto& [key, value] : table) entries.push_back({std::string{key.str()}, &value});
-  std::stable_sort(entries.begin(), entries.end(), [](const Entry& left, const Entry& right) {
-    return line_of(*left.value) < line_of(*right.value);
-  });
-  return entries;
-}
-
-Error unknown(std::string_view what, const std::string& word, const Words& known) {
-  const std::string near = nearest(word, known);
-  return bad_input("there is no {} '{}'; {}", what, shortened(word, 80),
-                   near.empty() ? "choose from " + shortened(joined(known), 400)
-                                : "did you mean '" + near + "'?");
-}
-
-Result<std::string> text_in(const toml::node& value) {
-  const auto* text = value.as_string();
-  if (text == nullptr) return bad_input("the value must be a text in quotes");
-  if (text->get().find('\0') != std::string::npos) return bad_input("a text cannot hold NUL");
-  return text->get();
-}
-
-Result<Words> texts_in(const toml::node& value) {
-  const Error wrong = bad_input(R"(the value must be a list of texts in quotes, like ["a", "b"])");
-  const toml::array* list = value.as_array();
-  if (list == nullptr) return wrong;
-  Words texts;
-  for (const toml::node& one : *list) {
-    auto text = text_in(one);
-    if (!text) return one.is_string() ? text.error() : wrong;
-    texts.push_back(std::move(*text));
-  }
-  return texts;
-}
 
 Result<Words> settings_in(const toml::node& value) {
   const toml::table* table = value.as_table();
@@ -340,16 +293,11 @@ Result<Deployment> read_service_file(const std::string& path) {
   auto text = read_file(path, max_file_bytes);
   if (!text) return bad_input("{}", text.error().message);
   ItemFile file{.name = path, .content = std::move(*text)};
-  if (const auto converted = convert_to_utf8(file); !converted) return converted.error();
-  toml::table whole;
-  try {
-    whole = toml::parse(std::string_view{file.content});
-  } catch (const toml::parse_error& error) {
-    return file.error_at(error.source().begin.line, error.description());
-  }
+  const auto whole = parse_toml(file);
+  if (!whole) return whole.error();
   const auto folder = folder_of(path);
   if (!folder) return folder.error();
-  return FileReader(file, *folder).read(whole);
+  return FileReader(file, *folder).read(*whole);
 }
 
 }  // namespace mesh::cli
