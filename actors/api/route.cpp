@@ -11,6 +11,7 @@
 #include "schema/services.hpp"
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
+#include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
 #include "schema/usage.hpp"
 
@@ -81,7 +82,8 @@ Result<Routing> route_of(const Payload& request, Role sender) {
     return Routing{Route::command};
   }
   if (is_sound<msg::MembersQuery>(request)) return Routing{Route::members};
-  if (is_sound<msg::ActivityQuery, msg::QueuesQuery>(request)) return Routing{Route::dispatcher};
+  if (is_sound<msg::ActivityQuery, msg::QueuesQuery, msg::SidelinesQuery>(request))
+    return Routing{Route::dispatcher};
   if (is_sound<msg::Peek, msg::CheckJob>(request)) return Routing{Route::executor};
   if (is_sound<msg::ShellMembersQuery, msg::ShellActorsQuery, msg::ShellInspect,
                msg::ShellLinksQuery, msg::ShellRaftQuery, msg::ShellLeasesQuery, msg::ShellTail,

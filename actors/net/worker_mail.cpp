@@ -15,6 +15,7 @@
 #include "schema/roster.hpp"
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
+#include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
 #include "schema/usage.hpp"
 
@@ -91,7 +92,8 @@ bool admit_from_worker(Envelope& mail) {
     case Role::roster:
       return admit_to_roster(mail);
     case Role::dispatcher:
-      return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery>(kind) ||
+      return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery, msg::SidelinesQuery>(
+                 kind) ||
              (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
     case Role::executor:
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
