@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/stamping.hpp"
+#include "api/terminal_relay.hpp"
 #include "api/vetting.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
@@ -90,6 +91,8 @@ void Desk::on(msg::Ask ask, Context& context) {
   } else if (routing->route == Route::link) {
     // The answer holds a token. It goes straight to the gateway, since a trace records the desk.
     context.forward(context.asker(), local(Role::link), payload);
+  } else if (routing->route == Route::terminal) {
+    context.forward(context.asker(), local(Role::terminal), for_relay(payload, caller, ask.member));
   } else if (routing->route == Route::call) {
     // The switchboard repeats a call by its own rules, and answers the gateway.
     context.forward(context.asker(), local(Role::switchboard), payload);

@@ -13,6 +13,7 @@
 #include "schema/shell.hpp"
 #include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
+#include "schema/terminal.hpp"
 #include "schema/usage.hpp"
 
 namespace mesh {
@@ -66,6 +67,7 @@ Result<Routing> route_of(const Payload& request, Role sender) {
                msg::PolicyQuery>(request)) {
     return Routing{Route::read};
   }
+  if (is_sound<msg::TerminalRequest>(request)) return Routing{Route::terminal};
   if (is_sound<msg::LoadsQuery>(request)) return Routing{Route::survey};
   if (is_sound<msg::ServiceOutputQuery>(request)) return Routing{Route::service_disk};
   if (is_sound<msg::ClientsQuery, msg::CheckClients>(request)) return Routing{Route::read};

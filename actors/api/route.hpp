@@ -20,6 +20,7 @@ enum class Route : std::uint8_t {
   shell,
   service_disk,
   call,
+  terminal,
   blobs,
   link,
   status,

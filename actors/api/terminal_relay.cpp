@@ -17,6 +17,14 @@ msg::Answer wrap(const Payload& answer) {
 
 }  // namespace
 
+Payload for_relay(const Payload& request, const Caller& caller, MemberId member) {
+  msg::TerminalRequest named = request.as<msg::TerminalRequest>().value();
+  named.user = caller.user;
+  named.runs_member = caller.runs_member;
+  named.member = member;
+  return named;
+}
+
 void TerminalRelay::receive(const Envelope& mail, Context& context) {
   if (const auto request = mail.payload.as<msg::TerminalRequest>()) {
     on_request(*request, mail.payload, context);

@@ -6,12 +6,16 @@
 #include <map>
 #include <string>
 
+#include "api/caller.hpp"
 #include "base/relay.hpp"
 #include "base/state.hpp"
 #include "fleet/serials.hpp"
 #include "schema/terminal.hpp"
 
 namespace mesh {
+
+/// A client's TerminalRequest, with who asks it and of which member.
+Payload for_relay(const Payload& request, const Caller& caller, MemberId member);
 
 class TerminalRelay final : public Relay {
  public:

@@ -53,7 +53,7 @@ void Worker::receive(const Envelope& mail, Context& context) {
     return;
   }
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
-           msg::WorkerRetire, msg::WorkerStart>(
+           msg::TerminalRequest, msg::WorkerRetire, msg::WorkerStart>(
       mail.payload, [&](auto message) { on(std::move(message), context); });
   advance(context);
 }
@@ -135,6 +135,12 @@ void Worker::on(const msg::Peek& peek, Context& context) {
   context.reply(peeked);
 }
 
+void Worker::on(const msg::TerminalRequest& request, Context& context) {
+  std::optional<std::size_t> unsent;
+  if (life_ && life_->ready && !life_->burial_wait) unsent = sockets().unsent(life_->connection);
+  if (const auto tag = terminal_.admit(request, spec_, unsent, context)) tell(request, *tag);
+}
+
 void Worker::on(const msg::Tick& tick, Context& context) {
   if (tick.serial != last_tick_) return;
   next_tick_.reset();
@@ -149,9 +155,10 @@ void Worker::on_data(Connection connection, ByteView bytes, Context& context) {
     if (frame && !*frame) break;
     if (frame && pass_to_courier(**frame, context)) continue;
     const bool understood =
-        frame &&
-        dispatch<msg::ProcessProgress, msg::Peeked, msg::WorkerReady, msg::WorkerRefused>(
-            (*frame)->payload, [&](const auto& message) { hear(message, (*frame)->tag, context); });
+        frame && dispatch<msg::ProcessProgress, msg::TerminalReply, msg::Peeked, msg::WorkerReady,
+                          msg::WorkerRefused>((*frame)->payload, [&](const auto& message) {
+          hear(message, (*frame)->tag, context);
+        });
     if (!understood) refuse_as_corrupt();
   }
   advance(context);
@@ -187,6 +194,10 @@ void Worker::hear(const msg::ProcessProgress& progress, std::uint64_t /*tag*/, C
 
 void Worker::hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context) {
   if (const auto asker = peeks_.extract(tag)) context.answer(asker.mapped(), peeked);
+}
+
+void Worker::hear(const msg::TerminalReply& reply, std::uint64_t tag, Context& context) {
+  terminal_.answer(tag, reply, context);
 }
 
 bool Worker::pass_to_courier(const Envelope& frame, Context& context) {

@@ -193,6 +193,7 @@ void Worker::refuse_as_corrupt() {
 
 void Worker::settle_death(Context& context) {
   for (const auto& [tag, asker] : std::exchange(peeks_, {})) context.answer(asker, msg::Peeked{});
+  terminal_.dismiss(context);
   for (WorkerBatch& batch : batches_) batch.outlive_process();
   report(true, context);
   WorkerMeter& meter = life_->process->meter();

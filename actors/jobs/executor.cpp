@@ -3,15 +3,33 @@
 
 #include <algorithm>
 
+#include "schema/terminal.hpp"
+
 namespace mesh {
 namespace {
 
 constexpr std::uint64_t tick_timer = 1;
 constexpr std::uint64_t flush_timer = 2;
 
+std::optional<Address> worker_with(const std::map<JobLane, HeldJob>& jobs, JobId job,
+                                   std::uint64_t position) {
+  for (auto lane = jobs.lower_bound({job}); lane != jobs.end() && lane->first.job == job; ++lane) {
+    if (const auto worker = lane->second.worker_with(position)) return worker;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Executor::receive(const Envelope& mail, Context& context) {
+  if (const auto request = mail.payload.as<msg::TerminalRequest>()) {
+    if (const auto worker = worker_with(jobs_, request->job, 0)) {
+      context.forward(context.asker(), *worker, mail.payload);
+    } else {
+      context.reply(msg::TerminalReply{.state = msg::TerminalState::absent});
+    }
+    return;
+  }
   book_time(context.now());
   if (const auto exited = mail.payload.as<msg::Exited>()) {
     from_worker(exited->key, mail.payload, context);
@@ -113,14 +131,11 @@ void Executor::on(const msg::Tick& tick, Context& context) {
 }
 
 void Executor::on(const msg::Peek& peek, Context& context) {
-  for (auto job = jobs_.lower_bound({peek.job}); job != jobs_.end() && job->first.job == peek.job;
-       ++job) {
-    if (const auto worker = job->second.worker_with(peek.position)) {
-      context.forward(context.asker(), *worker, peek);
-      return;
-    }
+  if (const auto worker = worker_with(jobs_, peek.job, peek.position)) {
+    context.forward(context.asker(), *worker, peek);
+  } else {
+    context.reply(msg::Peeked{});
   }
-  context.reply(msg::Peeked{});
 }
 
 void Executor::on(const msg::CheckJob& check, Context& context) {

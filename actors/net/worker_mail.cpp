@@ -17,6 +17,7 @@
 #include "schema/shell.hpp"
 #include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
+#include "schema/terminal.hpp"
 #include "schema/usage.hpp"
 
 namespace mesh {
@@ -96,12 +97,15 @@ bool admit_from_worker(Envelope& mail) {
                  kind) ||
              (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
     case Role::executor:
+      if (mail.from.role == Role::terminal) return kind == kind_of<msg::TerminalRequest>;
       return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
     case Role::desk:
       // Its answers to those two, to requests for services' output, and to others' shells.
       return is_one_of<msg::Peeked, msg::ServiceOutput, msg::Done, msg::Failure, msg::ShellMembers,
                        msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
                        msg::ShellLeases, msg::ShellTailed, msg::ShellTracing>(kind);
+    case Role::terminal:
+      return is_one_of<msg::TerminalReply, msg::Failure>(kind);
     case Role::blob_disk:
       return is_one_of<msg::BlobPull, msg::BlobDoubt>(kind);
     case Role::transfer:
