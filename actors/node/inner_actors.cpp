@@ -2,12 +2,14 @@
 #include "node/inner_actors.hpp"
 
 #include "api/desk.hpp"
+#include "api/porter.hpp"
 #include "blobs/blobs.hpp"
 #include "blobs/collector.hpp"
 #include "blobs/curator.hpp"
 #include "blobs/transfer.hpp"
 #include "consensus/replica.hpp"
 #include "files/courier.hpp"
+#include "fleet/client_book.hpp"
 #include "fleet/member.hpp"
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
@@ -47,6 +49,7 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
   auto commands = std::make_unique<Commands>(*members);
+  machines.push_back(std::make_unique<ClientBook>(*members));
   machines.push_back(std::move(members));
   return std::make_unique<Replica>(std::move(machines), std::move(commands), settings);
 }
@@ -89,6 +92,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Assembler>();
     case Role::desk:
       return std::make_unique<Desk>();
+    case Role::porter:
+      return std::make_unique<Porter>();
     case Role::leadership:
       return std::make_unique<Leadership>();
     case Role::dispatcher:

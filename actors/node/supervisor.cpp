@@ -19,10 +19,11 @@ constexpr std::array children{
     Role::store,       Role::blob_disk, Role::service_disk, Role::monitor,     Role::link,
     Role::reader,      Role::blobs,     Role::collector,    Role::parcel_disk, Role::courier,
     Role::executor,    Role::desk,      Role::replica,      Role::roster,      Role::reconciler,
-    Role::switchboard, Role::easel,     Role::assembler,    Role::shell,       Role::gateway};
+    Role::switchboard, Role::easel,     Role::assembler,    Role::shell,       Role::porter,
+    Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
-constexpr std::array<std::pair<Role, Role>, 14> dependents{{
+constexpr std::array<std::pair<Role, Role>, 17> dependents{{
     {Role::store, Role::replica},
     {Role::store, Role::reader},
     {Role::blob_disk, Role::blobs},
@@ -35,6 +36,9 @@ constexpr std::array<std::pair<Role, Role>, 14> dependents{{
     {Role::link, Role::roster},
     {Role::desk, Role::gateway},
     {Role::switchboard, Role::gateway},
+    {Role::link, Role::porter},
+    {Role::desk, Role::porter},
+    {Role::switchboard, Role::porter},
     {Role::roster, Role::replica},
     {Role::replica, Role::roster},
     // The ids of leases are unique only within one dispatcher, so the next needs a new term.
