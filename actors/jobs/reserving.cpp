@@ -25,6 +25,16 @@ bool is_refused_everywhere(const Line& line, const OpenJob& job, Instant now) {
   return refusing.within(line.admitted).count() == line.admitted.count();
 }
 
+/// A grant is what puts a sharer behind the next one. If its turn could end before its items had
+/// started, the two would take the slots from each other for ever. And short items are not worth
+/// it.
+bool is_worth_cutting_short(const Board& board, const Stake& stake) {
+  std::uint64_t running = 0;
+  for (const LeaseId lease : stake.working) running += board.loans.at(lease).state.running.size();
+  return running >= stake.charged &&
+         stake.item_length().value_or(forever) > job_settings.lease_target;
+}
+
 }  // namespace
 
 /// The first of a line speaks for those behind it.
@@ -157,8 +167,7 @@ bool LendingPass::is_in_doubt(OpenJob& job, const Lane& lane) {
   return missing || bar.cannot_run();
 }
 
-/// Later jobs get nothing new there, and keep only what has started. Where it is a matter of
-/// turns, short items run to the end of their leases.
+/// Later jobs get nothing new there, and keep only what has started.
 void LendingPass::keep(OpenJob& job, const Prospect& prospect) {
   const Lane& lane = prospect.lane;
   // A card may be hours in coming, and the CPUs are not left idle for that long.
@@ -175,9 +184,8 @@ void LendingPass::keep(OpenJob& job, const Prospect& prospect) {
     const OpenJob& other = board_.job_of(loan);
     if (!wanted.meets(other, loan.lane()) || loan.backfill_for == job.id) continue;
     if (!board_.precedes(job, other)) continue;
-    const bool is_brief =
-        other.stake(loan.lane()).item_length().value_or(forever) <= job_settings.lease_target;
-    if (is_brief && board_.shares.take_turns(job.sharer, other.sharer)) continue;
+    const bool takes_turns = board_.shares.take_turns(job.sharer, other.sharer);
+    if (takes_turns && !is_worth_cutting_short(board_, other.stake(loan.lane()))) continue;
     if (loan.has_spare || !loan.heard) board_.recall(loan, context_);
   }
 }

@@ -207,7 +207,7 @@ void JobsWorkload::await_owners() {
   }
   world_.ask(msg::JobsQuery{}, [this](const Payload& answer, bool stale) {
     if (stale) return await_owners();
-    if (answer.as<msg::JobViews>().value().jobs.size() != owners_.size()) {
+    if (answer.as<msg::JobViews>().value().jobs.size() != owners_.size() + other_jobs_) {
       world_.fail("the fleet has another number of jobs than were submitted");
     }
     counted_ = true;

@@ -16,6 +16,8 @@ class JobsWorkload {
   void start(Duration span);
   /// The same under a policy, beside a job that goes on until all others have ended.
   void start_in_lab(Duration span);
+  /// A script has submitted one of its own.
+  void note_other_job() { ++other_jobs_; }
   void set_mode(const Host& host, msg::Mode mode, bool evict);
   /// Opens every member again, and has each owner see its job to the end.
   void conclude();
@@ -40,6 +42,7 @@ class JobsWorkload {
   Instant quiet_from_ = Instant::min();
   /// The jobs whose items have inputs of their own, with the members that have those.
   std::list<std::pair<JobOwner*, MemberId>> origins_;
+  std::uint64_t other_jobs_ = 0;
   std::uint64_t modes_unanswered_ = 0;
   bool reopened_ = false;
   bool counted_ = false;

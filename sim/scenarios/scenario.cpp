@@ -55,7 +55,7 @@ class Run {
     if (const auto script = options_.scenario->script; script == nullptr) {
       work();
     } else if (!world_.failure()) {
-      script({options_.seed, world_, consensus_, service_checkers_, services_});
+      script({options_.seed, world_, consensus_, service_checkers_, services_, workload_});
     }
     recover();
     for (const auto& recorder : recorders_) recorder->stop();

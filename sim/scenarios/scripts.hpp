@@ -13,6 +13,7 @@ struct Stage {
   const Consensus& consensus;
   ServiceCheckers& checkers;
   ServicesWorkload& services;
+  JobsWorkload& jobs;
 
   void expect(bool holds, std::string_view what) const {
     if (!holds) world.fail(std::string{what});

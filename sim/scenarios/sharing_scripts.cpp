@@ -22,6 +22,7 @@ Answer ask(const Stage& stage, const Payload& request) {
 }
 
 JobId submit(const Stage& stage, msg::JobSpec spec, std::uint64_t items, Duration length) {
+  stage.jobs.note_other_job();
   spec.segments = {{1, 1, items}};
   spec.command = {"simulated"};
   spec.keep = msg::Keep::count;
@@ -153,12 +154,15 @@ void wide_job(const Stage& stage) {
   // One CPU of each member is taken for 10 to 30 s.
   const JobId slow = submit(stage, {.item_timeout_ms = 30'000, .user = user}, members, 20s);
   stage.pass(1s);
-  const JobId wide = submit(stage, {.cpus = 2, .user = is_fair ? "bob" : ""}, members, 100ms);
+  // Its weight gives it a right to one member.
+  const std::size_t kept = is_fair ? 1 : members;
+  const JobId wide = submit(stage, {.cpus = 2, .user = is_fair ? "bob" : ""}, kept, 100ms);
   const JobId unbounded = submit(stage, {.user = user}, endless, 1min);
   const JobId brief = submit(stage, {.item_timeout_ms = 1500, .user = user}, endless, 1s);
   stage.pass(5s);
-  stage.expect(view_of(stage, brief).done >= 2 * members, "short work does not fill the gaps");
-  stage.expect(view_of(stage, unbounded).leased == 0, "long work takes what a wide job keeps");
+  stage.expect(view_of(stage, brief).done >= 2 * kept, "short work does not fill the gaps");
+  stage.expect(view_of(stage, unbounded).shares.size() == members - kept,
+               "long work takes what a wide job keeps");
   await_done(stage, wide, 30s, "a wide job is starved");
   for (const JobId job : {slow, unbounded, brief})
     ask<msg::JobChanged>(stage, msg::CancelJob{.job = job});

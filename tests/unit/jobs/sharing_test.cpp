@@ -275,6 +275,18 @@ TEST_CASE("a fair queue deals out an empty fleet by weight") {
   CHECK(load.shares.at(0).share == 0.75);
 }
 
+TEST_CASE("a turn in a fair queue lasts until its items have started") {
+  Lab lab({1}, {.queues = {{.name = "default", .order = msg::QueueOrder::fair_share}}});
+  lab.stage.give(Leader::job_of(first, 1000, {.user = "ada"}));
+  lab.open(second, 1000, {.user = "bob"});
+  const msg::Grant grant = lab.grants(ada).at(0);
+  lab.say(ada, Leader::state_of(grant));
+  lab.stage.pass(1s);
+  CHECK(lab.stage.none<msg::Cut>());
+  lab.start(ada, grant);
+  CHECK(lab.stage.take<msg::Cut>()->lease == grant.lease);
+}
+
 TEST_CASE("a held job gives back what has not started, and goes on when it is released") {
   Lab lab({1}, {});
   lab.open(first, 100);
