@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "services/charges.hpp"
 #include "services/settings.hpp"
 
 namespace mesh {
@@ -86,8 +87,22 @@ const msg::InstanceReport* Chart::report(const msg::ServiceRecord& service) cons
 
 bool Chart::is_granted(const msg::Instance& instance) const {
   const msg::JobSpec& work = work_of(spec_of(instance));
-  return (work.cpus == 0 && work.mem_bytes == 0 && instance.gpus.empty()) ||
-         granted.contains(instance.id);
+  return granted.contains(instance.id) ||
+         (work.cpus == 0 && work.mem_bytes == 0 && instance.gpus.empty() &&
+          draws_of(*this, charge_of(instance)).empty());
+}
+
+std::vector<const msg::Instance*> Chart::charged() const {
+  std::vector<const msg::Instance*> all;
+  for (const auto& [id, service] : table.services) {
+    if (!service.instance.empty() && service.move == MoveId::none) {
+      all.push_back(&service.instance.front());
+    }
+  }
+  for (const auto& [id, move] : table.moves) {
+    for (const msg::MovePart& part : move.parts) all.push_back(&part.instance.front());
+  }
+  return all;
 }
 
 msg::Reserve Chart::reservations() const {
@@ -121,6 +136,7 @@ msg::Reserve Chart::reservations() const {
       reserve.gpus.emplace_back(member, device, static_cast<std::uint32_t>(millis));
     }
   }
+  for (const msg::Instance* instance : charged()) reserve.charges.push_back(charge_of(*instance));
   return reserve;
 }
 

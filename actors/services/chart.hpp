@@ -8,6 +8,7 @@
 
 #include "base/time.hpp"
 #include "schema/orders.hpp"
+#include "schema/policy.hpp"
 #include "services/table.hpp"
 
 namespace mesh {
@@ -84,6 +85,8 @@ struct Watch {
 struct Chart {
   Term term = Term::none;
   ServiceTable table;
+  /// Without its source.
+  msg::Policy policy;
   /// Has every member that the table names.
   std::map<MemberId, Station> stations;
   std::map<ServiceId, Watch> watches;
@@ -92,6 +95,8 @@ struct Chart {
   bool has_services = false;
   /// Instances whose needs the ledger has granted.
   std::set<InstanceId> granted;
+  /// Those that it has not, for a limit or a named resource.
+  std::set<InstanceId> overdrawn;
 
   bool is_member(MemberId member) const;
   std::string name(MemberId member) const;
@@ -100,10 +105,12 @@ struct Chart {
   /// The latest on its instance, if any.
   const msg::InstanceReport* report(const msg::ServiceRecord& service) const;
   bool is_granted(const msg::Instance& instance) const;
+  /// One instance for each service that has any: the one that is arriving, if it moves.
+  std::vector<const msg::Instance*> charged() const;
   /// What services need on each member, with those that are on their way there.
   msg::Reserve reservations() const;
 
-  MESH_STATE(term, table, stations, watches, names, has_services, granted)
+  MESH_STATE(term, table, policy, stations, watches, names, has_services, granted, overdrawn)
 };
 
 /// A member that should take a copy of the checkpoint, because too few that are staying have one.

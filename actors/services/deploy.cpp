@@ -13,6 +13,24 @@ bool has_view(const msg::ServiceRecord& service) {
   return !gives_up_view(service) && (!service.instance.empty() || !service.checkpoint.empty());
 }
 
+/// A service that was deployed with no user is anybody's.
+bool have_other_owners(const msg::ServiceSpec& one, const msg::ServiceSpec& other) {
+  return !work_of(one).user.empty() && !work_of(other).user.empty() &&
+         work_of(one).user != work_of(other).user;
+}
+
+/// Not even an administrator's content may take up another user's view.
+Result<> check_owner(const msg::ServiceSpec& spec, const ServiceTable& table) {
+  const msg::ServiceRecord* present = table.find(spec.name);
+  if (present == nullptr) return {};
+  const std::string& owner = work_of(spec_of(*present)).user;
+  if (owner.empty() || owner == work_of(spec).user) return {};
+  return bad_input(
+      "the service {0} is {1}'s; choose another name, or have {1} or an administrator run `mesh "
+      "undeploy {0} --purge`",
+      spec.name, owner);
+}
+
 Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& service) {
   const msg::ServiceSpec& present = spec_of(service);
   if (!has_view(service)) return {};
@@ -43,6 +61,7 @@ Result<> check_services(const Deploy& command, const ServiceTable& table) {
   for (const msg::ServiceSpec& spec : command.services) {
     if (auto sound = check_service(spec); !sound) return sound;
     if (!names.insert(spec.name).second) return bad_input("{} is named twice", spec.name);
+    if (auto own = check_owner(spec, table); !own) return own;
     const msg::ServiceRecord* present = command.fresh ? nullptr : table.find(spec.name);
     if (auto fits = present == nullptr ? Result<>{} : check_layout(spec, *present); !fits) {
       return fits;
@@ -60,6 +79,27 @@ Result<> check_channel(const msg::ChannelSpec& channel, const ServiceTable& tabl
   for (const std::string& end : {channel.from, channel.to}) {
     const msg::ServiceRecord* service = table.find(end);
     if (service == nullptr || service->wanted == msg::Wanted::purged) return no_such_service(end);
+  }
+  return {};
+}
+
+/// A group moves its services together, and a channel feeds one with what the other says.
+Result<> check_ties(const ServiceTable& table) {
+  std::map<std::string, const msg::ServiceSpec*> founders;
+  for (const auto& [id, service] : table.services) {
+    const msg::ServiceSpec& spec = spec_of(service);
+    if (spec.group.empty() || work_of(spec).user.empty()) continue;
+    const msg::ServiceSpec& founder = *founders.try_emplace(spec.group, &spec).first->second;
+    if (!have_other_owners(spec, founder)) continue;
+    return bad_input("the group {} would have services of {} and of {}; choose another name for it",
+                     spec.group, work_of(founder).user, work_of(spec).user);
+  }
+  for (const auto& [id, channel] : table.channels) {
+    const msg::ServiceSpec& from = spec_of(table.services.at(channel.from));
+    const msg::ServiceSpec& to = spec_of(table.services.at(channel.to));
+    if (!have_other_owners(from, to)) continue;
+    return bad_input("channel {} would join {}'s service to {}'s; deploy both as one user",
+                     channel.name, work_of(from).user, work_of(to).user);
   }
   return {};
 }
@@ -162,6 +202,7 @@ Result<msg::ServiceTickets> deploy_all(const Deploy& command, ServiceEdit& edit)
   }
   if (auto connected = connect(command, edit); !connected) return connected.error();
   if (auto sound = check_whole(edit.table()); !sound) return sound.error();
+  if (auto sound = check_ties(edit.table()); !sound) return sound.error();
   return tickets;
 }
 

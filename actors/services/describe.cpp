@@ -48,9 +48,24 @@ std::pair<State, std::string> state_of(const Chart& chart, const msg::ServiceRec
     return {State::starting,
             watch.obstacle.empty() ? "its member has not reported on it yet" : watch.obstacle};
   }
+  const bool overdrawn = chart.overdrawn.contains(instance->id) && !chart.is_granted(*instance);
   auto found = state_by(*report, *instance, chart.is_granted(*instance));
+  if (overdrawn && report->phase < msg::Phase::ready && report->why.empty()) {
+    found.second = ServiceQuotas(chart).why_waiting(service.id, *instance);
+  }
   if (found.second.empty()) found.second = watch.obstacle;
   return found;
+}
+
+/// What keeps the copy on a move's target from being loaded, as the end of a sentence.
+std::string arrival_wait(const Chart& chart, const msg::ServiceRecord& service) {
+  for (const msg::MovePart& part : chart.table.moves.at(service.move).parts) {
+    const msg::Instance& instance = part.instance.front();
+    if (chart.overdrawn.contains(instance.id) && !chart.is_granted(instance)) {
+      return "; " + ServiceQuotas(chart).why_waiting(part.service, instance);
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -71,6 +86,8 @@ void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& vi
     const auto [state, why] = state_of(chart, *service);
     if (view.state != State::stopping) view.state = state;
     view.why = why;
+  } else if (service->move != MoveId::none) {
+    view.why += arrival_wait(chart, *service);
   }
   if (const msg::InstanceReport* report = chart.report(*service)) {
     view.restarts = report->restarts;

@@ -165,6 +165,10 @@ void Pass::move_if_forced(const msg::ServiceRecord& service) {
     move_to_best(siting_.party_of(service), "to where it is pinned", false);
   } else if (is_banned_at_home(service)) {
     move_to_best(siting_.party_of(service), "it cannot start on " + chart_.name(here), false);
+  } else if (const std::string why =
+                 why_forbidden(chart_.policy, tenant_of(work_of(spec_of(service))), home.record());
+             !why.empty()) {
+    move_to_best(siting_.party_of(service), fmt::format("{}: {}", chart_.name(here), why), false);
   } else if (home.record().mode == msg::Mode::draining) {
     move_to_best(siting_.party_of(service), chart_.name(here) + " is draining", false);
   } else if (owner_is_busy(home.view) && !chart_.table.scheduler.paused &&

@@ -5,6 +5,8 @@
 
 #include "base/log.hpp"
 #include "schema/consensus.hpp"
+#include "schema/policy_book.hpp"
+#include "services/charges.hpp"
 #include "services/settings.hpp"
 
 namespace mesh {
@@ -26,7 +28,7 @@ void Scheduler::receive(const Envelope& mail, Context& context) {
     on_answer(payload.is<msg::Done>(), context);
   } else {
     dispatch<msg::Checkin, msg::Tick, msg::ServiceNews, msg::EndMove, msg::Exited, msg::Loads,
-             msg::FleetView, msg::JobGrants, msg::BlobHere, msg::DescribeServices,
+             msg::FleetView, msg::JobGrants, msg::BlobHere, msg::DescribeServices, msg::PolicyNews,
              msg::SchedulerStart>(
         payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   }
@@ -38,7 +40,20 @@ void Scheduler::receive(const Envelope& mail, Context& context) {
 
 void Scheduler::on(const msg::SchedulerStart& start, Context& context) {
   chart_.term = start.term;
+  // Answers come in this order, so no service is placed before the policy is known.
+  context.send(local(Role::replica), msg::WatchPolicy{});
   context.send(local(Role::replica), msg::WatchServices{.term = start.term});
+}
+
+void Scheduler::on(msg::PolicyNews news, Context& /*context*/) {
+  if (news.policy.empty()) return;
+  chart_.policy = std::move(news.policy.front());
+  chart_.policy.source.clear();
+  chart_.overdrawn.clear();
+  // An answer that is on its way may rest on the policy before.
+  if (reserve_tag_ != 0) reserve_tag_ = ++last_tag_;
+  for (const auto& [member, one] : chart_.stations) stale_orders_.insert(member);
+  pass_due_ = true;
 }
 
 void Scheduler::on(const msg::ServiceNews& news, Context& context) {
@@ -162,6 +177,23 @@ std::vector<const msg::Instance*> Scheduler::ungranted() const {
   return all;
 }
 
+void Scheduler::note_overdrawn(const msg::JobGrants& grants) {
+  const std::vector<const msg::Instance*> charged = chart_.charged();
+  chart_.overdrawn.clear();
+  for (const std::uint32_t place : grants.overdrawn) {
+    if (place < charged.size()) chart_.overdrawn.insert(charged[place]->id);
+  }
+  // A limit may have been lowered since an instance was placed.
+  const ServiceQuotas quotas(chart_);
+  for (const auto& [id, service] : chart_.table.services) {
+    for (const msg::Instance& instance : service.instance) {
+      if (!chart_.is_granted(instance) && !quotas.obstacle({{id, charge_of(instance)}}).empty()) {
+        chart_.overdrawn.insert(instance.id);
+      }
+    }
+  }
+}
+
 void Scheduler::on(const msg::JobGrants& grants, Context& context) {
   if (context.tag() != reserve_tag_ || !knows_fleet_) return;
   std::map<MemberId, Resources> used;
@@ -172,7 +204,9 @@ void Scheduler::on(const msg::JobGrants& grants, Context& context) {
   for (const auto* list : {&grants.gpus, &std::as_const(reserved_).gpus}) {
     for (const msg::GpuBooking& one : *list) used[one.member()].cards[one.device()] += one.millis();
   }
+  note_overdrawn(grants);
   for (const msg::Instance* instance : ungranted()) {
+    if (chart_.overdrawn.contains(instance->id)) continue;
     const Station& home = station(instance->member);
     const Resources capacity = home.known() ? capacity_of(home.record()) : Resources{};
     Resources& total = used[instance->member];

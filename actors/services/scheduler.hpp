@@ -27,6 +27,7 @@ class Scheduler final : public Actor {
   // The book, the ledger and the passes, in scheduler.cpp.
   void on(const msg::SchedulerStart& start, Context& context);
   void on(const msg::ServiceNews& news, Context& context);
+  void on(msg::PolicyNews news, Context& context);
   void on(const msg::JobGrants& grants, Context& context);
   void on(const msg::EndMove& ending, Context& context);
   void on(const msg::Exited& exited, Context& context);
@@ -38,6 +39,7 @@ class Scheduler final : public Actor {
   void mark_neighbours(const msg::ServiceNews& news);
   void pass(Context& context);
   void follow_moves(Context& context);
+  void note_overdrawn(const msg::JobGrants& grants);
   void reserve(bool again, Context& context);
   std::vector<const msg::Instance*> ungranted() const;
   void propose(Decided decided, Context& context);

@@ -5,6 +5,8 @@
 
 #include "blobs/blob_book.hpp"
 #include "jobs/spec.hpp"
+#include "policy/admission.hpp"
+#include "policy/policy_book.hpp"
 #include "schema/consensus.hpp"
 #include "services/edit.hpp"
 
@@ -72,9 +74,9 @@ std::optional<Payload> ServiceBook::apply(const Payload& command, Applying& appl
   } else if (const auto move = command.as<msg::MoveService>()) {
     const auto member = member_named(move->member);
     answer = member ? carry_out(*move, *member, edit) : Payload{member.error()};
-  } else if (const auto deploy = command.as<msg::DeployServices>()) {
-    const auto known = check_members(*deploy);
-    answer = known ? carry_out(*deploy, edit) : Payload{known.error()};
+  } else if (auto deploy = command.as<msg::DeployServices>()) {
+    const auto admitted = admit_all(*deploy);
+    answer = admitted ? carry_out(*deploy, edit) : Payload{admitted.error()};
   } else if (!dispatch<msg::UndeployService, msg::UnpinService, msg::ReformGroup,
                        msg::SteerScheduler>(
                  command, [&](const auto& one) { answer = carry_out(one, edit); })) {
@@ -140,12 +142,15 @@ Result<MemberId> ServiceBook::member_named(const std::string& name) const {
   return bad_input("there is no member '{}'; see `mesh members`", shortened(name, 80));
 }
 
-Result<> ServiceBook::check_members(const msg::DeployServices& command) const {
-  for (const msg::ServiceSpec& spec : command.services) {
+Result<> ServiceBook::admit_all(msg::DeployServices& command) const {
+  for (msg::ServiceSpec& spec : command.services) {
     if (spec.work.empty()) continue;
     for (const std::string& name : work_of(spec).on) {
       if (const auto member = member_named(name); !member) return member.error();
     }
+    auto work = admit(policy_.policy(), std::move(spec.work.front()), WorkSort::service);
+    if (!work) return bad_input("{}: {}", shortened(spec.name, 80), work.error().message);
+    spec.work.front() = std::move(*work);
   }
   return {};
 }

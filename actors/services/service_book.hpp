@@ -10,11 +10,13 @@
 namespace mesh {
 
 class BlobBook;
+class PolicyBook;
 
 class ServiceBook final : public Machine {
  public:
-  /// Commands name members and blobs, and these are the same replica's lists of them.
-  ServiceBook(const Register& members, BlobBook& blobs) : members_(members), blobs_(blobs) {}
+  /// Commands name members, blobs and queues, and these are the same replica's lists of them.
+  ServiceBook(const Register& members, BlobBook& blobs, const PolicyBook& policy)
+      : members_(members), blobs_(blobs), policy_(policy) {}
 
   std::vector<msg::Space> restores_from() const override;
   void clear() override;
@@ -30,7 +32,8 @@ class ServiceBook final : public Machine {
 
  private:
   Result<MemberId> member_named(const std::string& name) const;
-  Result<> check_members(const msg::DeployServices& command) const;
+  /// Fills in what their queues imply.
+  Result<> admit_all(msg::DeployServices& command) const;
   Result<msg::ServiceViews> views(const msg::ServicesQuery& query) const;
   Payload locate(const std::string& name) const;
   msg::ServiceNews everything() const;
@@ -38,6 +41,7 @@ class ServiceBook final : public Machine {
 
   const Register& members_;
   BlobBook& blobs_;
+  const PolicyBook& policy_;
   ServiceTable table_;
   std::deque<msg::Decision> decisions_;
 

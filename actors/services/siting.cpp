@@ -32,7 +32,7 @@ double time_of(const msg::Performance& performance, bool steps) {
 
 }  // namespace
 
-Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names) {
+Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names), quotas_(chart) {
   for (const auto& [id, service] : chart.table.services) {
     for (const msg::Instance& instance : service.instance) settle(service, instance);
     const std::string& group = spec_of(service).group;
@@ -50,7 +50,7 @@ Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names) {
 
 void Siting::settle(const msg::ServiceRecord& service, const msg::Instance& instance) {
   const msg::ServiceSpec& spec = spec_of(instance);
-  tenants_[instance.member].push_back({service.id, &spec, &instance.gpus});
+  residents_[instance.member].push_back({service.id, &spec, &instance.gpus});
   const Station& station = chart_.stations.at(instance.member);
   if (spec.port != 0 && station.known()) {
     ports_[{host_of(station.record()), spec.port}].push_back(service.id);
@@ -86,6 +86,10 @@ std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
   if (service.instance.empty() && service.errand == msg::Errand::deploy &&
       service.pinned_to == MemberId::none) {
     demand.names = work_of(spec).on;
+  }
+  if (std::string why = why_forbidden(chart_.policy, tenant_of(work_of(spec)), station.record());
+      !why.empty()) {
+    return why;
   }
   std::optional<msg::MemberView> open;
   if (here && station.record().mode != msg::Mode::open) {
@@ -124,10 +128,11 @@ std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
 std::optional<std::string> Siting::lack_of_room(const Party& party, const Station& station) const {
   Resources used;
   std::size_t count = party.size();
-  const auto tenants = tenants_.find(station.record().id);
-  for (const Tenant& tenant : tenants == tenants_.end() ? std::vector<Tenant>{} : tenants->second) {
-    if (includes(party, tenant.service)) continue;
-    used.add({work_of(*tenant.spec).cpus, work_of(*tenant.spec).mem_bytes}, 1);
+  const auto residents = residents_.find(station.record().id);
+  for (const Resident& resident :
+       residents == residents_.end() ? std::vector<Resident>{} : residents->second) {
+    if (includes(party, resident.service)) continue;
+    used.add({work_of(*resident.spec).cpus, work_of(*resident.spec).mem_bytes}, 1);
     ++count;
   }
   if (count > service_limits::services_on_a_member) {
@@ -155,15 +160,26 @@ std::optional<std::string> Siting::lack_of_room(const Party& party, const Statio
                        format_size(static_cast<std::uint64_t>(load.mem_free_bytes)));
   }
   const auto cards = cards_for(party, station.record().id);
-  return cards ? std::nullopt : std::optional{cards.error().message};
+  return cards ? over_quota(party, *cards, station.record().id) : cards.error().message;
+}
+
+std::optional<std::string> Siting::over_quota(const Party& party,
+                                              const std::vector<ServiceCards>& cards,
+                                              MemberId member) const {
+  std::map<ServiceId, msg::ServiceCharge> wanted;
+  for (std::size_t at = 0; at < party.size(); ++at) {
+    wanted[party[at]->id] = charge_of(spec_of(*party[at]), cards[at], member);
+  }
+  std::string why = quotas_.obstacle(wanted);
+  return why.empty() ? std::nullopt : std::optional{std::move(why)};
 }
 
 Result<std::vector<ServiceCards>> Siting::cards_for(const Party& party, MemberId member) const {
   CardShares booked;
-  if (const auto tenants = tenants_.find(member); tenants != tenants_.end()) {
-    for (const Tenant& tenant : tenants->second) {
-      if (includes(party, tenant.service)) continue;
-      for (const msg::ServiceCard& card : *tenant.cards) booked[card.device] += card.millis;
+  if (const auto residents = residents_.find(member); residents != residents_.end()) {
+    for (const Resident& resident : residents->second) {
+      if (includes(party, resident.service)) continue;
+      for (const msg::ServiceCard& card : *resident.cards) booked[card.device] += card.millis;
     }
   }
   return choose_cards(party, chart_.stations.at(member).view, std::move(booked));
@@ -226,11 +242,11 @@ std::vector<msg::ScoreTerm> Siting::terms(const Party& party, const Station& sta
   std::size_t others = 0;
   double mates = 0;
   const Party group = group_of(*party.front());
-  if (const auto tenants = tenants_.find(member); tenants != tenants_.end()) {
-    for (const Tenant& tenant : tenants->second) {
-      if (includes(party, tenant.service)) continue;
+  if (const auto residents = residents_.find(member); residents != residents_.end()) {
+    for (const Resident& resident : residents->second) {
+      if (includes(party, resident.service)) continue;
       ++others;
-      mates += includes(group, tenant.service) ? 1 : 0;
+      mates += includes(group, resident.service) ? 1 : 0;
     }
   }
   std::vector<msg::ScoreTerm> all{

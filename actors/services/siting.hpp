@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "policy/select.hpp"
-#include "services/chart.hpp"
-#include "services/service_cards.hpp"
+#include "services/charges.hpp"
 
 namespace mesh {
 
@@ -40,10 +39,11 @@ class Siting {
   /// Those of its group that are on its member.
   Party party_of(const msg::ServiceRecord& service) const;
   std::size_t moves_at(MemberId member) const;
+  const ServiceQuotas& quotas() const { return quotas_; }
 
  private:
   /// A copy that is on a member, or on its way there.
-  struct Tenant {
+  struct Resident {
     ServiceId service = ServiceId::none;
     const msg::ServiceSpec* spec = nullptr;
     const ServiceCards* cards = nullptr;
@@ -53,13 +53,16 @@ class Siting {
   std::optional<std::string> objection(const msg::ServiceRecord& service, const Station& station,
                                        Prospect& site);
   std::optional<std::string> lack_of_room(const Party& party, const Station& station) const;
+  std::optional<std::string> over_quota(const Party& party, const std::vector<ServiceCards>& cards,
+                                        MemberId member) const;
   std::vector<msg::ScoreTerm> terms(const Party& party, const Station& station) const;
   double performance(const Party& party, MemberId member) const;
   std::optional<double> nearness(const Party& party, const Station& station) const;
 
   const Chart& chart_;
   Selections selections_;
-  std::map<MemberId, std::vector<Tenant>> tenants_;
+  ServiceQuotas quotas_;
+  std::map<MemberId, std::vector<Resident>> residents_;
   /// By the host part of members' addresses, since members may share a host.
   std::map<std::pair<std::string, std::uint16_t>, std::vector<ServiceId>> ports_;
   std::map<std::string, Party> groups_;

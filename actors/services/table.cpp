@@ -5,6 +5,7 @@
 #include <set>
 
 #include "jobs/spec.hpp"
+#include "policy/rules.hpp"
 
 namespace mesh {
 namespace {
@@ -101,7 +102,10 @@ msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& se
       .lost_state = service.lost_state,
       .outcome_ticket = service.outcome_ticket,
       .outcome_failure = service.outcome_failure,
-      .homes = service.homes};
+      .homes = service.homes,
+      .user = work_of(spec).user,
+      .queue = tenant_of(work_of(spec)).queue,
+      .project = work_of(spec).project};
   for (const msg::Instance& instance : service.instance) view.gpus = instance.gpus;
   if (const auto move = table.moves.find(service.move); move != table.moves.end()) {
     view.target = move->second.target;

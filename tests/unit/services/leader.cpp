@@ -42,7 +42,8 @@ Leader::Leader() {
 Payload Leader::apply(const Payload& command) {
   Context context(remote(ann, Role::replica), stage.now(), Stage::start_wall_ms);
   Applying applying{.context = context, .term = term, .wall_ms = 1, .changes = rows};
-  const std::optional<Payload> answer = book.apply(command, applying);
+  std::optional<Payload> answer = book.apply(command, applying);
+  if (!answer) answer = policy.apply(command, applying);
   deliver(context);
   return answer.value_or(failure("not the book's"));
 }
@@ -57,12 +58,16 @@ void Leader::deliver(Context& context) {
 void Leader::settle() {
   const auto ask_book = [&](const Payload& question, std::uint64_t tag) {
     Context context(remote(ann, Role::replica), stage.now(), Stage::start_wall_ms);
-    REQUIRE(book.handle(question, {local(Role::scheduler), tag}, true, context));
+    const Asker asker{local(Role::scheduler), tag};
+    REQUIRE((book.handle(question, asker, true, context) ||
+             policy.handle(question, asker, true, context)));
     deliver(context);
   };
   for (;;) {
     stage.pass();
-    if (const auto watch = stage.maybe<msg::WatchServices>()) {
+    if (stage.maybe<msg::WatchPolicy>()) {
+      ask_book(msg::WatchPolicy{}, 0);
+    } else if (const auto watch = stage.maybe<msg::WatchServices>()) {
       ask_book(watch->message, 0);
     } else if (const auto propose = commits ? stage.maybe<msg::Propose>() : std::nullopt) {
       stage.give(apply({propose->message.kind, propose->message.body}), {}, propose->tag);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "blobs/blob_book.hpp"
+#include "policy/policy_book.hpp"
 #include "schema/consensus.hpp"
 #include "services/scheduler.hpp"
 #include "services/service_book.hpp"
@@ -46,7 +47,8 @@ class Leader {
 
   Register members;
   BlobBook blobs;
-  ServiceBook book{members, blobs};
+  PolicyBook policy{blobs};
+  ServiceBook book{members, blobs, policy};
   Scheduler scheduler;
   Stage stage{scheduler, remote(ann, Role::scheduler)};
   std::vector<msg::RowChange> rows;

@@ -139,7 +139,7 @@ TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {
     rows[key] = {.key = change.key, .value = change.value};
     if (change.erase) rows.erase(key);
   }
-  ServiceBook rebuilt(leader.members, leader.blobs);
+  ServiceBook rebuilt(leader.members, leader.blobs, leader.policy);
   std::size_t decisions = 0;
   for (const auto& [key, row] : rows) {
     CHECK(rebuilt.restore(row));

@@ -5,6 +5,7 @@
 #include "commands/follow.hpp"
 #include "commands/scores.hpp"
 #include "commands/services.hpp"
+#include "policy/rules.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -82,8 +83,8 @@ std::vector<std::string> columns_for(const Records& records) {
       return !std::holds_alternative<std::monostate>(field->value) && field->shown != "";
     });
   };
-  for (const char* name : {"gpus", "view_bytes", "checkpoint_age_s", "restarts", "target", "pinned",
-                           "group", "lost_state", "why"}) {
+  for (const char* name : {"user", "queue", "project", "gpus", "view_bytes", "checkpoint_age_s",
+                           "restarts", "target", "pinned", "group", "lost_state", "why"}) {
     if (is_used(name)) columns.emplace_back(name);
   }
   return columns;
@@ -118,6 +119,9 @@ Record record_of(const msg::ServiceView& service, const Fleet& fleet) {
   const bool lost = !service.lost_state.empty();
   return {
       {"name", service.name},
+      {"user", unless_empty(service.user)},
+      {"queue", service.queue, service.queue == implicit_queue ? "" : service.queue},
+      {"project", unless_empty(service.project)},
       {"state", state_of(service)},
       {"why", unless_empty(service.why)},
       {"member", unless_empty(fleet.name_of(service.member))},
