@@ -25,6 +25,7 @@
 #include "node/commands.hpp"
 #include "node/leadership.hpp"
 #include "node/supervisor.hpp"
+#include "plugins/advisor.hpp"
 #include "policy/policy_book.hpp"
 #include "services/migration.hpp"
 #include "services/reconciler.hpp"
@@ -44,7 +45,7 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   auto usage = std::make_unique<UsageBook>(*members);
   auto policy = std::make_unique<PolicyBook>(*blobs);
   machines.push_back(std::make_unique<JobBook>(*blobs, *policy, usage.get()));
-  machines.push_back(std::make_unique<ServiceBook>(*members, *blobs));
+  machines.push_back(std::make_unique<ServiceBook>(*members, *blobs, *policy));
   machines.push_back(std::move(policy));
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
@@ -98,6 +99,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Leadership>();
     case Role::dispatcher:
       return std::make_unique<Dispatcher>();
+    case Role::advisor:
+      return std::make_unique<Advisor>();
     case Role::curator:
       return std::make_unique<Curator>();
     case Role::archivist:

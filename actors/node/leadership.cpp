@@ -5,6 +5,7 @@
 
 #include "schema/job_book.hpp"
 #include "schema/orders.hpp"
+#include "schema/plugins.hpp"
 
 namespace mesh {
 
@@ -12,6 +13,7 @@ void Leadership::receive(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::Start>()) {
     context.spawn(local(Role::dispatcher), msg::DispatcherStart{.term = Term{context.self().key}});
     context.spawn(local(Role::scheduler), msg::SchedulerStart{.term = Term{context.self().key}});
+    context.spawn(local(Role::advisor), msg::AdvisorStart{.term = Term{context.self().key}});
     for (const Role role : {Role::survey, Role::curator, Role::archivist}) {
       context.spawn(local(role), msg::Start{});
     }

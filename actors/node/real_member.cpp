@@ -20,6 +20,7 @@
 #include "images/easel.hpp"
 #include "net/link.hpp"
 #include "node/inner_actors.hpp"
+#include "plugins/plugin_host.hpp"
 #include "schema/node.hpp"
 #include "shell/inspector.hpp"
 #include "store/store.hpp"
@@ -84,6 +85,8 @@ struct Outside {
         return std::make_unique<GpuWorker>(worker, GpuSettings{.cache = folder.root + "/kernels"});
       case Role::runner:
         return std::make_unique<Runner>(worker);
+      case Role::plugin:
+        return std::make_unique<PluginHost>(worker);
       case Role::service_disk:
         return std::make_unique<ServiceDisk>(folder);
       case Role::parcel_disk:

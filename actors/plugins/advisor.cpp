@@ -93,13 +93,15 @@ void Advisor::on(msg::AdviceWanted wanted, Context& context) {
   msg::JobSpec& request = wanted.spec.front();
   request.queue = tenant_of(request).queue;
   lines_[wanted.line].request = std::move(request);
+  retire_at_.reset();
   recall(wanted.line);
   if (!std::exchange(watches_fleet_, true)) context.send(local(Role::roster), msg::WatchFleet{});
 }
 
-void Advisor::on(const msg::AdviceEnd& end, Context& /*context*/) {
+void Advisor::on(const msg::AdviceEnd& end, Context& context) {
   const auto ended = lines_.extract(end.line);
   if (!ended) return;
+  if (lines_.empty()) retire_at_ = context.now() + plugin_settings.linger;
   const Line& line = ended.mapped();
   if (line.retry_at) retries_.erase({*line.retry_at, end.line});
   if (const auto docket = dockets_.find(line.request.queue); docket != dockets_.end()) {
@@ -135,6 +137,15 @@ void Advisor::on(msg::Loads loads, Context& context) {
 
 void Advisor::on(const msg::Tick& tick, Context& context) {
   if (tick.serial == last_timer_) timer_.reset();
+  if (retire_at_ && *retire_at_ <= context.now()) {
+    retire_at_.reset();
+    hearings_.clear();
+    dockets_.clear();
+    for (auto& [name, counsel] : counsels_) {
+      counsel.drop_questions();
+      counsel.dismiss(context);
+    }
+  }
   while (!retries_.empty() && retries_.begin()->first <= context.now()) {
     const std::uint64_t id = retries_.extract(retries_.begin()).value().second;
     lines_.at(id).retry_at.reset();
@@ -166,7 +177,7 @@ void Advisor::refresh_loads(Context& context) {
 }
 
 void Advisor::set_timer(bool at_once, Context& context) {
-  Instant due = at_once ? context.now() : Instant::max();
+  Instant due = at_once ? context.now() : retire_at_.value_or(Instant::max());
   if (!lines_.empty() && !asked_loads_) due = std::min(due, loads_stale_at_);
   if (!retries_.empty()) due = std::min(due, retries_.begin()->first);
   for (const auto& [name, counsel] : counsels_) due = std::min(due, counsel.due().value_or(due));

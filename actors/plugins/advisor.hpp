@@ -17,7 +17,7 @@ class Advisor final : public Actor {
   bool show_state(Archive& archive) override;
   MESH_STATE(counsels_, last_key_, candidates_, members_, supplies_, watches_fleet_, knows_fleet_,
              loads_, asked_loads_, loads_stale_at_, lines_, dockets_, retries_, hearings_,
-             last_hearing_, timer_, last_timer_)
+             last_hearing_, retire_at_, timer_, last_timer_)
 
  private:
   struct Line {
@@ -100,6 +100,8 @@ class Advisor final : public Actor {
   std::set<std::pair<Instant, std::uint64_t>> retries_;
   std::map<std::uint64_t, Hearing> hearings_;
   std::uint64_t last_hearing_ = 0;
+  /// When the plugins' processes are ended. Set from the end of the last line.
+  std::optional<Instant> retire_at_;
   /// The earliest timer that is set.
   std::optional<Instant> timer_;
   std::uint64_t last_timer_ = 0;

@@ -16,6 +16,8 @@ struct PluginSettings {
   Duration longest_rest = 60s;
   /// Loads always change, and each look at them has every line judged again.
   Duration load_period = 10s;
+  /// With no lines, processes are kept for so long in case more come.
+  Duration linger = 60s;
   /// Hearings that need no plugin's answer end at once, and this keeps a step short.
   std::size_t hearings_in_a_step = 16;
   /// Of a rejection's reason, which is kept for each line and member.

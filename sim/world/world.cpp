@@ -12,6 +12,7 @@
 #include "store/store.hpp"
 #include "world/monitor.hpp"
 #include "world/parcels.hpp"
+#include "world/plugin.hpp"
 #include "world/runner.hpp"
 #include "world/worker.hpp"
 
@@ -133,6 +134,8 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
       return std::make_unique<Worker>(*this, host);
     case Role::runner:
       return std::make_unique<Runner>(*this, host);
+    case Role::plugin:
+      return make_plugin();
     case Role::service_disk:
       return make_service_disk(host);
     default:

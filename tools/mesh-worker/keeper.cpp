@@ -28,7 +28,8 @@ constexpr std::size_t max_line_bytes = 960;
 /// Copies a program's lines to the member's log, up to a limit, and keeps the last for a crash.
 class Printed {
  public:
-  explicit Printed(Assignment& job) : job_(job), left_(job.setup.print_limit_bytes) {}
+  Printed(Assignment& job, std::string title)
+      : job_(job), title_(std::move(title)), left_(job.setup.print_limit_bytes) {}
 
   void add(ByteView bytes) {
     const ByteView tail = bytes.last(std::min(bytes.size(), WorkerMemory::last_words_capacity));
@@ -55,10 +56,10 @@ class Printed {
 
   /// Never waits, or a stalled log would keep this process from noticing its member's death.
   void log(const std::string& text) {
-    std::string line = fmt::format("job {} {}\n", raw(job_.start.job), text);
+    std::string line = fmt::format("{} {}\n", title_, text);
     if (skipped_ > 0) {
-      line.insert(0, fmt::format("job {} printed {} lines while this log was full\n",
-                                 raw(job_.start.job), skipped_));
+      line.insert(0,
+                  fmt::format("{} printed {} lines while this log was full\n", title_, skipped_));
     }
     pollfd target{STDERR_FILENO, POLLOUT, 0};
     const bool written = ::poll(&target, 1, 0) > 0 && write_all(STDERR_FILENO, as_bytes(line));
@@ -66,6 +67,7 @@ class Printed {
   }
 
   Assignment& job_;
+  std::string title_;
   std::uint64_t left_;
   std::uint64_t total_ = 0;
   std::uint64_t skipped_ = 0;
@@ -74,12 +76,12 @@ class Printed {
 
 class Keeper {
  public:
-  Keeper(Assignment& job, pid_t program, Descriptor signals, Descriptor prints)
+  Keeper(Assignment& job, pid_t program, Descriptor signals, Descriptor prints, std::string title)
       : job_(job),
         program_(program),
         signals_(std::move(signals)),
         prints_(std::move(prints)),
-        printed_(job),
+        printed_(job, std::move(title)),
         watch_(job.memory.use, program, UseWatch::Purpose::limit_and_accounts, boot_time()) {}
 
   [[noreturn]] void keep() {
@@ -139,7 +141,7 @@ class Keeper {
 
 }  // namespace
 
-void fork_under_keeper(Assignment& job) {
+void fork_under_keeper(Assignment& job, const std::string& title) {
   sigset_t heard;
   sigset_t before;
   ::sigemptyset(&heard);
@@ -157,7 +159,9 @@ void fork_under_keeper(Assignment& job) {
   if (program < 0) refuse_for_room(job);
   if (program > 0) {
     write_end.reset();
-    Keeper(job, program, std::move(signals), std::move(read_end)).keep();
+    Keeper(job, program, std::move(signals), std::move(read_end),
+           title.empty() ? fmt::format("job {}", raw(job.start.job)) : title)
+        .keep();
   }
   ::setsid();
   lifeline.tie_own_group();

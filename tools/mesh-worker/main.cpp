@@ -18,6 +18,7 @@
 #include "exec/worker_process.hpp"
 #include "gpu/scout.hpp"
 #include "gpu_program.hpp"
+#include "plugin.hpp"
 #include "program.hpp"
 #include "scratch_folder.hpp"
 #include "service/serve.hpp"
@@ -56,7 +57,12 @@ void limit_descriptors(std::uint64_t soft) {
   const Payload first = job.channel.await().payload;
   if (auto deputy = first.as<msg::DeputyStart>()) serve_as_deputy(job.channel, std::move(*deputy));
   auto setup = first.as<msg::ProcessSetup>();
-  auto start = job.channel.await().payload.as<msg::WorkerStart>();
+  const Payload order = job.channel.await().payload;
+  if (const auto plugin = order.as<msg::PluginStart>(); plugin && setup) {
+    job.setup = std::move(*setup);
+    serve_plugin(job, *plugin);
+  }
+  auto start = order.as<msg::WorkerStart>();
   auto spec = start ? decode<msg::JobSpec>(start->spec) : std::nullopt;
   if (!setup || !spec || !Numbering::sound(spec->segments) ||
       (spec->command.empty() && spec->shell.empty() && spec->programs.empty())) {

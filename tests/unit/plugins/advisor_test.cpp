@@ -101,6 +101,7 @@ TEST_CASE_FIXTURE(Advised, "nothing runs until a line asks, and nothing after th
   stage.give(msg::AdviceEnd{.line = 7});
   stage.outbox.clear();
   stage.pass(1h);
+  stage.take<msg::PluginEnd>();
   CHECK(stage.outbox.empty());
 }
 
