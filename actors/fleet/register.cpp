@@ -121,7 +121,8 @@ Payload Register::on(const msg::SetMode& change, Applying& applying) {
   record.mode = change.mode;
   const bool evicts = change.mode == msg::Mode::draining && change.evict;
   record.evict_at_ms = evicts ? applying.wall_ms + to_ms(from_ms(change.evict_after_ms)) : 0;
-  if (record != *held) commit(std::move(record), applying);
+  // The new version of an open member's record also clears what the dispatcher holds against it.
+  if (record != *held || change.mode == msg::Mode::open) commit(std::move(record), applying);
   return msg::Done{};
 }
 

@@ -72,7 +72,7 @@ bool Board::refresh_admitted(const OpenJob& job) {
 }
 
 bool Board::is_open(const OpenJob& job, const Lane& lane, Instant now) const {
-  if (job.bar(lane, now).until > now) return false;
+  if (job.bar(lane, now).until > now || is_resting(job, lane.member, now)) return false;
   if (lane.cards == 0) return true;
   const std::vector<msg::Load>& load = holders.at(lane.member).view.load;
   return !load.empty() && !load.front().gpus.empty() && !is_withheld(lane);

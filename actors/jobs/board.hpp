@@ -7,6 +7,7 @@
 
 #include "base/actor.hpp"
 #include "jobs/open_job.hpp"
+#include "jobs/sidelines.hpp"
 #include "jobs/spec.hpp"
 
 namespace mesh {
@@ -89,6 +90,7 @@ class Board {
   /// Of jobs and services together.
   Quotas quotas;
   Shares shares;
+  Sidelines sidelines;
   /// Whether every member has answered this term's roll call, or is lost.
   bool roll_complete = false;
   /// Whether the scheduler has said what services need.
@@ -158,6 +160,13 @@ class Board {
   Score score_of(const OpenJob& job, const Lane& lane) const;
   bool may_lend(const OpenJob& job) const;
 
+  // Members on which work fails quickly, in sidelining.cpp.
+
+  /// Null also if no member in good standing could run the job in its place.
+  const Sideline* sideline_on(const OpenJob& job, MemberId member, Instant now) const;
+  /// Whether it has one, and is not on trial.
+  bool is_resting(const OpenJob& job, MemberId member, Instant now) const;
+
   // Loans and their charges, in board.cpp.
 
   void lend(OpenJob& job, const Lane& lane, Offer offer, Context& context);
@@ -174,9 +183,9 @@ class Board {
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
 
-  MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, roll_complete,
-             knows_reservations, claims, count_claims, renewing, kernel_jobs, count_freed,
-             line_news, turning_, epoch_, members_epoch_, last_serial_)
+  MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, sidelines,
+             roll_complete, knows_reservations, claims, count_claims, renewing, kernel_jobs,
+             count_freed, line_news, turning_, epoch_, members_epoch_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);

@@ -38,8 +38,8 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
                msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery, msg::Advice,
                msg::PolicyNews, msg::QueuesQuery>(mail.payload, handle);
   if (!handled) {
-    dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::DispatcherStart, msg::JobsKnown>(
-        mail.payload, handle);
+    dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::ChargeSources, msg::SidelinesQuery,
+             msg::DispatcherStart, msg::JobsKnown>(mail.payload, handle);
   }
   if (!knows_jobs_) return;
   answer_reserver(context);
@@ -146,6 +146,7 @@ void Dispatcher::on(const msg::JobAdvanced& advanced, Context& context) {
     job.backlog.put_back(items, again.attempt());
     all_due_ = true;
   }
+  weigh(job, advanced, context);
   if (advanced.over) {
     close(job, context);
   } else {

@@ -9,6 +9,8 @@
 #include "base/state.hpp"
 #include "jobs/board.hpp"
 #include "jobs/pass.hpp"
+#include "schema/charges.hpp"
+#include "schema/sidelines.hpp"
 
 namespace mesh {
 
@@ -19,9 +21,9 @@ class Dispatcher final : public Actor {
   const Board& board() const { return board_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, service_draws_,
-             of_services_, deadlines_, troubled_, knows_jobs_, last_roll_, last_tick_, round_, due_,
-             all_due_, resting_, pass_set_, tick_set_)
+  MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, charge_sources_,
+             service_draws_, of_services_, deadlines_, troubled_, knows_jobs_, last_roll_,
+             last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -67,9 +69,15 @@ class Dispatcher final : public Actor {
   void on(msg::Advice advice, Context& context);
   void tell_advisor(Context& context);
 
+  // Members on which work fails quickly, in sidelining.cpp.
+  void on(const msg::SidelinesQuery& query, Context& context);
+  void weigh(const OpenJob& job, const msg::JobAdvanced& advanced, Context& context);
+  void reinstate(const std::vector<Sideline>& cleared);
+
   // Services, owners and drains, in yielding.cpp.
   void on(msg::Loads loads, Context& context);
   void on(const msg::Reserve& reserve, Context& context);
+  void on(msg::ChargeSources sources, Context& context);
   void apply_loads(Context& context);
   /// Says whether that is a change.
   bool count_services();
@@ -87,6 +95,7 @@ class Dispatcher final : public Actor {
   std::map<JobId, Instant> strays_;
   /// What services take, what each of those draws, and the counts of them alone.
   std::vector<msg::ServiceCharge> service_charges_;
+  std::vector<MemberId> charge_sources_;
   std::vector<Draws> service_draws_;
   Quotas of_services_;
   /// The jobs that a tick must look at: by their deadlines, and those that await stops or that a

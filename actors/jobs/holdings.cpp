@@ -66,6 +66,11 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     if (view.incarnation > holder.view.incarnation) forget_cards(member);
     const bool offers_same =
         !holder.view.record.empty() && holder.record().host == view.record.front().host;
+    // `mesh uncordon` and a restart each make a new version of its record.
+    if (!holder.view.record.empty() && holder.record().version != view.record.front().version &&
+        view.record.front().mode == msg::Mode::open) {
+      reinstate(board_.sidelines.pardon(member));
+    }
     holder.view = std::move(view);
     board_.ledger.set_capacity(member, capacity_of(holder.record()));
     for (const LeaseId lease : offers_same ? std::set<LeaseId>{} : holder.loans) {

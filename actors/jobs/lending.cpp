@@ -158,7 +158,8 @@ bool LendingPass::lacks_next_lease(const OpenJob& job, const Lane& lane) const {
   for (auto lease = stake.working.begin(); std::next(lease) != stake.working.end(); ++lease) {
     before_last += board_.loans.at(*lease).state.left;
   }
-  return before_last < stake.charged && !board_.gives_way(job, lane);
+  return before_last < stake.charged && !board_.gives_way(job, lane) &&
+         board_.sideline_on(job, lane.member, context_.now()) == nullptr;
 }
 
 /// Lends what will be over before a kept member is due, and what fits beside its keeper.
@@ -197,6 +198,8 @@ void LendingPass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots,
   const std::uint64_t before = job.charged;
   const std::uint64_t size =
       stake.pace.lease_size(slots, job.backlog.count(), peers_of(job, stake), job.has_image);
+  // On trial, it gets no item that it could not start at once.
+  if (board_.sideline_on(job, lane.member, context_.now()) != nullptr) most_items = 1;
   unfile(lane.member);
   board_.lend(job, lane, {job.backlog.take(std::min(size, most_items)), slots, backfill_for},
               context_);
@@ -217,6 +220,7 @@ void LendingPass::steal(OpenJob& job) {
   std::size_t tries = 0;
   for (const Lane& lane : hungry_lanes(job, 2 * order_settings.steals_per_visit)) {
     if (spares_owner(board_, job, lane)) continue;
+    if (board_.sideline_on(job, lane.member, context_.now()) != nullptr) continue;
     const bool is_new = board_.holders.at(lane.member).stealing == LeaseId::none;
     if (!is_new || ++tries <= order_settings.steals_per_visit) steal(job, lane);
   }

@@ -162,6 +162,9 @@ msg::Verdict verdict_on(const Board& board, const OpenJob& job, const Holder& ho
     return {.member = member, .why = "its owner is using it, so its items are evicted"};
   }
   if (holder.session == 0) return {.member = member, .why = "has not yet reported to the leader"};
+  if (const Sideline* sideline = board.sideline_on(job, member, now)) {
+    return {.member = member, .eligible = sideline->until <= now, .why = sideline->why(now)};
+  }
   return judge_lanes(board, job, holder, now);
 }
 

@@ -35,11 +35,15 @@ void Dispatcher::on(const msg::Reserve& reserve, Context& context) {
     if (one.millis() > 0) needs[one.member()].cards[one.device()] += one.millis();
   }
   const bool is_first = !std::exchange(board_.knows_reservations, true);
-  const bool counts_differ =
-      std::exchange(service_charges_, reserve.charges) != reserve.charges && count_services();
+  service_charges_ = reserve.charges;
+  const bool counts_differ = count_services();
   if (!board_.ledger.reserve(std::move(needs)) && !counts_differ && !is_first) return;
   for (const auto& [member, holder] : board_.holders) give_way(holder, context);
   all_due_ = true;
+}
+
+void Dispatcher::on(msg::ChargeSources sources, Context& /*context*/) {
+  charge_sources_ = std::move(sources.members);
 }
 
 bool Dispatcher::count_services() {
@@ -52,6 +56,14 @@ bool Dispatcher::count_services() {
     all.push_back(holder == board_.holders.end()
                       ? fleet_draws(board_.policy, tenant, needs)
                       : draws_of(board_.policy, tenant, needs, holder->second.record()));
+    const std::size_t place = all.size() - 1;
+    const auto source = board_.holders.find(place < charge_sources_.size() ? charge_sources_[place]
+                                                                           : MemberId::none);
+    if (source == board_.holders.end()) continue;
+    for (Draw& draw : member_draws(board_.policy, tenant, needs, source->second.record())) {
+      const bool is_new = std::find(all.back().begin(), all.back().end(), draw) == all.back().end();
+      if (is_new) all.back().push_back(std::move(draw));
+    }
   }
   if (all == service_draws_) return false;
   for (Quotas* quotas : {&board_.quotas, &of_services_}) {
@@ -102,6 +114,7 @@ void Dispatcher::give_way(const Holder& holder, Context& context) {
     const bool recalls = drains || evicts || (spares && !loan.minimal) || job.held ||
                          board_.ledger.overdrawn(record.id, stake.slot) ||
                          board_.is_withheld(loan.lane()) ||
+                         board_.is_resting(job, record.id, context.now()) ||
                          (!is_brief && board_.owes_count(job, loan.lane()));
     if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {
       board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);

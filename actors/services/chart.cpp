@@ -105,6 +105,18 @@ std::vector<const msg::Instance*> Chart::charged() const {
   return all;
 }
 
+msg::ChargeSources Chart::charge_sources() const {
+  msg::ChargeSources sources;
+  if (table.moves.empty()) return sources;
+  for (const auto& [id, move] : table.moves) {
+    sources.members.insert(sources.members.end(), move.parts.size(), move.source);
+  }
+  // Those that move come last.
+  const std::size_t staying = charged().size() - sources.members.size();
+  sources.members.insert(sources.members.begin(), staying, MemberId::none);
+  return sources;
+}
+
 msg::Reserve Chart::reservations() const {
   std::map<MemberId, Resources> totals;
   for (const auto& [id, service] : table.services) {

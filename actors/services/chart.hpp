@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/time.hpp"
+#include "schema/charges.hpp"
 #include "schema/orders.hpp"
 #include "schema/policy.hpp"
 #include "services/table.hpp"
@@ -107,6 +108,7 @@ struct Chart {
   bool is_granted(const msg::Instance& instance) const;
   /// One instance for each service that has any: the one that is arriving, if it moves.
   std::vector<const msg::Instance*> charged() const;
+  msg::ChargeSources charge_sources() const;
   /// What services need on each member, with those that are on their way there.
   msg::Reserve reservations() const;
 

@@ -156,7 +156,10 @@ void Scheduler::mark_neighbours(const msg::ServiceNews& news) {
 
 void Scheduler::reserve(bool again, Context& context) {
   msg::Reserve now = chart_.reservations();
-  if (reserve_tag_ == 0 || now != reserved_) {
+  const msg::ChargeSources sources = chart_.charge_sources();
+  const bool moves_differ = std::exchange(sources_, sources) != sources;
+  if (moves_differ) context.send(local(Role::dispatcher), sources);
+  if (reserve_tag_ == 0 || moves_differ || now != reserved_) {
     reserved_ = std::move(now);
     reserve_tag_ = ++last_tag_;
   } else if (!again) {

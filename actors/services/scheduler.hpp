@@ -20,7 +20,7 @@ class Scheduler final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(chart_, started_, knows_services_, knows_fleet_, loads_, migrations_, endings_,
-             deciding_, last_tag_, confirm_tag_, reserved_, reserve_tag_, stale_orders_,
+             deciding_, last_tag_, confirm_tag_, reserved_, sources_, reserve_tag_, stale_orders_,
              last_orders_, pass_due_, pass_set_, tick_set_, refused_, rebalance_at_, cursor_)
 
  private:
@@ -77,6 +77,7 @@ class Scheduler final : public Actor {
   /// Of the read that permits wait for, or 0.
   std::uint64_t confirm_tag_ = 0;
   msg::Reserve reserved_;
+  msg::ChargeSources sources_;
   std::uint64_t reserve_tag_ = 0;
 
   std::set<MemberId> stale_orders_;

@@ -16,7 +16,7 @@ TEST_CASE_FIXTURE(PluginStory, "the example steers work to its owner's host, und
   add("b", {"--cpus", "2", "--label", "owner=genes"});
   add("c", {"--cpus", "2", "--label", "owner=optics"});
   await_voters(3);
-  apply(example("owners.so"), "deadline = \"30s\"\n");
+  apply(example("owners"), "deadline = \"30s\"\n");
   CHECK(output({"run", "--project", "genes", "--", "printenv", "MESH_MEMBER"}) == "b\n");
 
   const std::string id = submit({"--project", "maths", "--cpus", "2", "--shell", note_start});
@@ -27,7 +27,7 @@ TEST_CASE_FIXTURE(PluginStory, "the example steers work to its owner's host, und
   await_explanation(id, verdict);
   CHECK(starts().empty());
 
-  apply(example("owners.so"), "deadline = \"30s\"\nsetup = \"2\"\n");
+  apply(example("owners"), "deadline = \"30s\"\nsetup = \"2\"\n");
   output({"wait", id});
 }
 

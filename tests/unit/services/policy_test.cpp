@@ -111,7 +111,8 @@ TEST_CASE_FIXTURE(Governed, "services alone stay within a limit, and one that mo
 
   commit(msg::MoveService{.name = "first", .member = "cat"});
   CHECK(target_of("first") == cat);
-  grant();
+  CHECK(grant().charges.size() == 2);
+  CHECK(stage.take<msg::ChargeSources>()->members == std::vector{MemberId::none, bob});
   CHECK(orders[cat].assignments.at(0).granted);
   end_move("first", true);
   CHECK(service("second").instance.empty());

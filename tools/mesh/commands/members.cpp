@@ -5,6 +5,7 @@
 #include "commands/command.hpp"
 #include "commands/member_cards.hpp"
 #include "commands/member_load.hpp"
+#include "commands/member_sidelines.hpp"
 #include "net/client_name.hpp"
 #include "schema/blob_care.hpp"
 #include "show/policy_record.hpp"
@@ -113,16 +114,19 @@ Result<Exit> members(const Invocation& call) {
   if (!fleet) return fleet.error();
   Records records;
   const msg::Loads loads = read_loads(call.client, *fleet);
+  const msg::SidelineViews aside = read_sidelines(call.client, *fleet);
   for (const Member& member : fleet->members) {
     Record& record = records.emplace_back(record_of(member, *fleet));
     for (Field& field : load_fields(member, *fleet, loads)) record.push_back(std::move(field));
     record.push_back({"cards", cards_of(member, loads)});
+    record.push_back(sidelines_of(member, aside));
   }
   std::vector<std::string> columns{"name", "state", "leader", "voter"};
   if (std::any_of(fleet->members.begin(), fleet->members.end(),
                   [](const Member& member) { return member.record.worker; })) {
     columns.emplace_back("worker");
   }
+  if (!aside.sidelines.empty()) columns.emplace_back("set_aside");
   const std::string cards = cards_table(*fleet, loads);
   columns.insert(columns.end(), {"cpus", "cpu_use"});
   if (!cards.empty()) columns.emplace_back("gpus");
