@@ -74,13 +74,11 @@ class Worker final : public SocketActor {
   void on(const msg::WorkerRetire& retire, Context& context);
   void on(const msg::Peek& peek, Context& context);
   void on(const msg::TerminalRequest& request, Context& context);
-  void on(const msg::TerminalRequest& request, Context& context);
   void on(const msg::Tick& tick, Context& context);
   void hear(const msg::WorkerReady& ready, std::uint64_t tag, Context& context);
   void hear(const msg::WorkerRefused& refused, std::uint64_t tag, Context& context);
   void hear(const msg::ProcessProgress& progress, std::uint64_t tag, Context& context);
   void hear(const msg::Peeked& peeked, std::uint64_t tag, Context& context);
-  void hear(const msg::TerminalReply& reply, std::uint64_t tag, Context& context);
   void hear(const msg::TerminalReply& reply, std::uint64_t tag, Context& context);
   /// False if the frame is not for the courier.
   bool pass_to_courier(const Envelope& frame, Context& context);
@@ -119,7 +117,6 @@ class Worker final : public SocketActor {
   std::uint64_t last_serial_ = 0;
   std::map<std::uint64_t, Asker> peeks_;
   std::uint64_t last_peek_ = 0;
-  TerminalAskers terminal_;
   TerminalAskers terminal_;
   /// The tag of what was last asked of the courier.
   std::uint64_t last_errand_ = 0;
