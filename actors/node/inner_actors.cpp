@@ -3,6 +3,7 @@
 
 #include "api/desk.hpp"
 #include "api/porter.hpp"
+#include "api/terminal_relay.hpp"
 #include "blobs/blobs.hpp"
 #include "blobs/collector.hpp"
 #include "blobs/curator.hpp"
@@ -95,6 +96,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Desk>();
     case Role::porter:
       return std::make_unique<Porter>();
+    case Role::terminal:
+      return std::make_unique<TerminalRelay>();
     case Role::leadership:
       return std::make_unique<Leadership>();
     case Role::dispatcher:

@@ -19,8 +19,8 @@ constexpr std::array children{
     Role::store,       Role::blob_disk, Role::service_disk, Role::monitor,     Role::link,
     Role::reader,      Role::blobs,     Role::collector,    Role::parcel_disk, Role::courier,
     Role::executor,    Role::desk,      Role::replica,      Role::roster,      Role::reconciler,
-    Role::switchboard, Role::easel,     Role::assembler,    Role::shell,       Role::porter,
-    Role::gateway};
+    Role::switchboard, Role::terminal,  Role::easel,        Role::assembler,   Role::shell,
+    Role::porter,      Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
 constexpr std::array<std::pair<Role, Role>, 17> dependents{{

@@ -82,9 +82,13 @@ class Line {
     return std::nullopt;
   }
 
-  bool job_has_ended() {
-    const auto view = view_job(client_, {.job = attachment_.request.job}, {.patience = 1s});
-    return view && has_ended(view->state);
+  /// An item whose member is lost during an election is lent again, and waits there in vain.
+  bool item_is_gone() {
+    const auto view =
+        view_job(client_, {.job = attachment_.request.job, .detail = true}, {.patience = 1s});
+    if (!view) return false;
+    return has_ended(view->state) ||
+           (!view->running.empty() && view->running.front().member() != attachment_.member);
   }
 
  private:
@@ -126,7 +130,7 @@ void carry_output(Line& line, Ending& ending) {
   while (!ending.get()) {
     const auto reply = line.ask(request);
     if (!reply) {
-      if (!ending.get() && line.job_has_ended()) ending.set(Cause::absent);
+      if (!ending.get() && line.item_is_gone()) ending.set(Cause::absent);
     } else if (reply->state == TerminalState::open) {
       if (reply->offset == request.offset && show(reply->bytes, ending)) {
         request.offset += reply->bytes.size();

@@ -6,6 +6,7 @@
 
 #include "client/terminal_session.hpp"
 #include "commands/follow.hpp"
+#include "commands/homecoming.hpp"
 #include "exec/terminal_settings.hpp"
 
 namespace mesh::cli {
@@ -124,13 +125,27 @@ class Attendance {
                   Exit::failed);
   }
 
+  Result<> bring_files() {
+    const auto out = out_of_run(call_, job_);
+    if (!out) return out.error();
+    if (!*out) return {};
+    Homecoming files(call_, job_, **out);
+    ResultReader results(call_.client, job_.id, job_.positions(), Order::standing);
+    while (!results.finished()) {
+      const auto page = results.next();
+      if (!page) return page.error();
+      if (auto taken = files.take(*page); !taken) return taken;
+    }
+    files.conclude_run();
+    if (files.tally().unread_items == 0) return {};
+    return failure("the files of job {} are out of reach; try `{}` later", raw(job_.id),
+                   call_.command_line(fmt::format("fetch {}", raw(job_.id))));
+  }
+
   Result<Exit> exit_of(const msg::JobView& ended) {
     const bool settled = ended.state == msg::JobState::done || ended.state == msg::JobState::failed;
     if (!settled || ended.last_results.empty()) return failure("{}", ending_of(ended));
-    if (!job_.spec.fetch.empty()) {
-      auto fetched = follow_job(call_, job_);
-      if (!fetched || ended.state == msg::JobState::done) return fetched;
-    }
+    if (const auto brought = bring_files(); !brought) return brought.error();
     const msg::Outcome& outcome = ended.last_results.back();
     if (!outcome.failed) return Exit::success;
     if (outcome.why != fmt::format("exit code {}", outcome.value)) {

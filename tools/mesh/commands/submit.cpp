@@ -8,6 +8,7 @@
 #include "client/sent_files.hpp"
 #include "commands/follow.hpp"
 #include "commands/homecoming.hpp"
+#include "commands/interactive.hpp"
 #include "commands/prospects.hpp"
 #include "commands/result_lines.hpp"
 #include "exec/job_files.hpp"
@@ -15,6 +16,7 @@
 #include "input/file_options.hpp"
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
+#include "input/terminal_option.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
 
@@ -145,8 +147,10 @@ Result<> name_origin(Client& client, msg::JobSpec& spec) {
 
 /// Everything before the submit itself. With --dry-run the fleet is left alone.
 Result<JobDraft> prepare(const Invocation& call) {
+  if (const auto fit = check_terminal_option(call.arguments); !fit) return fit.error();
   auto draft = draft_job(call.arguments);
   if (!draft) return draft;
+  read_terminal_option(call.arguments, draft->spec);
   if (const auto read = read_file_options(call.arguments, *draft); !read) return read.error();
   if (const auto read = read_retention(call.arguments, draft->spec); !read) return read.error();
   for (const std::string& warning : draft->warnings) call.console.warn(warning);
@@ -179,6 +183,9 @@ void warn_of_prospects(const Invocation& call, const JobDraft& draft, JobId id) 
 }
 
 Result<Exit> submit(const Invocation& call) {
+  if (call.arguments.has("pty")) {
+    return bad_input("--pty needs a client that stays; use `mesh run --pty`");
+  }
   const auto draft = prepare(call);
   if (!draft) return draft.error();
   if (call.arguments.has("dry-run")) return dry_run(call, *draft);
@@ -211,6 +218,9 @@ Result<Exit> run(const Invocation& call) {
   const auto submitted = send(call, draft->spec);
   if (!submitted) return interrupted() ? Result<Exit>{Exit::interrupted} : submitted.error();
   call.console.release_messages(fmt::format("job {}", raw(submitted->job)));
+  if (draft->spec.terminal != 0) {
+    return attend_job(call, Job(submitted->job, draft->spec, call.client));
+  }
   if (!submitted->existed) {
     return follow_job(call, Job(submitted->job, draft->spec, call.client), draft->too_large);
   }
@@ -222,7 +232,8 @@ std::vector<Option> submit_options() {
   std::vector<Option> options = job_options();
   for (const Option& option : file_options()) options.push_back(option);
   options.insert(options.end(),
-                 {{"keep-order", "", "Have `run` print outputs in item order", 'k'},
+                 {terminal_option,
+                  {"keep-order", "", "Have `run` print outputs in item order", 'k'},
                   {"tag", "", "Have `run` begin each line with its item's value and a tab"},
                   {"json", "", "Print JSON; `run` and --dry-run print a line for each item"}});
   return options;
