@@ -4,9 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "api/stamping.hpp"
-#include "api/terminal_relay.hpp"
-#include "api/vetting.hpp"
+#include "api/redaction.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "fleet/view.hpp"
@@ -32,16 +30,8 @@ Duration doubled(Duration first, unsigned times) {
   return first * (std::int64_t{1} << std::min(times, 16U));
 }
 
-msg::Answer wrap(const Payload& answer, bool stale = false) {
-  return {.stale = stale, .kind = answer.kind(), .body = answer.copy()};
-}
-
-msg::Read read_of(const Payload& question, const Caller& caller, bool stale) {
-  return {.stale = stale,
-          .kind = question.kind(),
-          .body = question.copy(),
-          .user = caller.user,
-          .runs_member = caller.runs_member};
+msg::Ask relayed(const Payload& request) {
+  return {.kind = request.kind(), .body = request.copy()};
 }
 
 template <class Map, class Test>
@@ -59,7 +49,11 @@ void Desk::receive(const Envelope& mail, Context& context) {
   // A FleetView is both the roster's news, with no tag, and the answer to a MembersQuery.
   const bool news = mail.tag == 0 || mail.payload.is<msg::Ask>();
   if (!news) {
-    on_answer(mail.payload, context);
+    if (auto relay = mail.payload.as<msg::Answer>()) {
+      on_answer({relay->kind, std::move(relay->body)}, relay->stale, context);
+    } else {
+      on_answer(mail.payload, false, context);
+    }
     return;
   }
   dispatch<msg::Ask, msg::FleetView, msg::Tick, msg::Exited, msg::DeskStart>(
@@ -73,44 +67,6 @@ void Desk::on(const msg::DeskStart& start, Context& context) {
   if (process_.idle_exit_ms != 0) {
     context.after(from_ms(process_.idle_exit_ms) / settings_.idle_checks,
                   msg::Tick{.serial = idle_alarm});
-  }
-}
-
-void Desk::on(msg::Ask ask, Context& context) {
-  last_busy_ = context.now();
-  const Caller caller{.user = ask.user, .runs_member = ask.runs_member};
-  const Payload payload = stamped({ask.kind, std::move(ask.body)}, caller, context.self().member);
-  const auto routing = route_of(payload, context.sender().role);
-  if (!routing) {
-    context.reply(wrap(routing.error()));
-  } else if (const auto allowed = vet(payload, context.self().member, view_); !allowed) {
-    context.reply(wrap(allowed.error()));
-  } else if (routing->route == Route::stop) {
-    context.reply(wrap(msg::Done{}));
-    context.send(local(Role::node), msg::StopMember{});
-  } else if (routing->route == Route::link) {
-    // The answer holds a token. It goes straight to the gateway, since a trace records the desk.
-    context.forward(context.asker(), local(Role::link), payload);
-  } else if (routing->route == Route::terminal) {
-    context.forward(context.asker(), local(Role::terminal), for_relay(payload, caller, ask.member));
-  } else if (routing->route == Route::call) {
-    // The switchboard repeats a call by its own rules, and answers the gateway.
-    context.forward(context.asker(), local(Role::switchboard), payload);
-  } else if (requests_.size() >= settings_.max_requests ||
-             request_bytes_ + payload.bytes().size() > settings_.max_request_bytes) {
-    context.reply(wrap(
-        unavailable("{} is at its limit of {} open requests or {} in them; try again in a moment",
-                    name_of(view_, context.self().member), settings_.max_requests,
-                    format_size(settings_.max_request_bytes))));
-  } else {
-    maybe_had_work_ |= routing->route == Route::command;
-    open({.asker = context.asker(),
-          .caller = caller,
-          .routing = *routing,
-          .payload = payload,
-          .id = ask.request,
-          .member = ask.member == MemberId::none ? context.self().member : ask.member},
-         context);
   }
 }
 
@@ -154,7 +110,7 @@ void Desk::on(const msg::Exited& /*exited*/, Context& context) {
   for (const std::uint64_t serial : orphans) finish(serial, answer, false, context);
 }
 
-void Desk::on_answer(const Payload& answer, Context& context) {
+void Desk::on_answer(const Payload& answer, bool stale, Context& context) {
   const std::uint64_t serial = context.tag() >> 1U;
   const auto found = requests_.find(serial);
   if (found == requests_.end() || !found->second.asked.contains(context.sender().member)) return;
@@ -175,7 +131,11 @@ void Desk::on_answer(const Payload& answer, Context& context) {
     look_again(request, context.now() + std::min(wait, settings_.longest_refusal_wait), context);
     return;
   }
-  finish(serial, answer, context.tag() == tag_of(serial, true), context);
+  finish(serial, answer, stale || context.tag() == tag_of(serial, true), context);
+}
+
+msg::Answer Desk::wrap(const Payload& answer, bool stale) {
+  return {.stale = stale, .kind = answer.kind(), .body = answer.copy()};
 }
 
 void Desk::open(Request request, Context& context) {
@@ -184,7 +144,7 @@ void Desk::open(Request request, Context& context) {
   constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;
   if (request.id == 0) request.id = serial + raw(context.self().member) * spread;
   request.deadline = context.now() + settings_.patience;
-  request_bytes_ += request.payload.bytes().size();
+  load_.add(request.caller, request.payload.bytes().size());
   requests_.emplace(serial, std::move(request));
   advance(serial, context);
 }
@@ -230,7 +190,7 @@ void Desk::ask_leader(std::uint64_t serial, Request& request, Context& context) 
                       .runs_member = request.caller.runs_member},
          tag_of(serial), context);
   } else if (route == Route::read) {
-    send(request, replica, read_of(payload, request.caller, false), tag_of(serial), context);
+    read_at(view_.leader, false, serial, request, context);
   } else {
     send(request, remote(view_.leader, role_of(route)), payload, tag_of(serial), context);
   }
@@ -264,9 +224,24 @@ void Desk::ask_replica(std::uint64_t serial, Request& request, Context& context)
     return;
   }
   const MemberId chosen = replicas[(request.tries + request.refusals) % replicas.size()];
-  const msg::Read read = read_of(request.payload, request.caller, true);
-  send(request, remote(chosen, Role::replica), read, tag_of(serial, true), context);
+  read_at(chosen, true, serial, request, context);
   await_answer(request, context);
+}
+
+void Desk::read_at(MemberId member, bool stale, std::uint64_t serial, Request& request,
+                   Context& context) {
+  const Payload& question = request.payload;
+  if (relays(request, context)) {
+    send(request, remote(member, Role::desk), relayed(question), tag_of(serial, stale), context);
+    return;
+  }
+  send(request, remote(member, Role::replica),
+       msg::Read{.stale = stale,
+                 .kind = question.kind(),
+                 .body = question.copy(),
+                 .user = request.caller.user,
+                 .runs_member = request.caller.runs_member},
+       tag_of(serial, stale), context);
 }
 
 void Desk::ask_member(std::uint64_t serial, Request& request, Context& context) {
@@ -279,8 +254,13 @@ void Desk::ask_member(std::uint64_t serial, Request& request, Context& context) 
   if (!watched && request.member != context.self().member) {
     request.deadline = std::min(request.deadline, context.now() + settings_.unwatched_patience);
   }
-  send(request, remote(request.member, role_of(request.routing.route)), request.payload,
-       tag_of(serial), context);
+  if (relays(request, context)) {
+    send(request, remote(request.member, Role::desk), relayed(request.payload), tag_of(serial),
+         context);
+  } else {
+    send(request, remote(request.member, role_of(request.routing.route)), request.payload,
+         tag_of(serial), context);
+  }
   await_answer(request, context);
 }
 
@@ -323,14 +303,18 @@ void Desk::look_again(Request& request, Instant when, Context& context) {
 }
 
 void Desk::finish(std::uint64_t serial, const Payload& answer, bool stale, Context& context) {
-  const Request request = std::move(requests_.extract(serial).mapped());
-  request_bytes_ -= request.payload.bytes().size();
+  Request request = std::move(requests_.extract(serial).mapped());
+  load_.remove(request.caller, request.payload.bytes().size());
   if (request.asker.address.role == Role::none) {
     on_active_work(answer, context);
     return;
   }
   last_busy_ = context.now();
-  context.answer(request.asker, wrap(answer, stale));
+  if (!request.awaited.empty() && answer.is<msg::Done>()) {
+    on_permit(std::move(request), context);
+  } else {
+    context.answer(request.asker, wrap(redacted(answer, request.caller), stale));
+  }
 }
 
 /// The answer that the desk itself can give, with no more waiting.

@@ -7,8 +7,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "api/caller.hpp"
+#include "api/desk_load.hpp"
 #include "api/route.hpp"
 #include "api/status.hpp"
 #include "base/relay.hpp"
@@ -37,8 +39,6 @@ struct DeskSettings {
   Duration status_patience = 1s;
   /// How many times in one idle period the jobs and services are looked at.
   int idle_checks = 10;
-  std::size_t max_requests = 4096;
-  std::size_t max_request_bytes = std::size_t{64} << 20U;
 };
 
 class Desk final : public Relay {
@@ -46,8 +46,8 @@ class Desk final : public Relay {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(process_, view_, started_, leaderless_since_, requests_, request_bytes_, serials_,
-             alarm_, last_busy_, maybe_had_work_)
+  MESH_STATE(process_, view_, started_, leaderless_since_, requests_, load_, serials_, alarm_,
+             last_busy_, maybe_had_work_)
 
  private:
   struct Request {
@@ -69,23 +69,40 @@ class Desk final : public Relay {
     bool parked = false;
     std::string last_refusal;
     StatusParts parts;
+    /// One element while the payload is a MayAsk: where the request inside goes if it may.
+    std::vector<Routing> awaited;
 
     MESH_STATE(asker, caller, routing, payload, id, member, asked, deadline, due, tries, refusals,
-               parked, last_refusal, parts)
+               parked, last_refusal, parts, awaited)
   };
   using Requests = std::map<std::uint64_t, Request>;
 
   void on(const msg::DeskStart& start, Context& context);
-  void on(msg::Ask ask, Context& context);
   void on(msg::FleetView view, Context& context);
   void on(const msg::Tick& tick, Context& context);
   void on(const msg::Exited& exited, Context& context);
-  void on_answer(const Payload& answer, Context& context);
+  void on_answer(const Payload& answer, bool stale, Context& context);
 
+  // desk_door.cpp
+  void on(msg::Ask ask, Context& context);
+  Result<Request> read_request(msg::Ask ask, const Context& context) const;
+  Result<Caller> caller_of(const msg::Ask& ask, const Context& context) const;
+  /// Whether only a replica can say that it is allowed, and none would otherwise be asked.
+  bool needs_permit(const Request& request, const Context& context) const;
+  /// Whether this member is a worker, and must ask another's desk.
+  bool relays(const Request& request, const Context& context) const;
+  void ask_permit(Request request, Context& context);
+  void on_permit(Request request, Context& context);
+  void carry_out(Request request, Context& context);
+  void open_if_room(Request request, Context& context);
+
+  static msg::Answer wrap(const Payload& answer, bool stale = false);
   void open(Request request, Context& context);
   void advance(std::uint64_t serial, Context& context);
   void ask_leader(std::uint64_t serial, Request& request, Context& context);
   void ask_replica(std::uint64_t serial, Request& request, Context& context);
+  void read_at(MemberId member, bool stale, std::uint64_t serial, Request& request,
+               Context& context);
   void ask_member(std::uint64_t serial, Request& request, Context& context);
   void ask_status(std::uint64_t serial, Request& request, Context& context);
   static void send(Request& request, Address to, Payload payload, std::uint64_t tag,
@@ -106,7 +123,7 @@ class Desk final : public Relay {
   Instant started_;
   Instant leaderless_since_;
   Requests requests_;
-  std::size_t request_bytes_ = 0;
+  DeskLoad load_;
   Serials serials_;
   /// The earliest timer that is set for the requests.
   Instant alarm_ = Instant::max();

@@ -7,7 +7,7 @@
 
 namespace mesh {
 
-/// The request with the caller as the user of all work in it, and `self` as a job's origin.
-Payload stamped(const Payload& request, const Caller& caller, MemberId self);
+/// The request with the caller as its user and that of all work in it, and `origin` as a job's.
+Payload stamped(const Payload& request, const Caller& caller, MemberId origin);
 
 }  // namespace mesh

@@ -52,7 +52,8 @@ void Curator::on(const msg::FleetView& fleet, Context& context) {
     if (member.voter || member.standby) standing.seated.insert(record.id);
     if (member.presence == msg::Presence::alive) {
       standing.alive.insert(record.id);
-      if (record.mode != msg::Mode::draining) standing.takers.push_back(record.id);
+      if (record.mode != msg::Mode::draining && !record.worker)
+        standing.takers.push_back(record.id);
       if (record.mode == msg::Mode::draining) standing.absent.insert(record.id);
     } else {
       lost[record.id] = lost_since_.try_emplace(record.id, context.now()).first->second;

@@ -79,7 +79,9 @@ std::optional<Payload> Spreading::toward_pair(const msg::FleetView& view, Contex
   for (const msg::MemberView& member : view.members) {
     const MemberId id = id_of(member);
     const bool untried = id != context.self().member && !keepers_.contains(id);
-    if (untried && member.presence == msg::Presence::alive) choices.push_back(id);
+    // A worker is given nobody's output to keep.
+    if (untried && member.presence == msg::Presence::alive && !member.record.front().worker)
+      choices.push_back(id);
   }
   if (choices.empty() || keepers_.size() >= settings_.pair_tries) return secured(context);
   // By the hash, so that copies fall evenly on the members.

@@ -34,7 +34,7 @@ class Replica final : public Actor {
   MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
              restorer_, load_tag_, deferred_, deferred_bytes_, proposals_, questions_,
              question_bytes_, awaiting_hand_over_, fetches_, senders_, receiver_, published_,
-             settle_queued_, alarms_)
+             settle_queued_, alarms_, naming_, naming_user_)
 
  private:
   struct Proposal {
@@ -49,8 +49,9 @@ class Replica final : public Actor {
     bool stale;
     Payload body;
     Asker asker;
+    Petitioner from;
 
-    MESH_STATE(ticket, term, stale, body, asker)
+    MESH_STATE(ticket, term, stale, body, asker, from)
   };
   struct Deferred {
     Payload payload;
@@ -89,6 +90,7 @@ class Replica final : public Actor {
   // serving.cpp
   void serve(const Payload& payload, Context& context);
   void on(msg::Propose propose, Context& context);
+  Result<Payload> admit(const Payload& command, const Petitioner& from) const;
   Result<> vet_removal(MemberId leaving) const;
   void on(msg::Read read, Context& context);
   void on(const msg::WatchLeadership& watch, Context& context);
@@ -121,6 +123,9 @@ class Replica final : public Actor {
   std::uint64_t deferred_bytes_ = 0;
 
   std::deque<Proposal> proposals_;
+  /// The last command that takes names, and for whom.
+  Position naming_{};
+  std::string naming_user_;
   std::deque<Question> questions_;
   std::uint64_t question_bytes_ = 0;
   std::vector<Asker> awaiting_hand_over_;

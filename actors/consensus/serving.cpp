@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "base/sha256.hpp"
 #include "consensus/outdated.hpp"
 #include "consensus/replica.hpp"
 
@@ -14,6 +15,15 @@ const char* role_name(const Raft& raft) {
   if (raft.role() != RaftRole::follower) return "candidate";
   if (!raft.seated()) return "member";
   return votes(raft.log().seats(), raft.self()) ? "follower" : "standby";
+}
+
+/// Clients choose their ids, so no user's may stand for the request of another.
+std::uint64_t request_id(const msg::Propose& propose) {
+  if (propose.request == 0 || propose.user.empty()) return propose.request;
+  constexpr std::size_t digits = 2 * sizeof propose.request;
+  constexpr int hex = 16;
+  const std::string hash = sha256(as_bytes(fmt::format("{} {}", propose.request, propose.user)));
+  return std::stoull(hash.substr(0, digits), nullptr, hex);
 }
 
 }  // namespace
@@ -52,13 +62,21 @@ void Replica::on(msg::Propose propose, Context& context) {
     context.reply(unavailable("the leader {}", *trouble));
     return;
   }
+  const Petitioner from{context.sender().member, propose.user, propose.runs_member};
+  const std::uint64_t request = request_id(propose);
+  const Result<Payload> admitted = admit(command, from);
+  if (!admitted) {
+    // Its first try may have taken away the very thing that gave the right to it.
+    context.reply(requests_.answer_to(request).value_or(admitted.error()));
+    return;
+  }
   const std::optional<MemberId> leaving = rules_->removes(command);
   if (const auto allowed = leaving ? vet_removal(*leaving) : Result<>{}; !allowed) {
     context.reply(allowed.error());
     return;
   }
-  const auto index = raft_->propose(
-      {.request = propose.request, .wall_ms = context.wall_ms(), .command = command});
+  const auto index =
+      raft_->propose({.request = request, .wall_ms = context.wall_ms(), .command = *admitted});
   if (!index) {
     context.reply(index.error());
     return;
@@ -66,6 +84,21 @@ void Replica::on(msg::Propose propose, Context& context) {
   const Position position{*index, raft_->term()};
   proposals_.push_back({position, context.asker()});
   if (leaving) seating_.removal_appended(position);
+  if (auto user = rules_->takes_names_for(command, from)) {
+    naming_ = position;
+    naming_user_ = std::move(*user);
+  }
+}
+
+Result<Payload> Replica::admit(const Payload& command, const Petitioner& from) const {
+  const std::optional<std::string> user = rules_->takes_names_for(command, from);
+  const bool contested = user && *user != naming_user_ && naming_.term == raft_->term() &&
+                         naming_.index > raft_->applied();
+  Result<Payload> admitted = rules_->admit(command, from);
+  if (contested || (!raft_->ready() && (user || !admitted))) {
+    return unavailable("it has yet to apply earlier commands that bear on who may do this");
+  }
+  return admitted;
 }
 
 /// The desk has looked at who is reachable, but only the leader knows whose disk takes nothing.
@@ -92,7 +125,8 @@ void Replica::on(msg::Read read, Context& context) {
   Question question{.term = raft_->term(),
                     .stale = read.stale,
                     .body = {read.kind, std::move(read.body)},
-                    .asker = context.asker()};
+                    .asker = context.asker(),
+                    .from = {context.sender().member, std::move(read.user), read.runs_member}};
   if (!raft_->leads()) {
     answer(question, context);
   } else if (Amount{questions_.size(), question_bytes_}.reaches(settings_.waiting)) {
@@ -110,7 +144,12 @@ void Replica::answer(const Question& question, Context& context) {
   const bool has_state = loaded_ && raft_->seated() && raft_->applied() != 0;
   if (!current && !(question.stale && has_state)) {
     context.answer(question.asker, msg::NotLeader{});
-  } else if (!offer(question.body, question.asker, context)) {
+    return;
+  }
+  const Result<Payload> admitted = rules_->admit(question.body, question.from);
+  if (!admitted || admitted->is<msg::Done>()) {
+    context.answer(question.asker, admitted ? *admitted : Payload{admitted.error()});
+  } else if (!offer(*admitted, question.asker, context)) {
     context.answer(question.asker, failure("this member does not know the question {:#x}; run the "
                                            "same version of mesh everywhere",
                                            question.body.kind()));

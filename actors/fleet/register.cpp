@@ -83,7 +83,8 @@ Payload Register::on(const msg::AdmitMember& admit, Applying& applying) {
                                  .name = *name,
                                  .address = admit.address,
                                  .key = admit.key,
-                                 .worker = admit.worker};
+                                 .worker = admit.worker,
+                                 .invited_by = admit.worker ? admit.invited_by : ""};
   if (const auto fits = check_size(record); !fits) return fits.error();
   commit(record, applying);
   return admitted(record);

@@ -183,7 +183,8 @@ void Roster::tell_link(Context& context) {
                           .key = record.key,
                           .worker = record.worker,
                           .removed = record.removed,
-                          .incarnation = record.incarnation});
+                          .incarnation = record.incarnation,
+                          .invited_by = record.invited_by});
   }
   if (list == told_link_) return;
   told_link_ = std::move(list);

@@ -202,7 +202,8 @@ void Link::read_frames(Connection connection, Context& context) {
     mail->from.member = channel->lane.member;
     mail->to.member = home_->identity.member;
     mail->bulk = channel->lane.bulk;
-    if (channel->subject.worker && !admit_from_worker(*mail)) {
+    if (channel->subject.worker &&
+        !admit_from_worker(*mail, routes_.at(channel->lane.member).invited_by)) {
       warn(*channel,
            fmt::format("{} is a worker, so its message of kind {:08x} was dropped",
                        title_of(*channel), mail->payload.kind()),

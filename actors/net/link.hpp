@@ -227,6 +227,8 @@ class Link final : public SocketActor {
     /// What the roster last said, which a hello may have overtaken.
     std::string listed_address;
     std::string listed_key;
+    /// The user for whom a worker speaks.
+    std::string invited_by;
     std::uint64_t listed_incarnation = 0;
     std::uint64_t incarnation = 0;
     std::uint64_t process = 0;

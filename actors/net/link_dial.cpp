@@ -20,6 +20,7 @@ void Link::on(msg::LinkPeers peers, Context& context) {
     if (peer.member == home_->identity.member) continue;
     Route& route = routes_[peer.member];
     route.listed_key = peer.key;
+    route.invited_by = peer.invited_by;
     route.listed_incarnation = std::max(route.listed_incarnation, peer.incarnation);
     if (peer.removed && !route.removed) cut_off(peer.member, context);
     if (std::exchange(route.listed_address, peer.address) == peer.address) continue;

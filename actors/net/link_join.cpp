@@ -77,7 +77,8 @@ void Link::on_join(Channel& channel, const msg::JoinRequest& request, Context& c
                                          .rename = request.rename,
                                          .address = request.address,
                                          .key = channel.key,
-                                         .worker = claims->worker};
+                                         .worker = claims->worker,
+                                         .invited_by = claims->invited_by};
   ask_desk(admit, channel.ticket, context);
 }
 

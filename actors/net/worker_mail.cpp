@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "schema/access.hpp"
 #include "schema/api.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/blob_census.hpp"
@@ -11,14 +12,12 @@
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
-#include "schema/policy_book.hpp"
 #include "schema/roster.hpp"
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
 #include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
 #include "schema/terminal.hpp"
-#include "schema/usage.hpp"
 
 namespace mesh {
 namespace {
@@ -69,10 +68,35 @@ bool admit_to_replica(const Envelope& mail) {
     return may_propose(*propose, mail.from.member);
   }
   const auto read = mail.payload.as<msg::Read>();
-  return read &&
-         is_one_of<msg::JobsQuery, msg::ResultsQuery, msg::ServicesQuery, msg::DecisionsQuery,
-                   msg::LocateService, msg::JobImageQuery, msg::BlobStandingsQuery,
-                   msg::HeldBlobsQuery, msg::PolicyQuery, msg::UsageQuery>(read->kind);
+  if (!read) return false;
+  if (read->kind == kind_of<msg::HeldBlobsQuery>) {
+    const auto query = decode<msg::HeldBlobsQuery>(read->body);
+    return query && query->member == mail.from.member;
+  }
+  // Its clients' reads go to a desk, which redacts the answers.
+  return is_one_of<msg::MayAsk, msg::LocateService, msg::BlobStandingsQuery>(read->kind);
+}
+
+bool admit_to_service(Envelope& mail, const std::string& invited_by) {
+  if (auto call = mail.payload.as<msg::RoutedCall>()) {
+    call->user = invited_by;
+    mail.payload = *call;
+    return true;
+  }
+  const Payload sent = mail.payload;
+  return dispatch<msg::ChannelData, msg::ChannelAck>(sent, [&](auto message) {
+    message.from_worker = true;
+    mail.payload = message;
+  });
+}
+
+bool admit_to_terminal(Envelope& mail, const std::string& invited_by) {
+  auto request = mail.payload.as<msg::TerminalRequest>();
+  if (!request) return false;
+  request->user = invited_by;
+  request->runs_member = false;
+  mail.payload = *request;
+  return true;
 }
 
 bool admit_to_roster(Envelope& mail) {
@@ -85,7 +109,7 @@ bool admit_to_roster(Envelope& mail) {
 
 }  // namespace
 
-bool admit_from_worker(Envelope& mail) {
+bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
   const Kind kind = mail.payload.kind();
   switch (mail.to.role) {
     case Role::replica:
@@ -97,10 +121,10 @@ bool admit_from_worker(Envelope& mail) {
                  kind) ||
              (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
     case Role::executor:
-      if (mail.from.role == Role::terminal) return kind == kind_of<msg::TerminalRequest>;
-      return mail.from.role == Role::desk && is_one_of<msg::Peek, msg::CheckJob>(kind);
+      return mail.from.role == Role::terminal && admit_to_terminal(mail, invited_by);
     case Role::desk:
-      // Its answers to those two, to requests for services' output, and to others' shells.
+      if (kind == kind_of<msg::Ask>) return mail.from.role == Role::desk;
+      // Its answers to peeks and checks, to requests for services' output, and to others' shells.
       return is_one_of<msg::Peeked, msg::ServiceOutput, msg::Done, msg::Failure, msg::ShellMembers,
                        msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
                        msg::ShellLeases, msg::ShellTailed, msg::ShellTracing>(kind);
@@ -122,14 +146,12 @@ bool admit_from_worker(Envelope& mail) {
     case Role::scheduler:
       return is_one_of<msg::Checkin>(kind);
     case Role::service:
-      return is_one_of<msg::RoutedCall, msg::ChannelData, msg::ChannelAck>(kind);
+      return admit_to_service(mail, invited_by);
     case Role::switchboard:
       return is_one_of<msg::RoutedAnswer, msg::ServiceGone>(kind);
     case Role::view_transfer:
       return is_one_of<msg::ViewAsk, msg::ViewPull, msg::ViewRound, msg::ViewChunk, msg::Failure>(
           kind);
-    case Role::service_disk:
-      return is_one_of<msg::ServiceOutputQuery>(kind);
     default:
       return false;
   }

@@ -1,6 +1,8 @@
 // Lists the commands by their machine. A leader refuses whatever is not listed.
 #include "node/commands.hpp"
 
+#include "api/stamping.hpp"
+#include "schema/access.hpp"
 #include "schema/blob_book.hpp"
 #include "schema/clients.hpp"
 #include "schema/job_book.hpp"
@@ -56,6 +58,38 @@ std::optional<MemberId> Commands::removes(const Payload& command) const {
   if (!removal) return std::nullopt;
   const msg::MemberRecord* record = members_.records().named(removal->name);
   return record == nullptr ? MemberId::none : record->id;
+}
+
+Caller Commands::caller_of(const Petitioner& from) const {
+  const msg::MemberRecord* sender = members_.records().find(from.member);
+  if (sender == nullptr || !sender->worker) return {from.user, from.runs_member};
+  return {.user = sender->invited_by, .worker = sender->id};
+}
+
+Result<Payload> Commands::admit(const Payload& request, const Petitioner& from) const {
+  // The founder asks before it is registered. Any other stranger may be a worker.
+  if (raw(from.member) > 1 && members_.records().find(from.member) == nullptr &&
+      is_request(request.kind())) {
+    return unavailable("it has not yet heard of member {}", raw(from.member));
+  }
+  Caller caller = caller_of(from);
+  if (auto question = request.as<msg::MayAsk>()) {
+    if (!caller.through_worker()) caller.worker = question->worker;
+    const auto allowed = authorise({question->kind, std::move(question->body)},
+                                   {caller, owners_, members_.records().find(question->member)});
+    if (!allowed) return allowed.error();
+    return Payload{msg::Done{}};
+  }
+  // The link has passed only what a worker's own actors need to say.
+  if (caller.through_worker() && !is_request(request.kind())) return request;
+  if (const auto allowed = authorise(request, {caller, owners_}); !allowed) return allowed.error();
+  return caller.through_worker() ? stamped(request, caller, caller.worker) : request;
+}
+
+std::optional<std::string> Commands::takes_names_for(const Payload& command,
+                                                     const Petitioner& from) const {
+  if (!command.is<msg::DeployServices>()) return std::nullopt;
+  return caller_of(from).user;
 }
 
 std::string Commands::name_of(MemberId member) const {

@@ -45,12 +45,14 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   auto members = std::make_unique<Register>();
   auto usage = std::make_unique<UsageBook>(*members);
   auto policy = std::make_unique<PolicyBook>(*blobs);
-  machines.push_back(std::make_unique<JobBook>(*blobs, *policy, usage.get()));
-  machines.push_back(std::make_unique<ServiceBook>(*members, *blobs, *policy));
+  auto jobs = std::make_unique<JobBook>(*blobs, *policy, usage.get());
+  auto services = std::make_unique<ServiceBook>(*members, *blobs, *policy);
+  auto commands = std::make_unique<Commands>(*members, Books{*jobs, *services, *blobs, *policy});
+  machines.push_back(std::move(jobs));
+  machines.push_back(std::move(services));
   machines.push_back(std::move(policy));
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
-  auto commands = std::make_unique<Commands>(*members);
   machines.push_back(std::make_unique<ClientBook>(*members));
   machines.push_back(std::move(members));
   return std::make_unique<Replica>(std::move(machines), std::move(commands), settings);

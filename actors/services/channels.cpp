@@ -45,6 +45,12 @@ void Channels::connect(const std::vector<msg::ChannelEnd>& ends, bool complete) 
   std::erase_if(inputs_, removed);
 }
 
+bool Channels::ends_on(ChannelId channel, MemberId member) const {
+  return std::any_of(ends_.begin(), ends_.end(), [&](const msg::ChannelEnd& end) {
+    return end.id == channel && end.peer_member == member;
+  });
+}
+
 void Channels::take(msg::ChannelData data, Context& context) {
   const auto found = inputs_.find(data.channel);
   if (found == inputs_.end() || data.lineage < found->second.lineage) return;

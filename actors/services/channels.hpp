@@ -18,6 +18,8 @@ class Channels {
   /// older than the view.
   void connect(const std::vector<msg::ChannelEnd>& ends, bool complete);
 
+  /// Whether the other end of the channel is on that member.
+  bool ends_on(ChannelId channel, MemberId member) const;
   void take(msg::ChannelData data, Context& context);
   void take(const msg::ChannelAck& ack, Instant now);
   void take(msg::RunnerTurn& turn, Context& context);

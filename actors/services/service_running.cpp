@@ -15,19 +15,30 @@ double mean_us(std::uint64_t total_ns, std::uint64_t count) {
 }  // namespace
 
 void Service::on(msg::RoutedCall call, Context& context) {
+  const std::string& owner = work_of(spec()).user;
   if (gone_) {
     context.reply(*gone_);
+  } else if (!owner.empty() && call.user != owner) {
+    const std::string why = fmt::format(
+        "service {} belongs to {}, and takes no calls from {}; only its owner may call it",
+        spec().name, owner, call.user);
+    context.reply(msg::RoutedAnswer{.session = call.session,
+                                    .serial = call.serial,
+                                    .refused = true,
+                                    .bytes = to_bytes(as_bytes(why))});
   } else {
     calls_.take(context.sender().member, std::move(call));
   }
 }
 
 void Service::on(msg::ChannelData data, Context& context) {
+  if (data.from_worker && !channels_.ends_on(data.channel, context.sender().member)) return;
   if (stage_ >= Stage::restoring && stage_ != Stage::ended)
     channels_.take(std::move(data), context);
 }
 
 void Service::on(const msg::ChannelAck& ack, Context& context) {
+  if (ack.from_worker && !channels_.ends_on(ack.channel, context.sender().member)) return;
   channels_.take(ack, context.now());
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/units.hpp"
 #include "fleet/view.hpp"
-#include "schema/api.hpp"
 #include "schema/consensus.hpp"
 #include "services/limits.hpp"
 #include "services/settings.hpp"
@@ -21,7 +20,7 @@ msg::Answer wrap(const Payload& answer) {
 }  // namespace
 
 void Switchboard::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::CallService, msg::RoutedAnswer, msg::Tick, msg::ServiceGone, msg::ServiceRoute,
+  dispatch<msg::Ask, msg::RoutedAnswer, msg::Tick, msg::ServiceGone, msg::ServiceRoute,
            msg::Failure, msg::FleetView, msg::SwitchboardStart>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (!names_.empty()) alarm_.set(context.now() + service_settings.switchboard_tick, context);
@@ -36,7 +35,8 @@ void Switchboard::on(msg::FleetView view, Context& /*context*/) {
   view_ = std::move(view);
 }
 
-void Switchboard::on(msg::CallService call, Context& context) {
+void Switchboard::on(msg::Ask ask, Context& context) {
+  auto call = decode<msg::CallService>(ask.body).value_or(msg::CallService{});
   if (!check_name("service", call.name)) {
     context.reply(wrap(no_such_service(call.name)));
   } else if (call.bytes.size() > service_limits::message_bytes) {
@@ -48,6 +48,10 @@ void Switchboard::on(msg::CallService call, Context& context) {
         wrap(failure("{} is at its limit of {} open calls or {} in them; the call was not made",
                      name_of(view_, context.self().member), service_settings.open_calls,
                      format_size(service_settings.open_call_bytes))));
+  } else if (is_at_share(ask.user)) {
+    context.reply(wrap(failure(
+        "one user may have {} open calls or {} in them; the call was not made",
+        service_settings.open_calls / 2, format_size(service_settings.open_call_bytes / 2))));
   } else {
     if (lines_.size() > service_limits::services) {
       std::erase_if(lines_, [](const auto& entry) { return entry.second.calls.empty(); });
@@ -55,9 +59,12 @@ void Switchboard::on(msg::CallService call, Context& context) {
     Line& line = lines_[call.name];
     const bool was_idle = line.calls.empty();
     bytes_ += call.bytes.size();
+    Share& share = shares_[ask.user];
+    share = {share.calls + 1, share.bytes + call.bytes.size()};
     names_[++last_serial_] = call.name;
     line.calls[last_serial_] = {
         .asker = context.asker(),
+        .user = std::move(ask.user),
         .bytes = std::move(call.bytes),
         .began = context.now(),
         .patience = std::min(from_ms(call.patience_ms), service_limits::call_patience)};
@@ -99,6 +106,13 @@ void Switchboard::on(const msg::ServiceGone& gone, Context& context) {
     reroute(line, {.service = where.service, .member = where.member, .instance = where.instance},
             context);
   }
+}
+
+bool Switchboard::is_at_share(const std::string& user) const {
+  const auto share = shares_.find(user);
+  return !user.empty() && share != shares_.end() &&
+         (share->second.calls >= service_settings.open_calls / 2 ||
+          share->second.bytes >= service_settings.open_call_bytes / 2);
 }
 
 Switchboard::Line* Switchboard::line_asked_by(std::uint64_t tag) {
@@ -179,7 +193,8 @@ void Switchboard::transmit(Line& line, Context& context) {
     context.send(service, msg::RoutedCall{.session = session_,
                                           .serial = serial,
                                           .settled = calls.begin()->first,
-                                          .bytes = call.bytes});
+                                          .bytes = call.bytes,
+                                          .user = call.user});
   }
 }
 
@@ -204,6 +219,9 @@ void Switchboard::expire(const std::string& name, Line& line, Context& context) 
 
 void Switchboard::finish(Call& call, const Payload& answer, Context& context) {
   if (std::exchange(call.over, true)) return;
+  Share& share = shares_.at(call.user);
+  share = {share.calls - 1, share.bytes - call.bytes.size()};
+  if (share.calls == 0) shares_.erase(call.user);
   bytes_ -= std::exchange(call.bytes, {}).size();
   context.answer(call.asker, wrap(answer));
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/relay.hpp"
+#include "schema/api.hpp"
 #include "schema/orders.hpp"
 #include "services/alarm.hpp"
 #include "services/spec.hpp"
@@ -18,11 +19,12 @@ class Switchboard final : public Relay {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(session_, view_, lines_, names_, bytes_, last_serial_, alarm_)
+  MESH_STATE(session_, view_, lines_, names_, bytes_, shares_, last_serial_, alarm_)
 
  private:
   struct Call {
     Asker asker;
+    std::string user;
     Bytes bytes;
     Instant began;
     Duration patience{};
@@ -31,7 +33,15 @@ class Switchboard final : public Relay {
     /// It stays until those before it are over too, so that the window bounds the service's record.
     bool over = false;
 
-    MESH_STATE(asker, bytes, began, patience, sent_to, over)
+    MESH_STATE(asker, user, bytes, began, patience, sent_to, over)
+  };
+
+  /// One user's calls that are not over.
+  struct Share {
+    std::size_t calls = 0;
+    std::size_t bytes = 0;
+
+    MESH_STATE(calls, bytes)
   };
 
   /// All calls to one name.
@@ -48,13 +58,16 @@ class Switchboard final : public Relay {
 
   void on(const msg::SwitchboardStart& start, Context& context);
   void on(msg::FleetView view, Context& context);
-  void on(msg::CallService call, Context& context);
+  /// It holds a CallService.
+  void on(msg::Ask ask, Context& context);
   void on(msg::RoutedAnswer answer, Context& context);
   void on(const msg::ServiceGone& gone, Context& context);
   void on(const msg::ServiceRoute& route, Context& context);
   void on(const msg::Failure& failure, Context& context);
   void on(const msg::Tick& tick, Context& context);
 
+  /// A user has at most half of the limits on open calls.
+  bool is_at_share(const std::string& user) const;
   Line* line_asked_by(std::uint64_t tag);
   /// The question's tag is the serial of the line's newest call.
   void locate(const std::string& name, const Line& line, Context& context) const;
@@ -69,6 +82,7 @@ class Switchboard final : public Relay {
   /// Of the calls that their lines still hold.
   std::map<std::uint64_t, std::string> names_;
   std::size_t bytes_ = 0;
+  std::map<std::string, Share> shares_;
   std::uint64_t last_serial_ = 0;
   Alarm alarm_;
 };

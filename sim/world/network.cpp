@@ -18,7 +18,9 @@ void Network::send(MemberId from, Envelope envelope) {
   const MemberId to = envelope.to.member;
   if (!hosts_.contains(to)) return;
   envelope.from.member = from;
-  if (hosts_.at(from).record.worker && !admit_from_worker(envelope)) return on_forbidden(envelope);
+  const msg::MemberRecord& sender = hosts_.at(from).record;
+  if (sender.worker && !admit_from_worker(envelope, sender.invited_by))
+    return on_forbidden(envelope);
   const Pair pair = pair_of(from, to);
   Connection& connection = connections_[pair];
   auto& pipe = connection.pipes.at((from < to ? 0 : 2) + (envelope.bulk ? 1 : 0));

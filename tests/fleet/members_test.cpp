@@ -160,27 +160,6 @@ TEST_CASE_FIXTURE(Story, "a client that speaks plain text is shut out") {
   add("b", {"--cpus", "1"});
 }
 
-TEST_CASE("the socket refuses another user" * doctest::test_suite("needs-root")) {
-  if (::geteuid() != 0) {
-    MESSAGE("skipped: only root can act as another user");
-    return;
-  }
-  Story story;
-  story.add("a", {"--cpus", "1"});
-  // With every permission open, only the member's own look at its peer is left to refuse.
-  REQUIRE(story
-              .shell("cp \"$(command -v mesh)\" . && chmod 755 . mesh members members/a && "
-                     "chmod 666 members/a/socket")
-              .code == 0);
-  Launch launch = story.client({});
-  launch.argv = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "./mesh", "submit",
-                 "--",      "true"};
-  const Ended stranger = story.run(launch);
-  CHECK(stranger.code != 0);
-  CHECK(mentions(stranger.err, "user"));
-  CHECK(story.json({"jobs"}).elements().empty());
-}
-
 TEST_CASE_FIXTURE(Story, "a fleet keeps 1, 3 or 5 voters, and a member with no seat works too") {
   const std::array<std::size_t, 8> seats{1, 1, 3, 3, 5, 5, 5, 5};
   for (std::size_t count = 1; count <= seats.size(); ++count) {

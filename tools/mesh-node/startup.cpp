@@ -11,6 +11,7 @@
 #include "base/user_name.hpp"
 #include "fleet/host.hpp"
 #include "fleet/register.hpp"
+#include "folder_modes.hpp"
 #include "net/join.hpp"
 #include "net/token.hpp"
 #include "node/real_member.hpp"
@@ -239,6 +240,7 @@ class Startup {
     if (!clients) return clients.error();
     // The gateway decides who is served, and tells the others why not.
     ::chmod(folder_.socket().c_str(), 0666);
+    if (auto opened = open_folder_to_users(folder_); !opened) return opened.error();
     return std::make_unique<RealMember>(
         RealMemberSettings{.folder = folder_,
                            .identity = identity_,

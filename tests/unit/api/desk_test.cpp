@@ -237,7 +237,7 @@ TEST_CASE("unknown and malformed requests are refused, and so is an admission by
 
 TEST_CASE("past the limit of open requests the desk refuses at once, but can still be stopped") {
   Counter counter(nobody);
-  for (std::size_t i = 0; i <= DeskSettings{}.max_requests; ++i) counter.ask(msg::ForgetJob{});
+  for (std::size_t i = 0; i <= DeskLimits::all.count; ++i) counter.ask(msg::ForgetJob{});
   CHECK(says(counter.answer<msg::Failure>().message, "4096 open requests"));
   counter.ask(msg::StopMember{});
   counter.answer<msg::Done>();

@@ -31,6 +31,35 @@ TEST_CASE("an unknown command, an unknown question and an oversized command fail
   CHECK(refusal.as<msg::Failure>().value().fault == Fault::bad_input);
 }
 
+msg::Propose command_of(const std::string& user, std::uint64_t request) {
+  const Payload tick = msg::Tick{.serial = request};
+  return {.request = request, .kind = tick.kind(), .body = tick.copy(), .user = user};
+}
+
+TEST_CASE("what a user may not ask stays out of the log, and no replica answers it") {
+  World world(3, 1);
+  REQUIRE(world.seats(3, 0));
+  const std::uint64_t leader = world.leader();
+  const Index last = world.raft(leader).log().last();
+  CHECK(world.await(world.tell(leader, command_of("eve", 7))).is<msg::Failure>());
+  CHECK(world.raft(leader).log().last() == last);
+  for (const std::uint64_t id : {leader, leader % 3 + 1}) {
+    const msg::Read read{.stale = true, .kind = kind_of<msg::Start>, .user = "eve"};
+    CHECK(world.await(world.tell(id, read)).as<msg::Failure>().value().message == "not eve");
+  }
+}
+
+TEST_CASE("two users take names one after the other, and their request ids are their own") {
+  World world(3, 1);
+  REQUIRE(world.seats(3, 0));
+  const std::uint64_t first = world.tell(world.leader(), command_of("ann", 7));
+  const std::uint64_t second = world.tell(world.leader(), command_of("bob", 7));
+  CHECK(world.await(second).as<msg::Failure>().value().fault == Fault::unavailable);
+  CHECK(world.count(first) == 1);
+  CHECK(world.count(world.tell(world.leader(), command_of("bob", 7))) == 2);
+  CHECK(world.count(world.tell(world.leader(), command_of("ann", 7))) == 1);
+}
+
 TEST_CASE("a malformed command of a known kind fails, and the replica goes on") {
   World world(1, 1);
   REQUIRE(world.seats(1, 0));

@@ -70,6 +70,15 @@ class Rules final : public CommandRules {
     const auto removal = command.as<msg::Exited>();
     return removal ? std::optional{MemberId{removal->key}} : std::nullopt;
   }
+  /// Eve may do nothing, and any user's command takes names.
+  Result<Payload> admit(const Payload& request, const Petitioner& from) const override {
+    if (from.user == "eve") return failure("not eve");
+    return request;
+  }
+  std::optional<std::string> takes_names_for(const Payload& /*command*/,
+                                             const Petitioner& from) const override {
+    return from.user.empty() ? std::nullopt : std::optional{from.user};
+  }
   std::uint64_t members_version() const override { return lore_.members_version; }
   std::string name_of(MemberId member) const override { return "m" + std::to_string(raw(member)); }
 

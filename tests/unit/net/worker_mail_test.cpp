@@ -3,9 +3,12 @@
 
 #include <doctest/doctest.h>
 
+#include "schema/api.hpp"
+#include "schema/blob_census.hpp"
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/raft.hpp"
 #include "schema/roster.hpp"
@@ -18,7 +21,7 @@ constexpr MemberId other{2};
 
 bool admits(Role to, const Payload& payload) {
   Envelope mail{.from = remote(worker, Role::desk), .to = remote(other, to), .payload = payload};
-  return admit_from_worker(mail);
+  return admit_from_worker(mail, "ann");
 }
 
 bool admits_command(const Payload& command) {
@@ -62,12 +65,39 @@ TEST_CASE("a worker takes no part in consensus, lending or the records") {
   CHECK(!admits(Role::shell, msg::Start{}));
 }
 
+TEST_CASE("a worker reads of jobs and services only through a desk, and lists only its own blobs") {
+  const auto admits_read = [](const Payload& question) {
+    return admits(Role::replica, msg::Read{.kind = question.kind(), .body = question.copy()});
+  };
+  CHECK(admits(Role::desk, msg::Ask{}));
+  CHECK(!admits_read(msg::JobsQuery{}));
+  CHECK(!admits_read(msg::ResultsQuery{}));
+  CHECK(!admits(Role::executor, msg::Peek{}));
+  CHECK(!admits(Role::executor, msg::CheckJob{}));
+  CHECK(!admits(Role::service_disk, msg::ServiceOutputQuery{}));
+  CHECK(admits_read(msg::HeldBlobsQuery{.member = worker}));
+  CHECK(!admits_read(msg::HeldBlobsQuery{.member = other}));
+
+  Envelope as_link{
+      .from = remote(worker, Role::link), .to = local(Role::desk), .payload = msg::Ask{}};
+  CHECK(!admit_from_worker(as_link, "ann"));
+}
+
+TEST_CASE("a worker's calls are its inviter's, and its channels' mail is marked") {
+  Envelope mail{.to = local(Role::service), .payload = msg::RoutedCall{.user = "bob"}};
+  REQUIRE(admit_from_worker(mail, "ann"));
+  CHECK(mail.payload.as<msg::RoutedCall>().value().user == "ann");
+  mail.payload = msg::ChannelData{};
+  REQUIRE(admit_from_worker(mail, "ann"));
+  CHECK(mail.payload.as<msg::ChannelData>().value().from_worker);
+}
+
 TEST_CASE("a worker's heartbeat says only that it is alive") {
   Envelope mail{
       .to = local(Role::roster),
       .payload = msg::RosterHeartbeat{
           .incarnation = 3, .version = 9, .term = Term{5}, .leader = worker, .voters = {worker}}};
-  REQUIRE(admit_from_worker(mail));
+  REQUIRE(admit_from_worker(mail, "ann"));
   CHECK(mail.payload.as<msg::RosterHeartbeat>() == msg::RosterHeartbeat{.incarnation = 3});
 }
 

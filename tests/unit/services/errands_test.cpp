@@ -42,9 +42,11 @@ TEST_CASE("a refusal from before a call does not end that call") {
   Stage stage(switchboard, remote(bob, Role::switchboard));
   stage.give(msg::SwitchboardStart{.session = 1});
   stage.give(msg::FleetView{.leader = ann});
-  stage.give(msg::CallService{.name = "s"}, local(Role::gateway), 1);
+  const Payload call = msg::CallService{.name = "s"};
+  const msg::Ask ask{.kind = call.kind(), .body = call.copy()};
+  stage.give(ask, local(Role::gateway), 1);
   const std::uint64_t question = stage.take<msg::Read>().tag;
-  stage.give(msg::CallService{.name = "s"}, local(Role::gateway), 2);
+  stage.give(ask, local(Role::gateway), 2);
   stage.give(failure("s is undeployed"), remote(ann, Role::replica), question);
   const auto answers = stage.take_all<msg::Answer>();
   REQUIRE(answers.size() == 1);

@@ -73,6 +73,30 @@ struct Copy {
   msg::Assignment assignment;
 };
 
+TEST_CASE("a copy takes calls from its owner alone") {
+  Copy copy;
+  copy.assignment.instance.front().spec.front().work.front().user = "dee";
+  copy.stage.give(copy.assignment);
+  copy.run();
+  const Address caller = remote(cat, Role::switchboard);
+  copy.stage.give(msg::RoutedCall{.session = 1, .serial = 1, .user = "eve"}, caller);
+  CHECK(copy.stage.take<msg::RoutedAnswer>()->refused);
+  CHECK(copy.stage.none<msg::RunnerCall>());
+  copy.stage.give(msg::RoutedCall{.session = 1, .serial = 2, .user = "dee"}, caller);
+  copy.stage.take<msg::RunnerCall>();
+}
+
+TEST_CASE("an input takes a worker's messages only if its producer is there") {
+  Copy copy(msg::Origin::fresh, {{.id = channel, .capacity = 3, .peer_member = cat}});
+  copy.run();
+  const msg::ChannelData data{
+      .channel = channel, .messages = {{.bytes = bytes("a")}}, .from_worker = true};
+  copy.stage.give(data, remote(MemberId{9}, Role::service));
+  CHECK(copy.stage.none<msg::RunnerDeliver>());
+  copy.stage.give(data, remote(cat, Role::service));
+  copy.stage.take<msg::RunnerDeliver>();
+}
+
 TEST_CASE("a copy neither starts nor answers without a permit") {
   Copy copy;
   CHECK(copy.stage.none<msg::RunnerRun>());

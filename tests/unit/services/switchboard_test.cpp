@@ -12,8 +12,10 @@ struct Caller {
     stage.give(msg::SwitchboardStart{.session = 3});
     stage.give(msg::FleetView{.leader = ann});
   }
-  void call() {
-    stage.give(msg::CallService{.name = "s", .patience_ms = 5000}, local(Role::gateway), 1);
+  void call(const Payload& call = msg::CallService{.name = "s", .patience_ms = 5000},
+            const std::string& user = {}) {
+    stage.give(msg::Ask{.kind = call.kind(), .body = call.copy(), .user = user},
+               local(Role::gateway), 1);
   }
   void locate_at(MemberId member) {
     stage.give(msg::ServiceRoute{.member = member, .instance = InstanceId{5}}, {},
@@ -27,6 +29,21 @@ struct Caller {
   Switchboard switchboard;
   Stage stage{switchboard, remote(cat, Role::switchboard)};
 };
+
+TEST_CASE("one user's calls leave room for another's, and each carries its user") {
+  Caller caller;
+  const auto call_as = [&](const std::string& user) {
+    caller.call(msg::CallService{.name = user, .bytes = Bytes(1U << 20U)}, user);
+  };
+  for (int call = 0; call < 16; ++call) call_as("eve");
+  CHECK(caller.stage.none<msg::Answer>());
+  call_as("eve");
+  CHECK(caller.refusal().message.starts_with("one user may have"));
+  call_as("dee");
+  CHECK(caller.stage.none<msg::Answer>());
+  caller.locate_at(ann);
+  CHECK(caller.stage.take<msg::RoutedCall>()->user == "eve");
+}
 
 TEST_CASE("a call follows its service under the same serial, and is answered once") {
   Caller caller;

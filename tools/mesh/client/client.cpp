@@ -96,6 +96,7 @@ Result<> Client::connect(Instant deadline) {
   while (!gives_up()) {
     auto socket = connect_to_member(place_.folder);
     if (socket) {
+      if (auto trusted = check_server(place_.folder, *socket); !trusted) return trusted;
       socket_ = std::move(*socket);
       return {};
     }
@@ -224,6 +225,8 @@ Error Client::absent() const {
   std::string next_step = "start it with `mesh-node --dir " + shell_word(folder.root) + "`";
   if (place_.service) {
     next_step = "start it with `systemctl start mesh-node`";
+  } else if (place_.foreign) {
+    next_step = "the folder is another user's, so ask its owner to " + next_step;
   } else if (is_held(folder)) {
     next_step = "a process holds the folder, so see that member's log";
   } else if (exists(folder.root + "/local")) {

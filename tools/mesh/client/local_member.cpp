@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -17,6 +18,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "base/user_name.hpp"
 #include "input/job_draft.hpp"
 #include "net/client_folder.hpp"
 
@@ -89,6 +91,17 @@ std::string last_line(int log, std::uint64_t since) {
   return text.empty() ? "it gave no reason" : std::string{text.substr(text.rfind('\n') + 1)};
 }
 
+bool is_foreign(const StateFolder& folder) {
+  struct stat lock {};
+  if (::stat(folder.lock().c_str(), &lock) == 0) return lock.st_uid != ::geteuid();
+  return errno == EACCES;
+}
+
+bool is_owned_by(const StateFolder& folder, uid_t user) {
+  struct stat status {};
+  return ::stat(folder.root.c_str(), &status) == 0 && status.st_uid == user;
+}
+
 }  // namespace
 
 std::string beside_this_executable(std::string_view name) {
@@ -111,9 +124,29 @@ Result<Place> find_place(std::string dir, const Installation& installation) {
   auto root = absolute_path(dir);
   if (!root) return root.error();
   place.folder.root = std::move(*root);
+  place.foreign = is_foreign(place.folder);
   place.remote = ClientFolder{place.folder}.is_logged_in();
-  place.autostart = !place.service && !place.remote && variable("MESH_AUTOSTART") != "0";
+  place.autostart =
+      !place.service && !place.remote && !place.foreign && variable("MESH_AUTOSTART") != "0";
   return place;
+}
+
+Result<> check_server(const StateFolder& folder, const Descriptor& socket) {
+  ucred server{};
+  socklen_t size = sizeof server;
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &server, &size) != 0) {
+    return system_failure("cannot tell who serves " + folder.socket());
+  }
+  if (server.uid == 0 || server.uid == ::geteuid() ||
+      (::geteuid() == 0 && is_owned_by(folder, server.uid))) {
+    return {};
+  }
+  const Result<std::string> name = user_name(server.uid);
+  return failure(
+      "the member in {} runs as {}, not as you ({}) or root, so nothing was sent to it; ask as "
+      "that "
+      "user, or name a state folder of your own with --dir",
+      folder.root, name ? *name : std::to_string(server.uid), own_user_name());
 }
 
 bool exists(const std::string& path) {
@@ -134,10 +167,12 @@ bool is_held(const StateFolder& folder) {
 }
 
 Result<> make_folders(const std::string& path) {
+  // Every user may reach the socket of root's member.
+  const mode_t mode = ::geteuid() == 0 ? 0711 : 0700;
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const std::string folder = path.substr(0, end);
-    if (!exists(folder) && ::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+    if (!exists(folder) && ::mkdir(folder.c_str(), mode) != 0 && errno != EEXIST) {
       return unavailable("cannot make the folder {}: {}; name another with --dir", folder,
                          errno_text(errno));
     }

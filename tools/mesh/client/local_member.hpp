@@ -28,12 +28,18 @@ struct Place {
   std::string node_program;
   /// The folder holds no member but a client's certificate, so the member is on another host.
   bool remote = false;
+  /// The folder is another user's, so no member is started in it.
+  bool foreign = false;
 };
 
 std::string beside_this_executable(std::string_view name);
 
 /// `dir` is the value of --dir, or empty.
 Result<Place> find_place(std::string dir, const Installation& installation);
+
+/// A request may hold the user's environment, so it goes only to a member that is the user's own
+/// or root's. Root may also ask the member of the user who owns the folder.
+Result<> check_server(const StateFolder& folder, const Descriptor& socket);
 
 bool exists(const std::string& path);
 bool is_new(const StateFolder& folder);

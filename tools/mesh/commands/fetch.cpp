@@ -2,6 +2,7 @@
 #include "commands/fetch.hpp"
 
 #include "base/units.hpp"
+#include "client/ownership.hpp"
 #include "commands/homecoming.hpp"
 #include "commands/picture.hpp"
 #include "input/array.hpp"
@@ -105,6 +106,11 @@ Result<Exit> fetch(const Invocation& call) {
   if (!id) return id.error();
   const auto job = open_job(call.client, *id);
   if (!job) return job.error();
+  // Another's job comes without its patterns and its image, and would seem to have neither.
+  if (job->spec.image.empty() && job->spec.fetch.empty()) {
+    const auto own = check_own(call.client, fmt::format("job {}", raw(*id)), job->spec.user);
+    if (!own) return own.error();
+  }
   return job->spec.image.empty() ? fetch_files(call, *job) : fetch_image(call, *job);
 }
 

@@ -10,6 +10,7 @@
 #include <list>
 #include <mutex>
 
+#include "client/ownership.hpp"
 #include "client/relay.hpp"
 #include "commands/services.hpp"
 #include "net/endpoint.hpp"
@@ -146,6 +147,8 @@ Result<Exit> forward(const Invocation& call) {
   if (!patience_ms) return patience_ms.error();
   const auto service = view_service(call.client, {.name = words[0]});
   if (!service) return service.error();
+  if (const auto own = check_own(call.client, "service " + service->name, service->user); !own)
+    return own.error();
   if (const auto usable = check_forwardable(*service); !usable) return usable.error();
   const auto listener = listen_at({"127.0.0.1", *port});
   if (!listener) return failure("{}; choose another port, or 0 for any", listener.error().message);

@@ -130,10 +130,18 @@ Error left_to_service(std::string_view verb) {
       verb);
 }
 
+Error left_to_owner(const Place& place, std::string_view command) {
+  return failure(
+      "{} is another user's state folder; ask its owner to run `mesh {}`, or name a folder of your "
+      "own with --dir",
+      place.folder.root, command);
+}
+
 Result<Exit> up(const Invocation& call) {
   const Place place = place_of(call.client.place(), 1);
   if (place.remote) return no_local_fleet(place);
   if (place.service) return left_to_service("start");
+  if (place.foreign) return left_to_owner(place, "up");
   const std::string others = place.folder.root + "/local";
   const std::int64_t existing = existing_members(place);
   const bool resumes = existing > 0 && (exists(others) || has_peers(place.folder));
@@ -169,6 +177,7 @@ Result<Exit> down(const Invocation& call) {
   const Place& first = call.client.place();
   if (first.remote) return no_local_fleet(first);
   if (first.service) return left_to_service("stop");
+  if (first.foreign && ::geteuid() != 0) return left_to_owner(first, "down");
   struct Stopping {
     Place place;
     bool asked = false;

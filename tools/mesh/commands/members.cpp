@@ -28,8 +28,15 @@ Result<Exit> invite(const Invocation& call) {
   if (const auto sound = check_client_name(user); !sound && call.arguments.has("client")) {
     return in_option("client", sound.error());
   }
-  const auto invitation = call.client.ask<msg::Invitation>(
-      msg::InviteQuery{.ttl_ms = *ttl_ms, .worker = call.arguments.has("worker"), .client = user});
+  if (call.arguments.has("for") &&
+      (!call.arguments.has("worker") || call.arguments.text("for").empty())) {
+    return bad_input("--for names the user that a worker speaks for; write `--worker --for USER`");
+  }
+  const auto invitation =
+      call.client.ask<msg::Invitation>(msg::InviteQuery{.ttl_ms = *ttl_ms,
+                                                        .worker = call.arguments.has("worker"),
+                                                        .client = user,
+                                                        .invited_by = call.arguments.text("for")});
   if (!invitation) return invitation.error();
   if (invitation->loopback) {
     call.console.warn(
@@ -58,6 +65,7 @@ Result<Exit> status(const Invocation& call) {
   const bool led = !own->leader.empty();
   call.show(Record{{"fleet", own->fleet},
                    {"self", own->self},
+                   {"user", own->user},
                    {"address", own->address},
                    {"leader", led ? Value{own->leader} : Value{}, led ? own->leader : "none"},
                    {"role", own->role},
@@ -188,6 +196,7 @@ std::vector<Command> member_commands() {
         .summary = "Print a token with which members join, or a client logs in",
         .options = {{"ttl", "D", "How long it serves (default 1h)"},
                     {"worker", "", "Admit members that run work, and never vote, invite or manage"},
+                    {"for", "USER", "The only user that those workers speak for (default: you)"},
                     {"client", "USER", "Admit no member, but `mesh login` as this user"},
                     json_option},
         .examples = {"mesh invite --ttl 10m", "mesh invite --client ada"}},
