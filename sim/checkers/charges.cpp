@@ -8,20 +8,28 @@
 namespace mesh::sim {
 namespace {
 
+/// Says whether that is a change.
+bool note_slots_in_use(const Board& board, Lent& lent) {
+  std::map<std::pair<JobId, Lane>, std::uint64_t> in_use;
+  for (const auto& [id, loan] : board.loans) {
+    if (loan.state.left > 0) in_use[{loan.state.job, loan.lane()}] += loan.state.left;
+  }
+  for (auto& [key, items] : in_use) items = std::min(items, lent.grants.at(key).first);
+  return std::exchange(lent.in_use, in_use) != in_use;
+}
+
 Tallies sum_up(const Board& board, const Lent& lent) {
-  std::map<std::pair<JobId, Lane>, std::uint64_t> held;
-  for (const auto& [id, loan] : board.loans) held[{loan.state.job, loan.lane()}] += loan.state.left;
   Tallies tallies;
-  for (const auto& [key, items] : held) {
+  for (const auto& [key, slots] : lent.in_use) {
     const auto& [job, lane] = key;
-    const auto& [slots, granted] = lent.grants.at(key);
+    const msg::JobSpec& granted = lent.grants.at(key).second;
     const msg::MemberRecord& member = board.holders.at(lane.member).record();
     const Resources slot =
         slot_on(demand_of(granted), is_kernel(granted.programs, lane.variant), member, lane.cards);
     const Needs needs = needs_of(slot, granted.resources);
     add_slots(board.policy,
-              {&lent.specs.at(job), &member, std::min(slots, items), needs.cpus, needs.mem_bytes,
-               needs.gpu_millis, needs.resources},
+              {&lent.specs.at(job), &member, slots, needs.cpus, needs.mem_bytes, needs.gpu_millis,
+               needs.resources},
               tallies);
   }
   for (const msg::ServiceCharge& one : lent.services) {
@@ -52,13 +60,21 @@ void Charges::on_step(const Step& step) {
   if (board.policy.version != policy_.version) policy_ = board.policy;
   if (board.policy.version == 0) return;
 
-  const Tallies before = std::exchange(lent.tallies, sum_up(board, lent));
   bool lends = false;
   step.each_sent<msg::LeaseStart>([&](const Address&, const msg::LeaseStart& start) {
     if (start.grant.empty()) return;
     lends = true;
     check_grant(board, lent, start.grant.front(), start.holder);
   });
+  check_preemptions(step, board, lent);
+  const Payload& mail = step.mail.payload;
+  const bool rules_differ =
+      mail.is<msg::PolicyNews>() || mail.is<msg::JobOpened>() || mail.is<msg::FleetView>();
+  if (!note_slots_in_use(board, lent) && !rules_differ && lent.counts == board.quotas.counts())
+    return;
+
+  lent.counts = board.quotas.counts();
+  const Tallies before = std::exchange(lent.tallies, sum_up(board, lent));
   for (const auto& [name, tally] : lent.tallies) {
     const bool rose = !before.contains(name) || before.at(name).used < tally.used;
     if (lends && rose && tally.used > tally.most) {
@@ -66,12 +82,11 @@ void Charges::on_step(const Step& step) {
                               tally.most));
     }
     if (rose && tally.used == tally.most) ++counts_.at("a limit reached");
-    if (tally.used > tally.most && step.mail.payload.is<msg::PolicyNews>()) {
+    if (tally.used > tally.most && mail.is<msg::PolicyNews>()) {
       ++counts_.at("a limit lowered below its use");
     }
   }
   check_counts(board, lent.tallies);
-  check_preemptions(step, board, lent);
 }
 
 void Charges::follow(const Step& step, const Board& board, Lent& lent) {
@@ -127,7 +142,7 @@ void Charges::check_counts(const Board& board, const Tallies& tallies) {
 }
 
 void Charges::check_preemptions(const Step& step, const Board& board, Lent& lent) {
-  std::map<JobId, std::uint64_t> now = lent.preempted;
+  std::map<JobId, std::uint64_t> now;
   step.each_sent<msg::Cut>([&](const Address&, const msg::Cut& cut) {
     const auto loan = board.loans.find(cut.lease);
     if (cut.stop.empty() || loan == board.loans.end()) return;
@@ -146,7 +161,7 @@ void Charges::check_preemptions(const Step& step, const Board& board, Lent& lent
           fmt::format("job {} was preempted, and no job that may do so waits", raw(job.id)));
     }
   });
-  lent.preempted = std::move(now);
+  for (const auto& [job, count] : now) lent.preempted[job] = count;
 }
 
 void Charges::on_item_start(const ItemRun& run) {

@@ -19,7 +19,11 @@ struct Lent {
   std::map<std::pair<JobId, Lane>, std::pair<std::uint64_t, msg::JobSpec>> grants;
   std::map<JobId, std::uint64_t> preempted;
   std::vector<msg::ServiceCharge> services;
+  /// The slots that each lane can use, and their sums.
+  std::map<std::pair<JobId, Lane>, std::uint64_t> in_use;
   Tallies tallies;
+  /// The leader's own counts, when they were last held against those.
+  std::map<Count, std::uint64_t> counts;
 };
 
 class Charges final : public Observer {

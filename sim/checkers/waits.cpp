@@ -13,6 +13,7 @@ namespace {
 /// Several whole passes.
 constexpr Duration longest_idleness = 1s;
 constexpr std::uint64_t most_idle_passes = 5;
+constexpr Duration between_looks = 150ms;
 
 /// The numbers that follow each place where the words stand.
 std::vector<std::uint64_t> numbers_after(std::string_view text, std::string_view words) {
@@ -87,7 +88,9 @@ bool is_kept(const Board& board, const OpenJob& job, const Lane& lane) {
 void Waits::on_step(const Step& step) {
   if (step.self.role != Role::dispatcher) return;
   const Board& board = dynamic_cast<const Dispatcher&>(step.actor).board();
-  if (step.mail.payload.is<msg::Tick>()) {
+  Instant& looked = looked_[board.term];
+  if (step.mail.payload.is<msg::Tick>() && step.time - looked >= between_looks) {
+    looked = step.time;
     look_for_idle_room(board, step.host.clock.monotonic(step.time));
   }
   step.each_sent<msg::JobViews>([&](const Address&, const msg::JobViews& views) {

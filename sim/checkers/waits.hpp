@@ -23,6 +23,7 @@ class Waits final : public Observer {
 
   World& world_;
   Charges& charges_;
+  std::map<Term, Instant> looked_;
   /// Since when each job could have been lent to a member, and through how many passes.
   std::map<std::tuple<Term, JobId, MemberId>, std::pair<Instant, std::uint64_t>> idle_since_;
 };
