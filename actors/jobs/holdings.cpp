@@ -232,7 +232,7 @@ void Dispatcher::take_given(Loan& loan, Context& context) {
     const Lane lane = thief.stealing_for;
     OpenJob& job = board_.job_of(loan);
     thief.stealing = LeaseId::none;
-    // With nothing to show for it, it tries again at the next tick and not at once.
+    if (given.empty()) loan.barren_until = context.now() + job_settings.tick / 2;
     if (!given.empty() && !loan.recalled() && board_.may_lend(job) &&
         !board_.gives_way(job, lane) && board_.eligible(job, lane, context.now()) &&
         board_.slots_for(job, lane) > 0) {

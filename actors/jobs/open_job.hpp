@@ -42,6 +42,8 @@ struct Loan {
   /// The last cut that was asked for, and who is waiting for its tail.
   msg::Cut cut;
   MemberId thief = MemberId::none;
+  /// A steal has found nothing to take, and no other is tried until then.
+  Instant barren_until;
 
   LeaseId id() const { return state.lease; }
   Lane lane() const { return {holder, variant, cards}; }
@@ -51,7 +53,7 @@ struct Loan {
   bool recalled() const { return cut.count == UINT64_MAX; }
 
   MESH_STATE(holder, variant, cards, revision, unsettled, state, heard, minimal, backfill_for,
-             has_spare, learned_done, learned_busy, loss, cut, thief)
+             has_spare, learned_done, learned_busy, loss, cut, thief, barren_until)
 };
 
 /// One lane's part in one job.

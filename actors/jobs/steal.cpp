@@ -45,7 +45,7 @@ double holder_rate(const Board& board, const Stake& stake) {
   return slot_rate.value_or(0) * static_cast<double>(running > 0 ? running : stake.charged);
 }
 
-std::optional<Target> target_in(const Board& board, const Stake& stake) {
+std::optional<Target> target_in(const Board& board, const Stake& stake, Instant now) {
   std::optional<Target> target;
   std::uint64_t ahead = 0;
   for (const LeaseId lease : stake.working) {
@@ -55,7 +55,9 @@ std::optional<Target> target_in(const Board& board, const Stake& stake) {
     ahead += loan.state.left;
     const std::uint64_t unstarted =
         loan.state.left - std::min<std::uint64_t>(loan.state.left, loan.state.running.size());
-    if (unstarted > 0 && loan.heard && !loan.recalled()) target = {&loan, unstarted, ahead};
+    if (unstarted > 0 && loan.heard && !loan.recalled() && loan.barren_until <= now) {
+      target = {&loan, unstarted, ahead};
+    }
   }
   if (target) target->rate = holder_rate(board, stake);
   return target;
@@ -103,7 +105,7 @@ std::optional<Steal> choose_steal(const Board& board, const OpenJob& job, const 
     // A lane with items that wait is not idle. If only its grant holds it back, it takes from
     // itself, since the new lease brings a wider one.
     if (lane == thief ? load.held <= own.slots : load.held > load.running) continue;
-    auto target = target_in(board, stake);
+    auto target = target_in(board, stake, now);
     if (!target) continue;
     target->eligible = board.eligible(job, lane, now) &&
                        !(lane != thief && may_rescue && is_stuck(board, stake, now));

@@ -85,6 +85,17 @@ TEST_CASE("a holder with a good rate is judged by its lease's own progress when 
   CHECK(leader.stage.take<msg::Cut>()->count == 1);
 }
 
+TEST_CASE("a lease that had nothing to give is not cut again at once") {
+  Endgame leader({25});
+  msg::LeaseState state = leader.held.at(0);
+  state.cut = leader.stage.take<msg::Cut>()->serial;
+  leader.say(bob, state);
+  leader.show_fleet();
+  CHECK(leader.stage.none<msg::Cut>());
+  leader.stage.pass(1s);
+  CHECK(leader.stage.take<msg::Cut>()->lease == state.lease);
+}
+
 TEST_CASE("a holder that starts nothing loses its items, but not to one that has done no better") {
   Leader leader({1, 1});
   leader.open(job, 1);
