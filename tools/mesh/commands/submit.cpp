@@ -5,6 +5,7 @@
 #include "base/units.hpp"
 #include "client/blobs.hpp"
 #include "client/fleet.hpp"
+#include "client/from_afar.hpp"
 #include "client/sent_files.hpp"
 #include "commands/follow.hpp"
 #include "commands/homecoming.hpp"
@@ -100,10 +101,11 @@ Result<> check_against_fleet(const Invocation& call, JobDraft& draft) {
   msg::JobSpec spec = draft.spec;
   // A required path may appear later, and the job waits for that.
   spec.require.clear();
-  const Result<> here = spec.segments.empty() ? Result<>{} : check_runnable(spec);
+  const bool remote = call.client.place().remote;
+  const Result<> here = spec.segments.empty() || remote ? Result<>{} : check_runnable(spec);
   const bool sized = !spec.cpus_unsaid || call.arguments.has("mem") || spec.gpu_millis > 0 ||
                      spec.gpu_mem_bytes > 0 || kernels_in(spec) > 0;
-  if (here && !sized && spec.on.empty()) return {};
+  if (here && !remote && !sized && spec.on.empty()) return {};
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();
   for (const std::string& name : spec.on) {
@@ -111,6 +113,10 @@ Result<> check_against_fleet(const Invocation& call, JobDraft& draft) {
   }
   if (!here && !may_run_somewhere(call.client, *fleet, spec)) {
     return bad_input("no member can run this job: {}", here.error().message);
+  }
+  if (remote && !spec.segments.empty()) {
+    const Result<> there = check_on_members(call.client, *fleet, spec);
+    if (!there) return bad_input("no member can run this job: {}", there.error().message);
   }
   draft.too_large = sized && warn_of_size(*fleet, spec, call.console);
   return {};
@@ -138,6 +144,7 @@ Result<> upload_files(Client& client, JobDraft& draft) {
 
 /// Costs a question, so only a job that has business on this host names it.
 Result<> name_origin(Client& client, msg::JobSpec& spec) {
+  if (client.place().remote) return check_needs_no_origin(spec);
   if (spec.send_each.empty() && spec.image.empty()) return {};
   const auto status = client.ask<msg::Status>(msg::StatusQuery{});
   if (!status) return status.error();
