@@ -30,7 +30,10 @@ TEST_CASE_FIXTURE(Story, "a program's use is there as soon as its job has ended"
 
 TEST_CASE_FIXTURE(Story, "use shows while a job runs, and outlasts the job and the leader") {
   add_three();
-  const std::string id = submit({"--shell", "seq 1000000 > /dev/null\n" + held});
+  // The kernel tells a running process's time in ticks, so the item uses some whole ones.
+  const std::string computing =
+      "until [ $(cut -d ' ' -f 14-17 /proc/$$/stat | tr -d ' ') -gt 1 ]; do :; done\n";
+  const std::string id = submit({"--shell", computing + held});
   eventually("its use shows", [&] {
     const Json view = job(id);
     return view["wall_s"].real() > 1 && view["cpu_s"].real() > 0;
