@@ -14,8 +14,9 @@ namespace mesh {
 
 class RequestTable {
  public:
-  /// Not a setting: every replica must forget the same requests.
-  static constexpr Amount limit{16384, 4U << 20U};
+  /// Not a setting: every replica must forget the same requests. A client repeats one for 10 s,
+  /// in which a fleet may take tens of thousands of submits.
+  static constexpr Amount limit{65536, 4U << 20U};
 
   std::optional<Payload> answer_to(std::uint64_t request) const;
   void record(std::uint64_t request, const Payload& answer, Applying& applying);
