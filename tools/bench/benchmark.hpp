@@ -39,6 +39,10 @@ Rows render_efficiency(int repeats);
 Rows run_latency(int repeats);
 Rows huge_submit(int repeats);
 
+// accepting.cpp
+Rows accepted_jobs(int repeats);
+Rows waiting_jobs(int repeats);
+
 // services.cpp
 Rows move_gaps(int repeats);
 Rows view_rate(int repeats);

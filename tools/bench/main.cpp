@@ -28,6 +28,8 @@ constexpr std::array benchmarks{
     Benchmark{"render", "render.so with --image, beside two plain threads", render_efficiency},
     Benchmark{"latency", "mesh run -- true, beside GNU parallel", run_latency},
     Benchmark{"submit", "submitting 10^12 items, beside 10", huge_submit},
+    Benchmark{"accept", "separate jobs from many connections, beside one", accepted_jobs},
+    Benchmark{"backlog", "submit, cancel and list with 100,000 jobs waiting", waiting_jobs},
     Benchmark{"idle", "the memory and CPU of idle members", idle_members},
     Benchmark{"failover", "from kill -9 of the leader to a new submit", failover},
     Benchmark{"pause", "from SIGSTOP of a member to its item running elsewhere", paused_members},

@@ -36,7 +36,7 @@ class Counter {
   std::string call(const std::string& text) { return fleet.output({"call", "counter", text}); }
 
   void move() {
-    home_ = home_ == "b" ? "c" : "b";
+    home_.front() = home_ == "b" ? 'c' : 'b';
     succeed(fleet.client({"move", "counter", "--to", home_}));
   }
 
