@@ -1,6 +1,8 @@
 // Moves a TLS session's bytes over a socket, under a deadline.
 #include "net/outgoing_call.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -19,6 +21,9 @@ Result<> OutgoingCall::open(const std::string& address, Duration timeout) {
   DialOutcome dialled = dial_and_wait(address, timeout);
   if (!dialled.socket) return unavailable("{}", dialled.why);
   socket_ = std::move(dialled.socket);
+  // The last bytes of a request must not wait for the acknowledgement of the first.
+  const int on = 1;
+  ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   deadline_ = Clock::now() + timeout;
   while (!session_.established()) {
     if (auto moved = exchange(); !moved) return moved;
