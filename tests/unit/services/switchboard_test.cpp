@@ -33,9 +33,9 @@ struct Caller {
 TEST_CASE("one user's calls leave room for another's, and each carries its user") {
   Caller caller;
   const auto call_as = [&](const std::string& user) {
-    caller.call(msg::CallService{.name = user, .bytes = Bytes(1U << 20U)}, user);
+    caller.call(msg::CallService{.name = user, .bytes = Bytes(64U << 10U)}, user);
   };
-  for (int call = 0; call < 16; ++call) call_as("eve");
+  for (int call = 0; call < 256; ++call) call_as("eve");
   CHECK(caller.stage.none<msg::Answer>());
   call_as("eve");
   CHECK(caller.refusal().message.starts_with("one user may have"));
