@@ -65,7 +65,7 @@ PaperFleet::PaperFleet(std::uint64_t jobs) {
   }
   step(msg::Reserve{}, local(Role::scheduler));
   step(members());
-  settle();
+  for (const Instant filled = now_ + 1s; now_ < filled; now_ += 1ms) settle();
 }
 
 /// Of a hundred jobs, 80 need one CPU, 10 two and some memory, 4 four, 4 a licence, 1 a GPU that no
