@@ -15,7 +15,7 @@ struct OrderSettings {
   std::uint64_t work_per_step = 25'000;
   /// After a pass over the whole fleet that did more than `light_work`, the next waits this long
   /// for each unit, up to a tick. That leaves most of the leader's time for members' news.
-  std::uint64_t light_work = 2000;
+  std::uint64_t light_work = 400;
   Duration rest_per_work = 2us;
   std::uint64_t work_per_visit = 8;
   std::uint64_t work_per_grant = 40;

@@ -42,29 +42,20 @@ LendingPass::LendingPass(Board& board, Round& round, Context& context)
 bool LendingPass::run() {
   const bool may_preempt = round_.whole_fleet && !board_.policy.queues.empty();
   if (!may_preempt && is_over()) return true;
-  turns_.reserve(board_.lineup.heads.size());
   for (const auto& [sharer, heads] : board_.lineup.heads) {
     const auto place = round_.served.empty() ? *heads.begin() : next_of(sharer);
-    if (place) turns_.push_back({sharer, *place});
+    if (place) turns_.add({sharer, *place});
   }
-  while (!turns_.empty() && !is_over()) {
-    if (is_tired()) return false;
-    work_ += order_settings.work_per_visit + turns_.size() / 16;
-    const auto by_turn = [&](const Turn& one, const Turn& other) { return goes_first(one, other); };
-    std::iter_swap(std::min_element(turns_.begin(), turns_.end(), by_turn), turns_.begin());
-    const auto runner_up = std::min_element(turns_.begin() + 1, turns_.end(), by_turn);
-    Turn& turn = turns_.front();
-    if (!visit(board_.jobs.at(turn.place.job), runner_up == turns_.end() ? nullptr : &*runner_up)) {
-      continue;
+  work_ += board_.lineup.heads.size() / 8;
+  for (bool is_first = true; turns_.first() != nullptr && !is_over(); is_first = false) {
+    if (is_tired() && !is_first) return false;
+    work_ += order_settings.work_per_visit;
+    const Turn turn = turns_.take_first();
+    if (visit(board_.jobs.at(turn.place.job))) {
+      round_.served[turn.sharer] = turn.place;
+      round_.renewing.erase(turn.place.job);
     }
-    round_.served[turn.sharer] = turn.place;
-    round_.renewing.erase(turn.place.job);
-    if (const auto place = next_of(turn.sharer)) {
-      turn.place = *place;
-    } else {
-      turn = turns_.back();
-      turns_.pop_back();
-    }
+    if (const auto place = next_of(turn.sharer)) turns_.add({turn.sharer, *place});
   }
   return true;
 }
@@ -78,11 +69,6 @@ std::optional<Place> LendingPass::next_of(Shares::Id sharer) const {
   return next == heads->second.end() ? std::nullopt : std::optional{*next};
 }
 
-bool LendingPass::goes_first(const Turn& one, const Turn& other) const {
-  const auto order = board_.shares.standing(one.sharer) <=> board_.shares.standing(other.sharer);
-  return order == 0 ? one.place < other.place : order < 0;
-}
-
 bool LendingPass::is_over() const {
   const bool may_backfill = !gaps_.empty() && round_.backfill_tries > 0;
   if (!free_.empty() || may_backfill || !round_.renewing.empty()) return false;
@@ -92,24 +78,21 @@ bool LendingPass::is_over() const {
     return board_.kernel_jobs == 0 ||
            std::none_of(round_.members.begin(), round_.members.end(), has_cards);
   }
-  const auto preempts = [&](const Turn& one) {
-    return board_.shares.queue_of(one.sharer).preempts;
-  };
-  return board_.kernel_jobs == 0 && std::none_of(turns_.begin(), turns_.end(), preempts);
+  return board_.kernel_jobs == 0 && !turns_.any_preempts();
 }
 
 bool LendingPass::is_tired() const {
   return work_ >= order_settings.work_per_step;
 }
 
-bool LendingPass::visit(OpenJob& job, const Turn* runner_up) {
+bool LendingPass::visit(OpenJob& job) {
   if (!board_.may_lend(job)) return true;
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
   const Line& line = board_.line_of(job);
   if (line.admitted.empty()) return true;
   survey(job);
   std::uint64_t ration = UINT64_MAX;
-  if (runner_up != nullptr) {
+  if (const Turn* runner_up = turns_.first()) {
     // A large job goes in larger strides, so that an empty fleet is not dealt out slot by slot.
     ration = std::max(board_.shares.slots_to_pass(job.sharer, runner_up->sharer, line.cost),
                       job.charged / 16);

@@ -9,6 +9,7 @@
 
 #include "jobs/board.hpp"
 #include "jobs/outlook.hpp"
+#include "jobs/turns.hpp"
 
 namespace mesh {
 
@@ -42,12 +43,6 @@ class LendingPass {
   std::uint64_t work() const { return work_; }
 
  private:
-  /// A sharer, and its next job.
-  struct Turn {
-    Shares::Id sharer = 0;
-    Place place;
-  };
-
   /// A lane that a job might keep.
   struct Prospect {
     Lane lane;
@@ -56,11 +51,10 @@ class LendingPass {
 
   // The order, in pass.cpp.
   std::optional<Place> next_of(Shares::Id sharer) const;
-  bool goes_first(const Turn& one, const Turn& other) const;
   bool is_over() const;
   bool is_tired() const;
   /// Says whether the job has been served, and is not to be visited again.
-  bool visit(OpenJob& job, const Turn* runner_up);
+  bool visit(OpenJob& job);
   void survey(OpenJob& job);
   void add_eligible(const OpenJob& job, MemberId member, std::vector<Lane>& lanes);
   const Claim& claim_on(MemberId member) const;
@@ -84,12 +78,12 @@ class LendingPass {
 
   // Keeping room, in reserving.cpp.
   std::uint64_t slots_wanted(const OpenJob& job) const;
-  std::uint64_t due_slots(const OpenJob& job) const;
+  std::uint64_t due_slots(const OpenJob& job);
   void reserve(OpenJob& job);
   void keep_members(OpenJob& job, std::uint64_t wanted);
   void add_prospects(OpenJob& job, MemberId member, std::uint64_t wanted,
                      std::vector<Prospect>& prospects);
-  const std::vector<MemberId>& contested();
+  const std::vector<MemberId>& contested(const OpenJob& job);
   bool is_in_doubt(OpenJob& job, const Lane& lane);
   void keep(OpenJob& job, const Prospect& prospect);
   void claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook);
@@ -105,7 +99,7 @@ class LendingPass {
   Board& board_;
   Round& round_;
   Context& context_;
-  std::vector<Turn> turns_;
+  Turns turns_{board_.shares};
   /// The members that have a free CPU: those that nobody keeps, and those that somebody does.
   Ledger::Roomy free_;
   std::set<MemberId> gaps_;

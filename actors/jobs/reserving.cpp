@@ -47,11 +47,10 @@ std::uint64_t LendingPass::slots_wanted(const OpenJob& job) const {
 }
 
 /// How many slots would bring its sharer level with the one that stands last.
-std::uint64_t LendingPass::due_slots(const OpenJob& job) const {
-  const auto last = std::max_element(
-      turns_.begin(), turns_.end(), [&](auto& one, auto& other) { return goes_first(one, other); });
-  if (last->sharer == job.sharer) return UINT64_MAX;
-  return board_.shares.slots_to_pass(job.sharer, last->sharer, 2 * board_.line_of(job).cost);
+std::uint64_t LendingPass::due_slots(const OpenJob& job) {
+  const auto last = turns_.last();
+  if (!last) return UINT64_MAX;
+  return board_.shares.slots_to_pass(job.sharer, *last, 2 * board_.line_of(job).cost);
 }
 
 void LendingPass::reserve(OpenJob& job) {
@@ -95,7 +94,7 @@ void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   };
   std::ignore =
       std::any_of(free_.begin(), free_.end(), [&](auto& one) { return look_at(one.second); });
-  for (const MemberId member : contested()) {
+  for (const MemberId member : contested(job)) {
     const bool was_seen = free_.contains({-board_.ledger.free_part(member), member});
     if (!was_seen && look_at(member)) break;
   }
@@ -139,12 +138,12 @@ void LendingPass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wan
 }
 
 /// The members on which a job that is yet to be served would renew its slots.
-const std::vector<MemberId>& LendingPass::contested() {
+const std::vector<MemberId>& LendingPass::contested(const OpenJob& job) {
   if (contested_) return *contested_;
   std::set<MemberId> members = round_.members;
   if (round_.whole_fleet) {
     for (const JobId id : round_.renewing) {
-      if (id == turns_.front().place.job) continue;
+      if (id == job.id) continue;
       for (const auto& [lane, stake] : board_.jobs.at(id).stakes) {
         if (stake.charged > 0) members.insert(lane.member);
       }

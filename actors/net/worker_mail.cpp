@@ -119,7 +119,7 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
     case Role::dispatcher:
       return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery, msg::SidelinesQuery>(
                  kind) ||
-             (mail.from.role == Role::executor && kind == kind_of<msg::Done>);
+             (mail.from.role == Role::executor && is_one_of<msg::Done, msg::Failure>(kind));
     case Role::executor:
       return mail.from.role == Role::terminal && admit_to_terminal(mail, invited_by);
     case Role::desk:
