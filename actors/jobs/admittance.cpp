@@ -105,9 +105,9 @@ Draws Board::draws_for(const OpenJob& job, const Lane& lane) const {
 const CountClaim* Board::claim_before(const OpenJob& job, const Count& count) const {
   const auto claim = count_claims.find(count);
   if (claim == count_claims.end()) return nullptr;
-  const auto claimant = jobs.find(claim->second.job);
-  const bool stands = claimant != jobs.end() && claimant->second.listing != Listing::none &&
-                      precedes(claimant->second, job);
+  const Place& place = claim->second.place;
+  const bool stands = place.job != job.id && claimants.contains(place.job) &&
+                      precedes(claim->second.sharer, place, job);
   return stands ? &claim->second : nullptr;
 }
 

@@ -57,12 +57,13 @@ struct Claim {
 
 /// One slot's worth of a count, kept from later jobs.
 struct CountClaim {
-  JobId job = JobId::none;
+  Shares::Id sharer = 0;
+  Place place;
   std::uint64_t amount = 0;
   /// Some job, this or a later one, has no room in it.
   bool awaited = false;
 
-  MESH_STATE(job, amount, awaited)
+  MESH_STATE(sharer, place, amount, awaited)
 };
 
 /// The terms of a new lease.
@@ -98,6 +99,9 @@ class Board {
 
   std::map<MemberId, Claim> claims;
   std::map<Count, CountClaim> count_claims;
+  /// The jobs whose claims on counts stand.
+  std::set<JobId> claimants;
+  std::uint64_t whole_rounds = 1;
   /// The listed jobs that hold slots, and so would go on taking leases.
   std::set<JobId> renewing;
   /// How many listed jobs have a build for GPUs.
@@ -184,8 +188,9 @@ class Board {
   void remove(LeaseId lease);
 
   MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, sidelines,
-             roll_complete, knows_reservations, claims, count_claims, renewing, kernel_jobs,
-             count_freed, line_news, turning_, epoch_, members_epoch_, last_serial_)
+             roll_complete, knows_reservations, claims, count_claims, claimants, whole_rounds,
+             renewing, kernel_jobs, count_freed, line_news, turning_, epoch_, members_epoch_,
+             last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
@@ -193,6 +198,7 @@ class Board {
   void price(const OpenJob& job, const Lane& lane, Stake& stake) const;
   /// Moves the stake's charge in the counts and the shares.
   void count(const Stake& stake, std::uint64_t from, std::uint64_t to);
+  bool precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const;
   void set_listing(OpenJob& job, Listing listing);
   void leave_line(OpenJob& job);
   void apply_policy(LineId id, const Demand& demand);

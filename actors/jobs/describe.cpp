@@ -67,13 +67,6 @@ void add_leases(const Board& board, const OpenJob& job, bool detail, Instant now
   }
 }
 
-/// The reasons of one page. Jobs that stand in one line have the same.
-struct Explanations {
-  std::map<LineId, std::string> waiting;
-  std::map<LineId, std::string> never;
-  std::size_t verdicts = 0;
-};
-
 void explain(const Board& board, const OpenJob& job, Instant now, Explanations& known,
              msg::JobView& view) {
   const auto [never, is_new] = known.never.try_emplace(job.line);
@@ -120,9 +113,14 @@ void describe(const Board& board, bool detail, Instant now, Explanations& known,
 
 }  // namespace
 
-msg::JobViews describe(const Board& board, msg::DescribeJobs question, Instant now) {
+msg::JobViews describe(const Board& board, msg::DescribeJobs question, Explanations& kept,
+                       Instant now) {
   msg::JobViews page{.jobs = std::move(question.jobs), .more = question.more};
-  Explanations known;
+  if (now - kept.since > order_settings.reasons_kept) kept = {.since = now};
+  Explanations fresh;
+  const bool is_costly = page.jobs.size() > 1 && board.holders.size() > order_settings.large_fleet;
+  Explanations& known = is_costly ? kept : fresh;
+  known.verdicts = 0;
   auto view = page.jobs.begin();
   for (; view != page.jobs.end() && known.verdicts < order_settings.verdicts_per_page; ++view) {
     describe(board, question.detail, now, known, *view);

@@ -205,7 +205,7 @@ void Dispatcher::on(const msg::Reporter& reporter, Context& context) {
 }
 
 void Dispatcher::on(msg::DescribeJobs question, Context& context) {
-  context.reply(describe(board_, std::move(question), context.now()));
+  context.reply(describe(board_, std::move(question), explanations_, context.now()));
 }
 
 void Dispatcher::on(const msg::ActivityQuery& query, Context& context) {

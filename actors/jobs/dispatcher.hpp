@@ -8,6 +8,7 @@
 
 #include "base/state.hpp"
 #include "jobs/board.hpp"
+#include "jobs/describe.hpp"
 #include "jobs/pass.hpp"
 #include "schema/charges.hpp"
 #include "schema/sidelines.hpp"
@@ -22,8 +23,8 @@ class Dispatcher final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, charge_sources_,
-             service_draws_, of_services_, deadlines_, troubled_, knows_jobs_, last_roll_,
-             last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
+             service_draws_, of_services_, deadlines_, troubled_, explanations_, knows_jobs_,
+             last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -102,6 +103,7 @@ class Dispatcher final : public Actor {
   /// member cannot run.
   std::set<std::pair<Instant, JobId>> deadlines_;
   std::set<JobId> troubled_;
+  Explanations explanations_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;
   Instant last_tick_;

@@ -45,7 +45,7 @@ bool Board::enrol(OpenJob& job, const msg::JobSpec& spec) {
   if (is_new_line) apply_policy(id, job.demand);
   job.line = id;
   job.sharer = line_of(job).sharer;
-  job.place = {-std::int64_t{spec.priority}, job.place.turn, job.id};
+  job.place = {-std::int64_t{spec.priority}, job.place.turn, job.id, id};
   shares.add_job(job.sharer);
   if (moves) {
     job.eligible = 0;
@@ -99,6 +99,7 @@ void Board::relist(OpenJob& job) {
   }
   if (wants) return;
   job.kept = {};
+  claimants.erase(job.id);
   job.wanting_since.reset();
 }
 
@@ -153,8 +154,12 @@ void Board::take_turns(Duration passed) {
 }
 
 bool Board::precedes(const OpenJob& job, const OpenJob& other) const {
-  if (job.sharer == other.sharer) return job.place < other.place;
-  return std::pair{shares.standing(job.sharer), job.place} <
+  return precedes(job.sharer, job.place, other);
+}
+
+bool Board::precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const {
+  if (sharer == other.sharer) return place < other.place;
+  return std::pair{shares.standing(sharer), place} <
          std::pair{shares.standing(other.sharer), other.place};
 }
 

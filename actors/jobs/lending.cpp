@@ -207,12 +207,7 @@ void LendingPass::lend(OpenJob& job, const Lane& lane, std::uint64_t slots,
   if (job.charged == before) return;
   job.kept.erase(only(raw(lane.member)));
   job.wanting_since.reset();
-  for (const Draw& draw : job.stake(lane).draws) {
-    const auto claim = board_.count_claims.find(draw.count);
-    if (claim != board_.count_claims.end() && claim->second.job == job.id) {
-      claim->second.job = JobId::none;
-    }
-  }
+  board_.claimants.erase(job.id);
 }
 
 void LendingPass::steal(OpenJob& job) {

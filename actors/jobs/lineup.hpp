@@ -18,18 +18,19 @@
 
 namespace mesh {
 
+using LineId = std::uint64_t;
+
 /// Sorts one sharer's jobs: by priority, then in a fair queue by recent use, then by age.
 struct Place {
   std::int64_t negated_priority = 0;
   std::uint32_t turn = 0;
   JobId job = JobId::none;
+  LineId line = 0;
 
   friend auto operator<=>(const Place&, const Place&) = default;
 
-  MESH_STATE(negated_priority, turn, job)
+  MESH_STATE(negated_priority, turn, job, line)
 };
-
-using LineId = std::uint64_t;
 
 enum class Listing : std::uint8_t { none, in_line, alone };
 
@@ -55,13 +56,17 @@ struct Line {
   RangeSet admitted;
   std::uint64_t epoch = 0;
 
+  /// Its first can get nothing, on any member, before the next pass over the whole fleet: this is
+  /// the board's count of those when that was found.
+  std::uint64_t stuck_in = 0;
+
   /// A plugin has a say in it.
   bool advised = false;
   std::map<MemberId, std::vector<msg::MemberAdvice>> advice;
   std::string advice_trouble;
 
   MESH_STATE(request, inherited, tenant, sharer, jobs, waiting, draws, draws_vary, cost, admitted,
-             epoch, advised, advice, advice_trouble)
+             epoch, stuck_in, advised, advice, advice_trouble)
 };
 
 class Lineup {

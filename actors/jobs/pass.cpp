@@ -24,6 +24,8 @@ Round begin_round(Board& board, std::set<MemberId> members) {
 Round begin_whole_round(Board& board) {
   board.claims.clear();
   board.count_claims.clear();
+  board.claimants.clear();
+  ++board.whole_rounds;
   return {.whole_fleet = true,
           .renewing = board.renewing,
           .backfill_tries = order_settings.backfill_depth};
@@ -49,9 +51,11 @@ bool LendingPass::run() {
   work_ += board_.lineup.heads.size() / 8;
   for (bool is_first = true; turns_.first() != nullptr && !is_over(); is_first = false) {
     if (is_tired() && !is_first) return false;
-    work_ += order_settings.work_per_visit;
+    ++work_;
     const Turn turn = turns_.take_first();
-    if (visit(board_.jobs.at(turn.place.job))) {
+    const Line& line = board_.lineup.lines.at(turn.place.line);
+    const bool is_stuck = line.stuck_in == board_.whole_rounds && line.waiting.contains(turn.place);
+    if (is_stuck || visit(board_.jobs.at(turn.place.job))) {
       round_.served[turn.sharer] = turn.place;
       round_.renewing.erase(turn.place.job);
     }
@@ -86,10 +90,17 @@ bool LendingPass::is_tired() const {
 }
 
 bool LendingPass::visit(OpenJob& job) {
+  work_ += order_settings.work_per_visit;
   if (!board_.may_lend(job)) return true;
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
-  const Line& line = board_.line_of(job);
-  if (line.admitted.empty()) return true;
+  Line& line = board_.lineup.lines.at(job.line);
+  const bool is_stuck = line.admitted.empty() ||
+                        (job.listing == Listing::in_line && board_.room_in(job, line.draws) == 0);
+  if (is_stuck) {
+    line.stuck_in = board_.whole_rounds;
+    if (!line.admitted.empty()) reserve(job);
+    return true;
+  }
   survey(job);
   std::uint64_t ration = UINT64_MAX;
   if (const Turn* runner_up = turns_.first()) {

@@ -217,7 +217,9 @@ void LendingPass::claim(const OpenJob& job, const Draws& draws) {
     if (comes_later) continue;
     // If its own items are all that is in the way, others have nothing to give up.
     const bool fits_beside_own = job.charged * draw->amount <= draw->most - draw->amount;
-    claim.job = job.id;
+    claim.sharer = job.sharer;
+    claim.place = job.place;
+    board_.claimants.insert(job.id);
     claim.amount = fits_beside_own || draw->count.member != MemberId::none ? draw->amount : 0;
   }
 }

@@ -180,7 +180,7 @@ std::string why_counted_out(const Board& board, const OpenJob& job, const Draws&
     if (claim == nullptr || board.room_in(job, draw) > 0) continue;
     return fmt::format("{}, and {} {}{}", board.quotas.use_of(draw),
                        format_amount(draw.count.resource, claim->amount), kept_for_job,
-                       raw(claim->job));
+                       raw(claim->place.job));
   }
   return "";
 }

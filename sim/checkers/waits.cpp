@@ -79,7 +79,7 @@ bool is_kept(const Board& board, const OpenJob& job, const Lane& lane) {
   const Draws draws = board.draws_for(job, lane);
   return std::any_of(draws.begin(), draws.end(), [&](const Draw& draw) {
     const auto kept = board.count_claims.find(draw.count);
-    return kept != board.count_claims.end() && is_earlier(kept->second.job);
+    return kept != board.count_claims.end() && is_earlier(kept->second.place.job);
   });
 }
 
