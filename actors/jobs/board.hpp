@@ -83,9 +83,9 @@ class Board {
  public:
   Term term = Term::none;
   msg::Policy policy;
-  std::map<MemberId, Holder> holders;
-  std::map<JobId, OpenJob> jobs;
-  std::map<LeaseId, Loan> loans;
+  IndexedMap<MemberId, Holder> holders;
+  IndexedMap<JobId, OpenJob> jobs;
+  IndexedMap<LeaseId, Loan> loans;
   Lineup lineup;
   Ledger ledger;
   /// Of jobs and services together.
@@ -101,7 +101,6 @@ class Board {
   std::map<Count, CountClaim> count_claims;
   /// The jobs whose claims on counts stand.
   std::set<JobId> claimants;
-  std::uint64_t whole_rounds = 1;
   /// The listed jobs that hold slots, and so would go on taking leases.
   std::set<JobId> renewing;
   /// How many listed jobs have a build for GPUs.
@@ -126,6 +125,10 @@ class Board {
   /// Lets the jobs of a fair queue that have had less lately go first.
   void take_turns(Duration passed);
   bool precedes(const OpenJob& job, const OpenJob& other) const;
+  /// Whether it could use a slot, and stands behind no other in its line.
+  bool is_head(const OpenJob& job) const {
+    return job.listing == Listing::alone || lineup.is_first(job.line, job.place);
+  }
 
   // Where a job may run, and how much of it, in admittance.cpp.
 
@@ -188,9 +191,8 @@ class Board {
   void remove(LeaseId lease);
 
   MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, sidelines,
-             roll_complete, knows_reservations, claims, count_claims, claimants, whole_rounds,
-             renewing, kernel_jobs, count_freed, line_news, turning_, epoch_, members_epoch_,
-             last_serial_)
+             roll_complete, knows_reservations, claims, count_claims, claimants, renewing,
+             kernel_jobs, count_freed, line_news, turning_, epoch_, members_epoch_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);

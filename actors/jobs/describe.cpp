@@ -74,8 +74,7 @@ void explain(const Board& board, const OpenJob& job, Instant now, Explanations& 
   if (is_new && !never->second.empty()) known.verdicts += board.holders.size();
   view.never = never->second;
   if (job.held) return;
-  const bool follows =
-      job.listing == Listing::in_line && !board.lineup.is_head(job.line, job.place);
+  const bool follows = job.listing == Listing::in_line && !board.is_head(job);
   if (const auto same = known.waiting.find(job.line); follows && same != known.waiting.end()) {
     view.waiting = same->second;
     return;

@@ -105,7 +105,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
     for (const LeaseId lease : job.loans) board_.recall(board_.loans.at(lease), context);
   }
   board_.relist(job);
-  if (!is_new || board_.lineup.is_head(job.line, job.place)) all_due_ = true;
+  if (!is_new || board_.is_head(job)) all_due_ = true;
 }
 
 void Dispatcher::take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded,
@@ -183,7 +183,7 @@ void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context&
 
 void Dispatcher::close(OpenJob& job, Context& context) {
   // What it kept is free again.
-  if (board_.lineup.is_head(job.line, job.place)) all_due_ = true;
+  if (board_.is_head(job)) all_due_ = true;
   job.over = true;
   job.backlog = {};
   board_.relist(job);

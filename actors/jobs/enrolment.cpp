@@ -45,7 +45,7 @@ bool Board::enrol(OpenJob& job, const msg::JobSpec& spec) {
   if (is_new_line) apply_policy(id, job.demand);
   job.line = id;
   job.sharer = line_of(job).sharer;
-  job.place = {-std::int64_t{spec.priority}, job.place.turn, job.id, id};
+  job.place = {-std::int64_t{spec.priority}, job.place.turn, job.id};
   shares.add_job(job.sharer);
   if (moves) {
     job.eligible = 0;

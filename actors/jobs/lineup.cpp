@@ -43,9 +43,10 @@ void Lineup::list(LineId id, const Place& place, Listing listing) {
   if (listing == Listing::none) return;
   Line& line = lines.at(id);
   if (listing == Listing::in_line) {
-    const auto own = line.waiting.insert(place).first;
+    const auto own = line.waiting.insert(line.waiting.end(), place);
     if (own != line.waiting.begin()) return;
-    if (line.waiting.size() > 1) heads[line.sharer].erase(*std::next(own));
+    if (line.waiting.size() > 1 && parked_.erase(id) == 0)
+      heads[line.sharer].erase(*std::next(own));
   }
   heads[line.sharer].insert(place);
 }
@@ -54,17 +55,32 @@ void Lineup::unlist(LineId id, const Place& place, Listing listing) {
   if (listing == Listing::none) return;
   Line& line = lines.at(id);
   if (listing == Listing::in_line) {
-    const bool was_first = *line.waiting.begin() == place;
-    line.waiting.erase(place);
-    if (!was_first) return;
+    if (!is_first(id, place)) {
+      line.waiting.erase(place);
+      return;
+    }
+    line.waiting.erase(line.waiting.begin());
     if (!line.waiting.empty()) heads[line.sharer].insert(*line.waiting.begin());
+    if (parked_.erase(id) > 0) return;
   }
   remove_head(line.sharer, place);
 }
 
-bool Lineup::is_head(LineId id, const Place& place) const {
-  const auto own = heads.find(lines.at(id).sharer);
-  return own != heads.end() && own->second.contains(place);
+bool Lineup::is_first(LineId id, const Place& place) const {
+  const std::set<Place>& waiting = lines.at(id).waiting;
+  return !waiting.empty() && *waiting.begin() == place;
+}
+
+void Lineup::park(LineId id) {
+  const Line& line = lines.at(id);
+  if (parked_.insert(id).second) remove_head(line.sharer, *line.waiting.begin());
+}
+
+void Lineup::unpark_all() {
+  for (const LineId id : std::exchange(parked_, {})) {
+    const Line& line = lines.at(id);
+    heads[line.sharer].insert(*line.waiting.begin());
+  }
 }
 
 void Lineup::remove_head(Shares::Id sharer, const Place& place) {

@@ -13,6 +13,7 @@
 
 #include "base/bytes.hpp"
 #include "base/ranges.hpp"
+#include "jobs/indexed_map.hpp"
 #include "policy/placement.hpp"
 #include "policy/shares.hpp"
 
@@ -25,11 +26,10 @@ struct Place {
   std::int64_t negated_priority = 0;
   std::uint32_t turn = 0;
   JobId job = JobId::none;
-  LineId line = 0;
 
   friend auto operator<=>(const Place&, const Place&) = default;
 
-  MESH_STATE(negated_priority, turn, job, line)
+  MESH_STATE(negated_priority, turn, job)
 };
 
 enum class Listing : std::uint8_t { none, in_line, alone };
@@ -56,22 +56,18 @@ struct Line {
   RangeSet admitted;
   std::uint64_t epoch = 0;
 
-  /// Its first can get nothing, on any member, before the next pass over the whole fleet: this is
-  /// the board's count of those when that was found.
-  std::uint64_t stuck_in = 0;
-
   /// A plugin has a say in it.
   bool advised = false;
   std::map<MemberId, std::vector<msg::MemberAdvice>> advice;
   std::string advice_trouble;
 
   MESH_STATE(request, inherited, tenant, sharer, jobs, waiting, draws, draws_vary, cost, admitted,
-             epoch, stuck_in, advised, advice, advice_trouble)
+             epoch, advised, advice, advice_trouble)
 };
 
 class Lineup {
  public:
-  std::map<LineId, Line> lines;
+  IndexedMap<LineId, Line> lines;
   /// By sharer. None is empty.
   std::map<Shares::Id, std::set<Place>> heads;
 
@@ -82,13 +78,19 @@ class Lineup {
 
   void list(LineId id, const Place& place, Listing listing);
   void unlist(LineId id, const Place& place, Listing listing);
-  bool is_head(LineId id, const Place& place) const;
+  bool is_first(LineId id, const Place& place) const;
 
-  MESH_STATE(lines, heads, ids_, last_id_)
+  /// Takes a line's first out of the heads, since it can get nothing on any member. It is back when
+  /// the line has another first, or all are put back.
+  void park(LineId id);
+  void unpark_all();
+
+  MESH_STATE(lines, heads, parked_, ids_, last_id_)
 
  private:
   void remove_head(Shares::Id sharer, const Place& place);
 
+  std::set<LineId> parked_;
   std::map<std::pair<Bytes, bool>, LineId> ids_;
   LineId last_id_ = 0;
 };

@@ -25,7 +25,7 @@ Round begin_whole_round(Board& board) {
   board.claims.clear();
   board.count_claims.clear();
   board.claimants.clear();
-  ++board.whole_rounds;
+  board.lineup.unpark_all();
   return {.whole_fleet = true,
           .renewing = board.renewing,
           .backfill_tries = order_settings.backfill_depth};
@@ -51,11 +51,8 @@ bool LendingPass::run() {
   work_ += board_.lineup.heads.size() / 8;
   for (bool is_first = true; turns_.first() != nullptr && !is_over(); is_first = false) {
     if (is_tired() && !is_first) return false;
-    ++work_;
     const Turn turn = turns_.take_first();
-    const Line& line = board_.lineup.lines.at(turn.place.line);
-    const bool is_stuck = line.stuck_in == board_.whole_rounds && line.waiting.contains(turn.place);
-    if (is_stuck || visit(board_.jobs.at(turn.place.job))) {
+    if (visit(board_.jobs.at(turn.place.job))) {
       round_.served[turn.sharer] = turn.place;
       round_.renewing.erase(turn.place.job);
     }
@@ -93,12 +90,11 @@ bool LendingPass::visit(OpenJob& job) {
   work_ += order_settings.work_per_visit;
   if (!board_.may_lend(job)) return true;
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
-  Line& line = board_.lineup.lines.at(job.line);
-  const bool is_stuck = line.admitted.empty() ||
-                        (job.listing == Listing::in_line && board_.room_in(job, line.draws) == 0);
-  if (is_stuck) {
-    line.stuck_in = board_.whole_rounds;
+  const Line& line = board_.line_of(job);
+  const bool is_in_line = job.listing == Listing::in_line;
+  if (line.admitted.empty() || (is_in_line && board_.room_in(job, line.draws) == 0)) {
     if (!line.admitted.empty()) reserve(job);
+    if (is_in_line) board_.lineup.park(job.line);
     return true;
   }
   survey(job);

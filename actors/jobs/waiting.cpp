@@ -56,6 +56,10 @@ std::string why_never_on(const Board& board, const OpenJob& job, const Holder& h
   if (const Filter* filter = first_lasting_rejection(job.demand, holder.view)) {
     return filter->why(job.demand, holder.view);
   }
+  const std::size_t pinnable = holder.host().layout.size();
+  if (board.line_of(job).request.pin_cores && pinnable < job.demand.slot.cpus) {
+    return fmt::format("it can pin {} CPUs", pinnable);
+  }
   const Tenant& tenant = board.line_of(job).tenant;
   std::string why = why_forbidden(board.policy, tenant, holder.record());
   if (why.empty()) {

@@ -320,10 +320,10 @@ TEST_CASE("changed needs are charged only once the items that began before have 
   CHECK(lab.dispatcher.board().quotas.counts().begin()->second == 3000);
 }
 
-TEST_CASE("jobs that ask for the same share one head and one request for advice") {
+TEST_CASE("jobs that ask for the same share one line and one request for advice") {
   Lab lab({1, 1}, {.plugins = {{.name = "site"}}});
   for (std::uint64_t id = 1; id <= 50; ++id) lab.open(JobId{id}, 1);
-  CHECK(lab.dispatcher.board().lineup.heads.begin()->second.size() == 1);
+  CHECK(lab.dispatcher.board().lineup.lines.size() == 1);
   const auto wanted = lab.stage.take_all<msg::AdviceWanted>();
   REQUIRE(wanted.size() == 1);
   CHECK(lab.describe(first).waiting == "2 members: the plugins have not judged it yet");
@@ -332,6 +332,7 @@ TEST_CASE("jobs that ask for the same share one head and one request for advice"
                                          {.member = bob, .plugin = "site", .score = 0.5}}});
   lab.stage.pass();
   CHECK(lab.grants(bob).at(0).job == first);
+  CHECK(lab.dispatcher.board().lineup.heads.begin()->second.size() == 1);
   CHECK(lab.describe(second).waiting == "1 member: busy with job 1; 1 member: site: too hot");
   CHECK(lab.describe(second).verdicts.at(1).terms.back().name == "site");
 }
