@@ -111,7 +111,8 @@ bool LendingPass::fill(OpenJob& job, std::uint64_t ration) {
     const Stake& stake = job.stake(lane);
     // A lane that grows a slot at a time must not queue a whole lease each time.
     const bool is_stocked = is_rationed && stake.charged > 0 && !lacks_next_lease(job, lane);
-    lend(job, lane, stake.charged + more, is_stocked ? more : UINT64_MAX);
+    lend(job, lane, stake.charged + more,
+         is_stocked || may_preempt_instead(job, lane) ? more : UINT64_MAX);
     return true;
   };
   const bool packs =
@@ -142,6 +143,7 @@ void LendingPass::renew(OpenJob& job) {
   work_ += own.size();
   std::erase_if(own, [&](const Lane& lane) {
     if (!lacks_next_lease(job, lane) || claim_on(lane.member).meets(job, lane)) return true;
+    if (may_preempt_instead(job, lane)) return true;
     std::vector<Lane> lanes;
     add_eligible(job, lane.member, lanes);
     return std::find(lanes.begin(), lanes.end(), lane) == lanes.end();

@@ -42,6 +42,8 @@ struct OrderSettings {
   /// pass over the whole fleet, and one that follows a member's news.
   std::uint32_t backfill_depth = 500;
   std::uint32_t brief_backfill_depth = 4;
+  /// A job compares this many members for each slot that it would preempt.
+  std::uint64_t eviction_choices = 200;
   /// Items that are known to end this soon are waited for, and not preempted.
   Duration worth_preempting = 1s;
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "jobs/board.hpp"
-#include "jobs/outlook.hpp"
+#include "jobs/eviction.hpp"
 #include "jobs/turns.hpp"
 
 namespace mesh {
@@ -85,14 +85,20 @@ class LendingPass {
                      std::vector<Prospect>& prospects);
   const std::vector<MemberId>& contested(const OpenJob& job);
   bool is_in_doubt(OpenJob& job, const Lane& lane);
-  void keep(OpenJob& job, const Prospect& prospect);
+  bool has_taker(const OpenJob& job) const;
+  void keep(OpenJob& job, const Prospect& prospect, bool with_cpus);
   void claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook);
   void claim(const OpenJob& job, const Draws& draws);
 
   // Preemption, in preempting.cpp.
   /// Returns for how many slots room is being made.
   std::uint64_t preempt(OpenJob& job, std::uint64_t wanted);
+  std::vector<Lane> lanes_to_clear(OpenJob& job, std::uint64_t wanted);
+  Eviction plan_on(const OpenJob& job, const Lane& lane, std::uint64_t slots);
   void preempt_for_counts(OpenJob& job);
+  bool could_place(const OpenJob& job);
+  /// Whether an item that queues behind another in the lane would do better to preempt.
+  bool may_preempt_instead(const OpenJob& job, const Lane& lane) const;
   void evict(const std::vector<Occupant>& victims);
   const std::vector<MemberId>& preemptible(const OpenJob& job);
 
@@ -106,6 +112,8 @@ class LendingPass {
   /// Worked out when they are first needed. The second is by the preempting queue.
   std::optional<std::vector<MemberId>> contested_;
   std::map<std::string, std::vector<MemberId>> preemptible_;
+  /// What the slots that are being cleared will draw.
+  Quotas promised_;
   std::uint64_t work_ = 0;
 };
 

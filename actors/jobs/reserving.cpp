@@ -16,13 +16,10 @@ bool is_narrow(const Demand& demand) {
   return demand.slot.cpus == 1 && demand.slot.mem_bytes == 0 && demand.cards.count() <= 1;
 }
 
-/// Whether every member that admits the job has refused it.
-bool is_refused_everywhere(const Line& line, const OpenJob& job, Instant now) {
-  RangeSet refusing;
-  for (const auto& [lane, bar] : job.bars) {
-    if (bar.stands(now)) refusing.insert(only(raw(lane.member)));
-  }
-  return refusing.within(line.admitted).count() == line.admitted.count();
+/// From the narrowest: a limit for each user or project, another limit, and a resource.
+int breadth_of(const Count& count) {
+  if (count.limit.empty()) return 2;
+  return count.tenant.user.empty() && count.tenant.project.empty() ? 1 : 0;
 }
 
 /// A grant is what puts a sharer behind the next one. If its turn could end before its items had
@@ -53,12 +50,26 @@ std::uint64_t LendingPass::due_slots(const OpenJob& job) {
   return board_.shares.slots_to_pass(job.sharer, *last, 2 * board_.line_of(job).cost);
 }
 
+/// Whether some member would take the job if it had room.
+bool LendingPass::has_taker(const OpenJob& job) const {
+  RangeSet refusing;
+  for (const auto& [lane, bar] : job.bars) {
+    if (bar.stands(context_.now())) refusing.insert(only(raw(lane.member)));
+  }
+  for (const Range members : board_.line_of(job).admitted) {
+    for (std::uint64_t id = members.first(); id < members.end(); ++id) {
+      if (!refusing.contains(id) && board_.holders.at(MemberId{id}).takes_work()) return true;
+    }
+  }
+  return false;
+}
+
 void LendingPass::reserve(OpenJob& job) {
   const Line& line = board_.line_of(job);
   std::uint64_t wanted = slots_wanted(job);
   const std::uint64_t counted = board_.room_in(job, line.draws);
-  const bool is_in_earnest = wanted > 0 && !job.backlog.empty() && board_.roll_complete &&
-                             !is_refused_everywhere(line, job, context_.now());
+  const bool is_in_earnest =
+      wanted > 0 && !job.backlog.empty() && board_.roll_complete && has_taker(job);
   if (is_in_earnest && (counted == 0 || job.charged == 0)) claim(job, line.draws);
   if (is_in_earnest && counted == 0) preempt_for_counts(job);
   wanted = std::min(wanted, counted);
@@ -106,7 +117,9 @@ void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   for (const Prospect& prospect : prospects) {
     if (covered >= wanted) break;
     covered += prospect.outlook.slots;
-    keep(job, prospect);
+    // A card may be hours in coming, and the CPUs are not left idle for that long.
+    const Resources cards{.cards = board_.slot_of(job, prospect.lane).cards};
+    keep(job, prospect, board_.ledger.room(prospect.lane.member, cards) > 0);
   }
 }
 
@@ -167,11 +180,9 @@ bool LendingPass::is_in_doubt(OpenJob& job, const Lane& lane) {
 }
 
 /// Later jobs get nothing new there, and keep only what has started.
-void LendingPass::keep(OpenJob& job, const Prospect& prospect) {
+void LendingPass::keep(OpenJob& job, const Prospect& prospect, bool with_cpus) {
   const Lane& lane = prospect.lane;
-  // A card may be hours in coming, and the CPUs are not left idle for that long.
-  const bool host = !job.is_kernel(lane) &&
-                    board_.ledger.room(lane.member, {.cards = board_.slot_of(job, lane).cards}) > 0;
+  const bool host = with_cpus && !job.is_kernel(lane);
   claim(job, lane, host, prospect.outlook);
   job.kept.insert(only(raw(lane.member)));
   if (board_.line_of(job).draws_vary && job.stake(lane).charged == 0) {
@@ -206,21 +217,24 @@ void LendingPass::claim(const OpenJob& job, const Lane& lane, bool host, const O
 void LendingPass::claim(const OpenJob& job, const Draws& draws) {
   const auto can_be_met = [](const Draw& draw) { return draw.amount <= draw.most; };
   if (!std::all_of(draws.begin(), draws.end(), can_be_met)) return;
-  const auto full = std::find_if(draws.begin(), draws.end(),
-                                 [&](const Draw& draw) { return board_.room_in(job, draw) == 0; });
-  for (auto draw = draws.begin(); draw != draws.end(); ++draw) {
-    // A job that is at its own limit has no use for what others share with it.
-    if (full != draws.end() && draw != full) continue;
-    const bool comes_later = board_.claim_before(job, draw->count) != nullptr;
-    CountClaim& claim = board_.count_claims[draw->count];
-    claim.awaited = claim.awaited || draw == full;
+  // A job that is at its own limit has no use yet for what others share with it.
+  int broadest = INT32_MAX;
+  for (const Draw& draw : draws) {
+    if (board_.room_in(job, draw) == 0) broadest = std::min(broadest, breadth_of(draw.count));
+  }
+  for (const Draw& draw : draws) {
+    if (breadth_of(draw.count) > broadest) continue;
+    const bool is_full = broadest != INT32_MAX && board_.room_in(job, draw) == 0;
+    const bool comes_later = board_.claim_before(job, draw.count) != nullptr;
+    CountClaim& claim = board_.count_claims[draw.count];
+    claim.awaited = claim.awaited || is_full;
     if (comes_later) continue;
     // If its own items are all that is in the way, others have nothing to give up.
-    const bool fits_beside_own = job.charged * draw->amount <= draw->most - draw->amount;
+    const bool fits_beside_own = job.charged * draw.amount <= draw.most - draw.amount;
     claim.sharer = job.sharer;
     claim.place = job.place;
+    claim.amount = fits_beside_own || draw.count.member != MemberId::none ? draw.amount : 0;
     board_.claimants.insert(job.id);
-    claim.amount = fits_beside_own || draw->count.member != MemberId::none ? draw->amount : 0;
   }
 }
 

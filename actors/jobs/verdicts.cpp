@@ -58,6 +58,7 @@ std::string room_kept_for_services(const Ledger& ledger, MemberId member, const 
 std::string other_work(const Board& board, const OpenJob& job, const Lane& lane) {
   const bool lacks_cards =
       board.ledger.room(lane.member, {.cards = board.slot_of(job, lane).cards}) == 0;
+  const bool lacks_cpus = board.ledger.room(lane.member, {.cpus = job.demand.slot.cpus}) == 0;
   for (const LeaseId lease : board.holders.at(lane.member).loans) {
     const Loan& loan = board.loans.at(lease);
     if (loan.state.left == 0 || loan.state.job == job.id) continue;
@@ -65,8 +66,8 @@ std::string other_work(const Board& board, const OpenJob& job, const Lane& lane)
     if (lacks_cards && !both.empty()) {
       return fmt::format("GPU {} is busy with job {}", both.front(), raw(loan.state.job));
     }
-    const bool holds_cpus = !board.jobs.at(loan.state.job).is_kernel(loan.lane());
-    if (!lacks_cards && holds_cpus && !job.is_kernel(lane)) {
+    const Resources& held = board.jobs.at(loan.state.job).stake(loan.lane()).slot;
+    if (!lacks_cards && (lacks_cpus ? held.cpus : held.mem_bytes) > 0) {
       return fmt::format("{}{}", busy_with_job, raw(loan.state.job));
     }
   }

@@ -1,6 +1,5 @@
-// Queues, limits, resources, reservations and preemption, as the leader applies them.
-#include "jobs/settings.hpp"
-#include "leader.hpp"
+// Queues, limits, resources, reservations and fair shares, as the leader applies them.
+#include "lab.hpp"
 
 namespace mesh::test {
 namespace {
@@ -9,45 +8,6 @@ constexpr JobId first{1};
 constexpr JobId second{2};
 constexpr JobId third{3};
 constexpr JobId fourth{4};
-
-struct Lab : Leader {
-  Lab(const std::vector<std::uint32_t>& cpus, const msg::Policy& policy,
-      const std::vector<msg::JobOpened>& inherited = {})
-      : Leader(cpus, inherited) {
-    for (msg::MemberView& member : fleet.members) {
-      member.record[0].name = fmt::format("m{}", raw(member.record[0].id));
-      member.record[0].host[0].as_root = true;
-    }
-    show_fleet();
-    apply(policy);
-  }
-
-  void apply(const msg::Policy& policy) {
-    stage.give(msg::PolicyNews{.policy = {policy}});
-    stage.pass();
-  }
-
-  std::uint64_t slots(JobId job) const { return dispatcher.board().jobs.at(job).charged; }
-  std::uint64_t cpus(MemberId member) const {
-    return dispatcher.board().ledger.granted(member).cpus;
-  }
-
-  /// Opens a job of one item, which starts on the first member and has run for a while.
-  msg::Grant run(JobId job, const msg::JobSpec& spec, Duration age = {}) {
-    open(job, 1, spec);
-    const msg::Grant grant = grants(ada).at(0);
-    msg::LeaseState state = state_of(grant);
-    state.running = {0};
-    state.running_ms = {to_ms(age)};
-    say(ada, state);
-    return grant;
-  }
-
-  void give_back(MemberId member, const msg::Grant& grant) {
-    say(member,
-        {.lease = grant.lease, .job = grant.job, .attempt = 1, .cut = 9, .given = grant.items});
-  }
-};
 
 msg::Limit cpus_for_each_user(std::uint64_t most) {
   return {.name = "small", .each_user = true, .resource = "cpus", .most = most * 1000};
@@ -131,6 +91,19 @@ TEST_CASE("a job that needs much of a licence is not starved by those that need 
   CHECK(lab.describe(third).waiting == "resource matlab: 1 of 2 in use, and 2 kept for job 2");
   lab.finish(ada, small, 1s);
   CHECK(lab.grants(ada).at(0).job == second);
+}
+
+TEST_CASE("a job that needs two licences keeps the one that comes free first") {
+  const auto one_of = [](const char* name) { return msg::Amount{.name = name, .millis = 1000}; };
+  Lab lab({4}, {.supplies = {{.name = "a", .millis = 1000}, {.name = "b", .millis = 1000}}});
+  const msg::Grant of_a = lab.run(first, {.resources = {one_of("a")}});
+  const msg::Grant of_b = lab.run(second, {.resources = {one_of("b")}});
+  lab.open(third, 1, {.resources = {one_of("a"), one_of("b")}});
+  lab.open(fourth, 100, {.resources = {one_of("a")}});
+  lab.finish(ada, of_a, 1s);
+  CHECK(lab.grants(ada).empty());
+  lab.finish(ada, of_b, 1s);
+  CHECK(lab.grants(ada).at(0).job == third);
 }
 
 TEST_CASE("a new leader lends nothing that is limited until every member has reported") {
@@ -220,45 +193,6 @@ TEST_CASE("one wide item empties one member, and more only as it waits") {
   CHECK(lab.dispatcher.board().claims.size() == 1);
   lab.stage.pass(10s);
   CHECK(lab.dispatcher.board().claims.size() == 2);
-}
-
-TEST_CASE("a higher queue preempts the youngest item that makes room, and no attempt is charged") {
-  Lab lab({3}, {.queues = {{.name = "low", .warning_signal = 10, .warning_grace_ms = 700},
-                           {.name = "safe"},
-                           {.name = "urgent", .priority = 1, .preempts = {"low"}}}});
-  lab.run(first, {.queue = "low"}, 9s);
-  const msg::Grant young = lab.run(second, {.queue = "low"}, 5s);
-  lab.run(third, {.queue = "safe"}, 1s);
-  lab.open(fourth, 1, {.queue = "urgent"});
-  lab.stage.pass(5 * job_settings.tick);
-  const auto cuts = lab.stage.take_all<msg::Cut>();
-  REQUIRE(cuts.size() == 1);
-  CHECK(cuts[0]->lease == young.lease);
-  CHECK(cuts[0]->stop == young.items);
-  CHECK(cuts[0]->signal == 10);
-  CHECK(cuts[0]->grace_ms == 700);
-  lab.give_back(ada, young);
-  const msg::Grant urgent = lab.grants(ada).at(0);
-  CHECK(urgent.job == fourth);
-  CHECK(lab.describe(second).preempted == 1);
-  lab.finish(ada, urgent, 1s);
-  CHECK(lab.grants(ada).at(0).attempt == 1);
-}
-
-TEST_CASE("nothing is preempted unless that makes enough room, and a licence can be") {
-  Lab lab({3}, {.queues = {{.name = "urgent", .priority = 1, .preempts = {"low"}}},
-                .supplies = {{.name = "matlab", .millis = 1000}}});
-  const msg::Grant licensed =
-      lab.run(first, {.queue = "low", .resources = {{.name = "matlab", .millis = 1000}}}, 9s);
-  lab.run(second, {.queue = "safe"}, 1s);
-  SUBCASE("too wide") {
-    lab.open(third, 1, {.cpus = 3, .queue = "urgent"});
-    CHECK(lab.stage.none<msg::Cut>());
-  }
-  SUBCASE("for the licence") {
-    lab.open(third, 1, {.queue = "urgent", .resources = {{.name = "matlab", .millis = 1000}}});
-    CHECK(lab.stage.take<msg::Cut>()->lease == licensed.lease);
-  }
 }
 
 TEST_CASE("a fair queue deals out an empty fleet by weight") {
