@@ -51,7 +51,7 @@ bool LendingPass::run() {
   work_ += board_.lineup.heads.size() / 8;
   for (bool is_first = true; turns_.first() != nullptr && !is_over(); is_first = false) {
     if (is_tired() && !is_first) return false;
-    const Turn turn = turns_.take_first();
+    const SharerTurn turn = turns_.take_first();
     if (visit(board_.jobs.at(turn.place.job))) {
       round_.served[turn.sharer] = turn.place;
       round_.renewing.erase(turn.place.job);
@@ -99,7 +99,7 @@ bool LendingPass::visit(OpenJob& job) {
   }
   survey(job);
   std::uint64_t ration = UINT64_MAX;
-  if (const Turn* runner_up = turns_.first()) {
+  if (const SharerTurn* runner_up = turns_.first()) {
     // A large job goes in larger strides, so that an empty fleet is not dealt out slot by slot.
     ration = std::max(board_.shares.slots_to_pass(job.sharer, runner_up->sharer, line.cost),
                       job.charged / 16);

@@ -5,19 +5,19 @@
 
 namespace mesh {
 
-void Turns::add(const Turn& turn) {
+void Turns::add(const SharerTurn& turn) {
   std::vector<Entry>& heap = by_queue_[shares_.sharers()[turn.sharer].queue];
   heap.push_back({shares_.standing(turn.sharer).own_use, turn});
   std::push_heap(heap.begin(), heap.end());
 }
 
-bool Turns::goes_first(const Turn& one, const Turn& other) const {
+bool Turns::goes_first(const SharerTurn& one, const SharerTurn& other) const {
   const auto order = shares_.standing(one.sharer) <=> shares_.standing(other.sharer);
   return order == 0 ? one.place < other.place : order < 0;
 }
 
-const Turn* Turns::first() const {
-  const Turn* best = nullptr;
+const SharerTurn* Turns::first() const {
+  const SharerTurn* best = nullptr;
   for (const std::vector<Entry>& heap : by_queue_) {
     if (heap.empty()) continue;
     if (best == nullptr || goes_first(heap.front().turn, *best)) best = &heap.front().turn;
@@ -25,8 +25,8 @@ const Turn* Turns::first() const {
   return best;
 }
 
-Turn Turns::take_first() {
-  const Turn turn = *first();
+SharerTurn Turns::take_first() {
+  const SharerTurn turn = *first();
   std::vector<Entry>& heap = by_queue_[shares_.sharers()[turn.sharer].queue];
   std::pop_heap(heap.begin(), heap.end());
   heap.pop_back();
@@ -35,10 +35,10 @@ Turn Turns::take_first() {
 
 std::optional<Shares::Id> Turns::last() {
   if (last_) return last_;
-  const Turn* worst = nullptr;
+  const SharerTurn* worst = nullptr;
   for (const std::vector<Entry>& heap : by_queue_) {
     if (heap.empty()) continue;
-    const Turn& own = std::min_element(heap.begin(), heap.end())->turn;
+    const SharerTurn& own = std::min_element(heap.begin(), heap.end())->turn;
     if (worst == nullptr || goes_first(*worst, own)) worst = &own;
   }
   if (worst != nullptr) last_ = worst->sharer;

@@ -8,7 +8,7 @@
 
 namespace mesh {
 
-struct Turn {
+struct SharerTurn {
   Shares::Id sharer = 0;
   Place place;
 };
@@ -18,10 +18,10 @@ class Turns {
  public:
   explicit Turns(const Shares& shares) : shares_(shares), by_queue_(shares.queues().size()) {}
 
-  void add(const Turn& turn);
+  void add(const SharerTurn& turn);
   /// Null if there is none.
-  const Turn* first() const;
-  Turn take_first();
+  const SharerTurn* first() const;
+  SharerTurn take_first();
   /// Who stood last when this was first asked, if anybody did.
   std::optional<Shares::Id> last();
   /// Whether one of them is in a queue that preempts.
@@ -30,7 +30,7 @@ class Turns {
  private:
   struct Entry {
     double own_use = 0;
-    Turn turn;
+    SharerTurn turn;
 
     /// A heap has the greatest at its front.
     bool operator<(const Entry& other) const {
@@ -38,7 +38,7 @@ class Turns {
     }
   };
 
-  bool goes_first(const Turn& one, const Turn& other) const;
+  bool goes_first(const SharerTurn& one, const SharerTurn& other) const;
 
   const Shares& shares_;
   /// A heap for each queue, since one grant changes the standing of all in its queue alike.
