@@ -102,8 +102,9 @@ Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
   }
   if (record.removed) return failure("{} was removed from the fleet", record.name);
   if (fresh.incarnation <= record.incarnation) return msg::Done{};
-  // A name that cannot be had must not keep a member out, so the old one stays.
-  if (check_member_name(fresh.name) && records_.named(fresh.name) == nullptr) {
+  // A name that cannot be had must not keep a member out, so the old one stays. The policy grants
+  // by name, so a worker keeps the one that it was admitted under.
+  if (!record.worker && check_member_name(fresh.name) && records_.named(fresh.name) == nullptr) {
     record.name = fresh.name;
   }
   record.incarnation = fresh.incarnation;

@@ -7,6 +7,7 @@
 #include "jobs/lanes.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/settings.hpp"
+#include "policy/rules.hpp"
 #include "schema/consensus.hpp"
 
 namespace mesh {
@@ -170,6 +171,12 @@ void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& c
   const auto job = board_.jobs.find(state.job);
   if (job == board_.jobs.end() || board_.loans.contains(state.lease)) return;
   if (!is_sound(job->second, {member, state.variant, state.cards})) return;
+  // A worker may name a lease that it was never lent, and a grant would then show it the job.
+  const msg::MemberRecord& record = board_.holders.at(member).record();
+  if (record.worker &&
+      !why_forbidden(board_.policy, board_.line_of(job->second).tenant, record).empty()) {
+    return;
+  }
   RangeSet owed{state.owed};
   const RangeSet claimed = job->second.backlog.claim(owed, state.attempt);
   if (claimed.empty()) return;

@@ -7,6 +7,21 @@
 #include "policy/select_values.hpp"
 
 namespace mesh {
+namespace {
+
+/// Only the register is believed. A worker chooses its name when it joins, so it could choose one
+/// that a pattern matches.
+bool is_trusted_with(const msg::Policy& policy, const std::string& user,
+                     const msg::MemberRecord& worker) {
+  const auto hosts_user = [&](const msg::Guests& guests) {
+    return std::find(guests.hosts.begin(), guests.hosts.end(), worker.name) != guests.hosts.end() &&
+           covers(guests.users, user);
+  };
+  return worker.invited_by == user ||
+         std::any_of(policy.guests.begin(), policy.guests.end(), hosts_user);
+}
+
+}  // namespace
 
 Tenant tenant_of(const msg::JobSpec& spec) {
   return {spec.user, spec.project, spec.queue.empty() ? std::string{implicit_queue} : spec.queue};
@@ -41,6 +56,11 @@ std::string why_forbidden(const msg::Policy& policy, const Tenant& tenant,
   if (!covers(rules_of(policy, tenant.queue).hosts, member.name)) {
     return fmt::format("not a host of the queue {}", tenant.queue);
   }
+  if (member.worker && !is_trusted_with(policy, tenant.user, member)) {
+    return fmt::format(
+        "is a worker for {}, and no guests entry for {} has its exact name among its hosts",
+        member.invited_by.empty() ? "no named user" : member.invited_by, tenant.user);
+  }
   if (member.host.empty()) return "";
   const msg::Host& host = member.host.front();
   if (host.as_root) {
@@ -49,7 +69,7 @@ std::string why_forbidden(const msg::Policy& policy, const Tenant& tenant,
   const auto hosts_user = [&](const msg::Guests& guests) {
     return covers(guests.hosts, member.name) && covers(guests.users, tenant.user);
   };
-  if (host.user == tenant.user || (member.worker && member.invited_by == tenant.user) ||
+  if (member.worker || host.user == tenant.user ||
       std::any_of(policy.guests.begin(), policy.guests.end(), hosts_user)) {
     return "";
   }

@@ -89,6 +89,17 @@ TEST_CASE("a key that joined as a worker cannot come back as a full member") {
   CHECK(refused_with(registry.admit("bob", "key-bob"), "another kind of token"));
 }
 
+TEST_CASE(
+    "a worker keeps the name that it joined under, and an ordinary member may change its own") {
+  Registry registry;
+  registry.apply(msg::AdmitMember{.name = "bob", .key = "key-bob", .worker = true});
+  registry.announce({.id = MemberId{2}, .name = "trusted", .incarnation = 1});
+  CHECK(registry.last_told().records.at(0).incarnation == 1);
+  CHECK(registry.last_told().records.at(0).name == "bob");
+  registry.announce({.id = founder, .name = "trusted", .incarnation = 2});
+  CHECK(registry.last_told().records.at(0).name == "trusted");
+}
+
 TEST_CASE("a recovery leaves the survivor alone, even if the log had removed it") {
   Registry registry;
   registry.admit("bob", "key-bob");

@@ -186,6 +186,26 @@ TEST_CASE("a new leader lends an older job only when all have reported, and a ne
   CHECK(leader.stage.none<msg::Cut>());
 }
 
+TEST_CASE("a new leader adopts a worker's lease only if the worker may have that user's work") {
+  for (const std::string inviter : {"ann", "eve"}) {
+    CAPTURE(inviter);
+    msg::JobOpened old = Leader::job_of(job, 100, {.user = "ann"});
+    old.inherited = true;
+    Leader leader({1, 1}, {old});
+    for (msg::MemberView& member : leader.fleet.members) member.record[0].host[0].as_root = true;
+    leader.fleet.members[1].record[0].worker = true;
+    leader.fleet.members[1].record[0].invited_by = inviter;
+    leader.show_fleet();
+    leader.answer_roll(ada);
+    leader.answer_roll(
+        bob,
+        {{.lease = LeaseId{5}, .job = job, .attempt = 1, .slots = 1, .left = 9, .owed = {{0, 9}}}});
+    const bool may = inviter == "ann";
+    CHECK(leader.dispatcher.board().loans.contains(LeaseId{5}) == may);
+    CHECK(leader.grants(ada).at(0).items.front().first() == (may ? 9 : 0));
+  }
+}
+
 TEST_CASE("a retried item does not start while its cancelled self is being stopped") {
   Leader leader({2});
   leader.open(job, 1);
