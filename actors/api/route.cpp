@@ -125,7 +125,7 @@ std::vector<Entry> requests() {
       judged_by<msg::BlobRead>(Route::blobs, may_read_blob),
 
       // The policy.
-      for_administrators<msg::ApplyPolicy>(Route::command, "change the policy"),
+      judged_by<msg::ApplyPolicy>(Route::command, may_apply),
       for_administrators<msg::SetSupply>(Route::command, "change the amount of a resource"),
       for_anyone<msg::PolicyQuery>(Route::read),
       for_anyone<msg::UsageQuery>(Route::read),

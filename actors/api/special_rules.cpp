@@ -88,6 +88,29 @@ Result<> may_check(const msg::CheckJob& check, const Authority& authority) {
   return why.empty() ? Result<>{} : failure("{}", why);
 }
 
+Result<> may_apply(const msg::ApplyPolicy& apply, const Authority& authority) {
+  if (auto may = authority.administers("change the policy"); !may) return may;
+  const msg::Policy& present = authority.owners().policy();
+  // The book refuses what is malformed, or rests on an older version.
+  if (authority.caller().holds_keys() || apply.policy.size() != 1 ||
+      apply.based_on < present.version) {
+    return {};
+  }
+  if (apply.based_on > present.version) {
+    return unavailable("it does not have version {} of the policy yet", apply.based_on);
+  }
+  const auto refuse = [&](std::string_view part, std::string_view danger) {
+    return failure(
+        "{}, so only root or whoever runs a member may change the policy's {}, and {}; ask them, "
+        "or leave that part as `mesh policy show` has it",
+        danger, part, authority.who());
+  };
+  const msg::Policy& wanted = apply.policy.front();
+  if (wanted.plugins != present.plugins) return refuse("plugins", "a plugin runs on the leader");
+  if (wanted.guests == present.guests) return {};
+  return refuse("guests", "a member's user and its guests can read each other's work");
+}
+
 Result<> may_invite(const msg::InviteQuery& invite, const Authority& authority) {
   if (auto may = authority.administers("invite"); !may) return may;
   const Caller& caller = authority.caller();

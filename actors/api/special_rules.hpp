@@ -4,6 +4,7 @@
 #include "api/authority.hpp"
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
+#include "schema/policy_book.hpp"
 
 namespace mesh {
 
@@ -16,6 +17,10 @@ Result<> may_read_blob(const msg::BlobRead& read, const Authority& authority);
 
 /// A check looks at the member's files, so it is for those whose work the member would run.
 Result<> may_check(const msg::CheckJob& check, const Authority& authority);
+
+/// Plugins run beside the fleet's key, and guests are run where others can read them. So those two
+/// parts are changed only by somebody who holds the keys already.
+Result<> may_apply(const msg::ApplyPolicy& apply, const Authority& authority);
 
 /// An invitation gives no more than its maker has.
 Result<> may_invite(const msg::InviteQuery& invite, const Authority& authority);

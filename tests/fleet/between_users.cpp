@@ -170,9 +170,9 @@ TEST_SUITE("needs-root") {
     lab.add("a", {"--cpus", "2"});
     const std::string id = lab.start_secret_job();
     lab.write("lab.toml", "administrators = [\"" + bob + "\"]\n");
-    const std::vector<Words> managing{
-        {"cordon", "a"},        {"uncordon", "a"},          {"sched", "pause"},
-        {"invite", "--worker"}, {"shell", "-c", "actors"}, {"policy", "apply", "lab.toml"}};
+    const std::vector<Words> managing{{"cordon", "a"},           {"uncordon", "a"},
+                                      {"sched", "pause"},        {"invite", "--worker"},
+                                      {"shell", "-c", "actors"}, {"policy", "apply", "lab.toml"}};
     lab.output({"policy", "apply", "lab.toml"});
     lab.write("lab.toml", "administrators = [\"" + bob + "\", \"games\"]\n");
     for (const Words& command : managing) {
@@ -180,6 +180,8 @@ TEST_SUITE("needs-root") {
       lab.check_denied(lab.as(ann, command), "only an administrator");
       lab.output_as(bob, command);
     }
+    lab.write("lab.toml", "[[guests]]\nusers = \"" + bob + "\"\n");
+    lab.check_denied(lab.as(bob, {"policy", "apply", "lab.toml"}), "change the policy's guests");
     lab.check_denied(lab.as(bob, {"invite"}), "can act as any user");
     lab.check_denied(lab.as(bob, {"invite", "--worker", "--for", ann}), "can act as " + ann);
     lab.check_denied(lab.as(bob, {"logs", id}), "belongs to " + ann);

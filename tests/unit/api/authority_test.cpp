@@ -117,6 +117,32 @@ TEST_CASE_FIXTURE(Lab, "members, the policy and the shell are for administrators
   }
 }
 
+TEST_CASE_FIXTURE(Lab, "only those who hold the keys change the policy's plugins or guests") {
+  rules.version = 4;
+  rules.guests = {{.users = {"bob"}}};
+  rules.plugins = {{.name = "site", .hash = "abc"}};
+  const Names keepers{"keeper", "root"};
+  msg::ApplyPolicy apply;
+  apply.policy = {rules};
+  apply.based_on = 4;
+  msg::Policy& wanted = apply.policy.front();
+  wanted.queues = {{.name = "short"}};
+  CHECK(allowed(apply) == administrators);
+
+  // Version 5 may be on its way, and have neither.
+  apply.based_on = 5;
+  CHECK(allowed(apply) == keepers);
+  apply.based_on = 4;
+
+  wanted.plugins.front().hash = "def";
+  CHECK(allowed(apply) == keepers);
+  CHECK(refusal("ada", apply).find("change the policy's plugins") != std::string::npos);
+  wanted.plugins = rules.plugins;
+  wanted.guests.front().users.emplace_back("ada");
+  CHECK(allowed(apply) == keepers);
+  CHECK(refusal("ada", apply).find("change the policy's guests") != std::string::npos);
+}
+
 TEST_CASE_FIXTURE(Lab, "a job that is not there yet cannot be cancelled ahead of its owner") {
   CHECK(allowed(msg::CancelJob{.job = JobId{3}}) == administrators);
   CHECK(allowed(msg::ReformGroup{.name = "later"}) == administrators);
