@@ -98,6 +98,13 @@ std::vector<char*> environment_for(const msg::JobSpec& spec) {
   return variables;
 }
 
+/// A process with no job, a plugin's, gets only what mesh-worker needs to start. Clearing the rest
+/// later would leave it in the process's memory.
+bool is_needed_without_job(std::string_view variable) {
+  const std::string_view name = variable.substr(0, variable.find('='));
+  return name == "LD_LIBRARY_PATH" || name.ends_with("SAN_OPTIONS");
+}
+
 /// Its own session, no signal blocked or ignored, and no descriptors but those given, from 0 up.
 class SpawnOptions {
  public:
@@ -176,6 +183,10 @@ int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spe
   std::vector<int> given{theirs.get(), file.get(), settings.log_descriptor};
   if (service && service->view >= 0) given.push_back(service->view);
   std::vector<char*> variables = environment_for(spec);
+  if (!service && spec == msg::JobSpec{}) {
+    std::erase_if(variables,
+                  [](const char* one) { return one != nullptr && !is_needed_without_job(one); });
+  }
   UserStart user;
   if (settings.users.is_other(spec.user)) {
     const std::uint64_t instance = service ? service->instance : 0;

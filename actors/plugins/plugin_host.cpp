@@ -34,7 +34,8 @@ void PluginHost::receive(const Envelope& mail, Context& context) {
 
 void PluginHost::start(const Envelope& mail) {
   parent_ = mail.from;
-  // It starts as the member, to read its blob, and gives up root's rights itself.
+  // It starts as the member, to read its blob, and gives up root's rights itself. With no job it
+  // is not given the member's environment.
   settings_.users = {};
   WorkerProcess::Launch launched = WorkerProcess::launch(settings_, {});
   if (const auto* refused = std::get_if<msg::WorkerRefused>(&launched)) {

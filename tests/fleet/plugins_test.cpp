@@ -1,4 +1,8 @@
 // Plugins, from `mesh policy apply` to `mesh explain`.
+#include <linux/keyctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "story.hpp"
 
 namespace mesh::test {
@@ -42,6 +46,21 @@ TEST_CASE_FIXTURE(PluginStory, "a plugin sees needs and members, also new ones, 
   write("policy.toml", "[resources]\nscratch = { b = 8 }\n");
   output({"policy", "apply", "policy.toml"});
   output({"wait", id});
+}
+
+TEST_CASE_FIXTURE(PluginStory, "a plugin has neither the member's environment nor root's keyring") {
+  const long keyring = ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  add("a", {"--cpus", "1"}, {"env", "MESH_TEST_SECRET=1"});
+  apply(test_program("moody"), "deadline = \"30s\"\n");
+  const std::string id = submit({"--project", "nosy", "--", "true"});
+  await_explanation(id, " secret, in keyring ");
+  const std::string seen = output({"explain", id});
+  CHECK(mentions(seen, "sees no secret"));
+  if (::geteuid() != 0 || keyring < 0) {
+    MESSAGE("the keyring is not compared: that needs root, and a kernel that gives out keyrings");
+    return;
+  }
+  CHECK_FALSE(mentions(seen, "keyring " + std::to_string(keyring) + "."));
 }
 
 TEST_CASE_FIXTURE(PluginStory, "a faulty plugin stops no work, and explain says what it did") {

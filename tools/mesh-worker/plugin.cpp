@@ -2,7 +2,6 @@
 #include "plugin.hpp"
 
 #include <dlfcn.h>
-#include <grp.h>
 #include <mesh/plugin.h>
 #include <pwd.h>
 #include <sys/mman.h>
@@ -13,6 +12,7 @@
 
 #include "exec/shared_object.hpp"
 #include "keeper.hpp"
+#include "user.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -52,9 +52,8 @@ Result<> give_up_privileges() {
     const passwd* nobody = ::getpwnam("nobody");
     const uid_t user = nobody == nullptr || nobody->pw_uid == 0 ? overflow_id : nobody->pw_uid;
     const gid_t group = nobody == nullptr || nobody->pw_gid == 0 ? overflow_id : nobody->pw_gid;
-    if (::setgroups(0, nullptr) != 0 || ::setresgid(group, group, group) != 0 ||
-        ::setresuid(user, user, user) != 0) {
-      return system_failure("it must not run as root, and cannot become nobody");
+    if (const auto dropped = drop_rights("nobody", user, group, {}); !dropped) {
+      return failure("it must not run as root: {}", dropped.error().message);
     }
   }
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || ::chdir("/") != 0) {

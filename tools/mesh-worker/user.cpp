@@ -112,18 +112,9 @@ Result<> make_folders(const UserFolder& folder, const Account& account) {
   return note ? Result<>{} : note.error();
 }
 
-Result<> drop_rights(const Account& account) {
-  // Whoever has the member's session keyring may use root's keys.
-  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
-  if (::chdir("/") != 0 || ::setgroups(account.groups.size(), account.groups.data()) != 0 ||
-      ::setresgid(account.gid, account.gid, account.gid) != 0 ||
-      ::setresuid(account.uid, account.uid, account.uid) != 0) {
-    return system_failure("cannot become the user " + account.name);
-  }
-  if (account.uid != 0 && ::setuid(0) == 0) {
-    return failure("the user {} would keep root's rights; start mesh-node without securebits",
-                   account.name);
-  }
+Result<> take_account(const Account& account) {
+  Result<> dropped = drop_rights(account.name, account.uid, account.gid, account.groups);
+  if (!dropped) return dropped;
   // The change has cleared both of these. The process holds nothing that is not the user's, and
   // its own files in /proc are needed. If the user stops it, it must still see its member die.
   ::prctl(PR_SET_DUMPABLE, 1);
@@ -142,7 +133,7 @@ Result<Descriptor> change_user(char** arguments) {
   if (auto made = make_folders(folder, *account); !made) return made.error();
   Descriptor open_folder(::open(folder.root.c_str(), O_PATH | O_DIRECTORY));
   if (!open_folder) return system_failure("cannot open " + folder.root);
-  if (auto dropped = drop_rights(*account); !dropped) return dropped.error();
+  if (auto dropped = take_account(*account); !dropped) return dropped.error();
   if (std::getenv(user_variable::library_path) == nullptr) return open_folder;
   ::setenv("LD_LIBRARY_PATH", variable(user_variable::library_path).c_str(), 1);
   ::setenv(user_variable::open_folder, std::to_string(open_folder.get()).c_str(), 1);
@@ -161,6 +152,21 @@ Result<Descriptor> change_user(char** arguments) {
 }
 
 }  // namespace
+
+Result<> drop_rights(const std::string& name, uid_t user, gid_t group,
+                     std::span<const gid_t> groups) {
+  // Whoever has the member's session keyring may use root's keys.
+  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  if (::chdir("/") != 0 || ::setgroups(groups.size(), groups.data()) != 0 ||
+      ::setresgid(group, group, group) != 0 || ::setresuid(user, user, user) != 0) {
+    return system_failure("cannot become the user " + name);
+  }
+  if (user != 0 && ::setuid(0) == 0) {
+    return failure("the user {} would keep root's rights; start mesh-node without securebits",
+                   name);
+  }
+  return {};
+}
 
 void become_user(char** arguments) {
   if (std::getenv(user_variable::name) == nullptr) return;

@@ -1,8 +1,12 @@
 // A plugin that does what the request's project says, and otherwise rejects every member with a
 // description of what it was shown.
+#include <linux/keyctl.h>
 #include <mesh/plugin.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -14,12 +18,25 @@ int set_up(const mesh_plugin_setup* setup, void** /*state*/) {
   return setup->text[0] == '\0' ? 0 : 1;
 }
 
+/// The kernel puts the first environment between the arguments and the executable's name.
+bool began_with(std::string_view variable) {
+  const auto first = reinterpret_cast<unsigned long>(program_invocation_name);
+  const std::string_view strings{program_invocation_name, ::getauxval(AT_EXECFN) - first};
+  return strings.find(variable) != std::string_view::npos;
+}
+
 int judge(void* /*state*/, const mesh_request* request, const mesh_member* member,
           mesh_verdict* verdict) {
   const std::string_view mood = request->project;
   if (mood == "crash") {
     std::puts("farewell");
     std::abort();
+  }
+  if (mood == "nosy") {
+    std::snprintf(verdict->reason, verdict->reason_size, "sees %s secret, in keyring %ld.",
+                  began_with("MESH_TEST_SECRET=") ? "the" : "no",
+                  ::syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 0));
+    return MESH_REJECT;
   }
   while (mood == "hang") ::pause();
   if (mood == "nonsense") verdict->score = 7;
