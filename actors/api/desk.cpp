@@ -155,6 +155,8 @@ void Desk::advance(std::uint64_t serial, Context& context) {
   request.parked = false;
   if (context.now() >= request.deadline) {
     finish(serial, give_up(request, context), false, context);
+  } else if (request.payload.is<msg::Ask>()) {
+    resume(serial, context);
   } else if (needs_leader(request.routing.route)) {
     ask_leader(serial, request, context);
   } else if (names_member(request.routing.route)) {

@@ -55,6 +55,7 @@ class Desk final : public Relay {
     Asker asker;
     Caller caller;
     Routing routing;
+    /// The whole Ask, while that awaits a view.
     Payload payload;
     std::uint64_t id = 0;
     MemberId member = MemberId::none;
@@ -85,8 +86,14 @@ class Desk final : public Relay {
 
   // desk_door.cpp
   void on(msg::Ask ask, Context& context);
-  Result<Request> read_request(msg::Ask ask, const Context& context) const;
-  Result<Caller> caller_of(const msg::Ask& ask, const Context& context) const;
+  /// Whether it cannot be judged until a view says if this member is a worker.
+  bool awaits_view(const Caller& claimed, const Context& context) const;
+  /// Takes an Ask that has waited for that, if the view has come.
+  void resume(std::uint64_t serial, Context& context);
+  void take(msg::Ask ask, const Asker& asker, Context& context);
+  Result<Request> read_request(msg::Ask ask, const Asker& asker, const Context& context) const;
+  Result<Caller> caller_of(const msg::Ask& ask, const Address& sender,
+                           const Context& context) const;
   /// Whether only a replica can say that it is allowed, and none would otherwise be asked.
   bool needs_permit(const Request& request, const Context& context) const;
   /// Whether this member is a worker, and must ask another's desk.

@@ -26,9 +26,36 @@ const msg::MemberRecord* record_of(const msg::FleetView& view, MemberId id) {
 
 void Desk::on(msg::Ask ask, Context& context) {
   last_busy_ = context.now();
-  auto request = read_request(std::move(ask), context);
+  const Caller claimed{.user = ask.user, .runs_member = ask.runs_member};
+  if (awaits_view(claimed, context)) {
+    open_if_room(
+        {.asker = context.asker(), .caller = claimed, .routing = {Route::read}, .payload = ask},
+        context);
+  } else {
+    take(std::move(ask), context.asker(), context);
+  }
+}
+
+bool Desk::awaits_view(const Caller& claimed, const Context& context) const {
+  if (claimed.user.empty() || record_of(view_, context.self().member) != nullptr) return false;
+  // A member that has been removed is in no later view, and still serves whoever runs it.
+  return view_.members.empty() || !claimed.runs_member;
+}
+
+void Desk::resume(std::uint64_t serial, Context& context) {
+  if (Request& waiting = requests_.at(serial); awaits_view(waiting.caller, context)) {
+    park(waiting, waiting.deadline, context);
+    return;
+  }
+  const Request request = std::move(requests_.extract(serial).mapped());
+  load_.remove(request.caller, request.payload.bytes().size());
+  take(request.payload.as<msg::Ask>().value_or(msg::Ask{}), request.asker, context);
+}
+
+void Desk::take(msg::Ask ask, const Asker& asker, Context& context) {
+  auto request = read_request(std::move(ask), asker, context);
   if (!request) {
-    context.reply(wrap(request.error()));
+    context.answer(asker, wrap(request.error()));
   } else if (needs_permit(*request, context)) {
     ask_permit(std::move(*request), context);
   } else {
@@ -36,21 +63,22 @@ void Desk::on(msg::Ask ask, Context& context) {
   }
 }
 
-Result<Desk::Request> Desk::read_request(msg::Ask ask, const Context& context) const {
+Result<Desk::Request> Desk::read_request(msg::Ask ask, const Asker& asker,
+                                         const Context& context) const {
   const MemberId self = context.self().member;
-  auto caller = caller_of(ask, context);
+  auto caller = caller_of(ask, asker.address, context);
   if (!caller) return caller.error();
   // A remote client's files are on no member.
-  const MemberId origin = context.sender().role == Role::porter ? MemberId::none : self;
+  const MemberId origin = asker.address.role == Role::porter ? MemberId::none : self;
   const Payload payload = stamped({ask.kind, std::move(ask.body)}, *caller, origin);
-  const auto routing = route_of(payload, context.sender().role);
+  const auto routing = route_of(payload, asker.address.role);
   if (!routing) return routing.error();
   if (caller->through_worker() && !is_relayed(routing->route)) {
     return bad_input("a worker cannot ask that of another member's desk");
   }
   if (const auto sound = vet(payload, self, view_); !sound) return sound.error();
   const bool here = ask.member == MemberId::none || caller->through_worker();
-  return Request{.asker = context.asker(),
+  return Request{.asker = asker,
                  .caller = std::move(*caller),
                  .routing = *routing,
                  .payload = payload,
@@ -58,10 +86,11 @@ Result<Desk::Request> Desk::read_request(msg::Ask ask, const Context& context) c
                  .member = here ? self : ask.member};
 }
 
-Result<Caller> Desk::caller_of(const msg::Ask& ask, const Context& context) const {
+Result<Caller> Desk::caller_of(const msg::Ask& ask, const Address& sender,
+                               const Context& context) const {
   // Only a worker's desk asks another's, and nothing that it says of its client is believed.
-  if (context.sender().role == Role::desk) {
-    const msg::MemberRecord* worker = record_of(view_, context.sender().member);
+  if (sender.role == Role::desk) {
+    const msg::MemberRecord* worker = record_of(view_, sender.member);
     if (worker == nullptr) return unavailable("this member has not heard of that worker yet");
     return Caller{.user = worker->invited_by, .worker = worker->id};
   }

@@ -14,14 +14,19 @@ constexpr JobId job{5};
 
 /// The desk of one of three members, of which ann invited the last as a worker.
 struct Door {
-  explicit Door(MemberId self = ordinary) : stage(desk, remote(self, Role::desk)) {
+  explicit Door(MemberId self = ordinary, bool has_view = true)
+      : stage(desk, remote(self, Role::desk)) {
+    stage.give(msg::DeskStart{});
+    if (has_view) show_fleet();
+  }
+
+  void show_fleet() {
     msg::FleetView view{.term = Term{1}, .leader = leader};
     for (const MemberId id : {leader, ordinary, worker}) {
       const msg::MemberRecord record{
           .id = id, .name = "m", .worker = id == worker, .invited_by = id == worker ? "ann" : ""};
       view.members.push_back({.record = {record}, .presence = msg::Presence::alive});
     }
-    stage.give(msg::DeskStart{});
     stage.give(view, local(Role::roster));
   }
 
@@ -118,6 +123,30 @@ TEST_CASE("a worker's desk reads through another's, and serves only its own user
   CHECK(door.stage.take<msg::Propose>()->user == "ann");
   door.ask({"bob"}, msg::JobsQuery{});
   CHECK(door.refuses("speaks only for ann"));
+}
+
+TEST_CASE("a request waits until the desk knows whether its member is a worker") {
+  Door early(worker, false);
+  early.ask({"bob"}, msg::CallService{});
+  CHECK(early.stage.none<msg::Ask>());
+  early.show_fleet();
+  CHECK(early.refuses("speaks only for ann"));
+  CHECK(early.stage.none<msg::Ask>());
+
+  Door other(ordinary, false);
+  other.ask({"bob"}, msg::CancelJob{});
+  other.show_fleet();
+  const auto proposed = other.stage.take<msg::Propose>();
+  CHECK(proposed->user == "bob");
+  other.stage.give(msg::Done{}, proposed.to, proposed.tag);
+  CHECK(other.stage.take<msg::Answer>().tag == 7);
+}
+
+TEST_CASE("a request does not wait for the first view for ever") {
+  Door door(worker, false);
+  door.ask({"bob"}, msg::CallService{});
+  door.stage.pass(DeskSettings{}.patience);
+  CHECK(door.answer<msg::Failure>().fault == Fault::unavailable);
 }
 
 TEST_CASE_FIXTURE(Door, "one user's requests leave room for other users, and theirs for root") {
