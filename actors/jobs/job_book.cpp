@@ -160,6 +160,12 @@ Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
 Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
+  if (job->spec().terminal != 0) {
+    return bad_input(
+        "job {} is a terminal session, and a retry would have no terminal; start another with "
+        "`mesh run --pty`",
+        raw(command.job));
+  }
   auto awaits = admit_again(*job);
   if (!awaits) return awaits.error();
   spec_bytes_ -= job->spec_bytes();

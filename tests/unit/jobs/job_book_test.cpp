@@ -60,6 +60,17 @@ TEST_CASE("a retry sets failures aside, and their new results take their places"
   CHECK(book.page({Range{0, 5}}, true).covered == std::vector{only(3)});
 }
 
+TEST_CASE("a terminal session is not retried") {
+  msg::JobSpec spec = spec_of(1);
+  spec.terminal = 77;
+  Book book(spec);
+  book.report(ada, run_of(only(0), {0}));
+  const auto refusal = book.apply(msg::RetryJob{.job = job}).as<msg::Failure>().value();
+  CHECK(refusal.fault == Fault::bad_input);
+  CHECK(refusal.message.find("mesh run --pty") != std::string::npos);
+  CHECK(book.view().state == JobState::failed);
+}
+
 TEST_CASE("an item fails at its crash limit, with no attempt charged") {
   msg::JobSpec spec = spec_of(1);
   spec.crash_limit = 2;
