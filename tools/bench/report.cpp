@@ -36,7 +36,7 @@ std::string table_of(const Rows& rows) {
   for (const Row& row : rows) {
     lines.push_back(
         {row.work, row.figure, row.baseline, row.ratio, row.target, row.holds ? "yes" : "NO"});
-    notes += fmt::format("- {}: {}\n", row.work, row.note);
+    if (!row.note.empty()) notes += fmt::format("- {}: {}\n", row.work, row.note);
   }
   Words rule(lines.front().size());
   for (const Words& cells : lines) {
