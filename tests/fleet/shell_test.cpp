@@ -102,7 +102,8 @@ TEST_CASE_FIXTURE(Shelling, "the shell shows the actors, links and log of any me
   CHECK(mentions(tree, "  ├─ dispatcher\n"));
   CHECK(mentions(tree, "  ├─ scheduler\n"));
   CHECK(mentions(tree, "  ├─ curator\n"));
-  CHECK(mentions(tree, "  └─ archivist\n"));
+  CHECK(mentions(tree, "  ├─ archivist\n"));
+  CHECK(mentions(tree, "  └─ advisor\n"));
   CHECK(rows(other, "tree").at(0)["children"].elements().size() >= 12);
   CHECK(lines_of(on(other, "actors")).at(0).ends_with("MAILBOX  HANDLED  BUSY"));
   CHECK(rows(other, "actors").at(1)["handled"].number() > 0);
