@@ -128,7 +128,8 @@ std::uint64_t Board::room_in(const OpenJob& job, const Draws& draws) const {
 bool Board::is_outdated(const OpenJob& job, const Lane& lane) const {
   const Stake& stake = job.stake(lane);
   return stake.charged > 0 &&
-         (stake.resources != job.demand.resources || stake.slot != slot_of(job, lane));
+         (stake.resources != job.demand.resources || stake.tenant != line_of(job).tenant ||
+          stake.slot != slot_of(job, lane));
 }
 
 std::uint64_t Board::slots_for(const OpenJob& job, const Lane& lane) const {

@@ -67,6 +67,7 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   if (stake.charged == 0) {
     stake.slot = slot_of(job, loan.lane());
     stake.resources = job.demand.resources;
+    stake.tenant = line_of(job).tenant;
     price(job, loan.lane(), stake);
   }
   stake.slots = loan.state.slots;
@@ -107,13 +108,12 @@ void Board::recall(Loan& loan, Context& context) const {
   if (!loan.recalled()) cut(loan, UINT64_MAX, {}, context);
 }
 
-void Board::price(const OpenJob& job, const Lane& lane, Stake& stake) const {
-  const Line& line = line_of(job);
+void Board::price(const OpenJob& job, const Lane& lane, Stake& stake) {
   const Needs needs = needs_of(stake.slot, stake.resources);
-  stake.draws = is_outdated(job, lane)
-                    ? draws_of(policy, line.tenant, needs, holders.at(lane.member).record())
-                    : draws_for(job, lane);
-  stake.sharer = job.sharer;
+  const bool is_old = is_outdated(job, lane);
+  stake.draws = is_old ? draws_of(policy, stake.tenant, needs, holders.at(lane.member).record())
+                       : draws_for(job, lane);
+  stake.sharer = is_old ? shares.sharer_of(policy, stake.tenant) : job.sharer;
   stake.cost = shares.cost_of(needs);
 }
 

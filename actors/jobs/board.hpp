@@ -154,7 +154,7 @@ class Board {
   /// How many more slots fit, beside what earlier jobs keep.
   std::uint64_t room_in(const OpenJob& job, const Draw& draw) const;
   std::uint64_t room_in(const OpenJob& job, const Draws& draws) const;
-  /// Whether the lane still runs items with needs that the job no longer has.
+  /// Whether the lane still runs items with needs, or in a queue or project, that the job has left.
   bool is_outdated(const OpenJob& job, const Lane& lane) const;
   /// How many of the job's items the lane could be running, with those that it has. A build for
   /// GPUs has one slot, which is its card.
@@ -185,7 +185,7 @@ class Board {
   void recall(Loan& loan, Context& context) const;
   /// Brings the charges up to date after a loan's `left` has changed.
   void recharge(Loan& loan);
-  /// Charges a stake anew, after a change of the policy, of its member or of its job's line.
+  /// Charges a stake anew, after a change of the policy or of its member.
   void rebook(OpenJob& job, const Lane& lane);
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
@@ -197,7 +197,7 @@ class Board {
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
   /// Works out what one slot of the stake is charged.
-  void price(const OpenJob& job, const Lane& lane, Stake& stake) const;
+  void price(const OpenJob& job, const Lane& lane, Stake& stake);
   /// Moves the stake's charge in the counts and the shares.
   void count(const Stake& stake, std::uint64_t from, std::uint64_t to);
   bool precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const;

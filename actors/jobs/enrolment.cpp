@@ -47,10 +47,7 @@ bool Board::enrol(OpenJob& job, const msg::JobSpec& spec) {
   job.sharer = line_of(job).sharer;
   job.place = {-std::int64_t{spec.priority}, job.place.turn, job.id};
   shares.add_job(job.sharer);
-  if (moves) {
-    job.eligible = 0;
-    for (const auto& [lane, stake] : job.stakes) rebook(job, lane);
-  }
+  if (moves) job.eligible = 0;
   return moves;
 }
 

@@ -63,7 +63,7 @@ bool is_leaving(const Occupant& one) {
 
 }  // namespace
 
-bool may_preempt(const Board& board, const OpenJob& job, const OpenJob& other) {
+bool may_preempt(const Board& board, const OpenJob& job, const Stake& other) {
   const QueueUse& own = board.shares.queue_of(job.sharer);
   const QueueUse& theirs = board.shares.queue_of(other.sharer);
   return own.priority > theirs.priority &&
@@ -75,12 +75,12 @@ Eviction plan_eviction(const Board& board, const OpenJob& job, const Shortage& s
                        std::uint64_t wanted) {
   Clearing clearing(board, job, shortage, promised);
   std::erase_if(occupants, [&](const Occupant& one) {
-    if (!one.stopping && !may_preempt(board, job, *one.job)) return true;
+    if (!one.stopping && (one.job == &job || !may_preempt(board, job, *one.stake))) return true;
     if (is_leaving(one)) clearing.remove(one);
     return is_leaving(one);
   });
   const auto worth = [&](const Occupant& one) {
-    return std::tuple{board.shares.queue_of(one.job->sharer).priority,
+    return std::tuple{board.shares.queue_of(one.stake->sharer).priority,
                       -one.job->place.negated_priority, one.age};
   };
   std::stable_sort(occupants.begin(), occupants.end(),

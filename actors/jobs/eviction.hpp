@@ -9,7 +9,7 @@
 
 namespace mesh {
 
-bool may_preempt(const Board& board, const OpenJob& job, const OpenJob& other);
+bool may_preempt(const Board& board, const OpenJob& job, const Stake& other);
 
 /// What a job lacks.
 struct Shortage {

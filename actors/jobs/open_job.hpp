@@ -60,7 +60,9 @@ struct Loan {
 struct Stake {
   /// Its loans that still run or wait, oldest first.
   std::set<LeaseId> working;
-  /// What one slot is charged: on its member, in the counts, and to its sharer.
+  /// What one slot is charged: on its member, in the counts, and to its sharer. Items that
+  /// run stay with the tenant and the needs that they began with.
+  Tenant tenant;
   Resources slot;
   std::vector<msg::Amount> resources;
   Draws draws;
@@ -80,8 +82,8 @@ struct Stake {
   /// How long an item takes, once any has finished.
   std::optional<Duration> item_length() const;
 
-  MESH_STATE(working, slot, resources, draws, sharer, cost, slots, charged, last_active, pace,
-             recent)
+  MESH_STATE(working, tenant, slot, resources, draws, sharer, cost, slots, charged, last_active,
+             pace, recent)
 };
 
 /// What holds a lane off a job.

@@ -23,7 +23,7 @@ struct OrderSettings {
   std::size_t steals_per_visit = 32;
   std::size_t endings_per_tick = 1000;
   /// A page of jobs ends early when it has taken so many verdicts on members.
-  std::size_t verdicts_per_page = 5000;
+  std::size_t verdicts_per_page = 3000;
   /// In a list, on a fleet of more members than this, a line's reason is kept for a while.
   std::size_t large_fleet = 100;
   Duration reasons_kept = 10s;

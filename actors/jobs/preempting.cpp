@@ -30,7 +30,8 @@ const std::vector<MemberId>& LendingPass::preemptible(const OpenJob& job) {
     const auto is_prey = [&](LeaseId lease) {
       ++work_;
       const Loan& loan = board_.loans.at(lease);
-      return loan.state.left > 0 && may_preempt(board_, job, board_.job_of(loan));
+      return loan.state.left > 0 &&
+             may_preempt(board_, job, board_.job_of(loan).stake(loan.lane()));
     };
     if (std::any_of(holder.loans.begin(), holder.loans.end(), is_prey)) {
       place->second.push_back(member);
@@ -139,7 +140,7 @@ void LendingPass::evict(const std::vector<Occupant>& victims) {
   for (const auto& [lease, items] : by_lease) {
     Loan& loan = board_.loans.at(lease);
     OpenJob& job = board_.job_of(loan);
-    const msg::QueueRules& rules = rules_of(board_.policy, board_.line_of(job).tenant.queue);
+    const msg::QueueRules& rules = rules_of(board_.policy, job.stake(loan.lane()).tenant.queue);
     job.preempted += items.count();
     // Or the next of its items would take the slot.
     for (const LeaseId other : job.stake(loan.lane()).working) {

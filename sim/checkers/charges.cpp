@@ -27,10 +27,10 @@ Tallies sum_up(const Board& board, const Lent& lent) {
     const Resources slot =
         slot_on(demand_of(granted), is_kernel(granted.programs, lane.variant), member, lane.cards);
     const Needs needs = needs_of(slot, granted.resources);
-    add_slots(board.policy,
-              {&lent.specs.at(job), &member, slots, needs.cpus, needs.mem_bytes, needs.gpu_millis,
-               needs.resources},
-              tallies);
+    add_slots(
+        board.policy,
+        {&granted, &member, slots, needs.cpus, needs.mem_bytes, needs.gpu_millis, needs.resources},
+        tallies);
   }
   for (const msg::ServiceCharge& one : lent.services) {
     const auto holder = board.holders.find(one.member);
@@ -154,7 +154,8 @@ void Charges::check_preemptions(const Step& step, const Board& board, Lent& lent
     const auto preempts_it = [&](const auto& one) {
       const auto& prey = rules_of(board.policy, lent.specs.at(one.first).queue).preempts;
       return !one.second.backlog.empty() && !one.second.held &&
-             std::count(prey.begin(), prey.end(), lent.specs.at(job.id).queue) > 0;
+             std::count(prey.begin(), prey.end(),
+                        lent.grants.at({job.id, loan->second.lane()}).second.queue) > 0;
     };
     if (std::none_of(board.jobs.begin(), board.jobs.end(), preempts_it)) {
       world_.fail(

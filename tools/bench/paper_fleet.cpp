@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
+#include <chrono>
 #include <stdexcept>
 
 #include "catalog/catalog.hpp"
@@ -14,13 +14,6 @@ namespace {
 constexpr Term term{1};
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
 constexpr const PaperSettings& settings = paper_settings;
-
-/// This thread's own time, so that the host's other work is not taken for a long step.
-Duration cpu_time() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1s + time.tv_nsec * 1ns;
-}
 
 msg::Policy lab_policy() {
   return {
@@ -91,9 +84,9 @@ msg::JobOpened PaperFleet::next_job(bool inherited) {
 void PaperFleet::step(const Payload& mail, const Address& from) {
   const Address self = remote(MemberId{1}, Role::dispatcher);
   Context context(self, now_, to_ms(now_.time_since_epoch()), {from});
-  const Duration before = cpu_time();
+  const auto before = std::chrono::steady_clock::now();
   dispatcher_.receive({from, self, 0, mail}, context);
-  const Duration took = cpu_time() - before;
+  const Duration took = std::chrono::steady_clock::now() - before;
   spent_ += took;
   if (took > longest_) {
     longest_ = took;
@@ -137,7 +130,12 @@ void PaperFleet::settle() {
   }
 }
 
-void PaperFleet::turn_over() {
+void PaperFleet::turn_over(std::uint64_t jobs) {
+  for (; jobs > 0; --jobs) replace_a_job();
+  settle();
+}
+
+void PaperFleet::replace_a_job() {
   now_ += settings.between_ends;
   std::swap(running_.at(random_.below(running_.size())), running_.back());
   auto [member, state] = std::move(running_.back());
@@ -147,7 +145,6 @@ void PaperFleet::turn_over() {
   state.last_report = ++last_report_;
   step(msg::Holdings{.term = term, .session = 1, .leases = {state}},
        remote(member, Role::executor));
-  settle();
   step(msg::JobAdvanced{.job = state.job,
                         .lease = state.lease,
                         .member = member,
@@ -156,7 +153,6 @@ void PaperFleet::turn_over() {
                         .successes = 1});
   step(msg::Reporter{.member = member, .session = 1, .serial = last_report_});
   step(next_job(false));
-  settle();
 }
 
 void PaperFleet::ask_questions() {

@@ -21,15 +21,15 @@ struct PaperSettings {
 
 constexpr PaperSettings paper_settings;
 
-/// Each member tells of a lease when it starts and when it ends. The leader's pass follows each
-/// message, so nothing is saved by batching.
+/// Each member tells of a lease when it starts and when it ends.
 class PaperFleet {
  public:
   /// A new leader finds this many jobs, and fills the empty fleet with them.
   explicit PaperFleet(std::uint64_t jobs);
 
-  /// A running job ends, and another is submitted.
-  void turn_over();
+  /// Running jobs end, and as many are submitted. As in a mailbox, the leader's pass comes behind
+  /// the mail of them all.
+  void turn_over(std::uint64_t jobs);
   /// What users and an administrator might ask at any time.
   void ask_questions();
   /// Throws if members stand idle, or a limit is exceeded.
@@ -48,6 +48,7 @@ class PaperFleet {
   };
 
   msg::JobOpened next_job(bool inherited);
+  void replace_a_job();
   void step(const Payload& mail, const Address& from = {});
   /// Runs the timers that are due, and answers what has been sent.
   void settle();

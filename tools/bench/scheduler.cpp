@@ -13,6 +13,8 @@ namespace {
 struct SchedulerBench {
   std::uint64_t waiting = 100'000;
   std::uint64_t ends = 20'000;
+  /// What arrives in half a millisecond at the rate of the target.
+  std::uint64_t ends_per_pass = 10;
   double decisions_per_s = 20'000;
   double longest_step_ms = 50;
 };
@@ -20,19 +22,26 @@ constexpr SchedulerBench settings;
 
 struct Costs {
   Samples decisions_per_s;
+  /// With a pass after each end.
+  Samples singly_per_s;
   /// Of the whole run, from taking the jobs in.
   Samples seconds;
   Duration longest_step{};
   std::string longest_mail;
 };
 
-void measure(std::uint64_t waiting, Costs& costs) {
-  PaperFleet fleet(waiting + paper_settings.members * paper_settings.cpus);
+double decision_rate(PaperFleet& fleet, std::uint64_t ends_per_pass) {
   const Duration spent = fleet.spent();
   const std::uint64_t grants = fleet.grants();
-  for (std::uint64_t count = 0; count < settings.ends; ++count) fleet.turn_over();
-  costs.decisions_per_s.add(static_cast<double>(fleet.grants() - grants) /
-                            to_seconds(fleet.spent() - spent));
+  for (std::uint64_t count = 0; count < settings.ends; count += ends_per_pass)
+    fleet.turn_over(ends_per_pass);
+  return static_cast<double>(fleet.grants() - grants) / to_seconds(fleet.spent() - spent);
+}
+
+void measure(std::uint64_t waiting, Costs& costs) {
+  PaperFleet fleet(waiting + paper_settings.members * paper_settings.cpus);
+  costs.decisions_per_s.add(decision_rate(fleet, settings.ends_per_pass));
+  costs.singly_per_s.add(decision_rate(fleet, 1));
   fleet.ask_questions();
   fleet.verify();
   costs.seconds.add(to_seconds(fleet.spent()));
@@ -59,8 +68,8 @@ Rows scheduler_rate(int repeats) {
            .ratio = fmt::format("{:.2f}x", rate / few.decisions_per_s.median()),
            .target = fmt::format("{:.0f}/s", settings.decisions_per_s),
            .holds = rate >= settings.decisions_per_s,
-           .note = fmt::format("from {} a second of the dispatcher's CPU time",
-                               many.decisions_per_s.range())},
+           .note = fmt::format("from {} a second; {:.0f} with a pass after each end",
+                               many.decisions_per_s.range(), many.singly_per_s.median())},
           {.work = "the dispatcher's longest step",
            .figure = fmt::format("{:.1f} ms", longest_ms),
            .baseline = fmt::format("{:.1f} ms with 10,000", to_seconds(few.longest_step) * 1e3),
@@ -75,7 +84,7 @@ Rows scheduler_rate(int repeats) {
            .ratio = fmt::format("{:.2f}x", growth),
            .target = "at most 10x",
            .holds = growth <= 10,
-           .note = "taking the jobs in, filling the fleet, 20,000 ends, and questions"}};
+           .note = "taking the jobs in, filling the fleet, 40,000 ends, and questions"}};
 }
 
 }  // namespace mesh::bench

@@ -104,6 +104,19 @@ TEST_CASE("the lowest queue gives way first, though its item is older and on ano
   CHECK(lab.stage.take<msg::Cut>()->lease == lowest.lease);
 }
 
+TEST_CASE("an item stays in the queue that it began in, when its job moves to another") {
+  Lab lab({1},
+          {.queues = {preempting},
+           .limits = {{.name = "few", .queues = {"safe"}, .resource = "items", .most = 1000}}});
+  lab.run(first, {.queue = "low"}, 5s);
+  msg::JobOpened moved = Leader::job_of(first, 0, {.revision = 1, .queue = "safe"});
+  moved.items.clear();
+  lab.stage.give(moved);
+  CHECK(lab.dispatcher.board().quotas.counts().empty());
+  lab.open(second, 1, {.queue = "urgent"});
+  CHECK(victims_in(lab, 1s) == 1);
+}
+
 TEST_CASE("a licence is not taken for a job that has no member to use it on") {
   const std::vector<msg::Amount> licence{{.name = "matlab", .millis = 1000}};
   Lab lab({1, 1}, {.queues = {preempting}, .supplies = {{.name = "matlab", .millis = 1000}}});
