@@ -115,7 +115,9 @@ msg::JobUse UsageBook::believed(MemberId member, const msg::JobUse& claim, Apply
   const std::uint64_t now_us = applying.wall_ms * 1000;
   const std::uint64_t latest = now_us + to_us(settings_.claims_ahead);
   std::uint64_t& until = claimed_until_us_[member];
-  until = std::clamp(until, now_us - std::min(now_us, to_us(settings_.claims_saved)), latest);
+  // The leader's clock has gone back, which is no fault of the member's.
+  if (until > latest) until = now_us;
+  until = std::max(until, now_us - std::min(now_us, to_us(settings_.claims_saved)));
   const std::uint64_t room_us = latest - until;
   std::uint64_t taken_us = 0;
   const auto bounded = [&](std::uint64_t time_us, std::uint64_t at_once) -> std::uint64_t {
