@@ -95,6 +95,16 @@ Result<> check_run_time(const msg::Policy& policy, const msg::JobSpec& spec) {
                    longer.empty() ? "" : ", or with --queue, choose from " + longer);
 }
 
+/// An item that ignores its signal runs through its grace, past a timeout, a preemption or a
+/// cancel.
+Result<> check_grace(const msg::Policy& policy, const msg::JobSpec& spec) {
+  const auto most_ms = static_cast<std::uint64_t>(
+      std::max(admission_settings.grace_ms, rules_of(policy, spec.queue).warning_grace_ms));
+  if (policy.version == 0 || spec.grace_ms <= most_ms) return {};
+  return bad_input("the queue {} gives work {} to stop, not {}; give a shorter --grace", spec.queue,
+                   format_duration(from_ms(most_ms)), format_duration(from_ms(spec.grace_ms)));
+}
+
 /// An amount of 0 has done its work once it has kept a default out.
 Result<> tidy_resources(std::vector<msg::Amount>& amounts) {
   std::erase_if(amounts, [](const msg::Amount& amount) { return amount.millis == 0; });
@@ -112,6 +122,17 @@ std::string queue_of(const msg::Policy& policy, const msg::JobSpec& spec) {
 void fill_cpus(const msg::QueueRules& queue, msg::JobSpec& spec) {
   if (spec.cpus_unsaid && queue.default_cpus != 0) spec.cpus = queue.default_cpus;
   spec.cpus_unsaid = false;
+}
+
+/// A user whom the default project does not admit does without one.
+void fill_project(const msg::Policy& policy, const msg::QueueRules& queue, msg::JobSpec& spec) {
+  const auto keeps_out = [&](const msg::ProjectRules& one) {
+    return one.name == queue.default_project && !covers(one.users, spec.user);
+  };
+  if (spec.project.empty() &&
+      std::none_of(policy.projects.begin(), policy.projects.end(), keeps_out)) {
+    spec.project = queue.default_project;
+  }
 }
 
 void fill_run_time(const msg::QueueRules& queue, msg::JobSpec& spec) {
@@ -137,13 +158,14 @@ Result<msg::JobSpec> admit(const msg::Policy& policy, msg::JobSpec spec, WorkSor
   fill_cpus(queue, spec);
   fill_resources(queue, spec);
   if (spec.mem_bytes == 0) spec.mem_bytes = queue.default_mem_bytes;
-  if (spec.project.empty()) spec.project = queue.default_project;
+  fill_project(policy, queue, spec);
   if (sort == WorkSort::job) {
     fill_run_time(queue, spec);
     if (spec.spread == msg::Spread::unsaid) spec.spread = queue.default_spread;
   }
   if (const auto own = check_project(policy, spec); !own) return own.error();
   if (const auto brief = check_run_time(policy, spec); !brief) return brief.error();
+  if (const auto prompt = check_grace(policy, spec); !prompt) return prompt.error();
   if (const auto sound = tidy_resources(spec.resources); !sound) return sound.error();
   return spec;
 }
@@ -159,12 +181,15 @@ Result<msg::JobSpec> readmit(const msg::Policy& policy, const msg::JobSpec& befo
     changed.spread = queue.default_spread;
   }
   if (changed.project != before.project) {
-    if (changed.project.empty()) changed.project = queue.default_project;
+    fill_project(policy, queue, changed);
     if (const auto own = check_project(policy, changed); !own) return own.error();
   }
   if (changed.item_timeout_ms != before.item_timeout_ms) {
     fill_run_time(queue, changed);
     if (const auto brief = check_run_time(policy, changed); !brief) return brief.error();
+  }
+  if (changed.grace_ms != before.grace_ms) {
+    if (const auto prompt = check_grace(policy, changed); !prompt) return prompt.error();
   }
   if (changed.resources.empty() && !before.resources.empty()) fill_resources(queue, changed);
   if (const auto sound = tidy_resources(changed.resources); !sound) return sound.error();

@@ -15,6 +15,8 @@ struct AdmissionSettings {
   std::size_t name_bytes = 64;
   /// Keeps a refusal to a few lines.
   std::size_t choices_named = 12;
+  /// Of --grace under a policy, unless the queue's warning_grace is longer.
+  std::int64_t grace_ms = 600'000;
 };
 
 constexpr AdmissionSettings admission_settings;

@@ -81,6 +81,40 @@ TEST_CASE("a service cannot outstay a queue's run time") {
   CHECK(admit(lab(), {.user = "ada", .queue = "long"}, WorkSort::service));
 }
 
+TEST_CASE("under a policy, a grace period is no way to outstay a stop") {
+  msg::Policy policy = lab();
+  policy.version = 1;
+  const msg::JobSpec brief{.grace_ms = 600'000, .user = "ada", .queue = "long"};
+  msg::JobSpec slow = brief;
+  slow.grace_ms = hour_ms;
+  CHECK(admit({}, {.grace_ms = hour_ms}));
+  CHECK(admit(policy, brief));
+  CHECK(refusal(admit(policy, slow)) ==
+        "the queue long gives work 10m to stop, not 1h; give a shorter --grace");
+  CHECK_FALSE(admit(policy, slow, WorkSort::service));
+  CHECK_FALSE(readmit(policy, brief, slow));
+  CHECK(readmit(policy, slow, slow));
+
+  policy.queues[1].warning_grace_ms = hour_ms;
+  CHECK(admit(policy, slow));
+  ++slow.grace_ms;
+  CHECK_FALSE(admit(policy, slow));
+}
+
+TEST_CASE("a queue's default project goes only to the users that it admits") {
+  msg::Policy policy = lab();
+  policy.queues[0].default_project = "moon";
+  const auto project_in = [](const Result<msg::JobSpec>& spec) {
+    REQUIRE(spec);
+    return spec->project;
+  };
+  CHECK(project_in(admit(policy, {.user = "ada"})) == "moon");
+  CHECK(project_in(admit(policy, {.user = "bob"})).empty());
+  CHECK(project_in(readmit(policy, {.user = "bob", .queue = "short", .project = "misc"},
+                           {.user = "bob", .queue = "short"}))
+            .empty());
+}
+
 TEST_CASE("resources have plain names and bounded amounts, and are named once") {
   const auto asking = [](std::vector<msg::Amount> amounts) {
     return admit({}, {.resources = std::move(amounts)});
