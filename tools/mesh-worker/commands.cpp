@@ -4,12 +4,14 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <charconv>
 
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
 #include "exec/placeholders.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
+#include "exec/use_watch.hpp"
 #include "pinning.hpp"
 #include "running_command.hpp"
 #include "scratch_folder.hpp"
@@ -20,6 +22,24 @@ namespace {
 /// As shells report a command that could not be started.
 constexpr int cannot_run = 126;
 constexpr int not_found = 127;
+
+/// Earlier items may leave one part in this many of --mem taken.
+constexpr std::uint64_t leftover_parts = 16;
+constexpr std::size_t max_stat_bytes = 65536;
+
+/// Files in a tmpfs stay charged to the cgroup that wrote them, and cannot be reclaimed.
+bool is_cluttered(const SharedUse& use) {
+  if (use.events_path.front() == '\0') return false;
+  const std::string events = use.events_path.data();
+  const auto stat = read_file(events.substr(0, events.rfind('/')) + "/memory.stat", max_stat_bytes);
+  if (!stat) return false;
+  constexpr std::string_view key = "\nshmem ";
+  std::uint64_t bytes = 0;
+  if (const std::size_t at = stat->find(key); at != std::string::npos) {
+    std::from_chars(stat->data() + at + key.size(), stat->data() + stat->size(), bytes);
+  }
+  return bytes > use.limit_bytes / leftover_parts;
+}
 
 Outcome unstarted(int code, const std::string& why) {
   return {code, {.failed = true, .why = why.substr(0, max_why_bytes)}};
@@ -56,9 +76,11 @@ class Commands {
         *span->values = outcome->value;
         batches_.slot().cursor = span->position + 1;
         if (outcome->note.out_of_memory) make_way();
-        if (outcome->spool_failure.empty()) continue;
-        // The items after it may fare better elsewhere.
-        job_.channel.refuse(msg::Refusal::no_room, outcome->spool_failure);
+        if (!outcome->spool_failure.empty()) {
+          // The items after it may fare better elsewhere.
+          job_.channel.refuse(msg::Refusal::no_room, outcome->spool_failure);
+        }
+        if (is_cluttered(job_.memory.use)) make_way();
       }
     }
   }
@@ -66,6 +88,7 @@ class Commands {
  private:
   /// The next item gets a new process, and so a cgroup that holds nothing of the last one's.
   [[noreturn]] void make_way() {
+    publish_use(job_.memory.use, false);
     batches_.slot().parked = 1;
     leave(0);
   }

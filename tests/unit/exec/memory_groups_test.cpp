@@ -163,6 +163,20 @@ TEST_CASE_FIXTURE(Confined,
   CHECK(!has("mesh-worker-1"));
 }
 
+TEST_CASE_FIXTURE(Confined, "what items leave in a tmpfs is not charged to those after them") {
+  files.emplace_back("memory.stat");
+  // Only the second leaves more than a sixteenth of the limit.
+  spec.shell =
+      "echo $PPID; case {} in 1) n=100000;; 2) n=1000000;; *) exit 0;; esac; "
+      "printf 'anon 9\\nshmem %s\\n' $n > $GROUP/memory.stat";
+  const Heard& heard = run(4);
+  CHECK(heard.output(0) == heard.output(1));
+  CHECK(heard.output(1) != heard.output(2));
+  CHECK(heard.output(2) == heard.output(3));
+  CHECK(!heard.notes.at(1).failed);
+  CHECK(!has("mesh-worker-1"));
+}
+
 TEST_CASE_FIXTURE(Confined, "a kill for the host's lack of memory is not put down to --mem") {
   spec.shell = "printf 'oom 0\\noom_kill 1\\n' > $GROUP/memory.events; kill -9 $$";
   CHECK(mentions(run(1).notes.at(0).why, "SIGKILL"));
