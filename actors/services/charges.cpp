@@ -15,6 +15,17 @@ std::string title_of(const Count& count) {
   return count.limit.empty() ? "resource " + count.resource : "limit " + count.limit;
 }
 
+bool may_draw(const Chart& chart, const msg::Instance& instance) {
+  return !chart.policy.limits.empty() || !work_of(spec_of(instance)).resources.empty();
+}
+
+/// An earlier leader may have granted it, which only its member's report can rule out.
+bool may_run(const Chart& chart, const msg::ServiceRecord& service) {
+  if (chart.is_granted(service.instance.front())) return true;
+  const msg::InstanceReport* report = chart.report(service);
+  return report == nullptr || report->phase >= msg::Phase::ready;
+}
+
 }  // namespace
 
 msg::ServiceCharge charge_of(const msg::ServiceSpec& spec, const ServiceCards& cards,
@@ -40,16 +51,26 @@ Draws draws_of(const Chart& chart, const msg::ServiceCharge& charge) {
 }
 
 ServiceQuotas::ServiceQuotas(const Chart& chart) : chart_(chart) {
+  std::map<ServiceId, const msg::Instance*> waiting;
   for (const auto& [id, service] : chart.table.services) {
-    for (const msg::Instance& instance : service.instance) add(id, instance);
+    if (service.instance.empty() || !may_draw(chart, service.instance.front())) continue;
+    if (may_run(chart, service)) {
+      add(id, service.instance.front());
+    } else {
+      waiting[id] = &service.instance.front();
+    }
   }
   for (const auto& [id, move] : chart.table.moves) {
     for (const msg::MovePart& part : move.parts) add(part.service, part.instance.front());
   }
+  // Under a lowered limit, those that wait would block each other if all of them counted.
+  for (const auto& [id, instance] : waiting) {
+    if (obstacle({{id, charge_of(*instance)}}).empty()) add(id, *instance);
+  }
 }
 
 void ServiceQuotas::add(ServiceId service, const msg::Instance& instance) {
-  if (chart_.policy.limits.empty() && work_of(spec_of(instance)).resources.empty()) return;
+  if (!may_draw(chart_, instance)) return;
   for (const Draw& draw : draws_of(chart_, charge_of(instance))) {
     std::uint64_t& own = own_[service][draw.count];
     used_[draw.count] += std::max(own, draw.amount) - own;

@@ -122,6 +122,33 @@ TEST_CASE_FIXTURE(Governed, "services alone stay within a limit, and one that mo
   CHECK_FALSE(service("second").instance.empty());
 }
 
+TEST_CASE_FIXTURE(Governed, "services that wait under a lowered limit do not block each other") {
+  apply({.limits = {{.name = "few", .resource = "items", .most = 2000}}});
+  deploy(of("ada", "first"));
+  deploy(of("ada", "second"));
+  const auto load = [&](const std::string& name) {
+    REQUIRE_FALSE(service(name).instance.empty());
+    obey(member_of(service(name)), msg::Phase::loading);
+  };
+  const auto is_granted = [&](const std::string& name) {
+    const auto& all = orders[member_of(service(name))].assignments;
+    return std::any_of(all.begin(), all.end(), [&](const auto& one) {
+      return one.granted && one.service == service(name).id;
+    });
+  };
+  load("first");
+  load("second");
+  apply({.limits = {{.name = "few", .resource = "items", .most = 1000}}});
+  grant();
+  CHECK(is_granted("first"));
+  CHECK_FALSE(is_granted("second"));
+  CHECK(view("second").why == "limit few: it needs 1, and other services use 1 of 1");
+
+  apply({.limits = {{.name = "few", .resource = "items", .most = 2000}}});
+  grant();
+  CHECK(is_granted("second"));
+}
+
 TEST_CASE_FIXTURE(Governed,
                   "a service goes where its resource is, and waits for jobs to leave it") {
   fleet[cat].record[0].host[0].resources = {{.name = "scratch", .millis = 2000}};
