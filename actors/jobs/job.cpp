@@ -24,6 +24,11 @@ bool is_quick_failure(const msg::Note& note) {
   return note.wall_us < static_cast<std::uint64_t>(book_settings.quick_failure / 1us);
 }
 
+/// `modify` may lower the limit below the count of attempts.
+bool is_last_attempt(std::uint32_t attempt, std::uint32_t round, std::uint32_t limit) {
+  return round == 0 ? attempt >= limit : attempt % limit == 0;
+}
+
 std::uint64_t quick_failures_in(const msg::Run& run, const Range& range) {
   auto note = std::partition_point(run.notes.begin(), run.notes.end(),
                                    [&](const auto& one) { return one.position < range.first(); });
@@ -126,7 +131,8 @@ void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Ap
     }
     // After a retry the count of attempts goes on, to the next multiple of the limit.
     const bool repeated = run.attempt <= span.state.tries;
-    const bool last_attempt = !repeated && run.attempt % attempts_ == 0;
+    const bool last_attempt =
+        !repeated && is_last_attempt(run.attempt, span.state.round, attempts_);
     if (!repeated) advanced.quick_failures += quick_failures_in(run, span.range);
     const RangeSet again = last_attempt ? RangeSet{} : failed.within(span.range);
     ItemState tried = span.state;

@@ -1,6 +1,8 @@
 // The job book's commands, and its rebuilding from rows.
 #include "jobs/job_book.hpp"
 
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "jobs/book_settings.hpp"
 #include "jobs/job_rows.hpp"
@@ -9,6 +11,25 @@
 #include "policy/admission.hpp"
 
 namespace mesh {
+namespace {
+
+/// A retry of a job that has ended is new work for its queue.
+bool is_new_work(const Job& job) {
+  return job.over() && job.record().state != msg::JobState::done;
+}
+
+Result<msg::JobSpec> as_admitted_now(const msg::Policy& policy, const Job& job) {
+  msg::JobSpec before = job.spec();
+  before.queue = job.tenant().queue;
+  auto taken = admit(policy, before);
+  if (!taken) return taken;
+  // A default resource that the job declined has left no trace, and must not come back.
+  taken->resources = before.resources;
+  if (*taken != before) ++taken->revision;
+  return taken;
+}
+
+}  // namespace
 
 std::vector<msg::Space> JobBook::restores_from() const {
   return {msg::Space::job_specs, msg::Space::jobs, msg::Space::job_items, msg::Space::reporters};
@@ -169,6 +190,9 @@ Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
   auto awaits = admit_again(*job);
   if (!awaits) return awaits.error();
   spec_bytes_ -= job->spec_bytes();
+  if (is_new_work(*job)) {
+    job->modify(*as_admitted_now(policy_.policy(), *job), job->record().awaits, false, applying);
+  }
   const bool resent = !command.sent.empty() && job->resend(command.sent, blobs_, applying);
   spec_bytes_ += job->spec_bytes();
   const std::uint32_t opening = job->record().opening;
@@ -181,14 +205,17 @@ Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
   return changed;
 }
 
-/// A retry of a job that has ended is new work for its queue. Returns what it must then await.
+/// Refuses a retry that the policy does not take. Returns what the job must await.
 Result<std::vector<msg::After>> JobBook::admit_again(const Job& job) const {
-  if (!job.over() || job.record().state == msg::JobState::done) return std::vector<msg::After>{};
-  msg::JobSpec spec = job.spec();
-  spec.queue = job.tenant().queue;
-  if (const auto taken = admit(policy_.policy(), std::move(spec)); !taken) {
+  if (!is_new_work(job)) return std::vector<msg::After>{};
+  const auto taken = as_admitted_now(policy_.policy(), job);
+  if (!taken) {
     return failure("job {0} cannot run again until `mesh modify {0}` has changed it: {1}",
                    raw(job.id()), taken.error().message);
+  }
+  const std::size_t bytes = encode(*taken).bytes().size();
+  if (const auto room = check_room(bytes - std::min(bytes, job.spec_bytes())); !room) {
+    return room.error();
   }
   return awaits_once_retried(job);
 }

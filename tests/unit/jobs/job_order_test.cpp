@@ -216,6 +216,30 @@ TEST_CASE_FIXTURE(Jobs, "modify changes all that it names or nothing, and the jo
   CHECK(book.jobs().size() == 2);
 }
 
+TEST_CASE_FIXTURE(Jobs, "an item that is past a lowered --attempts ends with its next failure") {
+  modify(job, {JobField::attempts}, {.attempts = 9});
+  for (const std::uint32_t attempt : {1U, 2U, 3U}) report(job, run_of({0, 1}, {0}, attempt));
+  modify(job, {JobField::attempts}, {.attempts = 3});
+  CHECK(view(job).failed == 0);
+  report(job, run_of({0, 1}, {0}, 4));
+  CHECK(view(job).state == JobState::failed);
+}
+
+TEST_CASE_FIXTURE(Jobs, "a retry gets the run time that its queue has by then") {
+  fail(job);
+  apply_policy({.default_queue = "default",
+                .queues = {{.name = "default",
+                            .max_run_ms = 60'000,
+                            .default_resources = {{.name = "seat", .millis = 1}}}}});
+  book.apply(msg::RetryJob{.job = job});
+  const msg::JobSpec again = decode<msg::JobSpec>(told(job).spec).value();
+  CHECK(again.item_timeout_ms == 60'000);
+  CHECK(again.revision == 1);
+  CHECK(again.resources.empty());
+  book.restart();
+  CHECK(spec(job) == again);
+}
+
 TEST_CASE_FIXTURE(Jobs, "modify changes the resources that it names, and keeps the others") {
   const msg::Amount disk{.name = "disk", .millis = 1};
   const msg::Amount seat{.name = "seat", .millis = 2};
