@@ -21,8 +21,8 @@ std::vector<msg::ChannelEnd> ends_of(const ServiceTable& table, ServiceId servic
     const bool output = channel.from == service;
     ends.push_back(
         {.id = id, .name = channel.name, .output = output, .capacity = channel.capacity});
-    if (const msg::Instance* peer = instance_of(table.services.at(channel.to));
-        output && peer != nullptr) {
+    const ServiceId other = output ? channel.to : channel.from;
+    if (const msg::Instance* peer = instance_of(table.services.at(other))) {
       ends.back().peer_member = peer->member;
       ends.back().peer = peer->id;
     }

@@ -18,6 +18,17 @@ bool note_slots_in_use(const Board& board, Lent& lent) {
   return std::exchange(lent.in_use, in_use) != in_use;
 }
 
+Tallies tallies_of(const Board& board, const msg::ServiceCharge& service, MemberId member) {
+  const auto holder = board.holders.find(member);
+  const msg::JobSpec spec{.user = service.user, .queue = service.queue, .project = service.project};
+  Tallies tallies;
+  add_slots(board.policy,
+            {&spec, holder == board.holders.end() ? nullptr : &holder->second.record(), 1,
+             service.cpus, service.mem_bytes, service.gpu_millis, service.resources},
+            tallies);
+  return tallies;
+}
+
 Tallies sum_up(const Board& board, const Lent& lent) {
   Tallies tallies;
   for (const auto& [key, slots] : lent.in_use) {
@@ -32,14 +43,14 @@ Tallies sum_up(const Board& board, const Lent& lent) {
         {&granted, &member, slots, needs.cpus, needs.mem_bytes, needs.gpu_millis, needs.resources},
         tallies);
   }
-  for (const msg::ServiceCharge& one : lent.services) {
-    const auto holder = board.holders.find(one.member);
-    if (holder == board.holders.end()) continue;
-    const msg::JobSpec spec{.user = one.user, .queue = one.queue, .project = one.project};
-    add_slots(board.policy,
-              {&spec, &holder->second.record(), 1, one.cpus, one.mem_bytes, one.gpu_millis,
-               one.resources},
-              tallies);
+  for (std::size_t index = 0; index < lent.services.size(); ++index) {
+    const MemberId source = index < lent.sources.size() ? lent.sources[index] : MemberId::none;
+    Tallies own = tallies_of(board, lent.services[index], lent.services[index].member);
+    own.merge(tallies_of(board, lent.services[index], source));
+    for (auto& [name, tally] : own) {
+      tally.used += tallies[name].used;
+      tallies[name] = tally;
+    }
   }
   return tallies;
 }
@@ -92,6 +103,7 @@ void Charges::on_step(const Step& step) {
 void Charges::follow(const Step& step, const Board& board, Lent& lent) {
   const Payload& mail = step.mail.payload;
   if (const auto reserve = mail.as<msg::Reserve>()) lent.services = reserve->charges;
+  if (const auto sources = mail.as<msg::ChargeSources>()) lent.sources = sources->members;
   if (mail.is<msg::JobOpened>() || mail.is<msg::JobsKnown>()) {
     for (const auto& [id, job] : board.jobs) {
       msg::JobSpec& known = lent.specs[id];

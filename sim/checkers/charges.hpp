@@ -18,7 +18,9 @@ struct Lent {
   /// The slots of each lane's newest lease, and the spec that its oldest running one came with.
   std::map<std::pair<JobId, Lane>, std::pair<std::uint64_t, msg::JobSpec>> grants;
   std::map<JobId, std::uint64_t> preempted;
+  /// What services take, and the members that they are leaving.
   std::vector<msg::ServiceCharge> services;
+  std::vector<MemberId> sources;
   /// The slots that each lane can use, and their sums.
   std::map<std::pair<JobId, Lane>, std::uint64_t> in_use;
   Tallies tallies;

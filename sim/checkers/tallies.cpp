@@ -30,8 +30,10 @@ void add(Tallies& tallies, const std::string& scope, Tally more) {
 
 void add_limit(const msg::Limit& limit, const Slots& slots, Tallies& tallies) {
   const msg::JobSpec& spec = *slots.spec;
+  if (slots.member == nullptr && (limit.each_host || !limit.hosts.empty())) return;
+  const std::string host = slots.member == nullptr ? "" : slots.member->name;
   if (!allows(limit.users, spec.user) || !allows(limit.projects, spec.project) ||
-      !allows(limit.queues, spec.queue) || !allows(limit.hosts, slots.member->name) ||
+      !allows(limit.queues, spec.queue) || !allows(limit.hosts, host) ||
       (limit.each_project && spec.project.empty())) {
     return;
   }
@@ -39,7 +41,7 @@ void add_limit(const msg::Limit& limit, const Slots& slots, Tallies& tallies) {
   if (limit.each_user) scope += " of " + spec.user;
   if (limit.each_project) scope += " for " + spec.project;
   if (limit.each_queue) scope += " in " + spec.queue;
-  if (limit.each_host) scope += " on " + slots.member->name;
+  if (limit.each_host) scope += " on " + host;
   add(tallies, scope,
       {"limit " + limit.name, limit.resource, amount_in(slots, limit.resource), limit.most});
 }
@@ -48,6 +50,7 @@ void add_limit(const msg::Limit& limit, const Slots& slots, Tallies& tallies) {
 
 void add_slots(const msg::Policy& policy, const Slots& slots, Tallies& tallies) {
   for (const msg::Limit& limit : policy.limits) add_limit(limit, slots, tallies);
+  if (slots.member == nullptr) return;
   for (const msg::Amount& amount : slots.resources) {
     Tally tally{"resource " + amount.name, amount.name, amount.millis * slots.count};
     std::string scope = " on " + slots.member->name;

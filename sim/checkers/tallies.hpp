@@ -14,6 +14,7 @@ namespace mesh::sim {
 /// Some slots of one job on one member.
 struct Slots {
   const msg::JobSpec* spec = nullptr;
+  /// Null for one that the leader does not know, where only the whole fleet's limits count.
   const msg::MemberRecord* member = nullptr;
   std::uint64_t count = 0;
   // Of each.

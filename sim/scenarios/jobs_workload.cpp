@@ -21,7 +21,8 @@ void JobsWorkload::start(Duration span) {
   const bool has_cards = !world_.hosts().begin()->second.record.host.front().gpus.empty();
   for (std::uint64_t count = 1 + random.below(6); count > 0; --count) {
     msg::JobSpec spec = random_spec();
-    if (random.one_in(4)) {
+    // A member that is not root serves only its own user's inputs.
+    if (random.one_in(4) && !lab_.is_open()) {
       spec.origin = world_.any_host().id();
       spec.send_each = {"{}"};
     }

@@ -276,6 +276,17 @@ TEST_CASE("a group leaves a draining member in one move, producers first") {
   CHECK(parts.front().service == leader.service("source").id);
 }
 
+TEST_CASE("a consumer is told where its producer is, and so can take a worker member's messages") {
+  Leader leader;
+  leader.run_on(bob, program("source"));
+  leader.run_on(cat, program("sink"));
+  leader.commit(msg::DeployServices{.services = {program("sink"), program("source")},
+                                    .channels = {{.name = "c", .from = "source", .to = "sink"}},
+                                    .whole = true});
+  leader.obey(cat);
+  CHECK(leader.orders[cat].assignments.at(0).channels.at(0).peer_member == bob);
+}
+
 TEST_CASE("a group that is split comes together, by itself or when asked") {
   Leader leader;
   leader.commit(msg::SteerScheduler{.steering = msg::Steering::autoreform_off});
