@@ -54,7 +54,7 @@ void Worker::receive(const Envelope& mail, Context& context) {
   }
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
            msg::TerminalRequest, msg::WorkerRetire, msg::WorkerStart>(
-      mail.payload, [&](auto message) { on(std::move(message), context); });
+      mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   advance(context);
 }
 

@@ -71,7 +71,7 @@ class Dispatcher final : public Actor {
   void tell_advisor(Context& context);
 
   // Members on which work fails quickly, in sidelining.cpp.
-  void on(const msg::SidelinesQuery& query, Context& context);
+  void on(const msg::SidelinesQuery& query, Context& context) const;
   void weigh(const OpenJob& job, const msg::JobAdvanced& advanced, Context& context);
   void reinstate(const std::vector<Sideline>& cleared);
 

@@ -80,7 +80,7 @@ void Dispatcher::reinstate(const std::vector<Sideline>& cleared) {
   }
 }
 
-void Dispatcher::on(const msg::SidelinesQuery& /*query*/, Context& context) {
+void Dispatcher::on(const msg::SidelinesQuery& /*query*/, Context& context) const {
   msg::SidelineViews views;
   std::map<MemberId, std::size_t> counts;
   for (const Sideline& one : board_.sidelines.all()) {

@@ -44,7 +44,8 @@ void JobsWorkload::start(Duration span) {
   }
 }
 
-void JobsWorkload::start_in_lab(Duration span) {
+void JobsWorkload::start_in_lab(Duration span, bool beside_services) {
+  lifts_limits_ = beside_services;
   lab_.open([this, span] {
     Random& random = world_.random();
     quiet_from_ = world_.now() + span + 1ms;
@@ -177,6 +178,7 @@ void JobsWorkload::conclude() {
     world_.timeline().after(200ms, [this] { conclude(); });
     return;
   }
+  if (lifts_limits_) lab_.lift_limits();
   for (JobOwner& owner : owners_) owner.conclude();
   await_owners();
 }

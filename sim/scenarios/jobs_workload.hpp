@@ -15,7 +15,8 @@ class JobsWorkload {
   /// Spreads all that it does over this long.
   void start(Duration span);
   /// The same under a policy, beside a job that goes on until all others have ended.
-  void start_in_lab(Duration span);
+  /// Services may fill a limit for good, so `beside_services` the limits are lifted at the end.
+  void start_in_lab(Duration span, bool beside_services);
   /// A script has submitted one of its own.
   void note_other_job() { ++other_jobs_; }
   void set_mode(const Host& host, msg::Mode mode, bool evict);
@@ -44,6 +45,7 @@ class JobsWorkload {
   std::list<std::pair<JobOwner*, MemberId>> origins_;
   std::uint64_t other_jobs_ = 0;
   std::uint64_t modes_unanswered_ = 0;
+  bool lifts_limits_ = false;
   bool reopened_ = false;
   bool counted_ = false;
 };

@@ -102,6 +102,12 @@ void Lab::change_policy() {
               });
 }
 
+void Lab::lift_limits() {
+  msg::Policy policy = random_policy();
+  policy.limits.clear();
+  apply(policy, [] {});
+}
+
 std::string Lab::any_queue() {
   const std::string queue = any_of(world_.random(), queues);
   return queue == "low" && hog_in_batch_ ? "batch" : queue;

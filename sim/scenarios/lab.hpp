@@ -24,6 +24,7 @@ class Lab {
   void make_hog(msg::JobSpec& spec);
 
   void change_policy();
+  void lift_limits();
   void meddle(JobOwner& owner);
   /// Whether every change has been answered.
   bool is_quiet() const { return unanswered_ == 0; }

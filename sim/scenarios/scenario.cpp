@@ -140,7 +140,7 @@ class Run {
     for (auto& [id, host] : world_.hosts()) furnish(host);
     if (has_services) services_.start(span);
     if (has_policy) {
-      workload_.start_in_lab(span);
+      workload_.start_in_lab(span, has_services);
     } else if (sort == Work::images) {
       images_.start(span);
     } else if (has_payloads_) {
