@@ -85,7 +85,7 @@ class LendingPass {
                      std::vector<Prospect>& prospects);
   const std::vector<MemberId>& contested(const OpenJob& job);
   bool is_in_doubt(OpenJob& job, const Lane& lane);
-  bool has_taker(const OpenJob& job) const;
+  bool has_taker(OpenJob& job);
   void keep(OpenJob& job, const Prospect& prospect, bool with_cpus);
   void claim(const OpenJob& job, const Lane& lane, bool host, const Outlook& outlook);
   void claim(const OpenJob& job, const Draws& draws);

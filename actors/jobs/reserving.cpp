@@ -51,14 +51,14 @@ std::uint64_t LendingPass::due_slots(const OpenJob& job) {
 }
 
 /// Whether some member would take the job if it had room.
-bool LendingPass::has_taker(const OpenJob& job) const {
-  RangeSet refusing;
-  for (const auto& [lane, bar] : job.bars) {
-    if (bar.stands(context_.now())) refusing.insert(only(raw(lane.member)));
-  }
+bool LendingPass::has_taker(OpenJob& job) {
+  const auto is_sure = [&](const Lane& lane) { return !is_in_doubt(job, lane); };
+  std::vector<Lane> lanes;
   for (const Range members : board_.line_of(job).admitted) {
     for (std::uint64_t id = members.first(); id < members.end(); ++id) {
-      if (!refusing.contains(id) && board_.holders.at(MemberId{id}).takes_work()) return true;
+      lanes.clear();
+      add_eligible(job, MemberId{id}, lanes);
+      if (std::any_of(lanes.begin(), lanes.end(), is_sure)) return true;
     }
   }
   return false;

@@ -140,9 +140,9 @@ TEST_CASE("a user's services keep their state and output through moves and a che
   host.add_closed("b", {"--cpus", "2"});
   host.output_as("daemon", {"deploy", "counter", "--on", "a", "--program",
                             host.published(example("counter"))});
-  host.output_as("daemon", {"deploy", "talker", "--on", "a", "--shell",
-                            "id -un >> {state}/log; tail -n 9 {state}/log | wc -l; id -un >&2; "
-                            "exec sleep 600"});
+  const std::string talk =
+      "id -un >> {state}/log; tail -n 9 {state}/log | wc -l; id -un >&2; exec sleep 600";
+  host.output_as("daemon", {"deploy", "talker", "--on", "a", "--shell", talk});
   const auto await_output = [&](const std::string& out) {
     eventually("the output is " + out, [&] {
       return host.output_as("daemon", {"logs", "talker"}) == out;

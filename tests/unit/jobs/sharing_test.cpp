@@ -106,6 +106,27 @@ TEST_CASE("a job that needs two licences keeps the one that comes free first") {
   CHECK(lab.grants(ada).at(0).job == third);
 }
 
+TEST_CASE("a job that was refused is checked for, and then gets the licence that others took") {
+  const std::vector<msg::Amount> licence{{.name = "matlab", .millis = 1000}};
+  Lab lab({2}, {.supplies = {{.name = "matlab", .millis = 1000}}});
+  lab.open(first, 1, {.resources = licence});
+  const msg::Grant refused = lab.grants(ada).at(0);
+  lab.say(ada, {.lease = refused.lease,
+                .job = first,
+                .attempt = 1,
+                .given = refused.items,
+                .refusal = msg::Refusal::missing,
+                .why = "no such folder"});
+  lab.open(second, 1000, {.resources = licence});
+  const auto others = lab.grants(ada);
+  lab.stage.pass(3s);
+  const auto check = lab.stage.take<msg::CheckJob>();
+  lab.stage.give(msg::Done{}, check.to, check.tag);
+  lab.stage.pass();
+  for (const msg::Grant& grant : others) lab.finish(ada, grant, 1ms);
+  CHECK(lab.grants(ada).at(0).job == first);
+}
+
 TEST_CASE("a new leader lends nothing that is limited until every member has reported") {
   msg::JobOpened old = Leader::job_of(first, 1);
   old.inherited = true;
