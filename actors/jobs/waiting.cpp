@@ -77,9 +77,12 @@ std::string waiting_reason(const Board& board, const OpenJob& job,
   if (!board.may_lend(job)) return "a new leader is waiting for members to say what they hold";
   // What holds for the whole fleet is said once.
   const std::string counted = why_counted_out(board, job, board.line_of(job).draws);
+  const std::string still_ending = "has yet to say that the job's last items there have ended";
   Tally tally;
   for (const auto& verdict : verdicts) {
-    if (counted.empty() || verdict.why != counted) ++tally[verdict.why];
+    // A member that is at work for the job has no other reason.
+    const std::string& why = verdict.why.empty() ? still_ending : verdict.why;
+    if (why != counted) ++tally[why];
   }
   merge_jobs(tally, busy_with_job, "busy with other jobs");
   merge_jobs(tally, kept_for_job, "kept for earlier jobs");

@@ -1,6 +1,8 @@
 // Sums each leader's leases anew after each of its steps.
 #include "checkers/charges.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "jobs/dispatcher.hpp"
@@ -145,7 +147,9 @@ void Charges::check_counts(const Board& board, const Tallies& tallies) {
   std::multiset<std::pair<std::string, std::uint64_t>> theirs;
   for (const auto& [name, tally] : tallies) ours.emplace(tally.resource, tally.used);
   for (const auto& [count, used] : board.quotas.counts()) theirs.emplace(count.resource, used);
-  if (ours != theirs) world_.fail("the leader's counts are not the sum of what it has lent");
+  if (ours != theirs) {
+    world_.fail(fmt::format("the leader counts {}, and has lent {}", theirs, ours));
+  }
   const auto holds = [](const Sharer& sharer) { return sharer.held > 0; };
   const std::vector<Sharer>& sharers = board.shares.sharers();
   if (board.loans.empty() && std::any_of(sharers.begin(), sharers.end(), holds)) {

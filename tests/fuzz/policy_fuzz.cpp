@@ -32,17 +32,16 @@ void check(const std::string& text) {
 }  // namespace
 
 std::vector<std::string> seeds() {
-  return {
-      "administrators = ['@a']\n[groups.users]\na = ['x', '@b']\nb = 'y*'\n"
-      "[[guests]]\nusers = '@b'\nhosts = ['h?']\n",
-      "default_queue = 'a'\n[queues.a]\npriority = 3\npreempts = ['*']\nclosed = true\n"
-      "[queues.b]\nwarning_signal = 'USR1'\nwarning_grace = '1m'\nmax_run_time = '1.5d'\n",
-      "[queues.q]\ndescription = \"\\t\\\"\\u0085\"\nshare_by = 'project'\n"
-      "weights = { 'p*' = 2, p = 0.5 }\n[projects.p]\n[fair_share]\ngpu_cost = 1e1\n",
-      "[queues.q.defaults]\ncpus = 2\nmem = '1.1G'\nplacement = 'pack'\nresources.r = 1\n",
-      "[resources]\nr = 2.125\ns = { 'n*' = 1, n1 = 3, 'n.2' = 3 }\n",
-      "[limits.l]\neach = ['user', 'host']\nhosts = 'n*'\ngpus = 0.5\nmem = '3T'\n"
-      "resources = { r = 1 }\n[plugins.p]\nfile = 'p.so'\ndeadline = '2s'\n"};
+  return {("administrators = ['@a']\n[groups.users]\na = ['x', '@b']\nb = 'y*'\n"
+           "[[guests]]\nusers = '@b'\nhosts = ['h?']\n"),
+          ("default_queue = 'a'\n[queues.a]\npriority = 3\npreempts = ['*']\nclosed = true\n"
+           "[queues.b]\nwarning_signal = 'USR1'\nwarning_grace = '1m'\nmax_run_time = '1.5d'\n"),
+          ("[queues.q]\ndescription = \"\\t\\\"\\u0085\"\nshare_by = 'project'\n"
+           "weights = { 'p*' = 2, p = 0.5 }\n[projects.p]\n[fair_share]\ngpu_cost = 1e1\n"),
+          "[queues.q.defaults]\ncpus = 2\nmem = '1.1G'\nplacement = 'pack'\nresources.r = 1\n",
+          "[resources]\nr = 2.125\ns = { 'n*' = 1, n1 = 3, 'n.2' = 3 }\n",
+          ("[limits.l]\neach = ['user', 'host']\nhosts = 'n*'\ngpus = 0.5\nmem = '3T'\n"
+           "resources = { r = 1 }\n[plugins.p]\nfile = 'p.so'\ndeadline = '2s'\n")};
 }
 
 }  // namespace mesh::fuzz

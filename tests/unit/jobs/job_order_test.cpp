@@ -55,7 +55,9 @@ struct Jobs {
             .is<msg::PolicyApplied>());
   }
 
-  msg::JobView view(JobId id) { return book.jobs().at(id).view(true, test::Stage::start_wall_ms); }
+  msg::JobView view(JobId id) const {
+    return book.jobs().at(id).view(true, test::Stage::start_wall_ms);
+  }
   msg::JobSpec spec(JobId id) const { return book.jobs().at(id).spec(); }
 
   /// The last that the dispatcher was told of a job.

@@ -35,6 +35,15 @@ TEST_CASE("reasons are counted over members, and a limit is named once") {
   CHECK(lab.describe(second).never.empty());
 }
 
+TEST_CASE("a job whose result is in, and whose slot is not yet free, still has a reason") {
+  Lab lab({1}, {});
+  lab.open(first, 1);
+  const msg::Grant grant = lab.grants(ada).at(0);
+  lab.stage.give(msg::JobAdvanced{.job = first, .lease = grant.lease, .again = {{only(0), 2}}});
+  CHECK(lab.describe(first).waiting ==
+        "1 member: has yet to say that the job's last items there have ended");
+}
+
 TEST_CASE("a request that nothing could ever meet is told from one that must wait") {
   Lab lab({8}, {.limits = {cpus_for_each_user(4)}});
   lab.open(first, 1, {.cpus = 6});

@@ -12,6 +12,7 @@ namespace {
 /// Numbered as Linux does: the first threads of all cores, and then the second ones.
 std::vector<msg::Cpu> machine(std::uint32_t nodes, std::uint32_t cores, std::uint32_t threads) {
   std::vector<msg::Cpu> layout;
+  layout.reserve(std::size_t{nodes} * cores * threads);
   for (std::uint32_t cpu = 0; cpu < nodes * cores * threads; ++cpu) {
     layout.emplace_back(cpu, cpu % (nodes * cores), cpu % (nodes * cores) / cores);
   }
