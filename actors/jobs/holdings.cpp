@@ -186,6 +186,8 @@ void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& c
 }
 
 void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context) {
+  // What is left only falls, so this was overtaken. Its slots may have been lent again.
+  if (state.left > loan.state.left) return;
   const bool finishes = loan.state.left > 0 && state.left == 0;
   const std::uint64_t charged = board_.job_of(loan).charged;
   loan.state = state;

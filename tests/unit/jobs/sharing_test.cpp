@@ -44,6 +44,14 @@ TEST_CASE("a job whose result is in, and whose slot is not yet free, still has a
         "1 member: has yet to say that the job's last items there have ended");
 }
 
+TEST_CASE("a holder's word that was overtaken by a later one changes nothing") {
+  Lab lab({1}, {});
+  const msg::Grant grant = lab.run(first, {});
+  lab.say(ada, {.lease = grant.lease, .job = first, .attempt = 1, .done = 1, .last_report = 1});
+  lab.start(ada, grant);
+  CHECK(lab.dispatcher.board().loans.at(grant.lease).state.left == 0);
+}
+
 TEST_CASE("a request that nothing could ever meet is told from one that must wait") {
   Lab lab({8}, {.limits = {cpus_for_each_user(4)}});
   lab.open(first, 1, {.cpus = 6});
