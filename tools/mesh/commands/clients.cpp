@@ -3,13 +3,12 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
-#include <ctime>
 
 #include "client/tunnel.hpp"
 #include "net/client_folder.hpp"
 #include "net/client_name.hpp"
+#include "show/local_time.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -77,14 +76,6 @@ Result<Exit> logout(const Invocation& call) {
                            client->id),
                record_of(*client, place));
   return Exit::success;
-}
-
-std::string local_time(std::uint64_t wall_ms) {
-  const auto seconds = static_cast<std::time_t>(wall_ms / 1000);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  if (::localtime_r(&seconds, &parts) == nullptr) return {};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %R", &parts)};
 }
 
 Records records_of(const msg::ClientRecords& list) {

@@ -1,10 +1,9 @@
 // `move`, `pin`, `unpin`, `group` and `sched`: say where services are to run.
-#include <array>
-#include <ctime>
 #include <set>
 
 #include "base/units.hpp"
 #include "commands/services.hpp"
+#include "show/local_time.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -141,14 +140,6 @@ Result<Exit> group(const Invocation& call) {
   return Exit::success;
 }
 
-std::string local_time(std::uint64_t wall_ms) {
-  const auto seconds = static_cast<std::time_t>(wall_ms / 1000);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  if (::localtime_r(&seconds, &parts) == nullptr) return {};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
-}
-
 Result<Exit> show_decisions(const Invocation& call) {
   const auto log = call.client.ask<msg::Decisions>(msg::DecisionsQuery{});
   if (!log) return log.error();
@@ -156,7 +147,7 @@ Result<Exit> show_decisions(const Invocation& call) {
   for (const msg::Decision& one : log->decisions) {
     records.push_back({{"serial", one.serial},
                        {"time_ms", one.wall_ms},
-                       {"time", local_time(one.wall_ms)},
+                       {"time", local_time(one.wall_ms, true)},
                        {"service", one.service},
                        {"event", one.event},
                        {"text", one.text}});
