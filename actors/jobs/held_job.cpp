@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "jobs/runs.hpp"
+
 namespace mesh {
 
 HeldJob::HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, Workshop& shop)
@@ -166,7 +168,10 @@ void HeldJob::report(LeaseId id, msg::Run run) {
   HeldLease& lease = leases_.at(id);
   lease.state.done += length(run.range);
   run.variant = lane_.variant;
+  const std::uint64_t results = length(run.range);
+  const std::uint64_t quick_failures = quick_failures_in(run, run.range);
   lease.state.last_report = shop_.outbox.add(id_, id, std::move(run));
+  if (brake_.note(results, quick_failures, lease.state.last_report)) shop_.outbox.hurry();
 }
 
 void HeldJob::on_secured(LeaseRun secured) {

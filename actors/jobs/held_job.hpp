@@ -8,6 +8,7 @@
 
 #include "base/actor.hpp"
 #include "jobs/batch_size.hpp"
+#include "jobs/failure_brake.hpp"
 #include "jobs/held_lease.hpp"
 #include "jobs/lane.hpp"
 #include "jobs/large_outputs.hpp"
@@ -103,7 +104,7 @@ class HeldJob {
 
   MESH_STATE(id_, lane_, rank_, revision_, kernel_, needs_, slot_, start_, program_hash_,
              list_hash_, fetching_, leases_, newest_, slots_, workers_, busy_workers_, last_batch_,
-             batch_size_, hire_from_, shortage_, idle_, dismissed_)
+             batch_size_, brake_, hire_from_, shortage_, idle_, dismissed_)
 
  private:
   struct Needs {
@@ -205,6 +206,7 @@ class HeldJob {
   std::uint64_t busy_workers_ = 0;
   std::uint64_t last_batch_ = 0;
   BatchSize batch_size_;
+  FailureBrake brake_;
   /// After the host could not start a worker, no other is tried for a while.
   Instant hire_from_;
   std::string shortage_;

@@ -74,6 +74,7 @@ bool HeldJob::may_occupy_slot() const {
 }
 
 void HeldJob::assign(Context& context) {
+  if (brake_.holds(shop_.outbox.last_confirmed())) return;
   bool starved = false;
   for (auto& [key, worker] : workers_) {
     if (!worker.ready || !worker.batches.empty() || !may_occupy_slot()) continue;
@@ -102,7 +103,8 @@ bool HeldJob::assign_to(std::uint64_t key, Worker& worker, Context& context) {
   for (auto later = source; later != leases_.end(); ++later)
     waiting += later->second.waiting.count();
   const std::uint64_t fair_part = (waiting + slots_ - 1) / slots_;
-  RangeSet items = lease.waiting.take_front(std::min(batch_size_.items(), fair_part), 1);
+  const std::uint64_t braked = std::max(brake_.most_in_a_batch(), batch_size_.width());
+  RangeSet items = lease.waiting.take_front(std::min({batch_size_.items(), fair_part, braked}), 1);
 
   // The leader sends the next lease when it hears that this one has begun.
   if (lease.assigned.empty() && lease.state.done == 0) shop_.urgent = true;

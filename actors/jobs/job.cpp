@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "exec/numbering.hpp"
-#include "jobs/book_settings.hpp"
 #include "jobs/job_rows.hpp"
 #include "jobs/runs.hpp"
 #include "jobs/settings.hpp"
@@ -17,26 +16,9 @@ using msg::JobState;
 
 constexpr std::size_t reason_bytes = 500;
 
-/// Only commands are timed, so a program's failure counts as quick unless it is a timeout.
-bool is_quick_failure(const msg::Note& note) {
-  if (!note.failed) return false;
-  if (note.wall_us == 0) return !note.why.starts_with("timed out");
-  return note.wall_us < static_cast<std::uint64_t>(book_settings.quick_failure / 1us);
-}
-
 /// `modify` may lower the limit below the count of attempts.
 bool is_last_attempt(std::uint32_t attempt, std::uint32_t round, std::uint32_t limit) {
   return round == 0 ? attempt >= limit : attempt % limit == 0;
-}
-
-std::uint64_t quick_failures_in(const msg::Run& run, const Range& range) {
-  auto note = std::partition_point(run.notes.begin(), run.notes.end(),
-                                   [&](const auto& one) { return one.position < range.first(); });
-  std::uint64_t count = 0;
-  for (; note != run.notes.end() && note->position < range.end(); ++note) {
-    if (is_quick_failure(*note)) ++count;
-  }
-  return count;
 }
 
 }  // namespace

@@ -31,6 +31,7 @@ class Outbox {
   void redirect(MemberId leader);
   void confirm(const msg::Reporter& committed, Instant now);
 
+  std::uint64_t last_confirmed() const { return last_serial_ - sealed_.size(); }
   RangeSet unconfirmed_of(LeaseId lease) const;
   std::uint64_t unconfirmed_items() const;
   bool full() const;

@@ -7,8 +7,17 @@
 #include <iterator>
 #include <utility>
 
+#include "jobs/book_settings.hpp"
+
 namespace mesh {
 namespace {
+
+/// Only commands are timed, so a program's failure counts as quick unless it is a timeout.
+bool is_quick_failure(const msg::Note& note) {
+  if (!note.failed) return false;
+  if (note.wall_us == 0) return !note.why.starts_with("timed out");
+  return note.wall_us < static_cast<std::uint64_t>(book_settings.quick_failure / 1us);
+}
 
 template <class Element, class PositionOf>
 bool ascends_within(const std::vector<Element>& elements, const Range& range,
@@ -138,6 +147,16 @@ RangeSet failures_in(const msg::Run& run) {
     if (note.failed) failed.insert(only(note.position));
   }
   return failed;
+}
+
+std::uint64_t quick_failures_in(const msg::Run& run, const Range& range) {
+  auto note = std::partition_point(run.notes.begin(), run.notes.end(),
+                                   [&](const auto& one) { return one.position < range.first(); });
+  std::uint64_t count = 0;
+  for (; note != run.notes.end() && note->position < range.end(); ++note) {
+    if (is_quick_failure(*note)) ++count;
+  }
+  return count;
 }
 
 std::int64_t value_at(const msg::Run& run, std::uint64_t position) {

@@ -25,6 +25,8 @@ msg::Run slice(const msg::Run& run, const Range& range);
 bool join(msg::Run& run, msg::Run& tail);
 
 RangeSet failures_in(const msg::Run& run);
+/// How many of its items in `range` failed within seconds.
+std::uint64_t quick_failures_in(const msg::Run& run, const Range& range);
 
 /// 0 where none is kept.
 std::int64_t value_at(const msg::Run& run, std::uint64_t position);

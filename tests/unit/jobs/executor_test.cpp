@@ -47,6 +47,33 @@ struct Holding {
   Address worker;
 };
 
+TEST_CASE("a lane whose first items all fail starts no more until the leader has heard of them") {
+  Holding member;
+  member.stage.give(msg::WorkerReady{}, member.worker);
+  const auto fail_all_assigned = [&] {
+    std::uint64_t failed = 0;
+    for (auto batches = member.stage.take_all<msg::WorkerAssign>(); !batches.empty();
+         batches = member.stage.take_all<msg::WorkerAssign>()) {
+      for (const auto& batch : batches) {
+        msg::Run run{.range = batch->range, .attempt = 1, .sparse = true};
+        for (std::uint64_t at = run.range.first(); at < run.range.end(); ++at, ++failed) {
+          run.notes.push_back({.position = at, .failed = true, .wall_us = 100});
+        }
+        member.stage.give(msg::WorkerResults{.batch = batch->batch, .runs = {run}, .ended = true},
+                          member.worker);
+      }
+    }
+    return failed;
+  };
+  CHECK(fail_all_assigned() == 7);
+  CHECK(member.stage.take_all<msg::Propose>().size() == 1);
+
+  member.stage.give(msg::Reporter{.member = MemberId{1}, .session = 8, .serial = 1}, leader);
+  const std::uint64_t more = fail_all_assigned();
+  CHECK(more > 0);
+  CHECK(more < 16);
+}
+
 TEST_CASE("a cut is confirmed only after the worker has said what has not started") {
   Holding member;
   member.warm_up();
