@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "schema/gang_book.hpp"
 #include "schema/services.hpp"
 
 namespace mesh {
@@ -43,7 +44,11 @@ msg::JobSpec public_part(const msg::JobSpec& spec) {
                      .spread = spec.spread,
                      .pin_cores = spec.pin_cores,
                      .after = spec.after,
-                     .hold = spec.hold};
+                     .hold = spec.hold,
+                     .ranks = spec.ranks,
+                     .ranks_per_member = spec.ranks_per_member,
+                     .checkpoint_every_ms = spec.checkpoint_every_ms,
+                     .no_replay = spec.no_replay};
   for (const msg::Variant& program : spec.programs) {
     shown.programs.push_back({.name = program.name, .arch = program.arch, .form = program.form});
   }
@@ -75,6 +80,25 @@ void redact(msg::ServiceView& service) {
   redact(service.verdicts);
 }
 
+/// A field that is not copied here is private.
+msg::GangRecord public_part(const msg::GangRecord& record) {
+  msg::GangRecord shown{.job = record.job,
+                        .launch = record.launch,
+                        .running = record.running,
+                        .attempts = record.attempts,
+                        .failures = record.failures,
+                        .crashes = record.crashes,
+                        .checkpoints = record.checkpoints,
+                        .checkpoint_ms = record.checkpoint_ms};
+  for (const msg::RankRecord& rank : record.ranks) {
+    shown.ranks.push_back({.member = rank.member,
+                           .incarnation = rank.incarnation,
+                           .starts = rank.starts,
+                           .crashes = rank.crashes});
+  }
+  return shown;
+}
+
 /// Says whether any was another's.
 template <class View>
 bool redact_others(std::vector<View>& views, const Caller& reader) {
@@ -96,6 +120,10 @@ Payload redacted(const Payload& answer, const Caller& reader) {
   }
   if (auto views = answer.as<msg::ServiceViews>()) {
     return redact_others(views->services, reader) ? Payload{*views} : answer;
+  }
+  if (auto gang = answer.as<msg::GangState>(); gang && !reader.owns(gang->user)) {
+    for (msg::GangRecord& record : gang->record) record = public_part(record);
+    return *gang;
   }
   // A decision outlives its service, and with that the knowledge of whose it was.
   if (auto log = answer.as<msg::Decisions>(); log && !reader.holds_keys()) {

@@ -9,6 +9,7 @@
 #include "schema/api.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/clients.hpp"
+#include "schema/gang_book.hpp"
 #include "schema/jobs.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/services.hpp"
@@ -91,6 +92,7 @@ std::vector<Entry> requests() {
       // Jobs. The desk redacts the answers about others' jobs.
       for_anyone<msg::SubmitJob>(Route::command),
       for_anyone<msg::JobsQuery>(Route::read),
+      for_anyone<msg::GangQuery>(Route::read),
       for_job_managers<msg::CancelJob>(Route::command),
       for_job_managers<msg::HoldJob>(Route::command),
       for_job_managers<msg::ModifyJob>(Route::command),

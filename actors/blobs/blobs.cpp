@@ -12,7 +12,7 @@ namespace {
 /// These use a blob's file for as long as they live.
 bool pins_what_it_fetches(Role role) {
   return role == Role::service || role == Role::runner || role == Role::worker ||
-         role == Role::gpu_worker;
+         role == Role::gpu_worker || role == Role::rank;
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ void Executor::receive(const Envelope& mail, Context& context) {
       shop_.used.remove(held.mapped(), 1);
       shop_.urgent = true;
     }
-  } else if (mail.from.role == Role::worker || mail.from.role == Role::gpu_worker) {
+  } else if (mail.from.role == Role::worker || mail.from.role == Role::gpu_worker ||
+             mail.from.role == Role::rank) {
     from_worker(mail.from.key, mail.payload, context);
   } else if (mail.from.role == Role::blobs || mail.from.role == Role::blob_disk) {
     from_blobs(mail.payload, context);
@@ -71,10 +72,10 @@ void Executor::on(const msg::FleetView& fleet, Context& context) {
 void Executor::on(const msg::RollCall& call, Context& context) {
   if (call.term < term_) return;
   term_ = call.term;
-  leader_ = context.sender().member;
+  shop_.leader = context.sender().member;
   for (auto& [id, job] : jobs_) job.forget_cuts();
   tell_leader(true, call.roll, context);
-  shop_.outbox.redirect(leader_);
+  shop_.outbox.redirect(shop_.leader);
 }
 
 void Executor::on(const msg::Grant& grant, Context& context) {
@@ -239,7 +240,7 @@ void Executor::tell_leader(bool all, std::uint64_t roll, Context& context) {
   const bool has_card_news = told_cards_ != shop_.used.cards || (all && !told_cards_.empty());
   told_cards_ = shop_.used.cards;
   if (roll != 0 || !holdings.leases.empty() || has_card_news) {
-    context.send(remote(leader_, Role::dispatcher), holdings);
+    context.send(remote(shop_.leader, Role::dispatcher), holdings);
   }
 }
 

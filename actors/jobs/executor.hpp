@@ -17,7 +17,7 @@ class Executor final : public Actor {
   const Workshop& workshop() const { return shop_; }
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(session_, term_, leader_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
+  MESH_STATE(session_, term_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
              told_cards_, tick_set_, flush_set_, booked_)
 
  private:
@@ -49,7 +49,6 @@ class Executor final : public Actor {
   std::uint64_t session_ = 0;
   /// From the last roll call.
   Term term_ = Term::none;
-  MemberId leader_ = MemberId::none;
   /// From the roster.
   Term rumoured_term_ = Term::none;
   MemberId rumoured_leader_ = MemberId::none;

@@ -13,6 +13,7 @@ HeldJob::HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, W
       rank_(rank_of(id_, spec)),
       revision_(spec.revision),
       kernel_(is_kernel(spec.programs, lane.variant)),
+      gang_(spec.ranks > 0),
       shop_(shop),
       needs_(needs_of(spec)),
       slot_(needs_.slot),

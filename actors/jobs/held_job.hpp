@@ -43,12 +43,15 @@ struct Workshop {
   /// its process may hold a context between items.
   std::map<std::uint64_t, Resources> contexts;
   std::uint64_t last_key = 0;
+  /// From the last roll call.
+  MemberId leader = MemberId::none;
   /// The leader should hear now, and not at the next tick.
   bool urgent = false;
 
   bool clogged() const { return outbox.full() || large_outputs.full(); }
 
-  MESH_STATE(self, capacity, used, cores, outbox, large_outputs, owners, contexts, last_key, urgent)
+  MESH_STATE(self, capacity, used, cores, outbox, large_outputs, owners, contexts, last_key, leader,
+             urgent)
 };
 
 class HeldJob {
@@ -102,7 +105,7 @@ class HeldJob {
   /// Nothing is left of it here, and nothing more is expected.
   bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
 
-  MESH_STATE(id_, lane_, rank_, revision_, kernel_, needs_, slot_, start_, program_hash_,
+  MESH_STATE(id_, lane_, rank_, revision_, kernel_, gang_, needs_, slot_, start_, program_hash_,
              list_hash_, fetching_, leases_, newest_, slots_, workers_, busy_workers_, last_batch_,
              batch_size_, brake_, hire_from_, shortage_, idle_, dismissed_)
 
@@ -169,6 +172,9 @@ class HeldJob {
 
   // Workers, in held_workers.cpp.
   void hire(Context& context);
+  /// Nothing if no rank lacks a worker.
+  std::optional<std::uint64_t> next_key();
+  bool has_left_seat(std::uint64_t key) const;
   void assign(Context& context);
   bool assign_to(std::uint64_t key, Worker& worker, Context& context);
   void share_out(Context& context);
@@ -179,6 +185,7 @@ class HeldJob {
   void retire(std::uint64_t key, Context& context);
   void retire_workers(Context& context);
   Address address_of(std::uint64_t key) const {
+    if (gang_) return local(Role::rank, key);
     return local(kernel_ ? Role::gpu_worker : Role::worker, key);
   }
 
@@ -187,6 +194,8 @@ class HeldJob {
   Rank rank_;
   std::uint32_t revision_;
   bool kernel_;
+  /// Each lease is then one rank, with a worker of its own whose key is the lease.
+  bool gang_;
   Workshop& shop_;
   /// By the newest spec.
   Needs needs_;

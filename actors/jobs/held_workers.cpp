@@ -39,15 +39,30 @@ void HeldJob::hire(Context& context) {
       std::min({slots_, runnable(), ready + max_starting_workers, busy_workers_ + room});
   while (workers_.size() < wanted &&
          slots_that_fit(shop_.capacity, shop_.used, needs_.context) > 0) {
-    const std::uint64_t key = ++shop_.last_key;
+    const std::uint64_t key = next_key().value_or(0);
+    if (key == 0) return;
     shop_.owners[key] = lane_;
     workers_[key] = {};
     if (!needs_.context.cards.empty()) {
       shop_.contexts[key] = needs_.context;
       shop_.used.add(needs_.context, 1);
     }
+    start_.leader = shop_.leader;
     context.spawn(address_of(key), start_);
   }
+}
+
+std::optional<std::uint64_t> HeldJob::next_key() {
+  if (!gang_) return ++shop_.last_key;
+  for (const auto& [id, lease] : leases_) {
+    if (lease.may_assign() && !workers_.contains(raw(id))) return raw(id);
+  }
+  return std::nullopt;
+}
+
+bool HeldJob::has_left_seat(std::uint64_t key) const {
+  const auto lease = leases_.find(LeaseId{key});
+  return lease == leases_.end() || lease->second.left() == 0;
 }
 
 CardSet HeldJob::cards_awaited() const {
@@ -87,7 +102,8 @@ void HeldJob::assign(Context& context) {
   }
   if (starved) {
     share_out(context);
-  } else if (batch_size_.worth_queueing() && busy_workers_ <= slots_ && !shop_.clogged()) {
+  } else if (!gang_ && batch_size_.worth_queueing() && busy_workers_ <= slots_ &&
+             !shop_.clogged()) {
     for (auto& [key, worker] : workers_) {
       if (worker.batches.size() == 1 && !worker.outdated) assign_to(key, worker, context);
     }
@@ -95,8 +111,9 @@ void HeldJob::assign(Context& context) {
 }
 
 bool HeldJob::assign_to(std::uint64_t key, Worker& worker, Context& context) {
-  const auto source = std::find_if(leases_.begin(), leases_.end(),
-                                   [](const auto& one) { return one.second.may_assign(); });
+  const auto source = std::find_if(leases_.begin(), leases_.end(), [&](const auto& one) {
+    return one.second.may_assign() && (!gang_ || raw(one.first) == key);
+  });
   if (source == leases_.end()) return false;
   HeldLease& lease = source->second;
   std::uint64_t waiting = 0;
@@ -165,7 +182,11 @@ void HeldJob::on(std::uint64_t key, const msg::WorkerRefused& refused, Context& 
     for (const std::uint32_t device : devices_in(lane_.cards)) {
       context.send(local(Role::monitor), msg::CardFailed{.device = device, .why = refused.why});
     }
-  } else if (outdated) {
+  } else if (outdated && !gang_) {
+    return;
+  }
+  if (gang_) {
+    if (leases_.contains(LeaseId{key})) refuse(LeaseId{key}, refused.refusal, refused.why);
     return;
   }
   if (refused.refusal == msg::Refusal::no_room && shortage_ != refused.why) {
@@ -263,7 +284,8 @@ void HeldJob::retire_workers(Context& context) {
   const bool all = dismissed_ && left() == 0;
   for (auto next = workers_.begin(); next != workers_.end();) {
     const auto& [key, worker] = *next++;
-    if (all || (worker.outdated && worker.batches.empty())) retire(key, context);
+    const bool is_spent = gang_ ? has_left_seat(key) : worker.outdated;
+    if (all || (is_spent && worker.batches.empty())) retire(key, context);
   }
 }
 

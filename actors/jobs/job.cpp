@@ -29,6 +29,7 @@ Job::Job(JobId id, const msg::JobSpec& spec, Bytes encoded)
       key_(spec.key),
       summary_(summary_of(spec)),
       endless_(spec.endless),
+      is_gang_(spec.ranks > 0),
       items_(Numbering{spec.segments}.count()),
       keep_(spec.keep),
       origin_(spec.origin) {
@@ -78,6 +79,8 @@ msg::JobOpened Job::submit(const msg::JobSpec& spec, std::vector<msg::After> awa
 msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBook& blobs,
                              Applying& applying) {
   msg::JobAdvanced advanced{.job = id_, .lease = results.lease, .member = member};
+  // Its own actor counts its losses, and gives it its results.
+  if (is_gang_) results = {};
   const std::size_t blobs_before = blobs.entries().size();
   std::map<std::uint32_t, std::uint64_t> done;
   for (msg::PackedRun& packed : results.runs) {

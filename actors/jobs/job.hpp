@@ -37,6 +37,9 @@ class Job {
                           Applying& applying);
   msg::JobAdvanced cancel(const RangeSet& items, Applying& applying);
   msg::JobAdvanced end(msg::JobState state, const std::string& reason, Applying& applying);
+  /// For a gang: the result of each rank, whatever the attempts that are left. In job_ranks.cpp.
+  msg::JobAdvanced conclude_ranks(std::vector<msg::Run> results, BlobBook& blobs,
+                                  Applying& applying);
   /// Sets aside the failures among `items`. A job that has ended runs again, after `awaits`.
   msg::JobOpened retry(const RangeSet& items, std::vector<msg::After> awaits, Applying& applying);
   void forget(BlobBook& blobs, Applying& applying) const;
@@ -64,6 +67,7 @@ class Job {
   msg::JobOpened lose(const Namer& namer, const std::string& hash, BlobBook& blobs,
                       Applying& applying);
 
+  bool is_gang() const { return is_gang_; }
   bool has_image() const { return !picture_.empty(); }
   msg::JobImage image(const BlobBook& blobs) const;
   msg::JobChore chore() const;
@@ -88,9 +92,9 @@ class Job {
   msg::JobOpened inherited() const;
   msg::JobView view(bool detail, std::uint64_t wall_ms) const;
 
-  MESH_STATE(id_, spec_, name_, key_, tenant_, after_, summary_, priority_, endless_, attempts_,
-             crash_limit_, max_fails_, items_, keep_, origin_, forget_after_ms_, variants_, record_,
-             states_, done_by_, picture_)
+  MESH_STATE(id_, spec_, name_, key_, tenant_, after_, summary_, priority_, endless_, is_gang_,
+             attempts_, crash_limit_, max_fails_, items_, keep_, origin_, forget_after_ms_,
+             variants_, record_, states_, done_by_, picture_)
 
  private:
   /// Copies what it needs at hand, of that which `modify` may change.
@@ -138,6 +142,7 @@ class Job {
   std::string summary_;
   std::int32_t priority_ = 0;
   bool endless_ = false;
+  bool is_gang_ = false;
   std::uint32_t attempts_ = 0;
   std::uint32_t crash_limit_ = 0;
   std::uint64_t max_fails_ = 0;

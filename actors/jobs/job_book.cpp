@@ -18,6 +18,11 @@ bool is_new_work(const Job& job) {
   return job.over() && job.record().state != msg::JobState::done;
 }
 
+Error no_single_ranks(JobId job, std::string_view command) {
+  return bad_input("job {0} is a gang, whose ranks run together; use `mesh {1} {0}` without --item",
+                   raw(job), command);
+}
+
 Result<msg::JobSpec> as_admitted_now(const msg::Policy& policy, const Job& job) {
   msg::JobSpec before = job.spec();
   before.queue = job.tenant().queue;
@@ -169,6 +174,7 @@ Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
   Job* job = find(command.job);
   if (job == nullptr) return no_such_job(command.job);
   if (job->over()) return msg::JobChanged{};
+  if (job->is_gang() && !command.positions.empty()) return no_single_ranks(command.job, "cancel");
   const std::uint64_t open_before = job->open_items();
   if (command.positions.empty()) {
     publish(*job, job->end(msg::JobState::cancelled, command.reason, applying), applying);
@@ -187,6 +193,7 @@ Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
         "`mesh run --pty`",
         raw(command.job));
   }
+  if (job->is_gang() && !command.positions.empty()) return no_single_ranks(command.job, "retry");
   auto awaits = admit_again(*job);
   if (!awaits) return awaits.error();
   spec_bytes_ -= job->spec_bytes();
@@ -254,7 +261,9 @@ Payload JobBook::standing_of(const Job& job) {
 
 void JobBook::publish(const Job& job, const Payload& news, Applying& applying) {
   announce(job, news, applying.context);
-  if (job.over()) pass_on_end(job.id(), applying);
+  if (!job.over()) return;
+  for (JobFollower* follower : followers_) follower->on_end(job, applying);
+  pass_on_end(job.id(), applying);
 }
 
 void JobBook::announce(const Job& job, const Payload& news, Context& context) {

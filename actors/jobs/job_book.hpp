@@ -9,6 +9,7 @@
 #include "base/state.hpp"
 #include "consensus/machine.hpp"
 #include "jobs/job.hpp"
+#include "jobs/job_follower.hpp"
 #include "policy/policy_book.hpp"
 
 namespace mesh {
@@ -31,6 +32,10 @@ class JobBook final : public Machine {
 
   const std::map<JobId, Job>& jobs() const { return jobs_; }
   Error no_such_job(JobId id) const;
+
+  void add(JobFollower& follower) { followers_.push_back(&follower); }
+  /// For the gang book: ends a gang's job with a result for each rank.
+  void conclude_gang(JobId id, std::vector<msg::Run> results, Applying& applying);
 
   bool show_state(Archive& archive) override;
   MESH_STATE(jobs_, active_, by_key_, awaited_, spec_bytes_, reporters_, last_id_, watched_,
@@ -112,6 +117,7 @@ class JobBook final : public Machine {
   BlobBook& blobs_;
   PolicyBook& policy_;
   UsageBook* usage_;
+  std::vector<JobFollower*> followers_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
   /// By user and key.

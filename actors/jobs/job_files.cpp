@@ -57,7 +57,8 @@ void Job::name_outputs(const msg::Run& run, BlobBook& blobs, Applying& applying)
               .try_emplace(output.hash,
                            BlobBook::Claim{output.hash, msg::Upkeep::pair, output.holders})
               .first->second;
-      if (awaits_fetch) claim.items.insert(only(note.position));
+      // One rank cannot run again alone.
+      if (awaits_fetch && !is_gang_) claim.items.insert(only(note.position));
     }
   }
   for (const auto& [hash, claim] : claims) blobs.name({NamerSort::job, raw(id_)}, claim, applying);

@@ -34,7 +34,8 @@ Payload JobBook::on(const msg::LoseBlob& command, Applying& applying) {
   const BlobBook::Entry* blob = blobs_.find(command.hash);
   if (blob == nullptr || blob->holders != command.holders) return msg::Done{};
   for (const Namer& namer : std::set{blob->namers}) {
-    Job* job = namer.sort == msg::NamerSort::service ? nullptr : find(JobId{namer.id});
+    const bool is_of_job = namer.sort == msg::NamerSort::job || namer.sort == msg::NamerSort::sum;
+    Job* job = is_of_job ? find(JobId{namer.id}) : nullptr;
     if (job == nullptr) continue;
     const msg::JobOpened news = job->lose(namer, command.hash, blobs_, applying);
     if (job->over()) {
@@ -57,6 +58,7 @@ Payload JobBook::on(const msg::ExpireJobs& command, Applying& applying) {
 void JobBook::forget(const Job& job, Applying& applying) {
   const JobId id = job.id();
   await_late_use(job, applying);
+  for (JobFollower* follower : followers_) follower->on_forget(id, applying);
   job.forget(blobs_, applying);
   by_key_.erase({job.user(), job.key()});
   spec_bytes_ -= job.spec_bytes();

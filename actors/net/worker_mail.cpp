@@ -8,6 +8,7 @@
 #include "schema/blob_care.hpp"
 #include "schema/blob_census.hpp"
 #include "schema/consensus.hpp"
+#include "schema/gangs.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
@@ -143,6 +144,8 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
                        msg::Failure>(kind);
     case Role::survey:
       return is_one_of<msg::Load, msg::LoadsQuery>(kind);
+    case Role::gang:
+      return is_one_of<msg::RankCheckin>(kind);
     case Role::scheduler:
       return is_one_of<msg::Checkin>(kind);
     case Role::service:

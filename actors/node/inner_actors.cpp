@@ -15,6 +15,9 @@
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
 #include "fleet/survey.hpp"
+#include "gangs/gang.hpp"
+#include "gangs/gang_book.hpp"
+#include "gangs/rank.hpp"
 #include "images/assembler.hpp"
 #include "jobs/archivist.hpp"
 #include "jobs/dispatcher.hpp"
@@ -47,9 +50,11 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   auto policy = std::make_unique<PolicyBook>(*blobs);
   auto jobs = std::make_unique<JobBook>(*blobs, *policy, usage.get());
   auto services = std::make_unique<ServiceBook>(*members, *blobs, *policy);
+  auto gangs = std::make_unique<GangBook>(*jobs, *blobs);
   auto commands = std::make_unique<Commands>(*members, Books{*jobs, *services, *blobs, *policy});
   machines.push_back(std::move(jobs));
   machines.push_back(std::move(services));
+  machines.push_back(std::move(gangs));
   machines.push_back(std::move(policy));
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
@@ -112,6 +117,10 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Archivist>();
     case Role::lease:
       return std::make_unique<Lease>();
+    case Role::gang:
+      return std::make_unique<Gang>();
+    case Role::rank:
+      return std::make_unique<RankActor>();
     case Role::scheduler:
       return std::make_unique<Scheduler>();
     case Role::migration:

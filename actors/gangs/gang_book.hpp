@@ -1,0 +1,42 @@
+// The replicated records of gangs. It names their checkpoints, and ends their jobs.
+#pragma once
+
+#include <map>
+
+#include "jobs/job_book.hpp"
+#include "schema/gang_book.hpp"
+
+namespace mesh {
+
+class GangBook final : public Machine, public JobFollower {
+ public:
+  /// The books are the same replica's.
+  GangBook(JobBook& jobs, BlobBook& blobs) : jobs_(jobs), blobs_(blobs) { jobs_.add(*this); }
+
+  std::vector<msg::Space> restores_from() const override { return {msg::Space::gangs}; }
+  void clear() override { records_.clear(); }
+  bool restore(const msg::Row& row) override;
+  void restored(Context& /*context*/) override {}
+  std::optional<Payload> apply(const Payload& command, Applying& applying) override;
+  bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
+
+  void on_end(const Job& job, Applying& applying) override;
+  void on_forget(JobId job, Applying& applying) override;
+
+  /// Null for a gang that has never had all its slots.
+  const msg::GangRecord* find(JobId job) const;
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(records_)
+
+ private:
+  bool follows(const msg::GangRecord& next) const;
+  void put(msg::GangRecord record, Applying& applying);
+  Payload state_of(JobId id) const;
+
+  JobBook& jobs_;
+  BlobBook& blobs_;
+  std::map<JobId, msg::GangRecord> records_;
+};
+
+}  // namespace mesh

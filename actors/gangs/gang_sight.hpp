@@ -1,0 +1,65 @@
+// What a gang's actor knows beside the committed record: the seats, the ranks' checkins, the fleet.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/envelope.hpp"
+#include "base/state.hpp"
+#include "schema/gangs.hpp"
+
+namespace mesh {
+
+struct RankSight {
+  /// Its seat; none while it has none.
+  LeaseId lease = LeaseId::none;
+  MemberId member = MemberId::none;
+  bool leaving = false;
+  /// The last of its seats that was given up on request, and so not lost.
+  LeaseId vacated = LeaseId::none;
+  /// From that seat. Its serial is 0 until one has come.
+  msg::RankCheckin checkin;
+
+  bool is_ready() const {
+    return lease != LeaseId::none && !leaving && checkin.phase == msg::RankPhase::ready;
+  }
+  /// Whether the checkin is about the incarnation that the record names.
+  bool speaks_of(const msg::RankRecord& rank) const {
+    return rank.incarnation != 0 && lease == rank.lease && checkin.incarnation == rank.incarnation;
+  }
+
+  MESH_STATE(lease, member, leaving, vacated, checkin)
+};
+
+struct MemberSight {
+  std::string name;
+  bool alive = false;
+  bool worker = false;
+  /// Neither cordoned nor draining.
+  bool open = false;
+
+  MESH_STATE(name, alive, worker, open)
+};
+
+struct GangSight {
+  JobId job = JobId::none;
+  Term term = Term::none;
+  msg::JobSpec spec;
+  std::uint32_t opening = 0;
+  /// Every seat that there is has been reported.
+  bool complete = false;
+  std::string first_address;
+  std::vector<RankSight> ranks;
+  std::map<MemberId, MemberSight> members;
+
+  /// Whether the sender holds the seat of that rank.
+  bool is_seat(const Address& sender, std::uint32_t rank) const {
+    return rank < ranks.size() && sender.role == Role::rank &&
+           sender.key == raw(ranks[rank].lease) && sender.member == ranks[rank].member;
+  }
+
+  MESH_STATE(job, term, spec, opening, complete, first_address, ranks, members)
+};
+
+}  // namespace mesh

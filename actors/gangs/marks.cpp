@@ -1,0 +1,58 @@
+// Matches the marks of a command's ranks by their names.
+#include "gangs/marks.hpp"
+
+#include <algorithm>
+
+#include "gangs/settings.hpp"
+
+namespace mesh {
+namespace {
+
+auto find_match(const std::vector<msg::RankCheckpoint>& marks, const msg::RankCheckpoint& mark) {
+  return std::find_if(marks.begin(), marks.end(), [&](const msg::RankCheckpoint& one) {
+    return one.name == mark.name && one.repeat == mark.repeat;
+  });
+}
+
+bool is_complete(const msg::GangRecord& record, const msg::RankCheckpoint& mark) {
+  return std::all_of(record.ranks.begin(), record.ranks.end(), [&](const msg::RankRecord& rank) {
+    return find_match(rank.marks, mark) != rank.marks.end();
+  });
+}
+
+/// Earlier marks go too, so that no later commit can be a step back.
+void commit(msg::GangRecord& record, const msg::RankCheckpoint& mark, std::uint64_t wall_ms) {
+  for (msg::RankRecord& rank : record.ranks) {
+    if (mark.shared) {
+      rank.checkpoint = {mark};
+      rank.marks.clear();
+      continue;
+    }
+    const auto own = find_match(rank.marks, mark);
+    rank.checkpoint = {*own};
+    rank.marks.erase(rank.marks.begin(), std::next(own));
+  }
+  ++record.checkpoints;
+  record.checkpoint_name = mark.name;
+  record.checkpoint_ms = wall_ms;
+}
+
+}  // namespace
+
+void take_marks(msg::GangRecord& record, const GangSight& sight, std::uint64_t wall_ms) {
+  for (std::size_t number = 0; number < record.ranks.size(); ++number) {
+    msg::RankRecord& rank = record.ranks[number];
+    if (!sight.ranks[number].speaks_of(rank)) continue;
+    for (const msg::RankCheckpoint& mark : sight.ranks[number].checkin.checkpoints) {
+      if (mark.serial <= rank.marked) continue;
+      rank.marked = mark.serial;
+      if (mark.shared && number != 0) continue;
+      // The oldest stay, or a rank that is far behind would never find a match.
+      if (rank.marks.size() >= gang_settings.max_marks) rank.marks.pop_back();
+      rank.marks.push_back(mark);
+      if (mark.shared || is_complete(record, mark)) commit(record, mark, wall_ms);
+    }
+  }
+}
+
+}  // namespace mesh
