@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "base/files.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 
 /// Several times the dynamic symbols of the largest libraries.
 constexpr std::uint64_t max_table_bytes = std::uint64_t{64} << 20U;
+constexpr std::size_t max_libraries = 1024;
 
 }  // namespace
 
@@ -120,6 +122,31 @@ std::string ElfFile::interpreter() const {
     return {name.begin(), std::find(name.begin(), name.end(), 0)};
   }
   return {};
+}
+
+std::vector<std::string> ElfFile::libraries() const {
+  const Layout& is = *layout_;
+  const Bytes table = sections();
+  const auto content = [&](std::uint64_t at) {
+    return read(get(table, is.section_offset, at), get(table, is.section_size, at));
+  };
+  // An entry is a tag and a value, each as wide as an address.
+  const std::size_t word = is.section_address.size;
+  std::vector<std::string> found;
+  for (std::size_t at = 0; at < table.size(); at += is.section_bytes) {
+    if (get(table, is.section_type, at) != SHT_DYNAMIC) continue;
+    const Bytes entries = content(at);
+    const Bytes names = content(get(table, is.section_link, at) * is.section_bytes);
+    for (std::size_t entry = 0; entry < entries.size() && found.size() < max_libraries;
+         entry += 2 * word) {
+      const std::uint64_t start = get(entries, {word, word}, entry);
+      if (get(entries, {0, word}, entry) != DT_NEEDED || start >= names.size()) continue;
+      const std::string_view name = as_text(names).substr(start, PATH_MAX);
+      found.emplace_back(name.substr(0, name.find('\0')));
+    }
+    break;
+  }
+  return found;
 }
 
 bool ElfFile::truncated() const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.hpp"
 
@@ -28,6 +29,8 @@ class ElfFile {
   std::string arch() const;
   /// The dynamic loader that an executable asks for, or empty.
   std::string interpreter() const;
+  /// The shared libraries that it names itself. None for a file with no table of sections.
+  std::vector<std::string> libraries() const;
   /// Whether the file ends before its table of sections does.
   bool truncated() const;
   /// False also for a file with no table of sections, where only loading it can tell.
