@@ -10,7 +10,8 @@ namespace mesh {
 namespace {
 
 msg::Duty duty_of(const msg::ServiceRecord& service) {
-  if (gives_up_view(service)) return msg::Duty::purge;
+  if (gives_up_view(service) || service.ending == msg::EpochEnd::broken) return msg::Duty::purge;
+  if (service.ending == msg::EpochEnd::planned) return msg::Duty::retire;
   return service.wanted == msg::Wanted::running ? msg::Duty::run : msg::Duty::retire;
 }
 

@@ -79,8 +79,16 @@ struct Watch {
   /// A command about it is on its way.
   bool deciding = false;
 
+  // Of a lockstep group, with its rank 0.
+
+  /// The set that `gain_since` is about.
+  std::vector<MemberId> better_set;
+  unsigned reforms_for_gain = 0;
+  /// Since when one rank has stored its view for good, while another has not reached that barrier.
+  std::optional<Instant> stranded_since;
+
   MESH_STATE(placed_at, gain_since, retry_at, crashes, last_crashed, bans_seen, measured, obstacle,
-             copying, copy_again_at, deciding)
+             copying, copy_again_at, deciding, better_set, reforms_for_gain, stranded_since)
 };
 
 struct Chart {

@@ -27,7 +27,10 @@ msg::Instance new_instance(const msg::ServiceRecord& service, MemberId member,
 
 void decide(const msg::PlaceService& command, ServiceEdit& edit) {
   const msg::ServiceRecord* found = edit.table().find(command.service);
-  if (found == nullptr || !found->instance.empty() || found->wanted != msg::Wanted::running) return;
+  if (found == nullptr || !found->instance.empty() || found->wanted != msg::Wanted::running ||
+      is_rank(*found)) {
+    return;
+  }
   msg::ServiceRecord& service = edit.service(command.service);
   const bool stored = !service.checkpoint.empty();
   msg::Instance instance =
@@ -66,6 +69,10 @@ void note_lost_state(msg::ServiceRecord& service, const std::string& why, Servic
 void decide(const msg::ReleaseService& command, ServiceEdit& edit) {
   msg::ServiceRecord* service = holder_of(command.service, command.instance, edit);
   if (service == nullptr || service->move != MoveId::none) return;
+  if (is_rank(*service)) {
+    release_rank(command, edit);
+    return;
+  }
   const bool current = same_content(spec_of(*service), spec_of(service->instance.front()));
   // No view, and none left untouched: the checkpoint is gone, which is no fault of the member.
   if (command.trouble == msg::Trouble::no_view && !command.untouched) {
@@ -181,6 +188,10 @@ void decide(const msg::EndErrand& command, ServiceEdit& edit) {
   const msg::ServiceRecord* found = edit.table().find(command.service);
   if (found == nullptr || found->ticket != command.ticket) return;
   msg::ServiceRecord& service = edit.service(command.service);
+  if (is_rank(service)) {
+    end_lockstep_errand(service, command.failure);
+    return;
+  }
   if (service.errand == msg::Errand::deploy && !service.instance.empty() && !service.fresh) {
     const msg::Instance& instance = service.instance.front();
     if (!same_content(spec_of(service), spec_of(instance))) service.spec = instance.spec;
@@ -206,6 +217,7 @@ void decide(const msg::LiftBan& command, ServiceEdit& edit) {
 }  // namespace
 
 void carry_out_decision(const Payload& decision, ServiceEdit& edit) {
+  if (carry_out_lockstep_decision(decision, edit)) return;
   dispatch<msg::PlaceService, msg::ResumeService, msg::ReleaseService, msg::BeginMove, msg::EndMove,
            msg::StoreCheckpoint, msg::EndErrand, msg::NoteGap, msg::LiftBan, msg::UndoMove,
            msg::SetHolders>(decision, [&](const auto& command) { decide(command, edit); });

@@ -9,8 +9,8 @@ namespace {
 
 using Deploy = msg::DeployServices;
 
-bool has_view(const msg::ServiceRecord& service) {
-  return !gives_up_view(service) && (!service.instance.empty() || !service.checkpoint.empty());
+bool has_view(const msg::ServiceRecord& service, const ServiceTable& table) {
+  return !gives_up_view(service) && (table.is_placed(service) || !service.checkpoint.empty());
 }
 
 /// A service that was deployed with no user is anybody's.
@@ -31,9 +31,19 @@ Result<> check_owner(const msg::ServiceSpec& spec, const ServiceTable& table) {
       spec.name, owner);
 }
 
-Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& service) {
+std::string shape_of(const msg::ServiceSpec& spec) {
+  return lockstep_size(spec) == 0 ? "a single service"
+                                  : fmt::format("a lockstep group of {}", lockstep_size(spec));
+}
+
+Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& service,
+                      const ServiceTable& table) {
   const msg::ServiceSpec& present = spec_of(service);
-  if (!has_view(service)) return {};
+  if (!has_view(service, table)) return {};
+  if (lockstep_size(spec) != lockstep_size(present)) {
+    return failure("{} has the state of {}, which {} cannot take up; --fresh gives it up",
+                   spec.name, shape_of(present), shape_of(spec));
+  }
   if (is_native(spec) != is_native(present)) {
     return failure(
         "the view of {} is a {}, which the new content cannot take up; --fresh gives it up",
@@ -50,7 +60,7 @@ Result<> check_layout(const msg::ServiceSpec& spec, const msg::ServiceRecord& se
 msg::ServiceSpec completed(msg::ServiceSpec spec, const Deploy& command,
                            const ServiceTable& table) {
   const msg::ServiceRecord* present = table.find(spec.name);
-  if (present != nullptr && !command.whole && spec.group.empty()) {
+  if (present != nullptr && !command.whole && spec.group.empty() && lockstep_size(spec) == 0) {
     spec.group = spec_of(*present).group;
   }
   return spec;
@@ -63,7 +73,7 @@ Result<> check_services(const Deploy& command, const ServiceTable& table) {
     if (!names.insert(spec.name).second) return bad_input("{} is named twice", spec.name);
     if (auto own = check_owner(spec, table); !own) return own;
     const msg::ServiceRecord* present = command.fresh ? nullptr : table.find(spec.name);
-    if (auto fits = present == nullptr ? Result<>{} : check_layout(spec, *present); !fits) {
+    if (auto fits = present == nullptr ? Result<>{} : check_layout(spec, *present, table); !fits) {
       return fits;
     }
   }
@@ -104,20 +114,34 @@ Result<> check_ties(const ServiceTable& table) {
   return {};
 }
 
-/// Of the table as the command has left it.
-Result<> check_whole(const ServiceTable& table) {
-  if (table.services.size() > service_limits::services) {
-    return failure("a fleet holds at most {} services; make room with `mesh undeploy --purge`",
-                   service_limits::services);
-  }
+/// Each rank of a lockstep group counts as a service.
+Result<> check_counts(const ServiceTable& table) {
+  std::size_t count = 0;
   std::map<std::string, std::size_t> groups;
   for (const auto& [id, service] : table.services) {
+    if (is_follower(service)) continue;
+    count += std::max<std::size_t>(lockstep_size(spec_of(service)), 1);
     const std::string& group = spec_of(service).group;
     if (!group.empty() && ++groups[group] > service_limits::group_size) {
       return bad_input("group {} is over the limit of {} services", group,
                        service_limits::group_size);
     }
   }
+  if (count > service_limits::services) {
+    return failure("a fleet holds at most {} services; make room with `mesh undeploy --purge`",
+                   service_limits::services);
+  }
+  for (const auto& [id, service] : table.services) {
+    if (lockstep_size(spec_of(service)) == 0 || !groups.contains(name_of(service))) continue;
+    return bad_input("{} would name a lockstep group and a group of services; rename one of them",
+                     name_of(service));
+  }
+  return {};
+}
+
+/// Of the table as the command has left it.
+Result<> check_whole(const ServiceTable& table) {
+  if (auto counted = check_counts(table); !counted) return counted;
   std::map<std::pair<ServiceId, bool>, std::size_t> counts;
   std::set<std::pair<ServiceId, std::string>> names;
   for (const auto& [id, channel] : table.channels) {
@@ -142,6 +166,18 @@ Result<> check_whole(const ServiceTable& table) {
   return bad_input("the channels form a cycle, which would stall once it is full; remove one");
 }
 
+/// What a lockstep group goes back to if this deploy fails, and whether its list of members counts.
+/// One that runs is not brought back to the list that it started from.
+void redeploy_lockstep(const msg::ServiceSpec& spec, bool placed, msg::ServiceRecord& head) {
+  if (head.errand != msg::Errand::deploy) {
+    head.previous.clear();
+    if (placed && !same_content(spec, spec_of(head))) head.previous = head.spec;
+  }
+  head.lockstep.front().as_listed =
+      starts_as_deployed(head) || head.fresh || head.wanted != msg::Wanted::running ||
+      (spec.members != spec_of(head).members && !spec.members.empty());
+}
+
 msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit& edit) {
   const msg::ServiceRecord* present = edit.table().find(spec.name);
   const ServiceId id = present != nullptr ? present->id : ServiceId{edit.new_id()};
@@ -155,6 +191,7 @@ msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit&
   if (service.fresh && service.move != MoveId::none) {
     edit.put_back({.move = service.move, .why = fmt::format("{} is deployed afresh", spec.name)});
   }
+  if (is_rank(service)) redeploy_lockstep(spec, edit.table().is_placed(service), service);
   service.wanted = msg::Wanted::running;
   service.spec = {spec};
   std::erase_if(service.bans, [&](const msg::Ban& ban) { return changed || !ban.unsupported; });
@@ -163,7 +200,9 @@ msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit&
   } else if (same_content(spec, spec_of(service.instance.front()))) {
     service.instance.front().spec = {spec};
   }
-  if (spec.pin && service.pinned_to == MemberId::none) service.pinned_to = member_of(service);
+  if (spec.pin && service.pinned_to == MemberId::none && lockstep_size(spec) == 0) {
+    service.pinned_to = member_of(service);
+  }
   return edit.begin_errand(service, msg::Errand::deploy);
 }
 

@@ -1,6 +1,8 @@
 // Says what state a service is in, and why.
+#include <algorithm>
+
+#include "services/lockstep_sets.hpp"
 #include "services/settings.hpp"
-#include "services/siting.hpp"
 
 namespace mesh {
 namespace {
@@ -68,6 +70,100 @@ std::string arrival_wait(const Chart& chart, const msg::ServiceRecord& service) 
   return "";
 }
 
+/// A lockstep group's checkpoint has as many copies as its rank's that has fewest.
+void describe_checkpoint(const Chart& chart, const msg::ServiceRecord& service,
+                         msg::ServiceView& view) {
+  if (service.checkpoint.empty()) return;
+  for (const msg::ServiceRecord* rank : chart.table.ranks_of(service)) {
+    std::vector<MemberId> holders = chart.holders_of(rank->checkpoint.at(0));
+    if (rank == &service || holders.size() < view.checkpoint_holders.size()) {
+      view.checkpoint_holders = std::move(holders);
+    }
+  }
+  view.checkpoint_copies = static_cast<std::uint32_t>(view.checkpoint_holders.size());
+  if (view.checkpoint_copies > 0) return;
+  view.lost_state =
+      "STORED VIEW LOST: every member that held it has been removed, so a start from it is empty";
+}
+
+void describe_rank(const Chart& chart, const msg::ServiceRecord& rank,
+                   msg::LockstepRankView& view) {
+  if (rank.instance.empty()) return;
+  auto [state, why] = state_of(chart, rank);
+  if (view.state == State::running || view.state == State::starting) view.state = state;
+  view.why = std::move(why);
+  const msg::LockstepSeat& seat = rank.instance.front().seat.at(0);
+  view.steps = seat.steps;
+  const auto& measured = chart.watches.at(rank.id).measured;
+  if (const auto here = measured.find(view.member); here != measured.end()) {
+    view.step_us = here->second.performance.step_us;
+  }
+  const msg::InstanceReport* report = chart.report(rank);
+  if (report == nullptr) return;
+  view.steps = std::max(view.steps, report->steps);
+  const auto awaited = static_cast<std::size_t>(report->awaited);
+  if (view.why.empty() && awaited < seat.peers.size()) {
+    view.why =
+        fmt::format("waits for rank {}, on {}", awaited, chart.name(seat.peers[awaited].member()));
+  }
+}
+
+/// The group is as its worst rank is, and one that only waits for another is not to blame.
+void describe_ranks(const Chart& chart, const msg::ServiceRecord& head, msg::ServiceView& view) {
+  const Party ranks = chart.table.ranks_of(head);
+  std::vector<msg::LockstepRankView>& shown = view.lockstep.at(0).ranks;
+  std::int64_t view_bytes = 0;
+  for (std::size_t at = 0; at < ranks.size(); ++at) {
+    describe_rank(chart, *ranks[at], shown[at]);
+    const msg::InstanceReport* report = chart.report(*ranks[at]);
+    const bool is_known = view_bytes >= 0 && report != nullptr && report->view_bytes >= 0;
+    view_bytes = is_known ? view_bytes + report->view_bytes : -1;
+  }
+  if (view_bytes >= 0) view.view_bytes = view_bytes;
+  if (!chart.table.is_placed(head)) {
+    std::tie(view.state, view.why) = state_of(chart, head);
+    return;
+  }
+  const auto badness = [](const msg::LockstepRankView& rank) {
+    return std::tuple{rank.state == State::failed,
+                      rank.state == State::pending && !rank.why.empty(),
+                      !rank.why.empty() && !rank.why.starts_with("waits for rank"),
+                      rank.state == State::starting, !rank.why.empty()};
+  };
+  const auto worst = std::max_element(shown.begin(), shown.end(), [&](auto& one, auto& other) {
+    return badness(one) < badness(other);
+  });
+  if (view.state == State::running || view.state == State::starting) {
+    const auto is_starting = [](const auto& rank) { return rank.state == State::starting; };
+    const bool starts =
+        worst->state == State::running && std::any_of(shown.begin(), shown.end(), is_starting);
+    view.state = starts ? State::starting : worst->state;
+  }
+  if (worst->why.empty()) return;
+  view.why +=
+      fmt::format("{}rank {}: {}", view.why.empty() ? "" : "; ", worst - shown.begin(), worst->why);
+}
+
+void add_detail(const Chart& chart, const msg::ServiceRecord& service, Instant now,
+                msg::ServiceView& view) {
+  Siting siting(chart);
+  const Party party = service.instance.empty() ? Party{&service} : siting.party_of(service);
+  std::vector<Prospect> sites =
+      is_rank(service) ? LockstepSets(chart, siting, service).sites() : siting.judge_all(party);
+  for (Prospect& site : sites) view.verdicts.push_back(std::move(site.verdict));
+  std::map<MemberId, Measured> latest;
+  for (const msg::ServiceRecord* rank : chart.table.ranks_of(service)) {
+    for (const auto& [member, measured] : chart.watches.at(rank->id).measured) {
+      if (measured.at >= latest[member].at) latest[member] = measured;
+    }
+  }
+  for (const auto& [member, measured] : latest) {
+    if (now < measured.at + service_settings.performance_memory) {
+      view.performance.push_back(measured.performance);
+    }
+  }
+}
+
 }  // namespace
 
 void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& view) {
@@ -75,33 +171,23 @@ void describe(const Chart& chart, bool detail, Instant now, msg::ServiceView& vi
   if (service == nullptr) return;
   // The chart has had all the news that the book had when it made the view, and may have more.
   view = view_of(chart.table, *service, detail);
-  std::erase_if(view.checkpoint_holders, [&](MemberId holder) { return !chart.is_member(holder); });
-  view.checkpoint_copies = static_cast<std::uint32_t>(view.checkpoint_holders.size());
-  if (!service->checkpoint.empty() && view.checkpoint_copies == 0) {
-    view.lost_state =
-        "STORED VIEW LOST: every member that held it has been removed, so a start from it is empty";
-  }
+  describe_checkpoint(chart, *service, view);
   if (view.state == State::stopped) return;
-  if (view.state != State::moving) {
+  if (is_rank(*service)) {
+    describe_ranks(chart, *service, view);
+  } else if (view.state != State::moving) {
     const auto [state, why] = state_of(chart, *service);
     if (view.state != State::stopping) view.state = state;
     view.why = why;
   } else if (service->move != MoveId::none) {
     view.why += arrival_wait(chart, *service);
   }
-  if (const msg::InstanceReport* report = chart.report(*service)) {
+  if (const msg::InstanceReport* report = chart.report(*service);
+      report != nullptr && !is_rank(*service)) {
     view.restarts = report->restarts;
     if (report->view_bytes >= 0) view.view_bytes = report->view_bytes;
   }
-  if (!detail) return;
-  Siting siting(chart);
-  const Party party = service->instance.empty() ? Party{service} : siting.party_of(*service);
-  for (Prospect& site : siting.judge_all(party)) view.verdicts.push_back(std::move(site.verdict));
-  for (const auto& [member, measured] : chart.watches.at(view.id).measured) {
-    if (now < measured.at + service_settings.performance_memory) {
-      view.performance.push_back(measured.performance);
-    }
-  }
+  if (detail) add_detail(chart, *service, now, view);
 }
 
 }  // namespace mesh

@@ -93,11 +93,19 @@ void ServiceEdit::vacate(ServiceId id) {
   msg::ServiceRecord& record = service(id);
   if (record.prefer == MemberId::none) record.prefer = member_of(record);
   record.instance.clear();
-  record.previous.clear();
+  const ServiceId head = is_rank(record) ? record.head : id;
+  if (!table_.is_placed(table_.services.at(head))) conclude(head);
+}
+
+void ServiceEdit::conclude(ServiceId id) {
+  msg::ServiceRecord& record = service(id);
+  if (is_rank(record)) end_epoch(record);
+  if (!is_rank(record) || record.fresh) record.previous.clear();
   if (std::exchange(record.fresh, false)) {
     record.checkpoint.clear();
     record.lost_state.clear();
   }
+  reshape(record);
   if (record.wanted == msg::Wanted::running) return;
   const bool purged = record.wanted == msg::Wanted::purged;
   log(name_of(record), "stopped", purged ? "undeployed, and its view purged" : "undeployed");
@@ -155,6 +163,10 @@ void ServiceEdit::put_back(const msg::EndMove& ending) {
 }
 
 msg::ServiceNews ServiceEdit::finish() {
+  for (const ServiceId id : std::set{services_}) {
+    const msg::ServiceRecord* head = table_.find(id);
+    if (head != nullptr && !head->lockstep.empty()) mirror(*head);
+  }
   msg::ServiceNews news;
   if (scheduler_changed_) {
     applying_.put(service_rows::key(msg::Space::scheduler, 0), table_.scheduler);

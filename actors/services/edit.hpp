@@ -40,7 +40,8 @@ class ServiceEdit {
   static void end_errand(msg::ServiceRecord& service, std::string failure);
 
   static void seat(msg::ServiceRecord& service, msg::Instance instance);
-  /// Takes its instance away, and does what was waiting for that. It may erase the record.
+  /// Takes its instance away, and does what was waiting for that, or for the last of a lockstep
+  /// group's. It may erase records.
   void vacate(ServiceId id);
   void hand_over(MoveId id, const std::string& why);
   void put_back(const msg::EndMove& ending);
@@ -49,6 +50,15 @@ class ServiceEdit {
   msg::ServiceNews finish();
 
  private:
+  /// No instance of it is left.
+  void conclude(ServiceId id);
+
+  // In lockstep_records.cpp.
+  /// Gives a service that has no instance as many ranks as its spec asks for.
+  void reshape(msg::ServiceRecord& head);
+  void end_epoch(msg::ServiceRecord& head);
+  void mirror(const msg::ServiceRecord& head);
+
   ServiceTable& table_;
   std::deque<msg::Decision>& decisions_;
   Applying& applying_;
@@ -68,5 +78,14 @@ Payload carry_out(const msg::SteerScheduler& command, ServiceEdit& edit);
 
 /// The command inside a msg::Decide, in decisions.cpp.
 void carry_out_decision(const Payload& decision, ServiceEdit& edit);
+
+// In lockstep_decisions.cpp.
+
+/// False if it is none about a lockstep group.
+bool carry_out_lockstep_decision(const Payload& decision, ServiceEdit& edit);
+/// For a rank that has that instance. The others' then have to go too.
+void release_rank(const msg::ReleaseService& command, ServiceEdit& edit);
+/// A deploy that has failed goes back to the content that ran before.
+void end_lockstep_errand(msg::ServiceRecord& head, std::string failure);
 
 }  // namespace mesh

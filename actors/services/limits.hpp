@@ -24,6 +24,13 @@ constexpr std::uint32_t channel_capacity = 16384;
 constexpr std::uint64_t channel_bytes = 1U << 20U;
 constexpr Duration call_patience = 10min;
 
+constexpr std::size_t ranks = 16;
+/// What a rank may send to one rank in one step.
+constexpr std::size_t step_messages = 256;
+constexpr std::size_t step_bytes = 256U << 10U;
+/// The sets that are remembered in an epoch, so that none is proposed twice.
+constexpr std::size_t proposals = 32;
+
 constexpr Duration shortest_checkpoint_period = 1s;
 constexpr std::size_t decisions = 256;
 constexpr std::size_t homes = 8;

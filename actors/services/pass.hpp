@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "services/siting.hpp"
+#include "services/lockstep_sets.hpp"
 
 namespace mesh {
 
@@ -34,6 +34,9 @@ class Pass {
  private:
   // What has happened to an instance, in upkeep.cpp.
   void tend(const msg::ServiceRecord& service);
+  /// Whether its instance has ended or its member is lost, which is then seen to.
+  bool tend_end(const msg::ServiceRecord& service);
+  bool waits_for_member(const msg::ServiceRecord& service) const;
   bool lift_bans(const msg::ServiceRecord& service);
   bool commit_checkpoint(const msg::ServiceRecord& service, const msg::InstanceReport& report);
   bool undo_move(const msg::ServiceRecord& service, const msg::InstanceReport& report);
@@ -57,6 +60,28 @@ class Pass {
   void seek_gain(const Party& party);
   bool moves_freely(const Party& party) const;
   bool is_quiet(MemberId member) const;
+
+  // What has happened to a lockstep group, in lockstep_upkeep.cpp. `head` is its rank 0.
+  void tend_lockstep(const msg::ServiceRecord& head);
+  bool is_deciding(const Party& ranks) const;
+  bool commit_barrier(const Party& ranks);
+  bool is_stranded(const Party& ranks);
+  bool tend_rank(const msg::ServiceRecord& rank, bool stranded);
+  void propose_after_loss(const Party& ranks);
+
+  // Which members it is to have, in lockstep_forming.cpp.
+  void form(const Party& ranks);
+  MemberSet set_to_form(const msg::ServiceRecord& head, const LockstepSets& sets);
+  void cannot_form(const msg::ServiceRecord& head, const LockstepSets& sets, std::string why);
+  void steer_lockstep(const Party& ranks);
+  bool redeploy_lockstep(const msg::ServiceRecord& head);
+  void reform_if_forced(const msg::ServiceRecord& head);
+  bool is_at_ease(const Party& ranks) const;
+  void seek_better_set(const msg::ServiceRecord& head);
+  /// Does nothing if that proposal stands. An empty set withdraws it.
+  void propose(const msg::ServiceRecord& head, const LockstepSets& sets, const MemberSet& set,
+               const std::string& why);
+  void halt(const msg::ServiceRecord& head, MemberSet next, std::string why);
 
   void decide(const msg::ServiceRecord& service, Payload command);
   void end_errand(const msg::ServiceRecord& service, std::string failure);

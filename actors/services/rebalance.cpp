@@ -22,7 +22,9 @@ void Pass::rebalance(ServiceId& cursor) {
     if (place == services.end()) place = services.begin();
     const msg::ServiceRecord& service = (place++)->second;
     cursor = service.id;
-    if (service.instance.empty() || service.wanted != msg::Wanted::running) continue;
+    if (!service.lockstep.empty()) seek_better_set(service);
+    if (is_rank(service) || service.instance.empty() || service.wanted != msg::Wanted::running)
+      continue;
     const Party party = siting_.party_of(service);
     if (party.front() != &service) continue;
     if (chart_.table.scheduler.paused || !moves_freely(party)) {

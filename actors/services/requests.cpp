@@ -33,6 +33,12 @@ Payload carry_out(const msg::UndeployService& command, ServiceEdit& edit) {
 Payload carry_out(const msg::MoveService& command, MemberId member, ServiceEdit& edit) {
   const msg::ServiceRecord* found = edit.table().find(command.name);
   if (found == nullptr) return no_such_service(command.name);
+  if (is_rank(*found)) {
+    return bad_input(
+        "{0} is a lockstep group, whose ranks move together; deploy it with the members that it "
+        "should have, or see `mesh group {0}`",
+        command.name);
+  }
   const bool placed = !found->instance.empty();
   if (command.pin && !placed && found->wanted == msg::Wanted::running) {
     edit.service(found->id).pinned_to = member;
@@ -59,8 +65,10 @@ Payload carry_out(const msg::UnpinService& command, ServiceEdit& edit) {
 }
 
 Payload carry_out(const msg::ReformGroup& command, ServiceEdit& edit) {
-  if (const auto named = check_name("group", command.name); !named) return named.error();
-  const auto group = edit.table().group(command.name);
+  if (const auto sound = check_name("group", command.name); !sound) return sound.error();
+  auto group = edit.table().group(command.name);
+  const msg::ServiceRecord* named = edit.table().find(command.name);
+  if (named != nullptr && is_rank(*named)) group = {named};
   if (group.empty()) return bad_input("there is no group {}; see `mesh services`", command.name);
   for (const msg::ServiceRecord* service : group) {
     if (const auto idle = check_idle(*service); !idle) return idle.error();

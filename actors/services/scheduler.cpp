@@ -104,9 +104,11 @@ void Scheduler::note_change(const msg::ServiceRecord* before, const msg::Service
   if (before != nullptr && !same_content(spec_of(*before), spec_of(*after))) {
     watch.measured.clear();
     watch.crashes.clear();
+    watch.reforms_for_gain = 0;
     watch.retry_at = now;
   }
-  if (before != nullptr && before->lost_state != after->lost_state && !after->lost_state.empty()) {
+  if (before != nullptr && before->lost_state != after->lost_state && !after->lost_state.empty() &&
+      !is_follower(*after)) {
     log::error("the service {}: {}", name_of(*after), after->lost_state);
   }
   if (instance_id(before) == instance_id(after)) {

@@ -22,11 +22,11 @@ void Service::receive(const Envelope& mail, Context& context) {
       !dispatch<msg::ServiceStart, msg::Tick, msg::Exited, msg::ServiceDismissed>(mail.payload,
                                                                                   handle) &&
       stage_ != Stage::ended) {
-    dispatch<msg::RunnerTurn, msg::RunnerPermit, msg::RunnerMeasured, msg::Assignment,
-             msg::RunnerLoaded, msg::RunnerFailed, msg::RunnerRunning, msg::RunnerDown,
-             msg::RunnerFrozen, msg::RunnerRoundBegun, msg::RunnerSaved, msg::ServiceRound,
-             msg::ServiceAwait, msg::ServiceRestore, msg::ServicePark, msg::BlobHere,
-             msg::BlobSecured, msg::Failure>(mail.payload, handle);
+    dispatch<msg::RunnerTurn, msg::StepMail, msg::RunnerStepped, msg::StepAsk, msg::RunnerPermit,
+             msg::RunnerMeasured, msg::Assignment, msg::RunnerLoaded, msg::RunnerFailed,
+             msg::RunnerRunning, msg::RunnerDown, msg::RunnerFrozen, msg::RunnerRoundBegun,
+             msg::RunnerSaved, msg::ServiceRound, msg::ServiceAwait, msg::ServiceRestore,
+             msg::ServicePark, msg::BlobHere, msg::BlobSecured, msg::Failure>(mail.payload, handle);
   }
   steer(context);
 }
@@ -37,6 +37,7 @@ void Service::on(msg::ServiceStart start, Context& context) {
   manages_gpus_ = start.manages_gpus;
   on(std::move(start.assignment.at(0)), context);
   report_ = {.service = assignment_.service, .instance = instance().id};
+  for (const msg::LockstepSeat& seat : instance().seat) barrier_.take_seat(seat);
 }
 
 void Service::on(msg::Assignment assignment, Context& context) {
@@ -149,7 +150,7 @@ void Service::on(const msg::Tick& tick, Context& /*context*/) {
 /// Does whatever the state now calls for.
 void Service::steer(Context& context) {
   const msg::Origin origin = instance().origin;
-  const bool has_own_view = report_.touched || origin == msg::Origin::folder ||
+  const bool has_own_view = report_.touched || barrier_.joined() || origin == msg::Origin::folder ||
                             (origin == msg::Origin::move && stage_ >= Stage::restoring);
   if (assignment_.duty == msg::Duty::purge || (winding_up() && !has_own_view)) {
     end(msg::Trouble::none, "its member stopped it", {.remove_folder = true}, context);
@@ -159,8 +160,10 @@ void Service::steer(Context& context) {
     load(context);
     if (context.now() < retry_at_) due = retry_at_;
   } else if (stage_ == Stage::loaded) {
+    if (barrier_.seated() && context.now() < permit_until_) barrier_.join(context);
     due = store(context);
     due = std::min(due, start_or_stop(context));
+    if (barrier_.joined()) due = std::min(due, keep_step(context));
     begin_round(context);
   } else if (gone_ && !has_runner_ && context.now() >= leave_at_) {
     context.exit();
@@ -198,7 +201,8 @@ void Service::load(Context& context) {
                                              .origin = instance().origin,
                                              .folder = instance().folder,
                                              .gpus = std::move(gpus),
-                                             .hide_other_gpus = manages_gpus_});
+                                             .hide_other_gpus = manages_gpus_,
+                                             .seat = instance().seat});
     context.send(runner(), msg::RunnerPermit{.until_ns = permit_until_.time_since_epoch().count()});
   }
 }

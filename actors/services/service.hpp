@@ -9,6 +9,7 @@
 #include "services/alarm.hpp"
 #include "services/calls.hpp"
 #include "services/channels.hpp"
+#include "services/step_barrier.hpp"
 
 namespace mesh {
 
@@ -21,7 +22,8 @@ class Service final : public Relay {
              has_runner_, motion_, permit_until_, stop_by_, retry_at_, started_, lived_,
              short_lives_, held_for_, round_, round_asker_, transfer_, source_stopped_, storing_,
              store_at_, stores_, parking_, for_good_, draft_, awaits_blobs_, calls_, channels_,
-             measured_, measured_at_, report_, reported_, gone_, leave_at_, alarm_)
+             measured_, measured_at_, report_, reported_, gone_, leave_at_, alarm_, barrier_,
+             hurried_, halt_by_, uncommitted_)
 
  private:
   enum class Stage : std::uint8_t { fetching, loading, awaiting_view, restoring, loaded, ended };
@@ -68,9 +70,22 @@ class Service final : public Relay {
   void on(const msg::BlobSecured& secured, Context& context);
   void begin_round(Context& context);
   Instant store(Context& context);
+  /// When its next checkpoint is due.
+  Instant stores_at(Instant now) const;
+  /// The last checkpoint that it has stored is committed.
+  bool is_settled() const;
   void storing_failed(const std::string& why, Instant now);
   Bytes traffic() const;
   void take_traffic(const Bytes& bytes);
+
+  // As a rank of a lockstep group, in service_rank.cpp.
+  void on(msg::StepMail mail, Context& context);
+  void on(const msg::StepAsk& ask, Context& context);
+  void on(msg::RunnerStepped stepped, Context& context);
+  bool wants_checkpoint(Instant now) const;
+  Instant barrier_stores_at(Instant now) const;
+  Instant keep_step(Context& context);
+  Instant reach_last_barrier(Context& context);
 
   const msg::Instance& instance() const { return assignment_.instance.at(0); }
   const msg::ServiceSpec& spec() const { return spec_of(instance()); }
@@ -128,6 +143,13 @@ class Service final : public Relay {
   std::optional<msg::ServiceGone> gone_;
   Instant leave_at_;
   Alarm alarm_;
+
+  StepBarrier barrier_;
+  /// The runner has been told to take the open step at once.
+  bool hurried_ = false;
+  std::optional<Instant> halt_by_;
+  /// Checkpoints in a row that were taken while the one before was not committed.
+  unsigned uncommitted_ = 0;
 };
 
 }  // namespace mesh

@@ -145,8 +145,10 @@ Result<MemberId> ServiceBook::member_named(const std::string& name) const {
 Result<> ServiceBook::admit_all(msg::DeployServices& command) const {
   for (msg::ServiceSpec& spec : command.services) {
     if (spec.work.empty()) continue;
-    for (const std::string& name : work_of(spec).on) {
-      if (const auto member = member_named(name); !member) return member.error();
+    for (const auto* names : {&work_of(spec).on, &std::as_const(spec).members}) {
+      for (const std::string& name : *names) {
+        if (const auto member = member_named(name); !member) return member.error();
+      }
     }
     auto work = admit(policy_.policy(), std::move(spec.work.front()), WorkSort::service);
     if (!work) return bad_input("{}: {}", shortened(spec.name, 80), work.error().message);
@@ -159,7 +161,7 @@ Result<msg::ServiceViews> ServiceBook::views(const msg::ServicesQuery& query) co
   msg::ServiceViews all{.paused = table_.scheduler.paused,
                         .autoreform = table_.scheduler.autoreform};
   for (const auto& [id, service] : table_.services) {
-    if (query.name.empty() || query.name == name_of(service)) {
+    if (!is_follower(service) && (query.name.empty() || query.name == name_of(service))) {
       all.services.push_back(view_of(table_, service, query.detail));
     }
   }

@@ -93,6 +93,7 @@ void Service::on(const msg::RunnerFrozen& frozen, Context& /*context*/) {
 void Service::on(const msg::RunnerMeasured& measured, Context& context) {
   const msg::RunnerMeasured before = std::exchange(measured_, measured);
   const auto since = std::exchange(measured_at_, context.now());
+  report_.steps = barrier_.steps();
   if (measured.view_bytes >= 0) report_.view_bytes = measured.view_bytes;
   if (!since || context.now() <= *since || measured.cpu_ns < before.cpu_ns) return;
   const double seconds = to_seconds(context.now() - *since);
@@ -110,9 +111,11 @@ void Service::on(const msg::RunnerMeasured& measured, Context& context) {
 }
 
 bool Service::should_stand_still() const {
-  return assignment_.duty != msg::Duty::run || parking_ || for_good_ || held_for_ != MoveId::none ||
-         storing_ == Storing::wanted || storing_ == Storing::saving ||
-         (storing_ != Storing::no && draft_.final);
+  const bool is_out = barrier_.seated()
+                          ? !barrier_.begun() || barrier_.next() == StepBarrier::Next::halt
+                          : assignment_.duty != msg::Duty::run || parking_;
+  return is_out || for_good_ || held_for_ != MoveId::none || storing_ == Storing::wanted ||
+         storing_ == Storing::saving || (storing_ != Storing::no && draft_.final);
 }
 
 /// Says when it next has to look.

@@ -46,28 +46,39 @@ void Service::on(const msg::ServiceRestore& restore, Context& context) {
   context.send(runner(), msg::RunnerRestore{.view_bytes = restore.view_bytes});
 }
 
+bool Service::is_settled() const {
+  const auto& committed = assignment_.checkpoint;
+  return report_.stored.empty() ||
+         (!committed.empty() && committed.front().hash == report_.stored.front().hash);
+}
+
+Instant Service::stores_at(Instant now) const {
+  const bool is_retry = draft_.final;
+  if (winding_up()) return is_retry ? store_at_ : now;
+  // Each checkpoint is committed before the next is made, so that none is left unnamed.
+  const bool periodic = spec().checkpoint_every_ms != 0 && is_settled() &&
+                        motion_ == Motion::running && assignment_.move == MoveId::none;
+  return periodic ? store_at_ : Instant::max();
+}
+
 /// Takes a checkpoint one step on, and says when it next has to look.
 Instant Service::store(Context& context) {
   if (storing_ == Storing::no && !for_good_) {
-    // Each checkpoint is committed before the next is made, so that none is left unnamed.
-    const auto& committed = assignment_.checkpoint;
-    const bool settled =
-        report_.stored.empty() ||
-        (!committed.empty() && committed.front().hash == report_.stored.front().hash);
-    const bool periodic = spec().checkpoint_every_ms != 0 && settled &&
-                          motion_ == Motion::running && assignment_.move == MoveId::none;
-    if (!periodic && !winding_up()) return Instant::max();
-    const bool is_retry = draft_.final;
-    if (context.now() < store_at_ && (!winding_up() || is_retry)) return store_at_;
+    const Instant now = context.now();
+    const Instant due = barrier_.seated() ? barrier_stores_at(now) : stores_at(now);
+    if (now < due) return due;
+    uncommitted_ = is_settled() ? 0 : uncommitted_ + 1;
     storing_ = Storing::wanted;
   }
   if (storing_ == Storing::wanted && motion_ == Motion::stopped) {
     storing_ = Storing::saving;
-    draft_ = {.instance = instance().id,
-              .serial = ++stores_,
-              .layout = spec().layout,
-              .final = winding_up(),
-              .killed = report_.killed};
+    draft_ = {
+        .instance = instance().id,
+        .serial = ++stores_,
+        .layout = spec().layout,
+        .final = barrier_.seated() ? barrier_.next() == StepBarrier::Next::halt : winding_up(),
+        .killed = report_.killed,
+        .steps = barrier_.steps()};
     context.send(runner(), msg::RunnerSave{.traffic = traffic()});
   }
   return Instant::max();
@@ -97,13 +108,14 @@ void Service::storing_failed(const std::string& why, Instant now) {
 }
 
 Bytes Service::traffic() const {
-  msg::Traffic all{.callers = calls_.records()};
+  msg::Traffic all{.callers = calls_.records(), .inbox = barrier_.inbox()};
   channels_.save(all);
   return encode(all).copy();
 }
 
 void Service::take_traffic(const Bytes& bytes) {
   msg::Traffic all = decode<msg::Traffic>(bytes).value_or(msg::Traffic{});
+  barrier_.restore(std::move(all.inbox));
   calls_.restore(all.callers);
   channels_.restore(std::move(all), instance().lineage);
   channels_.connect(assignment_.channels, assignment_.duty != msg::Duty::arrive);

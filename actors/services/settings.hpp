@@ -90,6 +90,21 @@ struct ServiceSettings {
   Duration parting_wait = 2s;
   std::size_t clean_sessions = 8;
 
+  // Lockstep groups.
+
+  /// Before a rank asks for a mail that its barrier lacks.
+  Duration first_step_ask = 25ms;
+  Duration longest_step_ask = 1s;
+  /// A wait at a barrier that is worth showing.
+  Duration long_barrier = 2s;
+  /// Beyond the period, after a checkpoint that has not been committed.
+  Duration first_uncommitted_wait = 5s;
+  /// Another set is clearly better if a step would take this share less, and this much less.
+  double least_step_gain = 0.25;
+  Duration least_step_saving = 1ms;
+  /// The cool-down doubles with each re-form for gain.
+  Duration longest_cool_down = 1h;
+
   // Calls and channels.
 
   std::size_t calls_in_runner = 16;

@@ -25,6 +25,14 @@ bool includes(const Party& party, ServiceId id) {
   return std::any_of(party.begin(), party.end(), [&](const auto* one) { return one->id == id; });
 }
 
+/// Whether a lockstep group that is between two epochs was planned to keep that member.
+bool stays_on(const msg::ServiceRecord& head, MemberId member) {
+  return std::any_of(head.lockstep.begin(), head.lockstep.end(), [&](const auto& group) {
+    return std::count(group.members.begin(), group.members.end(), member) > 0 &&
+           std::count(group.next.begin(), group.next.end(), member) > 0;
+  });
+}
+
 /// What its work takes: a step's time if it takes steps, and otherwise a call's.
 double time_of(const msg::Performance& performance, bool steps) {
   return steps ? performance.step_us : performance.call_us;
@@ -36,7 +44,7 @@ Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names), q
   for (const auto& [id, service] : chart.table.services) {
     for (const msg::Instance& instance : service.instance) settle(service, instance);
     const std::string& group = spec_of(service).group;
-    if (!group.empty() && service.wanted == msg::Wanted::running)
+    if (!group.empty() && !is_rank(service) && service.wanted == msg::Wanted::running)
       groups_[group].push_back(&service);
   }
   for (const auto& [id, move] : chart.table.moves) {
@@ -78,12 +86,12 @@ std::optional<std::string> Siting::objection(const msg::ServiceRecord& service,
                                              const Station& station, Prospect& site) {
   const msg::ServiceSpec& spec = spec_of(service);
   const MemberId member = station.record().id;
-  const bool here = member_of(service) == member;
+  const bool here = member_of(service) == member || stays_on(service, member);
   Demand demand = demand_of(spec);
   if (service.pinned_to != MemberId::none && service.pinned_to != member && !here) {
     return fmt::format("{} is pinned to {}", spec.name, chart_.name(service.pinned_to));
   }
-  if (service.instance.empty() && service.errand == msg::Errand::deploy &&
+  if (service.instance.empty() && starts_as_deployed(service) &&
       service.pinned_to == MemberId::none) {
     demand.names = work_of(spec).on;
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/units.hpp"
 #include "jobs/spec.hpp"
@@ -44,6 +45,36 @@ Result<> check_work(const msg::ServiceSpec& spec) {
   return work.select.empty() ? Result<>{} : check_selection(work.select);
 }
 
+Result<> check_lockstep(const msg::ServiceSpec& spec) {
+  const std::size_t size = lockstep_size(spec);
+  if (size > service_limits::ranks) {
+    return bad_input("{} would have {} ranks; the limit is {}", spec.name, size,
+                     service_limits::ranks);
+  }
+  if (spec.group_size != 0 && spec.group_size != size) {
+    return bad_input("{} has a group size of {} and lists {} members; give only one of the two",
+                     spec.name, spec.group_size, size);
+  }
+  if (std::set(spec.members.begin(), spec.members.end()).size() != spec.members.size()) {
+    return bad_input("{} lists a member twice; each rank needs a member of its own", spec.name);
+  }
+  const msg::JobSpec& work = work_of(spec);
+  if (!work.on.empty() && !spec.members.empty()) {
+    return bad_input("{} lists its members, so --on has no meaning; leave it out", spec.name);
+  }
+  if (!is_native(spec)) {
+    return bad_input("{} is a command, which takes no steps; a lockstep group needs a --program",
+                     spec.name);
+  }
+  if (spec.port != 0) {
+    return bad_input("{} is a lockstep group, which has no --port; reach it with `mesh call`",
+                     spec.name);
+  }
+  if (spec.group.empty()) return {};
+  return bad_input("{} runs on several members, and --group keeps services on one; leave it out",
+                   spec.name);
+}
+
 }  // namespace
 
 Result<> check_name(std::string_view what, std::string_view name) {
@@ -71,14 +102,16 @@ Result<> check_service(const msg::ServiceSpec& spec) {
     return bad_input("the command and environment of {} take {}; the limit is {}. Try --clean-env",
                      spec.name, format_size(size), format_size(service_limits::spec_bytes));
   }
-  return check_work(spec);
+  if (auto sound = check_work(spec); !sound) return sound;
+  return lockstep_size(spec) == 0 ? Result<>{} : check_lockstep(spec);
 }
 
 bool same_content(const msg::ServiceSpec& one, const msg::ServiceSpec& other) {
   msg::JobSpec work = work_of(one);
   work.on = work_of(other).on;
   work.select = work_of(other).select;
-  return one.port == other.port && work == work_of(other);
+  return one.port == other.port && lockstep_size(one) == lockstep_size(other) &&
+         work == work_of(other);
 }
 
 Demand demand_of(const msg::ServiceSpec& spec) {

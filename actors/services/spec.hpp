@@ -36,6 +36,11 @@ inline bool is_native(const msg::ServiceSpec& spec) {
   return !work_of(spec).programs.empty();
 }
 
+/// 0 unless it is a lockstep group.
+inline std::size_t lockstep_size(const msg::ServiceSpec& spec) {
+  return spec.members.empty() ? spec.group_size : spec.members.size();
+}
+
 /// Whether a running copy of one is a copy of the other. Where it may run, and how it is looked
 /// after, can change in place.
 bool same_content(const msg::ServiceSpec& one, const msg::ServiceSpec& other);

@@ -10,15 +10,34 @@
 namespace mesh {
 namespace {
 
-msg::ServiceState state_of(const msg::ServiceRecord& service) {
-  const bool placed = !service.instance.empty();
+msg::ServiceState state_of(const msg::ServiceRecord& service, bool placed) {
   if (service.wanted != msg::Wanted::running) {
     return placed ? msg::ServiceState::stopping : msg::ServiceState::stopped;
   }
-  if (!placed) return msg::ServiceState::pending;
-  if (service.move != MoveId::none) return msg::ServiceState::moving;
+  if (!placed || service.ending == msg::EpochEnd::broken) return msg::ServiceState::pending;
+  if (service.move != MoveId::none || service.ending == msg::EpochEnd::planned)
+    return msg::ServiceState::moving;
   return service.errand == msg::Errand::deploy ? msg::ServiceState::starting
                                                : msg::ServiceState::running;
+}
+
+void add_ranks(const ServiceTable& table, const msg::ServiceRecord& head, msg::ServiceView& view) {
+  const msg::LockstepRecord& group = head.lockstep.front();
+  msg::LockstepView shown{.epoch = group.epoch,
+                          .proposal = group.proposal,
+                          .proposal_why = group.proposal_why,
+                          .pinned = spec_of(head).pin};
+  if (head.ending != msg::EpochEnd::none) view.why = group.why;
+  for (const msg::ServiceRecord* rank : table.ranks_of(head)) {
+    shown.ranks.push_back({.member = member_of(*rank),
+                           .state = state_of(head, !rank->instance.empty()),
+                           .homes = rank->homes});
+    for (const msg::Checkpoint& checkpoint : rank->checkpoint) {
+      shown.checkpoint_steps = shown.ranks.back().steps = checkpoint.steps;
+      if (rank != &head) view.view_bytes += static_cast<std::int64_t>(checkpoint.view_bytes);
+    }
+  }
+  view.lockstep = {std::move(shown)};
 }
 
 }  // namespace
@@ -30,7 +49,7 @@ const msg::ServiceRecord* ServiceTable::find(ServiceId id) const {
 
 const msg::ServiceRecord* ServiceTable::find(std::string_view name) const {
   for (const auto& [id, service] : services) {
-    if (name_of(service) == name) return &service;
+    if (name_of(service) == name && !is_follower(service)) return &service;
   }
   return nullptr;
 }
@@ -39,11 +58,25 @@ std::vector<const msg::ServiceRecord*> ServiceTable::group(std::string_view name
   std::vector<const msg::ServiceRecord*> found;
   if (name.empty()) return found;
   for (const auto& [id, service] : services) {
-    if (spec_of(service).group == name && service.wanted == msg::Wanted::running) {
+    if (spec_of(service).group == name && service.wanted == msg::Wanted::running &&
+        !is_follower(service)) {
       found.push_back(&service);
     }
   }
   return found;
+}
+
+std::vector<const msg::ServiceRecord*> ServiceTable::ranks_of(
+    const msg::ServiceRecord& head) const {
+  if (head.lockstep.empty()) return {&head};
+  std::vector<const msg::ServiceRecord*> ranks;
+  for (const ServiceId id : head.lockstep.front().ranks) ranks.push_back(&services.at(id));
+  return ranks;
+}
+
+bool ServiceTable::is_placed(const msg::ServiceRecord& head) const {
+  const auto ranks = ranks_of(head);
+  return std::any_of(ranks.begin(), ranks.end(), [](auto* one) { return !one->instance.empty(); });
 }
 
 std::optional<std::vector<ServiceId>> ServiceTable::producers_first(
@@ -92,7 +125,7 @@ msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& se
       .name = spec.name,
       .summary = summary_of(work_of(spec)),
       .native = is_native(spec),
-      .state = state_of(service),
+      .state = state_of(service, table.is_placed(service)),
       .member = member_of(service),
       .port = service.instance.empty() ? spec.port : spec_of(service.instance.front()).port,
       .pinned_to = service.pinned_to,
@@ -117,6 +150,7 @@ msg::ServiceView view_of(const ServiceTable& table, const msg::ServiceRecord& se
     view.checkpoint_holders = checkpoint.holders;
     view.view_bytes = static_cast<std::int64_t>(checkpoint.view_bytes);
   }
+  if (!service.lockstep.empty()) add_ranks(table, service, view);
   if (!detail) return view;
   for (const auto& [id, channel] : table.channels) {
     if (channel.from != service.id && channel.to != service.id) continue;

@@ -23,6 +23,11 @@ struct ServiceTable {
   /// Those of a group that are deployed, oldest first.
   std::vector<const msg::ServiceRecord*> group(std::string_view name) const;
 
+  /// The records of a lockstep group's ranks, in order; or else the service alone.
+  std::vector<const msg::ServiceRecord*> ranks_of(const msg::ServiceRecord& head) const;
+  /// Whether any of those has an instance.
+  bool is_placed(const msg::ServiceRecord& head) const;
+
   /// Each before those that it feeds, even by way of others. Nothing if channels form a cycle.
   std::optional<std::vector<ServiceId>> producers_first(const std::vector<ServiceId>& some) const;
 
@@ -42,6 +47,22 @@ inline MemberId member_of(const msg::ServiceRecord& service) {
 
 inline const std::string& name_of(const msg::ServiceRecord& service) {
   return spec_of(service).name;
+}
+
+/// Of a lockstep group.
+inline bool is_rank(const msg::ServiceRecord& service) {
+  return service.head != ServiceId::none;
+}
+
+/// A rank other than 0, which clients never name.
+inline bool is_follower(const msg::ServiceRecord& service) {
+  return is_rank(service) && service.head != service.id;
+}
+
+/// Whether what its spec says of where it starts still counts.
+inline bool starts_as_deployed(const msg::ServiceRecord& service) {
+  return service.errand == msg::Errand::deploy &&
+         (service.lockstep.empty() || service.lockstep.front().as_listed);
 }
 
 /// Whether its instance is to end without leaving a view.

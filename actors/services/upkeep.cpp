@@ -9,7 +9,12 @@ namespace mesh {
 
 void Pass::tend_all() {
   for (const auto& [id, service] : chart_.table.services) {
-    if (!watch(service).deciding && !lift_bans(service)) tend(service);
+    if (is_follower(service) || watch(service).deciding || lift_bans(service)) continue;
+    if (is_rank(service)) {
+      tend_lockstep(service);
+    } else {
+      tend(service);
+    }
   }
 }
 
@@ -31,26 +36,12 @@ void Pass::tend(const msg::ServiceRecord& service) {
     return;
   }
   watch(service).obstacle.clear();
-  const Station& home = station(instance->member);
   const msg::InstanceReport* report = chart_.report(service);
   if (report != nullptr && commit_checkpoint(service, *report)) return;
   // A move has its migration, which ends it if either member fails.
-  if (service.move != MoveId::none) return;
-  const bool silent = home.silence >= service_settings.fence;
-  const bool ended = report != nullptr && report->phase == msg::Phase::ended;
-  if (home.lost() || silent) {
-    after_loss(service);
-  } else if (ended) {
-    after_end(service, *report);
-  } else if (home.checkin.session > instance->session) {
-    const auto& clean = home.checkin.clean;
-    after_end(service,
-              {.why = "its member was ended without warning",
-               .touched = std::find(clean.begin(), clean.end(), instance->session) == clean.end()});
-  } else if (report == nullptr || gives_up_view(service) ||
-             service.wanted != msg::Wanted::running) {
-    return;
-  } else if (report->gap_us >= 0 && service.gap_us < 0) {
+  if (service.move != MoveId::none || tend_end(service)) return;
+  if (report == nullptr || gives_up_view(service) || service.wanted != msg::Wanted::running) return;
+  if (report->gap_us >= 0 && service.gap_us < 0) {
     decide(service, msg::NoteGap{.service = service.id,
                                  .instance = instance->id,
                                  .gap_us = static_cast<std::uint64_t>(report->gap_us)});
@@ -58,6 +49,25 @@ void Pass::tend(const msg::ServiceRecord& service) {
     if (service.errand != msg::Errand::none) run_errand(service, *report);
     if (!watch(service).deciding) move_if_forced(service);
   }
+}
+
+bool Pass::tend_end(const msg::ServiceRecord& service) {
+  const msg::Instance& instance = service.instance.front();
+  const Station& home = station(instance.member);
+  const msg::InstanceReport* report = chart_.report(service);
+  if (home.lost() || home.silence >= service_settings.fence) {
+    after_loss(service);
+  } else if (report != nullptr && report->phase == msg::Phase::ended) {
+    after_end(service, *report);
+  } else if (home.checkin.session > instance.session) {
+    const auto& clean = home.checkin.clean;
+    after_end(service,
+              {.why = "its member was ended without warning",
+               .touched = std::find(clean.begin(), clean.end(), instance.session) == clean.end()});
+  } else {
+    return false;
+  }
+  return true;
 }
 
 /// A ban is timed from when this leader first saw it, since wall clocks jump.
@@ -170,22 +180,29 @@ void Pass::resume(const msg::ServiceRecord& service) {
   may_place_ = may_place_ && !places;
 }
 
-void Pass::after_loss(const msg::ServiceRecord& service) {
+bool Pass::waits_for_member(const msg::ServiceRecord& service) const {
   const msg::ServiceSpec& spec = spec_of(service);
+  // A checkpoint that is not renewed may be months old, and the member back in a minute.
+  const bool has_checkpoint = !service.checkpoint.empty() && spec.checkpoint_every_ms != 0;
+  return spec.on_loss == msg::OnLoss::wait && !has_checkpoint &&
+         station(member_of(service)).known() && !gives_up_view(service) &&
+         service.ending != msg::EpochEnd::broken;
+}
+
+void Pass::after_loss(const msg::ServiceRecord& service) {
   const msg::Instance& instance = service.instance.front();
   const Station& home = station(instance.member);
   const std::string lost = home.known()
                                ? fmt::format("its member {} was lost", chart_.name(instance.member))
                                : "its member was removed";
   const bool may_return = home.lost() && home.lost_for < service_settings.loss_lasts;
-  // A checkpoint that is not renewed may be months old, and the member back in a minute.
-  const bool has_checkpoint = !service.checkpoint.empty() && spec.checkpoint_every_ms != 0;
-  const bool waits = spec.on_loss == msg::OnLoss::wait && !has_checkpoint && home.known() &&
-                     !gives_up_view(service);
+  const bool waits = waits_for_member(service);
   watch(service).obstacle =
       waits ? lost + ", and it waits for that to return; `mesh deploy --fresh` gives its view up"
             : lost + "; it is given up there once its permit has run out";
-  if (service.errand == msg::Errand::move || service.errand == msg::Errand::reform) {
+  const bool was_to_move =
+      service.errand == msg::Errand::move || service.errand == msg::Errand::reform;
+  if (was_to_move && !is_rank(service)) {
     end_errand(service, lost);
   } else if (!waits && !may_return && now_ >= home.fenced_at) {
     decide(service,

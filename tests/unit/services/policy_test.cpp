@@ -122,6 +122,21 @@ TEST_CASE_FIXTURE(Governed, "services alone stay within a limit, and one that mo
   CHECK_FALSE(service("second").instance.empty());
 }
 
+TEST_CASE_FIXTURE(Governed, "all the ranks of a lockstep group have to fit under a limit") {
+  apply({.limits = {{.name = "few", .resource = "items", .most = 2000}}});
+  msg::ServiceSpec spec = of("ada", "s");
+  spec.group_size = 3;
+  deploy(spec);
+  CHECK_FALSE(table().is_placed(service("s")));
+  CHECK(view("s").why ==
+        "its 3 ranks are over limit few: it needs 3, and other services use 0 of 2");
+  spec.group_size = 2;
+  deploy(spec);
+  CHECK(grant().charges.size() == 2);
+  deploy(of("ada", "more"));
+  CHECK(service("more").instance.empty());
+}
+
 TEST_CASE_FIXTURE(Governed, "services that wait under a lowered limit do not block each other") {
   apply({.limits = {{.name = "few", .resource = "items", .most = 2000}}});
   deploy(of("ada", "first"));
