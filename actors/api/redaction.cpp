@@ -77,6 +77,10 @@ void redact(msg::ServiceView& service) {
   for (std::string* reason : {&service.why, &service.lost_state, &service.outcome_failure}) {
     cut_quote(*reason);
   }
+  for (msg::LockstepView& group : service.lockstep) {
+    cut_quote(group.proposal_why);
+    for (msg::LockstepRankView& rank : group.ranks) cut_quote(rank.why);
+  }
   redact(service.verdicts);
 }
 

@@ -44,7 +44,8 @@ Result<std::string> BookOwners::of_instance(InstanceId instance) const {
 std::vector<std::string> BookOwners::of_group(const std::string& name) const {
   std::vector<std::string> owners;
   for (const auto& [id, service] : books_.services.table().services) {
-    if (!name.empty() && spec_of(service).group == name) owners.push_back(owner_of(service));
+    const std::string& group = is_rank(service) ? name_of(service) : spec_of(service).group;
+    if (!name.empty() && group == name) owners.push_back(owner_of(service));
   }
   return owners;
 }
