@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/sdk/MeshGpuService.cmake)
 
 add_custom_target(examples)
-foreach(name collatz counter noop primes relay scramble spin)
+foreach(name collatz counter life noop primes relay scramble spin)
   mesh_add_program(${name} ${name}.cpp)
   add_dependencies(examples ${name})
 endforeach()

@@ -49,8 +49,9 @@ void Runner::receive(const Envelope& mail, Context& context) {
   } else if (const auto permit = payload.as<msg::RunnerPermit>()) {
     if (process_) process_->memory().permit_ns = permit->until_ns;
     tell(payload);
-  } else if (wants_answer(payload) || is_any<msg::RunnerCall, msg::RunnerDeliver,
-                                             msg::RunnerChannels, msg::RunnerRoundsOver>(payload)) {
+  } else if (wants_answer(payload) ||
+             is_any<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerStep, msg::RunnerHurry,
+                    msg::RunnerChannels, msg::RunnerRoundsOver>(payload)) {
     take(mail, context);
   }
   advance(context);
@@ -140,7 +141,7 @@ void Runner::on_closed(Connection /*connection*/, Context& context) {
 
 void Runner::hear(const Envelope& frame, Context& context) {
   const Payload& payload = frame.payload;
-  if (is_any<msg::RunnerTurn, msg::RunnerMeasured>(payload)) {
+  if (is_any<msg::RunnerTurn, msg::RunnerStepped, msg::RunnerMeasured>(payload)) {
     context.send(parent_, payload);
     return;
   }

@@ -22,6 +22,10 @@ extern "C" {
 /* Of a call, its answer, or a channel's message. */
 #define MESH_MAX_MESSAGE_BYTES 65536
 
+/* Of what one step of a lockstep group's rank may send to one rank. */
+#define MESH_MAX_STEP_MESSAGES 256
+#define MESH_MAX_STEP_BYTES 262144
+
 /* For step_every. */
 #define MESH_NO_STEPS (-1)
 
@@ -46,8 +50,25 @@ typedef struct mesh_channel {
   int output;
 } mesh_channel;
 
-/* What mesh does for a service. Valid until `stop` returns. Each function takes it first. */
 typedef struct mesh_host mesh_host;
+
+/* A service's place in its lockstep group. No rank takes a step until all have taken the one
+ * before. Calls and channels end at rank 0. */
+typedef struct mesh_lockstep {
+  size_t size;
+  /* These three never change within a process. Ranks count from 0, and epochs from 1. */
+  uint32_t rank;
+  uint32_t ranks;
+  uint64_t epoch;
+  /* The number of the running step, or else of the next, from 0. It goes back with the views when
+   * the group returns to a checkpoint. */
+  uint64_t step;
+  /* To any rank, this one too, which gets the message just before its next step. Returns 1; or 0
+   * outside `step` and `receive_from`, if there is no such rank, or past a limit. */
+  int (*send_to)(const mesh_host* host, uint32_t rank, const void* data, size_t size);
+} mesh_lockstep;
+
+/* What mesh does for a service. Valid until `stop` returns. Each function takes it first. */
 struct mesh_host {
   size_t size;
   void* context;
@@ -59,7 +80,10 @@ struct mesh_host {
   int (*resize)(const mesh_host* host, size_t view_size);
 
   /* 0 takes steps back to back, in turn with calls and messages. There are none until this is
-   * called, in each process. Steps that were missed are not made up for. */
+   * called, in each process. Steps that were missed are not made up for.
+   *
+   * A rank begins with 0, and holds up its group while it waits. It may be given a step that is not
+   * due, also under MESH_NO_STEPS, since a group can stop only at a barrier. */
   void (*step_every)(const mesh_host* host, int64_t period_ns);
 
   /* For the running call. The first appends to its answer. The second refuses it, whatever it has
@@ -78,6 +102,9 @@ struct mesh_host {
 
   /* Null unless its view is in device memory; see gpu_service.h. */
   const struct mesh_device* device;
+
+  /* Null unless it is a rank of a lockstep group. */
+  const mesh_lockstep* lockstep;
 };
 
 /* Valid during the call of `start`. */
@@ -112,6 +139,9 @@ typedef struct mesh_service {
   void (*resume)(void* state);
   /* When its copy ends in good order, which after a move is after `freeze`. */
   void (*stop)(void* state);
+  /* For a rank: each message that was sent to it in the step before, by the sender's rank and then
+   * in the order of sending. `step` follows with nothing else between. Without it they are lost. */
+  void (*receive_from)(void* state, uint32_t rank, mesh_bytes message);
 } mesh_service;
 
 __attribute__((visibility("default"))) const mesh_service* mesh_service_entry(void);

@@ -15,12 +15,13 @@
 //   std::string call(std::string_view request);
 //   void step();
 //   void receive(std::string_view channel, std::string_view message);
+//   void receive_from(std::uint32_t rank, std::string_view message);
 //   void freeze();
 //   void resume();
 //
 // An exception from its constructor fails the start, and one from `call` refuses the call. One from
-// `step` or `receive` is printed, and the service goes on. One from `freeze` or `resume` ends the
-// process, since its view cannot be trusted.
+// `step`, `receive` or `receive_from` is printed, and the service goes on. One from `freeze` or
+// `resume` ends the process, since its view cannot be trusted.
 #pragma once
 
 #include <chrono>
@@ -80,7 +81,8 @@ class Service {
 
   View view() const { return View{host_}; }
 
-  /// Zero takes steps back to back. There are none until this is called, in each process.
+  /// Zero takes steps back to back. There are none until this is called, in each process; but a
+  /// rank begins with zero, and may be given a step early when its group has to stop.
   void step_every(std::chrono::nanoseconds period) const {
     host_->step_every(host_, period.count());
   }
@@ -98,6 +100,24 @@ class Service {
   /// At the start of `step` and `receive`, every output has room for one.
   bool send(const std::string& output, std::string_view message) const {
     return host_->send(host_, output.c_str(), message.data(), message.size()) != 0;
+  }
+
+  /// Whether it is in a lockstep group. Any other service is rank 0 of 1, in epoch 0, at step 0.
+  bool is_rank() const {
+    return MESH_HAS(mesh_host, host_, lockstep) && host_->lockstep != nullptr;
+  }
+  std::uint32_t rank() const { return is_rank() ? host_->lockstep->rank : 0; }
+  std::uint32_t ranks() const { return is_rank() ? host_->lockstep->ranks : 1; }
+  std::uint64_t epoch() const { return is_rank() ? host_->lockstep->epoch : 0; }
+  /// Of the running step, or else of the next.
+  std::uint64_t step_number() const { return is_rank() ? host_->lockstep->step : 0; }
+
+  /// The rank gets it just before its next step. False outside `step` and `receive_from`, if there
+  /// is no such rank, or past MESH_MAX_MESSAGE_BYTES, MESH_MAX_STEP_MESSAGES or
+  /// MESH_MAX_STEP_BYTES.
+  bool send_to(std::uint32_t receiver, std::string_view message) const {
+    return is_rank() &&
+           host_->lockstep->send_to(host_, receiver, message.data(), message.size()) != 0;
   }
 
  private:
@@ -121,6 +141,9 @@ template <class T>
 using StepOf = decltype(std::declval<T&>().step());
 template <class T>
 using ReceiveOf = decltype(std::declval<T&>().receive(std::string_view{}, std::string_view{}));
+template <class T>
+using ReceiveFromOf =
+    decltype(std::declval<T&>().receive_from(std::uint32_t{}, std::string_view{}));
 template <class T>
 using FreezeOf = decltype(std::declval<T&>().freeze());
 template <class T>
@@ -165,6 +188,7 @@ class Hosted {
       if constexpr (has<CallOf, Program>) table.call = call;
       if constexpr (has<StepOf, Program>) table.step = step;
       if constexpr (has<ReceiveOf, Program>) table.receive = receive;
+      if constexpr (has<ReceiveFromOf, Program>) table.receive_from = receive_from;
       if constexpr (has<FreezeOf, Program>) table.freeze = freeze;
       if constexpr (has<ResumeOf, Program>) table.resume = resume;
       return table;
@@ -205,6 +229,11 @@ class Hosted {
   static void receive(void* state, const char* channel, mesh_bytes message) {
     const std::string_view bytes{message.data, message.size};
     guarded([&] { program(state).receive(std::string_view{channel}, bytes); }, print_exception);
+  }
+
+  static void receive_from(void* state, std::uint32_t rank, mesh_bytes message) {
+    const std::string_view bytes{message.data, message.size};
+    guarded([&] { program(state).receive_from(rank, bytes); }, print_exception);
   }
 
   static void freeze(void* state) {

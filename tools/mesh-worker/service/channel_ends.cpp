@@ -71,11 +71,16 @@ bool ChannelEnds::send(std::string_view output, ByteView message) {
   const std::optional<std::size_t> index = output_with_room(output);
   if (!index || message.size() > MESH_MAX_MESSAGE_BYTES) return false;
   End& end = ends_[*index];
+  end.spare = false;
   ++end.sent_messages;
   end.sent_bytes += message.size();
   end.sent.push_back({.bytes = to_bytes(message)});
   news_bytes_ += message.size() + message_overhead_bytes;
   return true;
+}
+
+void ChannelEnds::set_spare_room(bool spare) {
+  for (End& end : ends_) end.spare = spare;
 }
 
 bool ChannelEnds::has_waiting() const {

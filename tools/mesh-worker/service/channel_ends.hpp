@@ -30,6 +30,8 @@ class ChannelEnds {
   bool has_room(std::string_view output) const;
   bool all_have_room() const;
   bool send(std::string_view output, ByteView message);
+  /// While it is on, each output takes its next message even if it is full.
+  void set_spare_room(bool spare);
 
   bool has_waiting() const;
   /// Takes the inputs in turn, and counts the message as consumed.
@@ -50,9 +52,10 @@ class ChannelEnds {
     std::vector<msg::ChannelMessage> sent;
     std::deque<Bytes> waiting;
     std::uint64_t consumed = 0;
+    bool spare = false;
 
     bool has_room() const {
-      return sent_messages < channel.message_limit && sent_bytes < channel.byte_limit;
+      return spare || (sent_messages < channel.message_limit && sent_bytes < channel.byte_limit);
     }
   };
 

@@ -24,8 +24,9 @@ ByteView borrowed(const void* data, std::size_t size) {
 
 }  // namespace
 
-HostedProgram::HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels)
-    : copy_(copy), view_(view), channels_(channels) {
+HostedProgram::HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels, RankEnds* rank)
+    : copy_(copy), view_(view), channels_(channels), rank_(rank) {
+  if (rank_ != nullptr) step_period_ns_ = 0;
   enter();
   load();
   offer_host();
@@ -125,6 +126,12 @@ void HostedProgram::offer_host() {
   host_.send = [](const mesh_host* host, const char* channel, const void* data, std::size_t size) {
     return self(host).started_ && self(host).channels_.send(channel, borrowed(data, size)) ? 1 : 0;
   };
+  if (rank_ == nullptr) return;
+  host_.lockstep = &rank_->described();
+  rank_->described().send_to = [](const mesh_host* host, std::uint32_t rank, const void* data,
+                                  std::size_t size) {
+    return self(host).rank_->send(rank, borrowed(data, size)) ? 1 : 0;
+  };
 }
 
 void HostedProgram::start(bool restored) {
@@ -176,12 +183,18 @@ void HostedProgram::refuse(const char* why) {
 }
 
 std::optional<Duration> HostedProgram::step_period() const {
-  if (service_.step == nullptr || step_period_ns_ < 0) return std::nullopt;
+  if ((service_.step == nullptr && rank_ == nullptr) || step_period_ns_ < 0) return std::nullopt;
   return std::min(Duration{step_period_ns_}, forever);
 }
 
 void HostedProgram::step() {
-  service_.step(state_);
+  if (rank_ != nullptr) {
+    for (const msg::StepMessage& message : rank_->begin_step()) {
+      if (service_.receive_from == nullptr) break;
+      service_.receive_from(state_, message.rank, lent(message.bytes));
+    }
+  }
+  if (service_.step != nullptr) service_.step(state_);
   view_.settle();
 }
 

@@ -10,14 +10,15 @@
 #include "service/channel_ends.hpp"
 #include "service/copy.hpp"
 #include "service/program_view.hpp"
+#include "service/rank_ends.hpp"
 
 namespace mesh::worker {
 
 class HostedProgram {
  public:
   /// Enters the service's folder and environment, loads the program and opens its view, or fails
-  /// the copy.
-  HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels);
+  /// the copy. `rank` is null unless it is in a lockstep group.
+  HostedProgram(Copy& copy, ProgramView& view, ChannelEnds& channels, RankEnds* rank);
   HostedProgram(const HostedProgram&) = delete;
   HostedProgram& operator=(const HostedProgram&) = delete;
   ~HostedProgram() = default;
@@ -29,6 +30,7 @@ class HostedProgram {
   msg::RunnerAnswer call(const msg::RunnerCall& call);
   /// Nothing while it wants no steps.
   std::optional<Duration> step_period() const;
+  /// A rank is first given the messages for that step.
   void step();
   bool receives() const { return service_.receive != nullptr; }
   void receive(const ChannelEnds::Delivery& delivery);
@@ -51,6 +53,7 @@ class HostedProgram {
   Copy& copy_;
   ProgramView& view_;
   ChannelEnds& channels_;
+  RankEnds* rank_;
   /// putenv keeps pointers into these.
   std::vector<std::string> environment_;
   mesh_service service_{};

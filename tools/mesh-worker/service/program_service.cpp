@@ -28,10 +28,18 @@ Duration own_cpu_time() {
   return used.tv_sec * 1s + Duration{used.tv_nsec};
 }
 
+std::optional<RankEnds> rank_ends_of(const msg::RunnerStart& start) {
+  if (start.seat.empty()) return std::nullopt;
+  return RankEnds{start.seat.front()};
+}
+
 class ProgramService {
  public:
   ProgramService(Copy& copy, ProgramView& view)
-      : copy_(copy), view_(view), program_(copy, view, channels_) {}
+      : copy_(copy),
+        view_(view),
+        rank_(rank_ends_of(copy.start)),
+        program_(copy, view, channels_, rank_ ? &*rank_ : nullptr) {}
 
   [[noreturn]] void serve() {
     copy_.channel.send(load(), copy_.start_tag);
@@ -79,9 +87,10 @@ class ProgramService {
   }
 
   void hear(const Envelope& frame) {
-    dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerChannels, msg::RunnerRun,
-             msg::RunnerFreeze, msg::RunnerRound, msg::RunnerRoundsOver, msg::RunnerRestore,
-             msg::ViewArrived, msg::RunnerSave, msg::RunnerEnd>(frame.payload, [&](auto&& request) {
+    dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerStep, msg::RunnerHurry,
+             msg::RunnerChannels, msg::RunnerRun, msg::RunnerFreeze, msg::RunnerRound,
+             msg::RunnerRoundsOver, msg::RunnerRestore, msg::ViewArrived, msg::RunnerSave,
+             msg::RunnerEnd>(frame.payload, [&](auto&& request) {
       on(std::forward<decltype(request)>(request), frame.tag);
     });
   }
@@ -91,6 +100,14 @@ class ProgramService {
     channels_.queue(std::move(deliver));
   }
   void on(const msg::ViewArrived& arrived, std::uint64_t /*tag*/) { view_.arrived(arrived.ranges); }
+
+  void on(msg::RunnerStep step, std::uint64_t /*tag*/) {
+    if (rank_) rank_->allow(std::move(step));
+  }
+
+  void on(msg::RunnerHurry hurry, std::uint64_t /*tag*/) {
+    if (rank_) rank_->hurry(hurry);
+  }
 
   void on(msg::RunnerRoundsOver /*over*/, std::uint64_t /*tag*/) {
     give_up_round("the move has ended");
@@ -199,8 +216,10 @@ class ProgramService {
 
   /// Nothing while it takes none.
   std::optional<Instant> next_step() const {
+    if (!may_run() || (rank_ && !rank_->is_allowed())) return std::nullopt;
+    if (rank_ && rank_->is_hurried()) return now_;
     const std::optional<Duration> period = program_.step_period();
-    if (!period || !may_run() || !channels_.all_have_room()) return std::nullopt;
+    if (!period || !channels_.all_have_room()) return std::nullopt;
     return last_step_ ? *last_step_ + *period : now_;
   }
 
@@ -236,12 +255,21 @@ class ProgramService {
       const std::optional<Instant> due = next_step();
       if (!due || *due > now_) return;
       // It keeps the beat, unless it has fallen a whole period behind.
-      last_step_ = now_ - *due < *program_.step_period() ? *due : now_;
+      last_step_ = now_ - *due < program_.step_period().value_or(0s) ? *due : now_;
+      if (rank_) channels_.set_spare_room(rank_->is_hurried());
       program_.step();
       ++measured_.steps;
       measured_.step_ns += lap_ns();
+      if (rank_) reach_barrier();
       send_news_if_due();
     }
+  }
+
+  void reach_barrier() {
+    channels_.set_spare_room(false);
+    send_news();
+    copy_.channel.send(rank_->end_step());
+    now_ = boot_time();
   }
 
   void send_turn(const msg::RunnerTurn& turn) {
@@ -288,6 +316,7 @@ class ProgramService {
   Copy& copy_;
   ProgramView& view_;
   ChannelEnds channels_;
+  std::optional<RankEnds> rank_;
   HostedProgram program_;
 
   bool running_ = false;
