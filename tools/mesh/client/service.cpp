@@ -4,6 +4,20 @@
 #include "net/endpoint.hpp"
 
 namespace mesh::cli {
+namespace {
+
+std::vector<MemberId> places_of(const msg::ServiceView& service) {
+  std::vector<MemberId> places;
+  if (service.lockstep.empty()) {
+    places.push_back(service.member);
+  } else {
+    for (const auto& rank : service.lockstep.front().ranks) places.push_back(rank.member);
+  }
+  std::erase(places, MemberId::none);
+  return places;
+}
+
+}  // namespace
 
 Result<msg::ServiceView> view_service(Client& client, const msg::ServicesQuery& query,
                                       const Asking& asking) {
@@ -19,6 +33,17 @@ Result<msg::ServiceView> view_service(Client& client, const msg::ServicesQuery& 
 
 std::string state_of(const msg::ServiceView& service) {
   return wire::EnumNameServiceState(service.state);
+}
+
+std::vector<std::string> members_of(const msg::ServiceView& service, const Fleet& fleet) {
+  std::vector<std::string> names;
+  for (const MemberId member : places_of(service)) names.push_back(fleet.name_of(member));
+  return names;
+}
+
+bool is_on(const msg::ServiceView& service, MemberId member) {
+  const std::vector<MemberId> places = places_of(service);
+  return std::find(places.begin(), places.end(), member) != places.end();
 }
 
 std::optional<std::string> address_of(const msg::ServiceView& service, const Fleet& fleet) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/fleet.hpp"
 #include "schema/services.hpp"
@@ -14,6 +15,13 @@ Result<msg::ServiceView> view_service(Client& client, const msg::ServicesQuery& 
                                       const Asking& asking = {});
 
 std::string state_of(const msg::ServiceView& service);
+
+/// The name of its member, or those of a lockstep group's ranks in their order; as far as it has
+/// any.
+std::vector<std::string> members_of(const msg::ServiceView& service, const Fleet& fleet);
+
+/// Whether it, or one of its ranks, has its place there.
+bool is_on(const msg::ServiceView& service, MemberId member);
 
 /// Its member's host with its own port; nothing while it lacks either.
 std::optional<std::string> address_of(const msg::ServiceView& service, const Fleet& fleet);

@@ -18,11 +18,12 @@ constexpr Option fresh_option{"fresh", "", "Give up the view, and start empty"};
 
 Result<> check_against_fleet(Client& client, const Fleet& fleet, const ServiceDraft& draft) {
   msg::JobSpec work = draft.work();
-  for (const std::string& name : work.on) {
+  const bool listed = !draft.spec.members.empty();
+  for (const std::string& name : listed ? draft.spec.members : work.on) {
     const auto member = fleet.named(name);
     if (member) continue;
-    return bad_input("{}: {}", draft.place.empty() ? "--on" : draft.place + "on",
-                     member.error().message);
+    return bad_input("{}{}: {}", draft.place.empty() ? "--" : draft.place,
+                     listed ? "members" : "on", member.error().message);
   }
   // A required path may appear later, and a command in {state} arrives with that folder.
   work.require.clear();
@@ -83,7 +84,7 @@ bool report(const Invocation& call, const msg::ServiceView& service, const Fleet
   call.console.note(service.member == MemberId::none
                         ? standing_of(service)
                         : fmt::format("{} runs on {}{}", service.name,
-                                      fleet.name_of(service.member),
+                                      joined(members_of(service, fleet)),
                                       address ? ", at " + *address : ""));
   return true;
 }
@@ -129,6 +130,9 @@ Record plan_of(const ServiceDraft& draft) {
           {"on", work.on},
           {"port", draft.spec.port == 0 ? Value{} : Value{std::uint64_t{draft.spec.port}}},
           {"group", draft.spec.group},
+          {"group_size",
+           draft.spec.group_size == 0 ? Value{} : Value{std::uint64_t{draft.spec.group_size}}},
+          {"members", draft.spec.members},
           {"on_loss", std::string{wire::EnumNameOnLoss(draft.spec.on_loss)}},
           {"checkpoint_every_s", draft.spec.checkpoint_every_ms == 0
                                      ? Value{}

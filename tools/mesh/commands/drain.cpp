@@ -67,9 +67,10 @@ void add_stored_view(const msg::ServiceView& service, const Fleet& fleet, const 
 void add_service(const Invocation& call, const msg::ServiceView& service,
                  const msg::MemberRecord& member, Holdups& holdups) {
   if (service.state == msg::ServiceState::stopped) return;
-  if (service.member != member.id && service.target != member.id) return;
+  if (!is_on(service, member.id) && service.target != member.id) return;
   std::string why = service.why;
-  if (service.pinned_to == member.id) {
+  if (service.pinned_to == member.id ||
+      (!service.lockstep.empty() && service.lockstep.front().pinned)) {
     why = fmt::format("it is pinned there, and stays until `{}`",
                       call.command_line("unpin " + service.name));
   }
@@ -107,7 +108,7 @@ Result<> await_idle(const Invocation& call, const msg::MemberRecord& member) {
 Result<> await_started(const Invocation& call, MemberId member, const msg::ServiceViews& before) {
   const Instant deadline = now() + start_patience;
   for (const msg::ServiceView& moved : before.services) {
-    while (moved.member == member && moved.state == msg::ServiceState::running) {
+    while (is_on(moved, member) && moved.state == msg::ServiceState::running) {
       const auto found = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{.name = moved.name});
       if (!found && found.error().fault == Fault::unavailable) return found.error();
       if (!found || found->services.empty()) break;

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "commands/follow.hpp"
+#include "commands/lockstep_views.hpp"
 #include "commands/scores.hpp"
 #include "commands/services.hpp"
 #include "policy/rules.hpp"
@@ -83,16 +84,12 @@ std::vector<std::string> columns_for(const Records& records) {
       return !std::holds_alternative<std::monostate>(field->value) && field->shown != "";
     });
   };
-  for (const char* name : {"user", "queue", "project", "gpus", "view_bytes", "checkpoint_age_s",
-                           "restarts", "target", "pinned", "group", "lost_state", "why"}) {
+  for (const char* name :
+       {"user", "queue", "project", "gpus", "view_bytes", "checkpoint_age_s", "restarts", "target",
+        "pinned", "group", "epoch", "step", "proposal", "lost_state", "why"}) {
     if (is_used(name)) columns.emplace_back(name);
   }
   return columns;
-}
-
-void warn_of_lost_state(const msg::ServiceView& service, Console& console) {
-  if (service.lost_state.empty()) return;
-  console.warn(fmt::format("{} has lost state: {}", service.name, service.lost_state));
 }
 
 Result<Exit> list_services(const Invocation& call) {
@@ -117,14 +114,16 @@ bool names_a_service(const Invocation& call) {
 
 Record record_of(const msg::ServiceView& service, const Fleet& fleet) {
   const bool lost = !service.lost_state.empty();
-  return {
+  const std::string members = joined(members_of(service, fleet), ",");
+  const bool group_pinned = !service.lockstep.empty() && service.lockstep.front().pinned;
+  Record record{
       {"name", service.name},
       {"user", unless_empty(service.user)},
       {"queue", service.queue, service.queue == implicit_queue ? "" : service.queue},
       {"project", unless_empty(service.project)},
       {"state", state_of(service)},
       {"why", unless_empty(service.why)},
-      {"member", unless_empty(fleet.name_of(service.member))},
+      {"member", unless_empty(fleet.name_of(service.member)), members},
       {"target", unless_empty(fleet.name_of(service.target))},
       {"address", unless_empty(address_of(service, fleet).value_or(""))},
       {"kind", std::string{service.native ? "program" : "command"}},
@@ -135,13 +134,22 @@ Record record_of(const msg::ServiceView& service, const Fleet& fleet) {
        service.view_bytes < 0 ? Value{} : Value{static_cast<std::uint64_t>(service.view_bytes)}},
       {"restarts", service.restarts, service.restarts == 0 ? "" : std::to_string(service.restarts)},
       gpus_of(service),
-      {"pinned", unless_empty(fleet.name_of(service.pinned_to))},
+      {"pinned", unless_empty(group_pinned ? members : fleet.name_of(service.pinned_to))},
       {"group", unless_empty(service.group)},
       {"checkpoint_ms", service.checkpoint_ms == 0 ? Value{} : Value{service.checkpoint_ms}, ""},
       {"checkpoint_age_s", checkpoint_age_of(service)},
       {"checkpoint_copies", std::uint64_t{service.checkpoint_copies},
        service.checkpoint_ms == 0 ? "" : std::to_string(service.checkpoint_copies)},
       {"lost_state", unless_empty(service.lost_state), lost ? "LOST STATE" : ""}};
+  for (Field& field : lockstep_fields(service, fleet)) record.push_back(std::move(field));
+  return record;
+}
+
+void add_remarks(const Invocation& call, const msg::ServiceView& service, const Fleet& fleet) {
+  if (!service.lost_state.empty()) {
+    call.console.warn(fmt::format("{} has lost state: {}", service.name, service.lost_state));
+  }
+  note_proposal(call, service, fleet);
 }
 
 void show_services(const Invocation& call, const std::vector<msg::ServiceView>& services,
@@ -150,7 +158,7 @@ void show_services(const Invocation& call, const std::vector<msg::ServiceView>& 
   for (const msg::ServiceView& service : services) records.push_back(record_of(service, fleet));
   const std::vector<std::string> columns = columns_for(records);
   call.show(std::move(records), columns);
-  for (const msg::ServiceView& service : services) warn_of_lost_state(service, call.console);
+  for (const msg::ServiceView& service : services) add_remarks(call, service, fleet);
 }
 
 Result<Exit> explain_service(const Invocation& call) {
@@ -164,7 +172,7 @@ Result<Exit> explain_service(const Invocation& call) {
   record.push_back({"performance", performance_of(*service, *fleet)});
   record.push_back({"channels", channels_of(*service)});
   call.show(std::move(record));
-  warn_of_lost_state(*service, call.console);
+  add_remarks(call, *service, *fleet);
   return Exit::success;
 }
 

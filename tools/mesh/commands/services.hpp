@@ -18,7 +18,10 @@ Result<Exit> service_logs(const Invocation& call);
 
 Record record_of(const msg::ServiceView& service, const Fleet& fleet);
 
-/// Prints a table or JSON, and warns of each service that has lost state.
+/// Says on stderr that it has lost state, or that a set of members is proposed for it.
+void add_remarks(const Invocation& call, const msg::ServiceView& service, const Fleet& fleet);
+
+/// Prints a table or JSON, and the remarks on each service.
 void show_services(const Invocation& call, const std::vector<msg::ServiceView>& services,
                    const Fleet& fleet);
 

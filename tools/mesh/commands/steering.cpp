@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/units.hpp"
+#include "commands/lockstep_views.hpp"
 #include "commands/services.hpp"
 #include "show/local_time.hpp"
 #include "show/text.hpp"
@@ -105,8 +106,9 @@ Result<> reform(const Invocation& call, const std::string& group) {
     const auto service = outcomes->await(ticket);
     if (!service) return service.error();
     if (service->outcome_failure.empty()) continue;
-    return failure("{} did not join its group: {}; see `{}`", ticket.name, service->outcome_failure,
-                   call.command_line("explain " + ticket.name));
+    return failure("{} {}: {}; see `{}`", ticket.name,
+                   service->lockstep.empty() ? "did not join its group" : "was not re-formed",
+                   service->outcome_failure, call.command_line("explain " + ticket.name));
   }
   return {};
 }
@@ -123,11 +125,18 @@ Result<Exit> group(const Invocation& call) {
   if (!fleet) return fleet.error();
   auto views = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
   if (!views) return views.error();
+  for (const msg::ServiceView& one : views->services) {
+    if (one.name != name || one.lockstep.empty()) continue;
+    show_lockstep(call, one, *fleet);
+    return Exit::success;
+  }
   std::erase_if(views->services, [&](const msg::ServiceView& one) {
     return name.empty() || one.group != name || one.state == msg::ServiceState::stopped;
   });
   if (views->services.empty()) {
-    return bad_input("no service is in a group '{}'; `mesh services` shows each one's group", name);
+    return bad_input(
+        "no service is in a group '{}', and no lockstep group has that name; see `mesh services`",
+        name);
   }
   show_services(call, views->services, *fleet);
   std::set<MemberId> members;
@@ -179,11 +188,14 @@ Result<Exit> sched(const Invocation& call) {
   }
   if (words == "resume") return steer(call, msg::Steering::resume, "rebalancing goes on");
   if (words == "autoreform on") {
-    return steer(call, msg::Steering::autoreform_on, "a group that is spread is brought together");
+    return steer(call, msg::Steering::autoreform_on,
+                 "a group that is spread is brought together, and a lockstep group takes the set "
+                 "that is proposed");
   }
   if (words == "autoreform off") {
-    return steer(call, msg::Steering::autoreform_off,
-                 "a group that is spread stays so until `mesh group NAME reform`");
+    return steer(
+        call, msg::Steering::autoreform_off,
+        "a group that is spread, or has a set proposed, waits for `mesh group NAME reform`");
   }
   if (!words.empty()) return usage("sched", "pause|resume|log|autoreform on|autoreform off");
   return show_steering(call);
@@ -215,7 +227,7 @@ std::vector<Command> steering_commands() {
         .examples = {"mesh unpin counter"}},
        unpin},
       {{.name = "group",
-        .summary = "Show a group of services, or bring it onto one member",
+        .summary = "Show a group; bring it onto one member, or accept a lockstep group's proposal",
         .operands = Operands::many,
         .operand_name = "NAME [reform]",
         .options = {timeout_option, json_option},

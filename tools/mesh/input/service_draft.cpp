@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "exec/service_program.hpp"
 #include "input/job_draft.hpp"
+#include "input/lockstep_options.hpp"
 #include "input/sharing_options.hpp"
 #include "services/limits.hpp"
 #include "show/text.hpp"
@@ -124,6 +125,8 @@ std::vector<Option> service_options() {
       {"select", "EXPR", "Run only on members for which this holds, such as 'mem >= 16G'"},
       {"require", "PATH", "Run only where this path exists; may be repeated", '\0', true},
       {"group", "NAME", "Keep it on one member with the others of this group"},
+      {"group-size", "N", "Run a program as N ranks in lockstep, each on a member of its own"},
+      {"members", "A,B,...", "Run a program in lockstep, and start its ranks on these, in order"},
       {"rebalance", "", "Let a command be restarted on a better member"},
       {"checkpoint-every", "D", "Store its view on two members this often, such as 30s"},
       {"on-loss", "wait|restart",
@@ -160,6 +163,7 @@ Result<ServiceDraft> draft_service(const std::string& name, const Arguments& arg
   ServiceDraft draft{.spec = {.name = name, .work = {msg::JobSpec{}}}};
   if (const auto read = read_needs(arguments, draft.work()); !read) return read.error();
   if (const auto read = read_placing(arguments, draft.spec); !read) return read.error();
+  if (const auto read = read_lockstep(arguments, draft.spec); !read) return read.error();
   if (const auto read = read_recovery(arguments, draft.spec); !read) return read.error();
   for (const std::string& path : program_paths(arguments)) {
     const auto added = add_program(folder.empty() ? path : *absolute_path(path, folder), draft);

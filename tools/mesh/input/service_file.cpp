@@ -53,7 +53,11 @@ Result<Words> values_for(const Option& option, const toml::node& value) {
   }
   if (option.name == "env") return settings_in(value);
   if (option.name == "resource") return amounts_in(value);
-  if (value.is_array() && (option.repeats || option.name == "program")) {
+  if (option.name == "members" && !value.is_array() && !value.is_string()) {
+    return bad_input(R"(the value must be a list of names, like ["m1", "m2"])");
+  }
+  if (value.is_array() &&
+      (option.repeats || option.name == "program" || option.name == "members")) {
     auto texts = texts_in(value);
     return texts && !option.repeats ? Words{joined(*texts, ",")} : texts;
   }
@@ -104,7 +108,11 @@ class ServiceKeys {
   std::string reworded(std::string message) const {
     for (const Option& option : options_) {
       const std::string flag = fmt::format("--{}", option.name);
-      const std::size_t at = message.find(flag);
+      std::size_t at = message.find(flag);
+      // One option's name may begin another's.
+      while (at != std::string::npos && message[at + flag.size()] == '-') {
+        at = message.find(flag, at + 1);
+      }
       if (at == 0 || (at != std::string::npos && message[at - 1] == ' ')) message.erase(at, 2);
     }
     return message;
@@ -264,6 +272,10 @@ class FileReader {
       if (!listed.insert(name).second) return bad_input("{} is listed twice; keep one", name);
       const auto service = service_named(name);
       if (!service) return service.error();
+      if ((*service)->group_size > 0) {
+        return bad_input("{} is a lockstep group, and cannot keep to one member; leave it out",
+                         name);
+      }
       std::string& own = (*service)->group;
       if (!own.empty() && own != group) {
         return bad_input("{} is in group {} already; a service has one group", name, own);
@@ -276,6 +288,10 @@ class FileReader {
   Result<> read_group(const std::string& name, const toml::table& table) {
     if (table.empty()) return at(table, bad_input("group {} is empty; add services = [...]", name));
     for (const Entry& entry : entries_of(table)) {
+      if (entry.key == "members" || entry.key == "group_size" || entry.key == "group-size") {
+        return in_key(entry, bad_input("a lockstep group is one service; move this key to its "
+                                       "[service.NAME] table"));
+      }
       if (entry.key != "services") return at(*entry.value, unknown("key", entry.key, {"services"}));
       if (auto added = join_group(name, *entry.value); !added) return in_key(entry, added.error());
     }
