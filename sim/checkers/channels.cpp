@@ -12,6 +12,11 @@ std::uint64_t Channels::breaks_allowed(const msg::ChannelRecord& channel) const 
 }
 
 void Channels::on_copy_change(const Copy& copy, const Change& change) {
+  for (const auto& [id, output] : records_.channels()) {
+    if (change.overfills && output.from == records_.instances().at(copy.instance).service) {
+      ++flows_[id].spare;
+    }
+  }
   const auto channel = records_.channels().find(change.input);
   if (channel == records_.channels().end()) return;
   Flow& flow = flows_[change.input];
@@ -30,7 +35,8 @@ void Channels::on_step(const Step& step) {
   for (const auto& [id, channel] : records_.channels()) {
     Flow& flow = flows_[id];
     flow.capacity = std::max<std::uint64_t>(flow.capacity, channel.capacity);
-    if (breaks_allowed(channel) == 0 && world_.messages_sent[id] > flow.next + flow.capacity) {
+    if (breaks_allowed(channel) == 0 &&
+        world_.messages_sent[id] > flow.next + flow.capacity + flow.spare) {
       world_.fail(fmt::format("channel {} holds more than its capacity", channel.name));
     }
   }

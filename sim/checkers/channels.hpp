@@ -25,6 +25,8 @@ class Channels final : public Observer {
     std::uint64_t breaks = 0;
     /// The largest that it has had.
     std::uint64_t capacity = 0;
+    /// A rank that is told to hurry may send one message more.
+    std::uint64_t spare = 0;
   };
 
   std::uint64_t breaks_allowed(const msg::ChannelRecord& channel) const;

@@ -51,7 +51,10 @@ void Histories::on_copy_run(const Copy& copy) {
   if (holder.instance != InstanceId::none) {
     const Placed& last = records_.instances().at(holder.instance);
     if (last.record.lineage != next.record.lineage) {
-      if (copy.view->pages != holder.view->pages) check_loss(last, next, *copy.view);
+      // A group's ranks lose their state together, so rank 0 stands for all.
+      const bool answers_for_it = !copy.seat || copy.seat->rank == 0;
+      if (answers_for_it && copy.view->pages != holder.view->pages)
+        check_loss(last, next, *copy.view);
     } else if (copy.view->pages != holder.view->pages) {
       world_.fail(fmt::format("instance {} starts with another view than instance {} left",
                               raw(copy.instance), raw(holder.instance)));
@@ -118,7 +121,7 @@ bool Histories::any_harmed(const std::vector<MemberId>& members, Instant since) 
 std::vector<const Placed*> Histories::between(const Placed& last, const Placed& next) const {
   std::vector<const Placed*> found;
   for (auto one = records_.instances().find(last.record.id); one->first < next.record.id; ++one) {
-    if (one->second.service == last.service && one->second.standing == Standing::superseded) {
+    if (one->second.head == last.head && one->second.standing == Standing::superseded) {
       found.push_back(&one->second);
     }
   }

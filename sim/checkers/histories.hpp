@@ -43,7 +43,8 @@ class Histories final : public Observer {
   bool is_in_history(std::uint64_t change, std::uint64_t chain) const;
   void check_loss(const Placed& last, const Placed& next, const View& view);
   bool is_explained(const Placed& last, const Placed& next) const;
-  /// The instances that its view has passed through, from `last` on and without `next`.
+  /// The instances that its view has passed through, from `last` on and without `next`; for a
+  /// lockstep group, those of every rank.
   std::vector<const Placed*> between(const Placed& last, const Placed& next) const;
   bool has_left_for_good(const Placed& placed) const;
   bool any_harmed(const std::vector<MemberId>& members, Instant since) const;

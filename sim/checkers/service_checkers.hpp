@@ -4,6 +4,8 @@
 #include "checkers/channels.hpp"
 #include "checkers/fencing.hpp"
 #include "checkers/histories.hpp"
+#include "checkers/lockstep.hpp"
+#include "checkers/lockstep_probes.hpp"
 #include "checkers/moves.hpp"
 #include "checkers/service_probes.hpp"
 
@@ -13,17 +15,21 @@ struct ServiceCheckers {
   explicit ServiceCheckers(World& world)
       : records(world),
         fencing(world, records),
+        lockstep(world, records),
         histories(world, records),
         channels(world, records),
         moves(world, records),
-        probes(world, records) {}
+        probes(world, records),
+        lockstep_probes(world, records) {}
 
   ServiceRecords records;
   Fencing fencing;
+  Lockstep lockstep;
   Histories histories;
   Channels channels;
   Moves moves;
   ServiceProbes probes;
+  LockstepProbes lockstep_probes;
 };
 
 }  // namespace mesh::sim

@@ -55,6 +55,7 @@ void ServiceRecords::take(const msg::ServiceRecord& record) {
     world_.fail(fmt::format("instance {} has come back into the records", raw(instance.id)));
   }
   placed.record = instance;
+  placed.head = record.head == ServiceId::none ? record.id : record.head;
   if (std::exchange(placed.standing, Standing::current) == Standing::current) return;
   lineages_[record.id].insert(instance.lineage);
   placed.lost_state = record.lost_state;
@@ -70,8 +71,10 @@ void ServiceRecords::take(const msg::MoveRecord& record, bool while_paused) {
   std::set<ServiceId> moved;
   for (const msg::MovePart& part : record.parts) {
     moved.insert(part.service);
-    instances_[part.instance.at(0).id] = {part.service, part.instance.front(), Standing::arriving,
-                                          world_.now()};
+    instances_[part.instance.at(0).id] = {.service = part.service,
+                                          .record = part.instance.front(),
+                                          .at = world_.now(),
+                                          .head = part.service};
   }
   for (const auto& [id, channel] : channels_) {
     if (moved.contains(channel.from) && moved.contains(channel.to))

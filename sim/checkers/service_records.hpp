@@ -29,6 +29,8 @@ struct Placed {
   std::optional<msg::Checkpoint> checkpoint;
   /// After its end the record said that state was lost, if only until the next deploy.
   bool loss_recorded = false;
+  /// The record that clients name: for a rank that of rank 0, and else `service`.
+  ServiceId head = ServiceId::none;
 };
 
 struct Move {

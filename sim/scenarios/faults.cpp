@@ -16,7 +16,7 @@ constexpr std::uint64_t max_joins = 4;
 bool is_turning_point_of_a_service(const Payload& mail) {
   return mail.is<msg::MigrationStart>() || mail.is<msg::ServiceRound>() ||
          mail.is<msg::ServiceRestore>() || mail.is<msg::ServiceDismissed>() ||
-         mail.is<msg::ServicePark>() || mail.is<msg::RunnerSaved>();
+         mail.is<msg::ServicePark>() || mail.is<msg::RunnerSaved>() || mail.is<msg::RunnerHurry>();
 }
 
 }  // namespace

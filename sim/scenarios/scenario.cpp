@@ -61,6 +61,7 @@ class Run {
     for (const auto& recorder : recorders_) recorder->stop();
     ProbeCounts probes = probes_.counts();
     service_checkers_.probes.count(probes);
+    service_checkers_.lockstep_probes.count(probes);
     payloads_.count(probes);
     charges_.count(probes);
     return {world_.failure(), world_.hash(), world_.timeline().steps(),
@@ -92,7 +93,8 @@ class Run {
     if (!random.one_in(4)) world_.consensus = tight_limits(random);
     constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
     const bool scripted = options_.scenario->script != nullptr;
-    const std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
+    std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
+    if (options_.scenario->work == Work::lockstep) picked = std::min(picked + 2, 7U);
     const std::uint32_t members = options_.members.value_or(picked);
     world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
     const Work sort = options_.scenario->work;
@@ -127,8 +129,8 @@ class Run {
     const Work sort = options_.scenario->work;
     const bool has_policy =
         sort == Work::policy || (sort == Work::by_seed && !has_payloads_ && options_.seed % 7 == 3);
-    const bool has_services =
-        !has_payloads_ && (sort == Work::services || random.one_in(has_policy ? 8 : 2));
+    const bool has_services = !has_payloads_ && (sort == Work::services || sort == Work::lockstep ||
+                                                 random.one_in(has_policy ? 8 : 2));
     // Long enough for permits and graces to run out, and for a cool-down to pass.
     const bool is_long = (has_services || has_payloads_) && random.one_in(4);
     const Duration span = random.between(5s, 25s) * (is_long ? 4 : 1);
@@ -138,7 +140,7 @@ class Run {
       if (random.one_in(one_in)) mix.push_back(harm);
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
-    if (has_services) services_.start(span);
+    if (has_services) services_.start(span, sort == Work::lockstep);
     if (has_policy) {
       workload_.start_in_lab(span, has_services);
     } else if (sort == Work::images) {
@@ -210,6 +212,8 @@ const std::vector<Scenario>& scenarios() {
        {Harm::join, Harm::leave, Harm::power_cut, Harm::partition, Harm::slow_disk}},
       {"services", "any mix of all faults, always with services", all_harms(), false,
        Work::services},
+      {"lockstep", "any mix of all faults, always with a lockstep group", all_harms(), false,
+       Work::lockstep},
       {"blobs", "any mix of all faults, with payloads, quotas and disks that lose files",
        all_harms(), false, Work::blobs},
       {"images", "any mix of all faults, with tiles that must each be in their picture once",

@@ -66,6 +66,18 @@ void ServiceOwner::redeploy(bool other_layout, bool fresh) {
   deploy(std::move(spec), fresh);
 }
 
+void ServiceOwner::relist(std::vector<std::string> members) {
+  msg::ServiceSpec spec = spec_;
+  spec.members = std::move(members);
+  deploy(std::move(spec), false);
+}
+
+void ServiceOwner::resize(std::uint32_t group_size, bool fresh) {
+  msg::ServiceSpec spec = spec_;
+  spec.group_size = group_size;
+  deploy(std::move(spec), fresh);
+}
+
 void ServiceOwner::deploy(msg::ServiceSpec spec, bool fresh) {
   if (!std::exchange(is_free_, false)) return;
   const auto answered = [this, spec](const Payload& answer, bool) {
@@ -75,6 +87,7 @@ void ServiceOwner::deploy(msg::ServiceSpec spec, bool fresh) {
     take_tickets(*tickets);
     deployed_ = true;
     spec_ = spec;
+    spec_.members.clear();
   };
   upload_program(world_, spec, [this, spec, fresh, answered] {
     if (fresh) checkers_.histories.note_fresh(spec.name);

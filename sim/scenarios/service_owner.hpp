@@ -35,6 +35,9 @@ class ServiceOwner {
   void deploy_again();
   /// With new content. Another layout must be refused while there is a view, unless it is `fresh`.
   void redeploy(bool other_layout, bool fresh);
+  /// A lockstep group goes to these members. Later deploys do not name them, since one may leave.
+  void relist(std::vector<std::string> members);
+  void resize(std::uint32_t group_size, bool fresh);
   void undeploy(bool purge);
   void order(const Payload& command);
 

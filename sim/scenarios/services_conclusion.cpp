@@ -64,6 +64,7 @@ bool ServicesWorkload::runs_if_it_can(ServiceOwner& owner) {
   if (view->state == msg::ServiceState::pending && view->why.empty()) {
     world_.fail(fmt::format("service {} waits, and no reason is given", view->name));
   }
+  if (!view->lockstep.empty() && !lockstep_.runs_if_it_can(*view)) return false;
   if (view->state != msg::ServiceState::running && view->pinned_to != MemberId::none) {
     owner.order(msg::UnpinService{.name = view->name});
   }
@@ -95,6 +96,7 @@ void ServicesWorkload::check_in_use() {
       await([&] { return owner.calls_open() == 0; }, time_to_settle, "a call never ends");
     }
   }
+  await(lockstep_.steps_on(), time_to_settle, "a lockstep group that runs takes no steps");
   await([&] { return checkers_.channels.drained(); }, time_to_settle, "a channel does not drain");
 }
 
@@ -119,6 +121,7 @@ std::string ServicesWorkload::leftover() const {
 void ServicesWorkload::conclude() {
   if (owners_.empty()) return;
   for (ServiceOwner& owner : owners_) owner.stop_calling();
+  lockstep_.stop();
   await([&] { return all_free(); }, time_to_settle, "an order or a call is never answered");
   steer(msg::Steering::resume);
   await_running(time_to_run);

@@ -39,7 +39,7 @@ msg::ServiceSpec ServicesWorkload::random_spec(const std::string& name) {
   return spec;
 }
 
-void ServicesWorkload::start(Duration span) {
+void ServicesWorkload::start(Duration span, bool lockstep) {
   Random& random = world_.random();
   msg::DeployServices all{.whole = true};
   const bool groups = random.one_in(3);
@@ -48,8 +48,12 @@ void ServicesWorkload::start(Duration span) {
   std::string producer;
   for (std::uint64_t count = 1 + random.below(4); count > 0; --count) {
     msg::ServiceSpec spec = random_spec(fmt::format("s{}", count));
+    if (lockstep && (count == 1 || random.one_in(2))) {
+      spec = lockstep_.random_group(spec.name, random_conduct());
+      lockstep = false;
+    }
     if (reserved < most_reserved_cpus && random.one_in(4)) reserved += spec.work.front().cpus = 1;
-    if (groups && !random.one_in(4)) spec.group = "together";
+    if (groups && spec.group_size == 0 && !random.one_in(4)) spec.group = "together";
     if (chains && !spec.work.front().programs.empty()) {
       const auto capacity = static_cast<std::uint32_t>(1 + random.below(1U << random.below(8)));
       if (!producer.empty()) {
@@ -63,6 +67,7 @@ void ServicesWorkload::start(Duration span) {
   deploy(all);
   channels_ = all.channels;
   for (ServiceOwner& owner : owners_) {
+    if (owner.spec().group_size > 0) lockstep_.start(owner, span);
     for (auto callers = owner.is_program() ? random.below(3) : 0; callers > 0; --callers) {
       owner.keep_calling(100ms * (1U << random.below(5)));
     }

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "scenarios/jobs_workload.hpp"
+#include "scenarios/lockstep_workload.hpp"
 #include "scenarios/service_owner.hpp"
 
 namespace mesh::sim {
@@ -13,15 +14,16 @@ class ServicesWorkload final : public Observer {
  public:
   /// The administrator of the jobs also drains members for it.
   ServicesWorkload(World& world, ServiceCheckers& checkers, JobsWorkload& jobs)
-      : world_(world), checkers_(checkers), jobs_(jobs) {
+      : world_(world), checkers_(checkers), jobs_(jobs), lockstep_(world, checkers) {
     world.watch(*this);
   }
 
   /// Calls a service that is about to stop, since those calls are the most likely to go wrong.
   void on_step(const Step& step) override;
 
-  /// Picks services, and spreads all that it does to them over this long.
-  void start(Duration span);
+  /// Picks services, and spreads all that it does to them over this long. With `lockstep`, one
+  /// of them is a lockstep group.
+  void start(Duration span, bool lockstep = false);
   /// For a script, in place of `start`.
   void deploy(const msg::DeployServices& all);
   Conduct random_conduct();
@@ -52,6 +54,7 @@ class ServicesWorkload final : public Observer {
   World& world_;
   ServiceCheckers& checkers_;
   JobsWorkload& jobs_;
+  LockstepWorkload lockstep_;
   std::deque<ServiceOwner> owners_;
   std::vector<msg::ChannelSpec> channels_;
   std::uint64_t steerings_unanswered_ = 0;

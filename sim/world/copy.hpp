@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
 
 #include "base/ids.hpp"
 #include "base/time.hpp"
@@ -32,6 +33,8 @@ struct Copy {
   /// What it keeps busy, and what it needs to have set aside.
   double cpus = 0;
   std::uint32_t reserved_cpus = 0;
+  /// Of a rank of a lockstep group.
+  std::optional<msg::LockstepSeat> seat;
 
   bool acts_at(Instant host_time) const { return running && host_time < until; }
 };
@@ -45,6 +48,9 @@ struct Change {
   ChannelId input = ChannelId::none;
   /// A channel's messages are numbered from 0, in the order in which they were truly sent.
   std::uint64_t message = 0;
+  /// What a rank's step was given; and whether it was taken with an output full.
+  const msg::RunnerStep* step = nullptr;
+  bool overfills = false;
 };
 
 /// A call is its number. Its answer is that, and the chain after it. A message is its number.

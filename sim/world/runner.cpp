@@ -55,9 +55,10 @@ void Runner::take_requests(Context& context) {
     const Envelope request = std::move(requests_.front());
     requests_.pop_front();
     asker_ = {request.from, request.tag};
-    expect(dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerChannels, msg::RunnerRead,
-                    msg::ViewChunk, msg::RunnerStart, msg::RunnerRun, msg::RunnerFreeze,
-                    msg::RunnerRound, msg::RunnerRoundsOver, msg::RunnerRestore, msg::RunnerSave>(
+    expect(dispatch<msg::RunnerCall, msg::RunnerDeliver, msg::RunnerStep, msg::RunnerHurry,
+                    msg::RunnerChannels, msg::RunnerRead, msg::ViewChunk, msg::RunnerStart,
+                    msg::RunnerRun, msg::RunnerFreeze, msg::RunnerRound, msg::RunnerRoundsOver,
+                    msg::RunnerRestore, msg::RunnerSave>(
                request.payload, [&](const auto& one) { this->on(one, context); }),
            "was sent something that runners do not take");
   }
@@ -99,6 +100,7 @@ void Runner::on(const msg::RunnerStart& start, Context& context) {
             .is_command = work_.programs.empty(),
             .cpus = static_cast<double>(conduct_.cpu_percent) / 100,
             .reserved_cpus = work_.cpus};
+  if (!start.seat.empty()) copy_->seat = start.seat.front();
   host_.copies[start.instance] = copy_;
   take_time(
       some_delay(), [this](Context& afterwards) { load(afterwards); }, context);
@@ -157,6 +159,7 @@ void Runner::on(const msg::RunnerFreeze& /*freeze*/, Context& context) {
     afterwards.answer(asker_, msg::RunnerFrozen{});
   };
   if (copy_->is_command) return stop_command(frozen, context);
+  expect(!step_, "was told to stop with a step open");
   copy_->running = false;
   calls_.clear();
   deliveries_.clear();
@@ -187,7 +190,8 @@ void Runner::on(const msg::RunnerEnd& end, Context& context) {
 }
 
 void Runner::beat(Context& context) {
-  const Duration period = conduct_.period_ms == 0 ? measuring_period : from_ms(conduct_.period_ms);
+  const bool has_own_beat = conduct_.period_ms != 0 && !copy_->seat;
+  const Duration period = has_own_beat ? from_ms(conduct_.period_ms) : measuring_period;
   later(
       period,
       [this, run = runs_](Context& afterwards) {

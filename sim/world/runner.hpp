@@ -55,6 +55,11 @@ class Runner final : public Actor {
   void send_on_outputs(msg::RunnerTurn& turn);
   Duration work_length();
 
+  // runner_rank.cpp
+  void on(const msg::RunnerStep& step, Context& context);
+  void on(const msg::RunnerHurry& hurry, Context& context);
+  void take_rank_step(Context& context);
+
   // runner_command.cpp
   void start_command(Context& context);
   void stop_command(Then then, Context& context);
@@ -98,8 +103,13 @@ class Runner final : public Actor {
   std::map<ChannelId, std::uint64_t> sent_;
   std::deque<msg::RunnerCall> calls_;
   std::deque<Delivery> deliveries_;
-  /// When the call in progress ends.
+  /// When the call in progress ends, or a rank's step.
   std::optional<Instant> call_ends_;
+
+  /// The step that a rank is allowed, until it has ended.
+  std::optional<msg::RunnerStep> step_;
+  bool step_is_due_ = false;
+  bool hurried_ = false;
 
   /// How long the command lives after its signal, when it is fenced.
   Duration linger_{};

@@ -11,6 +11,7 @@ void Runner::on(const msg::RunnerChannels& channels, Context& /*context*/) {
 
 void Runner::on(const msg::RunnerCall& call, Context& /*context*/) {
   expect(!copy_->is_command && call.call != 0, "was given a call that it cannot take");
+  expect(!copy_->seat || copy_->seat->rank == 0, "was given a call, and is not rank 0");
   calls_.push_back(call);
 }
 
@@ -44,7 +45,8 @@ void Runner::work(Context& context) {
   }
   for (const auto& [channel, count] : consumed) turn.consumed.emplace_back(channel, count);
   if (!consumed.empty()) context.send(service_, turn);
-  if (!calls_.empty()) start_call(context);
+  if (!calls_.empty()) return start_call(context);
+  if (step_ && (hurried_ || (step_is_due_ && has_room()))) take_rank_step(context);
 }
 
 void Runner::start_call(Context& context) {
@@ -77,7 +79,7 @@ void Runner::take_steps(Context& context) {
   if (std::exchange(host_.dooms_a_copy, false)) {
     return fail(msg::Trouble::crashed, "it was meant to", 0, context);
   }
-  if (conduct_.period_ms == 0) return;
+  if (conduct_.period_ms == 0 || copy_->seat) return;
   msg::RunnerTurn turn;
   for (std::uint64_t step = 0; step < conduct_.burst && has_room(); ++step) {
     change({});

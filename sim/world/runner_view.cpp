@@ -26,7 +26,8 @@ bool Runner::is_over_limit(std::uint64_t bytes) const {
   return !copy_->is_command && bytes > start_.spec.front().view_limit_bytes;
 }
 
-/// A checkpoint is a chunk too: its layout holds the pages and a serial, and its bytes the traffic.
+/// A checkpoint is a chunk too. Its layout holds the pages, then a rank's steps and digest, and a
+/// serial. Its bytes are the traffic.
 std::optional<Bytes> Runner::prepare_view() {
   Bytes traffic;
   auto view = std::make_shared<View>();
@@ -39,7 +40,10 @@ std::optional<Bytes> Runner::prepare_view() {
     const Bytes* file = host_.blobs->file_at(start_.checkpoint);
     const auto saved = file != nullptr ? decode<msg::ViewChunk>(*file) : std::nullopt;
     if (!saved) return std::nullopt;
-    view->pages.assign(saved->layout.begin(), saved->layout.end() - 1);
+    const auto tail = saved->layout.end() - 3;
+    view->pages.assign(saved->layout.begin(), tail);
+    view->steps = tail[0];
+    view->digest = tail[1];
     traffic = saved->bytes;
   }
   if (copy_->is_command) host_.folders[start_.folder] = view;
@@ -134,7 +138,8 @@ void Runner::on(const msg::RunnerSave& save, Context& context) {
           return afterwards.answer(asker_, failure("cannot save: No space left on device"));
         }
         msg::ViewChunk file{.layout = copy_->view->pages, .bytes = save.traffic};
-        file.layout.push_back(world_.new_serial());
+        file.layout.insert(file.layout.end(),
+                           {copy_->view->steps, copy_->view->digest, world_.new_serial()});
         const std::string path = world_.spool(host_, std::string{as_text(encode(file).bytes())});
         afterwards.answer(asker_,
                           msg::RunnerSaved{.path = path, .view_bytes = copy_->view->bytes()});

@@ -18,6 +18,10 @@ struct View {
   /// Changed since the last round of copying began.
   std::set<std::uint64_t> dirty;
 
+  /// Of a rank of a lockstep group: the steps that it has taken, and what they have computed.
+  std::uint64_t steps = 0;
+  std::uint64_t digest = 0;
+
   std::uint64_t calls() const { return pages.at(0); }
   /// 0 for an empty view.
   std::uint64_t chain() const { return pages.at(1); }
