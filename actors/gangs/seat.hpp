@@ -6,14 +6,10 @@
 
 #include "base/actor.hpp"
 #include "base/state.hpp"
+#include "exec/gang_spec.hpp"
 #include "schema/gangs.hpp"
 
 namespace mesh {
-
-/// Whether a lost rank starts again alone, while the others go on.
-inline bool replays(const msg::JobSpec& spec) {
-  return !spec.programs.empty() && !spec.no_replay;
-}
 
 /// The actor of the rank that a lease holds.
 constexpr Address rank_at(MemberId member, LeaseId lease) {

@@ -56,9 +56,18 @@ bool Board::suits(const OpenJob& job, const Holder& holder) const {
          why_refused(job, holder).empty();
 }
 
+bool Board::is_current(const OpenJob& job) const {
+  return line_of(job).epoch >= (job.demand.select.empty() ? members_epoch_ : epoch_);
+}
+
+bool Board::admits(const OpenJob& job, const Holder& holder) const {
+  return is_current(job) ? line_of(job).admitted.contains(raw(holder.record().id))
+                         : suits(job, holder);
+}
+
 bool Board::refresh_admitted(const OpenJob& job) {
+  if (is_current(job)) return false;
   Line& line = lineup.lines.at(job.line);
-  if (line.epoch >= (job.demand.select.empty() ? members_epoch_ : epoch_)) return false;
   line.epoch = epoch_;
   std::vector<Range> runs;
   for (const auto& [member, holder] : holders) {
@@ -175,8 +184,7 @@ Score Board::score_of(const OpenJob& job, const Lane& lane) const {
 }
 
 bool Board::may_lend(const OpenJob& job) const {
-  return knows_reservations && !job.over && !job.held && !job.awaits_stops &&
-         (roll_complete || !job.inherited);
+  return knows_reservations && !job.over && !job.held && !job.awaits_stops && knows_holders(job);
 }
 
 }  // namespace mesh

@@ -77,6 +77,8 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   job.recent.start(context.now());
   job.member_rates[loan.holder].start(context.now());
   job.loans.insert(id);
+  if (job.ranks != 0) gang_news.insert(job.id);
+  loan.episode = raw(term) << lease_serial_bits | holder.roll;
   holder.loans.insert(id);
 
   start.holder = loan.holder;
@@ -125,7 +127,7 @@ void Board::count(const Stake& stake, std::uint64_t from, std::uint64_t to) {
     return claim != count_claims.end() && claim->second.awaited;
   };
   if (to < from && std::any_of(stake.draws.begin(), stake.draws.end(), is_awaited)) {
-    count_freed = true;
+    whole_pass_due = true;
   }
 }
 
@@ -141,6 +143,7 @@ void Board::recharge(Loan& loan) {
   OpenJob& job = job_of(loan);
   Stake& stake = job.stakes.at(loan.lane());
   if (loan.state.left == 0) stake.working.erase(loan.id());
+  if (loan.state.left == 0 && job.ranks != 0) gang_news.insert(job.id);
   std::uint64_t held = 0;
   for (const LeaseId lease : stake.working) held += loans.at(lease).state.left;
   const std::uint64_t charged = std::min(stake.slots, held);
@@ -150,8 +153,10 @@ void Board::recharge(Loan& loan) {
   stake.charged = charged;
 
   const bool has_spare = loan.state.left > (loan.heard ? loan.state.running.size() : 1);
-  if (has_spare && !loan.has_spare) ++job.spare_loans;
-  if (!has_spare && loan.has_spare) --job.spare_loans;
+  // No rank is stolen.
+  if (has_spare != loan.has_spare && job.ranks == 0) {
+    job.spare_loans = has_spare ? job.spare_loans + 1 : job.spare_loans - 1;
+  }
   loan.has_spare = has_spare;
   relist(job);
 }

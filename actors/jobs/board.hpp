@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/actor.hpp"
+#include "jobs/open_gang.hpp"
 #include "jobs/open_job.hpp"
 #include "jobs/sidelines.hpp"
 #include "jobs/spec.hpp"
@@ -105,10 +106,17 @@ class Board {
   std::set<JobId> renewing;
   /// How many listed jobs have a build for GPUs.
   std::uint64_t kernel_jobs = 0;
-  /// Some of a count that a job waits for has been released.
-  bool count_freed = false;
+  /// Something that a job waits for has come, and a pass over one member would not serve it.
+  bool whole_pass_due = false;
   /// The lines of which the advisor has yet to hear.
   std::set<LineId> line_news;
+
+  std::map<JobId, OpenGang> gangs;
+  /// The gangs that go ahead of all other jobs, to replace or to move a rank.
+  std::set<JobId> mending;
+  /// The gangs whose seats or whose job may have changed since their review.
+  std::set<JobId> gang_news;
+  std::map<MemberId, msg::MemberLosses> losses;
 
   OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
   const Line& line_of(const OpenJob& job) const { return lineup.lines.at(job.line); }
@@ -125,6 +133,8 @@ class Board {
   /// Lets the jobs of a fair queue that have had less lately go first.
   void take_turns(Duration passed);
   bool precedes(const OpenJob& job, const OpenJob& other) const;
+  /// The same, as if no gang were being mended.
+  bool stands_before(Shares::Id sharer, const Place& place, const OpenJob& other) const;
   /// Whether it could use a slot, and stands behind no other in its line.
   bool is_head(const OpenJob& job) const {
     return job.listing == Listing::alone || lineup.is_first(job.line, job.place);
@@ -141,6 +151,8 @@ class Board {
   std::string why_refused(const OpenJob& job, const Holder& holder) const;
   /// Whether the filters, --select and the policy pass the member.
   bool suits(const OpenJob& job, const Holder& holder) const;
+  /// The same, from its line's `admitted` if that is up to date.
+  bool admits(const OpenJob& job, const Holder& holder) const;
   /// Brings its line's `admitted` up to date. Says whether that took a look at each member.
   bool refresh_admitted(const OpenJob& job);
   /// Whether the lane is not held off, and its cards are known not to be withheld.
@@ -165,7 +177,19 @@ class Board {
   /// what it holds, or the job should have less.
   bool gives_way(const OpenJob& job, const Lane& lane) const;
   Score score_of(const OpenJob& job, const Lane& lane) const;
+  /// Whether no member can still come up with a lease of it from an earlier term.
+  bool knows_holders(const OpenJob& job) const { return roll_complete || !job.inherited; }
   bool may_lend(const OpenJob& job) const;
+
+  // Gangs, in gang_standing.cpp.
+
+  Muster muster(const OpenJob& job) const;
+  /// Asks for a seat back, and for all the others unless the gang replays.
+  void unseat(Loan& loan, Context& context, const Notice& notice = {});
+  void disband(OpenJob& job, Context& context, const Notice& notice = {});
+  /// After any change to a gang, and at each tick.
+  void review(OpenJob& job, Context& context);
+  std::uint64_t losses_of(MemberId member) const;
 
   // Members on which work fails quickly, in sidelining.cpp.
 
@@ -192,7 +216,8 @@ class Board {
 
   MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, sidelines,
              roll_complete, knows_reservations, claims, count_claims, claimants, renewing,
-             kernel_jobs, count_freed, line_news, turning_, epoch_, members_epoch_, last_serial_)
+             kernel_jobs, whole_pass_due, line_news, gangs, mending, gang_news, losses, turning_,
+             epoch_, members_epoch_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
@@ -202,6 +227,7 @@ class Board {
   void count(const Stake& stake, std::uint64_t from, std::uint64_t to);
   bool precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const;
   void set_listing(OpenJob& job, Listing listing);
+  bool is_current(const OpenJob& job) const;
   void leave_line(OpenJob& job);
   void apply_policy(LineId id, const Demand& demand);
 

@@ -80,7 +80,7 @@ void explain(const Board& board, const OpenJob& job, Instant now, Explanations& 
     return;
   }
   known.verdicts += board.holders.size();
-  view.waiting = waiting_reason(board, job, verdicts_on(board, job, now));
+  view.waiting = waiting_reason(board, job, verdicts_on(board, job, now), now);
   if (follows) known.waiting[job.line] = view.waiting;
 }
 
@@ -103,7 +103,8 @@ void describe(const Board& board, bool detail, Instant now, Explanations& known,
   view.rate = job.recent.rate(now);
   if (view.rate > 0 && !view.endless) view.eta_s = static_cast<double>(open) / view.rate;
 
-  if (view.leased == 0) explain(board, job, now, known, view);
+  const bool lacks_ranks = job.ranks != 0 && !job.backlog.empty();
+  if (view.leased == 0 || lacks_ranks) explain(board, job, now, known, view);
   if (!detail) return;
   known.verdicts += board.holders.size();
   view.verdicts = verdicts_on(board, job, now);

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "exec/gang_spec.hpp"
 #include "jobs/describe.hpp"
+#include "jobs/gang_waiting.hpp"
 #include "jobs/lanes.hpp"
 #include "jobs/order_settings.hpp"
 #include "jobs/settings.hpp"
@@ -44,6 +46,7 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
   if (!knows_jobs_) return;
   answer_reserver(context);
   tell_advisor(context);
+  tell_gangs(context);
   set_timers(context);
 }
 
@@ -60,6 +63,7 @@ void Dispatcher::on(msg::JobsKnown known, Context& context) {
     board_.shares.add_past(board_.shares.sharer_of(board_.policy, tenant), use.cpu_s, use.gpu_s);
   }
   for (const auto& reporter : known.reporters) reporters_[reporter.member] = reporter;
+  for (const msg::MemberLosses& one : known.losses) board_.losses[one.member] = one;
   for (msg::JobOpened& job : known.jobs) on(std::move(job), context);
   if (known.more) return;
   knows_jobs_ = true;
@@ -74,8 +78,13 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
     job = {.id = opened.job,
            .programs = spec.programs,
            .has_image = !spec.image.empty(),
+           .ranks = spec.ranks,
            // Only a job that was submitted in this term cannot be held from an earlier one.
            .inherited = opened.inherited || opened.opening > 0};
+  }
+  if (job.ranks != 0) {
+    board_.gangs[job.id].replays = replays(spec);
+    board_.gang_news.insert(job.id);
   }
   // The wall clock may jump, so a deadline that stands is not worked out again.
   const bool is_timed_anew =
@@ -185,6 +194,7 @@ void Dispatcher::close(OpenJob& job, Context& context) {
   // What it kept is free again.
   if (board_.is_head(job)) all_due_ = true;
   job.over = true;
+  if (job.ranks != 0) board_.gang_news.insert(job.id);
   job.backlog = {};
   board_.relist(job);
   set_deadline(job, std::nullopt);
@@ -237,6 +247,7 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
     if (loan.loss) lose(loan, false, context);
   }
   end_due_jobs(context);
+  review_gangs();
   const Duration passed = context.now() - std::exchange(last_tick_, context.now());
   board_.take_turns(std::min(passed, 2 * job_settings.tick));
   all_due_ = true;
@@ -254,9 +265,9 @@ void Dispatcher::end_due_jobs(Context& context) {
   std::erase_if(troubled_, [&](JobId id) {
     OpenJob& job = board_.jobs.at(id);
     job.awaits_stops = job.awaits_stops && is_stopping_items(job, context.now());
-    if (const auto why = unusable_everywhere(board_, job, context.now())) {
-      propose_end(job, msg::JobState::failed, *why, context);
-    }
+    auto why = unusable_everywhere(board_, job, context.now());
+    if (!why && job.ranks != 0) why = unusable_for_gang(board_, job, context.now());
+    if (why) propose_end(job, msg::JobState::failed, *why, context);
     const auto lasts = [](const auto& one) {
       return one.second.cannot_run() || one.second.refusal == msg::Refusal::bad_device;
     };
@@ -292,7 +303,7 @@ void Dispatcher::lend(Context& context) {
 }
 
 void Dispatcher::set_timers(Context& context) {
-  if (std::exchange(board_.count_freed, false)) all_due_ = true;
+  if (std::exchange(board_.whole_pass_due, false)) all_due_ = true;
   if (!pass_set_ && (round_ || (all_due_ && !resting_) || !due_.empty())) {
     pass_set_ = true;
     context.after({}, msg::Tick{.serial = pass_timer});

@@ -11,9 +11,21 @@
 #include "jobs/describe.hpp"
 #include "jobs/pass.hpp"
 #include "schema/charges.hpp"
+#include "schema/gang_seats.hpp"
 #include "schema/sidelines.hpp"
 
 namespace mesh {
+
+/// What the dispatcher knows of a gang's actor.
+struct GangLink {
+  /// One that has failed is absent from the next tick on, and so is started again.
+  enum class State : std::uint8_t { absent, alive, failed, stopping };
+
+  State state = State::absent;
+  msg::GangSeats told;
+
+  MESH_STATE(state, told)
+};
 
 class Dispatcher final : public Actor {
  public:
@@ -23,8 +35,9 @@ class Dispatcher final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, charge_sources_,
-             service_draws_, of_services_, deadlines_, troubled_, explanations_, knows_jobs_,
-             last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_, tick_set_)
+             service_draws_, of_services_, deadlines_, troubled_, gang_actors_, explanations_,
+             knows_jobs_, last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_,
+             tick_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -86,6 +99,15 @@ class Dispatcher final : public Actor {
   /// Recalls or evicts what the member should no longer hold.
   void give_way(const Holder& holder, Context& context);
 
+  // Gangs' actors, in gang_seats.cpp.
+  void tell_gangs(Context& context);
+  void tell_seats(const OpenJob& job, Context& context);
+  void tell_end(JobId id, bool is_forgotten, Context& context);
+  void on_gang_exited(const msg::Exited& exited);
+  /// Has all that have been lent reviewed at the end of this step.
+  void review_gangs();
+  void drop_older_seat(OpenJob& job, const msg::LeaseState& state, Context& context);
+
   Board board_;
   /// The survey's latest, which may come before the members that it speaks of.
   std::map<MemberId, msg::Load> loads_;
@@ -103,6 +125,7 @@ class Dispatcher final : public Actor {
   /// member cannot run.
   std::set<std::pair<Instant, JobId>> deadlines_;
   std::set<JobId> troubled_;
+  std::map<JobId, GangLink> gang_actors_;
   Explanations explanations_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;

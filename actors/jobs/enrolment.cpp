@@ -88,19 +88,24 @@ void Board::relist(OpenJob& job) {
   const bool has_past = !job.stakes.empty() || !job.bars.empty() || job.awaits_stops;
   const Listing listing = has_past ? Listing::alone : Listing::in_line;
   set_listing(job, wants ? listing : Listing::none);
-  if (wants && job.charged > 0) {
+  if (wants && job.charged > 0 && job.ranks == 0) {
     renewing.insert(job.id);
     if (shares.queue_of(job.sharer).fair) turning_.insert(job.id);
   } else {
     renewing.erase(job.id);
   }
-  if (wants) return;
+  if (wants || mending.contains(job.id)) return;
   job.kept = {};
   claimants.erase(job.id);
   job.wanting_since.reset();
 }
 
 void Board::forget(OpenJob& job) {
+  if (job.ranks != 0) {
+    gangs.erase(job.id);
+    mending.erase(job.id);
+    gang_news.insert(job.id);
+  }
   relist(job);
   leave_line(job);
   turning_.erase(job.id);
@@ -155,6 +160,11 @@ bool Board::precedes(const OpenJob& job, const OpenJob& other) const {
 }
 
 bool Board::precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const {
+  const bool mends = mending.contains(place.job);
+  return mends != mending.contains(other.id) ? mends : stands_before(sharer, place, other);
+}
+
+bool Board::stands_before(Shares::Id sharer, const Place& place, const OpenJob& other) const {
   if (sharer == other.sharer) return place < other.place;
   return std::pair{shares.standing(sharer), place} <
          std::pair{shares.standing(other.sharer), other.place};

@@ -54,14 +54,18 @@ class Clearing {
   Resources used_;
 };
 
-/// Whether the slot is about to come free, once its lane gets no more.
+}  // namespace
+
 bool is_leaving(const Occupant& one) {
   const Duration brief = order_settings.worth_preempting;
   const bool is_brief = one.stake->item_length().value_or(forever) < brief && one.age < brief;
   return one.stopping || !one.position || is_brief;
 }
 
-}  // namespace
+Worth worth_of(const Board& board, const Occupant& one) {
+  return {board.shares.queue_of(one.stake->sharer).priority, -one.job->place.negated_priority,
+          one.age};
+}
 
 bool may_preempt(const Board& board, const OpenJob& job, const Stake& other) {
   const QueueUse& own = board.shares.queue_of(job.sharer);
@@ -79,10 +83,7 @@ Eviction plan_eviction(const Board& board, const OpenJob& job, const Shortage& s
     if (is_leaving(one)) clearing.remove(one);
     return is_leaving(one);
   });
-  const auto worth = [&](const Occupant& one) {
-    return std::tuple{board.shares.queue_of(one.stake->sharer).priority,
-                      -one.job->place.negated_priority, one.age};
-  };
+  const auto worth = [&](const Occupant& one) { return worth_of(board, one); };
   std::stable_sort(occupants.begin(), occupants.end(),
                    [&](auto& one, auto& other) { return worth(one) < worth(other); });
   Eviction eviction{.coming = clearing.slots()};

@@ -11,6 +11,13 @@ namespace mesh {
 
 bool may_preempt(const Board& board, const OpenJob& job, const Stake& other);
 
+/// Whether the slot is about to come free, once its lane gets no more.
+bool is_leaving(const Occupant& one);
+
+/// The least is preempted first: by the priorities of its queue and of its job, and by its age.
+using Worth = std::tuple<std::int32_t, std::int64_t, Duration>;
+Worth worth_of(const Board& board, const Occupant& one);
+
 /// What a job lacks.
 struct Shortage {
   /// Room on this lane's member, if that is part of it.
@@ -24,7 +31,7 @@ struct Eviction {
   std::uint64_t coming = 0;
   std::vector<Occupant> victims;
   /// The highest priorities among the victims, of a queue and of a job, and the work that is lost.
-  std::tuple<std::int32_t, std::int64_t, Duration> harm{INT32_MIN, 0, {}};
+  Worth harm{INT32_MIN, 0, {}};
 };
 
 /// `promised` counts beside what is in use.

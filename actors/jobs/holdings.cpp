@@ -6,6 +6,7 @@
 #include "jobs/dispatcher.hpp"
 #include "jobs/lanes.hpp"
 #include "jobs/lease.hpp"
+#include "jobs/losses.hpp"
 #include "jobs/settings.hpp"
 #include "policy/rules.hpp"
 #include "schema/consensus.hpp"
@@ -117,9 +118,10 @@ void Dispatcher::check_roll() {
     return holder.session != 0 || holder.view.presence == msg::Presence::lost ||
            holder.record().incarnation == 0;
   };
+  if (board_.roll_complete) return;
   board_.roll_complete =
-      board_.roll_complete ||
       std::all_of(board_.holders.begin(), board_.holders.end(), is_accounted_for);
+  if (board_.roll_complete) review_gangs();
 }
 
 void Dispatcher::on(const msg::Holdings& holdings, Context& context) {
@@ -178,9 +180,15 @@ void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& c
     return;
   }
   RangeSet owed{state.owed};
+  if (job->second.ranks != 0) {
+    if (owed.count() != 1 || state.left == 0) return;
+    if (!board_.roll_complete && !record.worker) drop_older_seat(job->second, state, context);
+  }
   const RangeSet claimed = job->second.backlog.claim(owed, state.attempt);
   if (claimed.empty()) return;
   board_.adopt(member, state, claimed, context);
+  // The others may have been running too, for all that this leader knows.
+  if (job->second.ranks != 0 && !state.running.empty()) board_.gangs.at(state.job).begun = true;
   owed.erase(claimed);
   if (!owed.empty()) board_.cut(board_.loans.at(state.lease), 0, owed, context);
 }
@@ -280,6 +288,7 @@ void Dispatcher::end_if_finished(LeaseId lease, Context& context) {
 }
 
 void Dispatcher::on(const msg::Exited& exited, Context& context) {
+  if (exited.role == Role::gang) on_gang_exited(exited);
   const auto found = board_.loans.find(LeaseId{exited.key});
   if (exited.role != Role::lease || found == board_.loans.end() || found->second.loss) return;
   Loan& loan = found->second;
@@ -298,7 +307,11 @@ void Dispatcher::on(const msg::Exited& exited, Context& context) {
 void Dispatcher::lose(Loan& loan, bool was_running, Context& context) {
   if (!loan.loss) {
     loan.loss = {.job = loan.state.job, .lease = loan.id(), .member = loan.holder};
-    if (was_running) loan.loss->running = running_in(loan).ranges();
+    if (was_running) {
+      loan.loss->running = running_in(loan).ranges();
+      loan.loss->episode = loan.episode;
+      count_loss(board_.losses[loan.holder], *loan.loss);
+    }
     loan.state.left = 0;
     loan.state.running.clear();
     board_.recharge(loan);
@@ -327,6 +340,8 @@ void Dispatcher::on(const msg::Done& /*done*/, Context& context) {
   }
   const auto found = board_.loans.find(LeaseId{context.tag()});
   if (found == board_.loans.end() || !found->second.loss) return;
+  // A gang stands still until its rank is replaced.
+  if (board_.job_of(found->second).ranks != 0) resting_ = false;
   put_back(found->second, RangeSet{found->second.unsettled});
   board_.remove(LeaseId{context.tag()});
   all_due_ = true;

@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "jobs/book_settings.hpp"
 #include "jobs/job_rows.hpp"
+#include "jobs/losses.hpp"
 #include "jobs/settings.hpp"
 #include "jobs/spec.hpp"
 #include "policy/admission.hpp"
@@ -37,7 +38,8 @@ Result<msg::JobSpec> as_admitted_now(const msg::Policy& policy, const Job& job) 
 }  // namespace
 
 std::vector<msg::Space> JobBook::restores_from() const {
-  return {msg::Space::job_specs, msg::Space::jobs, msg::Space::job_items, msg::Space::reporters};
+  return {msg::Space::job_specs, msg::Space::jobs, msg::Space::job_items, msg::Space::reporters,
+          msg::Space::losses};
 }
 
 void JobBook::clear() {
@@ -47,6 +49,7 @@ void JobBook::clear() {
   awaited_.clear();
   spec_bytes_ = 0;
   reporters_.clear();
+  losses_.clear();
   last_id_ = JobId::none;
   watched_ = chores_watched_ = false;
 }
@@ -61,6 +64,11 @@ bool JobBook::restore(const msg::Row& row) {
     const auto reporter = decode<msg::Reporter>(row.value);
     if (reporter) reporters_[reporter->member] = *reporter;
     return reporter.has_value();
+  }
+  if (row.key.space() == msg::Space::losses) {
+    const auto losses = decode<msg::MemberLosses>(row.value);
+    if (losses) losses_[losses->member] = *losses;
+    return losses.has_value();
   }
   const JobId id{row.key.a()};
   if (row.key.space() == msg::Space::job_specs) {
@@ -155,6 +163,9 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
+  if (command.episode != 0 && count_loss(losses_[command.member], command)) {
+    applying.put(job_rows::losses(command.member), losses_[command.member]);
+  }
   if (Job* job = find(command.job)) {
     msg::LeaseResults results{.lease = command.lease, .job = command.job, .lost = command.running};
     publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
@@ -289,6 +300,7 @@ void JobBook::begin_watch(Term term, Context& context) {
   msg::JobsKnown known{.term = term, .past = past_use(context.wall_ms())};
   if (policy_.policy().version > 0) known.policy = {policy_.policy()};
   for (const auto& [member, reporter] : reporters_) known.reporters.push_back(reporter);
+  for (const auto& [member, losses] : losses_) known.losses.push_back(losses);
   for (const JobId id : active_) {
     const Job& job = jobs_.at(id);
     if (is_empty(job.all())) continue;

@@ -38,8 +38,8 @@ class JobBook final : public Machine {
   void conclude_gang(JobId id, std::vector<msg::Run> results, Applying& applying);
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(jobs_, active_, by_key_, awaited_, spec_bytes_, reporters_, last_id_, watched_,
-             chores_watched_, waiting_, last_wait_)
+  MESH_STATE(jobs_, active_, by_key_, awaited_, spec_bytes_, reporters_, losses_, last_id_,
+             watched_, chores_watched_, waiting_, last_wait_)
 
  private:
   /// A question that is answered when its job has changed, or its time is up.
@@ -126,6 +126,7 @@ class JobBook final : public Machine {
   std::set<std::pair<JobId, JobId>> awaited_;
   std::uint64_t spec_bytes_ = 0;
   std::map<MemberId, msg::Reporter> reporters_;
+  std::map<MemberId, msg::MemberLosses> losses_;
   JobId last_id_ = JobId::none;
 
   // Not replicated.

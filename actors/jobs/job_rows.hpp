@@ -46,4 +46,8 @@ inline Key reporter(MemberId member) {
   return {Space::reporters, raw(member), 0, 0};
 }
 
+inline Key losses(MemberId member) {
+  return {Space::losses, raw(member), 0, 0};
+}
+
 }  // namespace mesh::job_rows

@@ -42,7 +42,8 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
                     .queue = tenant_.queue,
                     .project = tenant_.project,
                     .wall_us = record_.wall_us,
-                    .gpu_us = record_.gpu_us};
+                    .gpu_us = record_.gpu_us,
+                    .ranks = is_gang_ ? static_cast<std::uint32_t>(items_) : 0};
   // The last 3 s say nothing of a job that has ended, so it shows its average.
   const double per_second =
       over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;

@@ -16,7 +16,9 @@ msg::JobSpec request_in(const msg::JobSpec& spec) {
                        .project = spec.project,
                        .resources = spec.resources,
                        .spread = spec.spread,
-                       .pin_cores = spec.pin_cores};
+                       .pin_cores = spec.pin_cores,
+                       .ranks = spec.ranks,
+                       .ranks_per_member = spec.ranks_per_member};
   for (const msg::Variant& variant : spec.programs) {
     request.programs.push_back({.arch = variant.arch, .form = variant.form});
   }

@@ -23,6 +23,8 @@ struct Loan {
   CardSet cards = 0;
   /// Of the spec that it was lent with.
   std::uint32_t revision = 0;
+  /// Alike in the loans that would be lost together, and larger in later ones.
+  std::uint64_t episode = 0;
   RangeSet unsettled;
   /// What the holder last said; until it has spoken, what it was offered.
   msg::LeaseState state;
@@ -51,9 +53,12 @@ struct Loan {
   bool cutting() const { return cut.serial > state.cut; }
   /// Whether all that has not started has been asked back.
   bool recalled() const { return cut.count == UINT64_MAX; }
+  /// These two are for a gang's: whether it holds its rank's slot, and has been asked for it back.
+  bool is_seat() const { return state.left > 0 && !unsettled.empty(); }
+  bool is_leaving() const { return !cut.stop.empty(); }
 
-  MESH_STATE(holder, variant, cards, revision, unsettled, state, heard, minimal, backfill_for,
-             has_spare, learned_done, learned_busy, loss, cut, thief, barren_until)
+  MESH_STATE(holder, variant, cards, revision, episode, unsettled, state, heard, minimal,
+             backfill_for, has_spare, learned_done, learned_busy, loss, cut, thief, barren_until)
 };
 
 /// One lane's part in one job.
@@ -116,6 +121,8 @@ struct OpenJob {
   std::uint64_t deadline_ms = 0;
   std::uint64_t opened_ms = 0;
   bool has_image = false;
+  /// Not 0 for a gang.
+  std::uint32_t ranks = 0;
   std::optional<Instant> deadline;
   std::uint32_t opening = 0;
 
@@ -162,8 +169,8 @@ struct OpenJob {
   bool is_kernel(const Lane& lane) const { return mesh::is_kernel(programs, lane.variant); }
 
   MESH_STATE(id, line, sharer, place, listing, spec, revision, programs, demand, max_running,
-             deadline_ms, opened_ms, has_image, deadline, opening, inherited, awaits_stops, held,
-             over, backlog, loans, stakes, bars, charged, spare_loans, recent_slots, kept,
+             deadline_ms, opened_ms, has_image, ranks, deadline, opening, inherited, awaits_stops,
+             held, over, backlog, loans, stakes, bars, charged, spare_loans, recent_slots, kept,
              wanting_since, surveyed, eligible, best_rate, total_rate, recent, member_rates, stolen,
              preempted)
 };

@@ -37,6 +37,23 @@ void add_stake(const Board& board, const OpenJob& job, const Stake& stake,
   occupants.resize(end, {&job, &stake, &newest, {}, {}, time_left(line, stake, {}), job.over});
 }
 
+/// A seat holds its rank's slot whether or not the rank has begun.
+void add_seats(const Board& board, const OpenJob& job, const Stake& stake,
+               std::vector<Occupant>& occupants) {
+  const std::size_t end = occupants.size() + stake.charged;
+  for (auto lease = stake.working.begin(); occupants.size() < end && lease != stake.working.end();
+       ++lease) {
+    const Loan& loan = board.loans.at(*lease);
+    const Duration age = from_ms(loan.state.running_ms.empty() ? 0 : loan.state.running_ms.front());
+    if (!loan.is_seat() || loan.is_leaving()) {
+      occupants.push_back({&job, &stake, &loan, {}, age, {}, true});
+    } else {
+      occupants.push_back({&job, &stake, &loan, loan.unsettled.front().first(), age,
+                           time_left(board.line_of(job), stake, age), false});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Occupant> occupants_of(const Board& board, MemberId member) {
@@ -45,8 +62,8 @@ std::vector<Occupant> occupants_of(const Board& board, MemberId member) {
     const Loan& loan = board.loans.at(lease);
     const OpenJob& job = board.jobs.at(loan.state.job);
     const Stake& stake = job.stake(loan.lane());
-    if (stake.charged > 0 && *stake.working.begin() == lease)
-      add_stake(board, job, stake, occupants);
+    if (stake.charged == 0 || *stake.working.begin() != lease) continue;
+    (job.ranks == 0 ? add_stake : add_seats)(board, job, stake, occupants);
   }
   return occupants;
 }

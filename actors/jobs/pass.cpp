@@ -42,6 +42,7 @@ LendingPass::LendingPass(Board& board, Round& round, Context& context)
 }
 
 bool LendingPass::run() {
+  if (!board_.mending.empty()) mend_gangs();
   const bool may_preempt = round_.whole_fleet && !board_.policy.queues.empty();
   if (!may_preempt && is_over()) return true;
   for (const auto& [sharer, heads] : board_.lineup.heads) {
@@ -79,7 +80,8 @@ bool LendingPass::is_over() const {
     return board_.kernel_jobs == 0 ||
            std::none_of(round_.members.begin(), round_.members.end(), has_cards);
   }
-  return board_.kernel_jobs == 0 && !turns_.any_preempts();
+  // A gang that waits may be able to start in the seats of one that is being mended.
+  return board_.kernel_jobs == 0 && board_.mending.empty() && !turns_.any_preempts();
 }
 
 bool LendingPass::is_tired() const {
@@ -89,6 +91,11 @@ bool LendingPass::is_tired() const {
 bool LendingPass::visit(OpenJob& job) {
   work_ += order_settings.work_per_visit;
   if (!board_.may_lend(job)) return true;
+  if (job.ranks != 0) {
+    if (!board_.mending.contains(job.id)) serve_gang(job);
+    if (free_.empty() && round_.backfill_tries > 0) --round_.backfill_tries;
+    return true;
+  }
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
   const Line& line = board_.line_of(job);
   const bool is_in_line = job.listing == Listing::in_line;

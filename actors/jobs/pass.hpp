@@ -9,6 +9,7 @@
 
 #include "jobs/board.hpp"
 #include "jobs/eviction.hpp"
+#include "jobs/seat_plan.hpp"
 #include "jobs/turns.hpp"
 
 namespace mesh {
@@ -25,10 +26,12 @@ struct Round {
   /// How many more waiting jobs may be tried in gaps, and the work of its steps so far.
   std::uint32_t backfill_tries = 0;
   std::uint64_t work = 0;
+  /// The gangs that go ahead of all jobs have been served.
+  bool mended = false;
 
   bool serves(MemberId member) const { return whole_fleet || members.contains(member); }
 
-  MESH_STATE(whole_fleet, members, served, renewing, backfill_tries, work)
+  MESH_STATE(whole_fleet, members, served, renewing, backfill_tries, work, mended)
 };
 
 Round begin_round(Board& board, std::set<MemberId> members);
@@ -101,6 +104,23 @@ class LendingPass {
   bool may_preempt_instead(const OpenJob& job, const Lane& lane) const;
   void evict(const std::vector<Occupant>& victims);
   const std::vector<MemberId>& preemptible(const OpenJob& job);
+
+  // Gangs, in gang_lending.cpp.
+  void mend_gangs();
+  void serve_gang(OpenJob& job);
+  void check_doubts(OpenJob& job);
+  /// Says whether it lent the ranks that wait.
+  bool seat_ranks(OpenJob& job, Venues venues);
+  void keep_for_now(OpenJob& job, OpenGang& gang);
+
+  // Room for gangs, in gang_reserving.cpp.
+  void make_room(OpenJob& job, Venues venues, std::uint64_t lacking);
+  /// Says whether room is being made for all.
+  bool preempt_for_gang(OpenJob& job, SeatPlan plan, const Venues& venues, std::uint64_t wanted,
+                        std::vector<Occupant> occupants);
+  void keep_berths(OpenJob& job, const SeatPlan& plan, const std::vector<Occupant>& awaited,
+                   bool lends_spare = true);
+  void keep_again(OpenJob& job, const Venues& venues, const std::vector<Lane>& before);
 
   Board& board_;
   Round& round_;

@@ -141,6 +141,14 @@ void LendingPass::evict(const std::vector<Occupant>& victims) {
     Loan& loan = board_.loans.at(lease);
     OpenJob& job = board_.job_of(loan);
     const msg::QueueRules& rules = rules_of(board_.policy, job.stake(loan.lane()).tenant.queue);
+    if (job.ranks != 0) {
+      OpenGang& gang = board_.gangs.at(job.id);
+      if (gang.disbanding) continue;
+      job.preempted += gang.replays ? 1 : job.charged;
+      gang.yields = true;
+      board_.unseat(loan, context_, {rules.warning_signal, rules.warning_grace_ms});
+      continue;
+    }
     job.preempted += items.count();
     // Or the next of its items would take the slot.
     for (const LeaseId other : job.stake(loan.lane()).working) {

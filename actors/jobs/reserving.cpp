@@ -193,7 +193,8 @@ void LendingPass::keep(OpenJob& job, const Prospect& prospect, bool with_cpus) {
     Loan& loan = board_.loans.at(lease);
     const OpenJob& other = board_.job_of(loan);
     if (!wanted.meets(other, loan.lane()) || loan.backfill_for == job.id) continue;
-    if (!board_.precedes(job, other)) continue;
+    // A seat is as good as started: without it, the others of its gang would be idle.
+    if (other.ranks != 0 || !board_.precedes(job, other)) continue;
     const bool takes_turns = board_.shares.take_turns(job.sharer, other.sharer);
     if (takes_turns && !is_worth_cutting_short(board_, other.stake(loan.lane()))) continue;
     if (loan.has_spare || !loan.heard) board_.recall(loan, context_);
@@ -230,7 +231,8 @@ void LendingPass::claim(const OpenJob& job, const Draws& draws) {
     claim.awaited = claim.awaited || is_full;
     if (comes_later) continue;
     // If its own items are all that is in the way, others have nothing to give up.
-    const bool fits_beside_own = job.charged * draw.amount <= draw.most - draw.amount;
+    const bool fits_beside_own =
+        job.ranks != 0 || job.charged * draw.amount <= draw.most - draw.amount;
     claim.sharer = job.sharer;
     claim.place = job.place;
     claim.amount = fits_beside_own || draw.count.member != MemberId::none ? draw.amount : 0;

@@ -33,7 +33,7 @@ std::set<MemberId> members_at(const Board& board, const WorkScope& scope) {
 }  // namespace
 
 const Sideline* Board::sideline_on(const OpenJob& job, MemberId member, Instant now) const {
-  if (sidelines.empty()) return nullptr;
+  if (sidelines.empty() || job.ranks != 0) return nullptr;
   const WorkScope scope = scope_of(*this, job);
   const Sideline* found = sidelines.find(scope, member);
   const auto could_take_over = [&](const auto& entry) {
@@ -58,7 +58,7 @@ bool Board::is_resting(const OpenJob& job, MemberId member, Instant now) const {
 
 void Dispatcher::weigh(const OpenJob& job, const msg::JobAdvanced& advanced, Context& context) {
   const WorkScope scope = scope_of(board_, job);
-  if (board_.holders.contains(advanced.member)) {
+  if (job.ranks == 0 && board_.holders.contains(advanced.member)) {
     const Sidelines::Changes changes = board_.sidelines.note(
         {scope, advanced.member, advanced.successes, advanced.quick_failures},
         [&](const WorkScope& work) { return members_at(board_, work); }, context.now());

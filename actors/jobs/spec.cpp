@@ -5,6 +5,7 @@
 
 #include "base/payload.hpp"
 #include "base/units.hpp"
+#include "exec/gang_spec.hpp"
 #include "exec/numbering.hpp"
 #include "jobs/after.hpp"
 #include "jobs/settings.hpp"
@@ -43,6 +44,7 @@ Result<msg::JobSpec> read_spec(ByteView bytes) {
     return bad_input("--name and --key are limited to {} bytes each", max_label_bytes);
   }
   if (spec->spread > msg::Spread::MAX) return bad_input("the job's description is damaged");
+  if (const auto checked = check_gang(*spec); !checked) return checked.error();
   if (const auto checked = check_after(spec->after); !checked) return checked.error();
   if (const auto checked = check_selection(spec->select); !checked) return checked.error();
   return std::move(*spec);

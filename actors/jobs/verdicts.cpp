@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "jobs/gang_waiting.hpp"
 #include "jobs/lanes.hpp"
 #include "policy/select.hpp"
 
@@ -106,7 +107,7 @@ std::string hindrance(const Board& board, const OpenJob& job, const Lane& lane, 
   const bool has_room = board.ledger.room(lane.member, board.slot_of(job, lane)) > 0;
   std::string other = has_room ? other_claim(board, job, lane) : other_work(board, job, lane);
   if (!other.empty()) return other;
-  return board.may_lend(job) && !at_work ? "about to be lent items" : "";
+  return board.may_lend(job) && !at_work && job.ranks == 0 ? "about to be lent items" : "";
 }
 
 void add_withheld(const OpenJob& job, const Holder& holder, Reasons& reasons) {
@@ -133,6 +134,9 @@ msg::Verdict judge_lanes(const Board& board, const OpenJob& job, const Holder& h
   msg::Verdict verdict{.member = holder.record().id,
                        .eligible = std::any_of(lanes.begin(), lanes.end(), is_fit)};
   Reasons reasons;
+  if (job.ranks != 0 && !job.backlog.empty()) {
+    reasons.add(room_for_ranks(board, job, verdict.member, now));
+  }
   add_withheld(job, holder, reasons);
   for (const Lane& lane : lanes) {
     const Bar& bar = job.bar(lane, now);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "jobs/gang_waiting.hpp"
 #include "jobs/verdicts.hpp"
 #include "policy/select.hpp"
 
@@ -71,36 +72,48 @@ std::string why_never_on(const Board& board, const OpenJob& job, const Holder& h
 }  // namespace
 
 std::string waiting_reason(const Board& board, const OpenJob& job,
-                           const std::vector<msg::Verdict>& verdicts) {
+                           const std::vector<msg::Verdict>& verdicts, Instant now) {
   if (job.awaits_stops) return "its cancelled items are still being stopped";
   if (!board.knows_reservations) return "a new leader is finding out what services need";
   if (!board.may_lend(job)) return "a new leader is waiting for members to say what they hold";
   // What holds for the whole fleet is said once.
   const std::string counted = why_counted_out(board, job, board.line_of(job).draws);
-  const std::string still_ending = "has yet to say that the job's last items there have ended";
+  const std::string at_work = job.ranks != 0
+                                  ? "holds as many of its ranks as it can"
+                                  : "has yet to say that the job's last items there have ended";
   Tally tally;
   for (const auto& verdict : verdicts) {
     // A member that is at work for the job has no other reason.
-    const std::string& why = verdict.why.empty() ? still_ending : verdict.why;
+    const std::string& why = verdict.why.empty() ? at_work : verdict.why;
     if (why != counted) ++tally[why];
   }
   merge_jobs(tally, busy_with_job, "busy with other jobs");
   merge_jobs(tally, kept_for_job, "kept for earlier jobs");
   const std::string members = text_of(tally);
+  if (job.ranks != 0) {
+    const bool is_stopping = board.gangs.at(job.id).disbanding;
+    return why_gang_waits(board, job, now) + (members.empty() || is_stopping ? "" : "; " + members);
+  }
   return members + (members.empty() || counted.empty() ? "" : "; ") + counted;
 }
 
 std::string why_never_met(const Board& board, const OpenJob& job) {
   if (std::string why = why_never(board.line_of(job).draws); !why.empty()) return why;
   Tally tally;
+  std::vector<const Holder*> able;
   for (const auto& [member, holder] : board.holders) {
     if (holder.record().removed) continue;
     if (holder.record().host.empty()) return "";
     const std::string why = why_never_on(board, job, holder);
-    if (why.empty()) return "";
-    ++tally[why];
+    if (!why.empty()) {
+      ++tally[why];
+    } else if (job.ranks == 0) {
+      return "";
+    } else {
+      able.push_back(&holder);
+    }
   }
-  return text_of(tally);
+  return able.empty() ? text_of(tally) : why_gang_never_fits(board, job, able);
 }
 
 }  // namespace mesh

@@ -111,12 +111,14 @@ void Dispatcher::give_way(const Holder& holder, Context& context) {
     const bool spares = spares_owner(board_, job, loan.lane());
     // Short items give up a count soon enough at the end of their lease.
     const bool is_brief = stake.item_length().value_or(forever) <= job_settings.lease_target;
+    const bool owes = !is_brief && job.ranks == 0 && board_.owes_count(job, loan.lane());
     const bool recalls = drains || evicts || (spares && !loan.minimal) || job.held ||
                          board_.ledger.overdrawn(record.id, stake.slot) ||
                          board_.is_withheld(loan.lane()) ||
-                         board_.is_resting(job, record.id, context.now()) ||
-                         (!is_brief && board_.owes_count(job, loan.lane()));
-    if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {
+                         board_.is_resting(job, record.id, context.now()) || owes;
+    if (evicts && job.ranks != 0) {
+      if (loan.is_seat()) board_.unseat(loan, context);
+    } else if ((recalls && !loan.recalled()) || (evicts && !loan.cutting())) {
       board_.cut(loan, UINT64_MAX, evicts ? loan.unsettled : RangeSet{}, context);
     }
   }

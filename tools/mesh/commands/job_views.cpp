@@ -6,6 +6,7 @@
 
 #include "client/fleet.hpp"
 #include "commands/follow.hpp"
+#include "commands/gang_view.hpp"
 #include "commands/job_list.hpp"
 #include "commands/job_needs.hpp"
 #include "commands/scores.hpp"
@@ -92,7 +93,13 @@ Result<Exit> show_one(const Invocation& call, Describe describe) {
   if (!fleet) return fleet.error();
   const auto job = open_job(call.client, *id);
   if (!job) return job.error();
-  call.show(describe(*job, *fleet));
+  Record record = describe(*job, *fleet);
+  if (job->spec.ranks != 0) {
+    const auto gang = gang_record(call.client, *job, *fleet);
+    if (!gang) return gang.error();
+    record.insert(record.end(), gang->begin(), gang->end());
+  }
+  call.show(record);
   return Exit::success;
 }
 
@@ -118,7 +125,7 @@ Record explanation(const Job& job, const Fleet& fleet) {
   if (has_ended(view.state)) {
     summary = ending_of(view);
   } else if (view.waiting.empty()) {
-    summary = counted(view.leased, "item") + " leased to members";
+    summary = counted(view.leased, view.ranks == 0 ? "item" : "rank") + " leased to members";
   }
   return {{"id", raw(view.id)},
           {"state", std::string{wire::EnumNameJobState(view.state)}},
@@ -154,6 +161,7 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"project", view.project},
           {"priority", std::int64_t{view.priority}},
           progress_of(view),
+          {"ranks", view.ranks == 0 ? Value{} : Value{std::uint64_t{view.ranks}}},
           {"items", unless_endless(view, view.items)},
           {"done", view.done},
           {"failed", view.failed},

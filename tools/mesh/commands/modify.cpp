@@ -102,6 +102,30 @@ Result<> check_members(Client& client, const Words& names) {
   return {};
 }
 
+/// A rank keeps these from its start, so a change would leave a gang's ranks unlike each other.
+bool is_fixed_for_ranks(JobField field) {
+  constexpr std::array fixed{JobField::queue,    JobField::project, JobField::item_timeout,
+                             JobField::grace,    JobField::signal,  JobField::cpus,
+                             JobField::mem,      JobField::gpus,    JobField::gpu_mem,
+                             JobField::resources};
+  return std::find(fixed.begin(), fixed.end(), field) != fixed.end();
+}
+
+Result<> check_not_running_gang(const Invocation& call, const msg::ModifyJob& change) {
+  const auto fixed = std::find_if(change.sets.begin(), change.sets.end(), is_fixed_for_ranks);
+  if (fixed == change.sets.end()) return {};
+  const auto view = glance_at(call.client, change.job);
+  if (!view || view->ranks == 0 || view->leased == 0) return {};
+  const auto* option = std::find_if(changes.begin(), changes.end(),
+                                    [&](const Change& one) { return one.field == *fixed; });
+  return bad_input(
+      "job {0} is a gang whose ranks have started, and they keep their --{1}; use `{2}`, modify "
+      "it, "
+      "and then `{3}`",
+      raw(change.job), option->option, call.command_line(fmt::format("cancel {}", raw(change.job))),
+      call.command_line(fmt::format("retry {}", raw(change.job))));
+}
+
 Result<Exit> modify(const Invocation& call) {
   const Arguments& given = call.arguments;
   const auto id = parse_job_id(given.operands.front());
@@ -119,6 +143,7 @@ Result<Exit> modify(const Invocation& call) {
     return bad_input("nothing to change; give an option that `mesh modify --help` lists");
   }
   if (const auto known = check_members(call.client, given.all("on")); !known) return known.error();
+  if (const auto free = check_not_running_gang(call, change); !free) return free.error();
   if (const auto changed = call.client.ask<msg::JobChanged>(change); !changed) {
     return changed.error();
   }

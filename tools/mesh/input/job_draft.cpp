@@ -12,6 +12,7 @@
 #include "exec/runnable.hpp"
 #include "gpu/program.hpp"
 #include "input/array.hpp"
+#include "input/gang_options.hpp"
 #include "input/item_file.hpp"
 #include "input/shell_warning.hpp"
 #include "show/text.hpp"
@@ -169,6 +170,7 @@ Result<> read_work(const Arguments& arguments, msg::JobSpec& spec) {
 }
 
 Result<JobDraft> draft_job(const Arguments& arguments) {
+  if (const auto fit = check_gang_options(arguments); !fit) return fit.error();
   JobDraft draft;
   if (const auto read = read_job_settings(arguments, draft.spec); !read) return read.error();
   if (const auto read = read_work(arguments, draft.spec); !read) return read.error();
@@ -176,6 +178,11 @@ Result<JobDraft> draft_job(const Arguments& arguments) {
     return in_option("program", read.error());
   }
   if (const auto read = read_items(arguments, draft); !read) return read.error();
+  if (const auto read = read_gang_options(arguments, draft.spec); !read) return read.error();
+  if (draft.spec.checkpoint_every_ms != 0 && draft.spec.programs.empty()) {
+    draft.warnings.emplace_back(
+        "--checkpoint-every has no effect on a command, whose ranks save by `mesh checkpoint`");
+  }
   warn_of_placeholders(draft);
   return draft;
 }

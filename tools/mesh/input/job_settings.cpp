@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/units.hpp"
+#include "input/gang_options.hpp"
 #include "input/gpu_options.hpp"
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
@@ -169,10 +170,13 @@ std::vector<Option> job_options() {
       forget_after_option,
       {"dry-run", "", "Print what each item would run, and submit nothing"},
   };
-  const std::vector<Option> sharing = sharing_options();
-  const auto key = std::find_if(options.begin(), options.end(),
-                                [](const Option& option) { return option.name == "key"; });
-  options.insert(key, sharing.begin(), sharing.end());
+  const auto insert_before = [&](std::string_view name, const std::vector<Option>& more) {
+    const auto place = std::find_if(options.begin(), options.end(),
+                                    [&](const Option& option) { return option.name == name; });
+    options.insert(place, more.begin(), more.end());
+  };
+  insert_before("shell", gang_options());
+  insert_before("key", sharing_options());
   return options;
 }
 
