@@ -10,6 +10,7 @@
 #include "schema/blob_care.hpp"
 #include "schema/clients.hpp"
 #include "schema/gang_book.hpp"
+#include "schema/gang_streams.hpp"
 #include "schema/jobs.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/services.hpp"
@@ -104,6 +105,10 @@ std::vector<Entry> requests() {
       for_job_owner<msg::ResultsQuery>(Route::read),
       for_job_owner<msg::JobImageQuery>(Route::read),
       for_job_owner<msg::Peek>(Route::executor),
+      for_job_owner<msg::GangOutputQuery>(Route::read),
+      for_job_owner<msg::FollowGang>(Route::read),
+      for_job_owner<msg::FeedGang>(Route::read),
+      for_job_owner<msg::SignalGang>(Route::command),
       judged_by<msg::CheckJob>(Route::executor, may_check),
       // The worker that has the terminal refuses other users.
       for_anyone<msg::TerminalRequest>(Route::terminal),
@@ -205,7 +210,7 @@ Result<Routing> route_of(const Payload& request, Role sender) {
     return bad_input("a member joins only with a token; get one from `mesh invite`");
   }
   Duration hold{};
-  dispatch<msg::JobsQuery, msg::ResultsQuery>(
+  dispatch<msg::JobsQuery, msg::ResultsQuery, msg::GangOutputQuery>(
       request, [&](const auto& query) { hold = from_ms(query.wait_ms); });
   return Routing{entry->route, std::min(hold, longest_hold)};
 }

@@ -17,6 +17,7 @@ constexpr std::uint64_t resend_timer = 2;
 }  // namespace
 
 void Gang::receive(const Envelope& mail, Context& context) {
+  if (streams_.receive(mail, context)) return;
   const bool known = dispatch<msg::RankCheckin, msg::Tick, msg::GangSeats, msg::FleetView>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   if (!known && mail.from.role == Role::replica && asked_ && mail.tag == last_tag_) {
@@ -31,6 +32,7 @@ void Gang::on(const msg::GangSeats& seats, Context& context) {
   sight_.term = seats.term;
   if (auto spec = decode<msg::JobSpec>(seats.spec)) sight_.spec = std::move(*spec);
   sight_.spec.env.clear();
+  streams_.on_job(sight_.job, sight_.spec, seats.opening, context);
   // The book may know of the end before the dispatcher does.
   over_ = seats.over || (over_ && seats.opening == sight_.opening);
   sight_.opening = seats.opening;
@@ -85,7 +87,7 @@ void Gang::on(const msg::Tick& tick, Context& context) {
   }
 }
 
-void Gang::on_answer(const Payload& answer, Context& /*context*/) {
+void Gang::on_answer(const Payload& answer, Context& context) {
   asked_ = false;
   plan_due_ = true;
   auto state = answer.as<msg::GangState>();
@@ -96,6 +98,7 @@ void Gang::on_answer(const Payload& answer, Context& /*context*/) {
   msg::GangRecord record = state->record.empty() ? msg::GangRecord{} : std::move(state->record[0]);
   refused_ = record_ && record_->version == record.version;
   record_ = std::move(record);
+  streams_.on_record(*record_, context);
   over_ = over_ || (state->over && record_->opening == sight_.opening);
   orders_due_ = true;
 }

@@ -8,6 +8,7 @@
 
 #include "base/actor.hpp"
 #include "gangs/gang_sight.hpp"
+#include "gangs/gang_streams.hpp"
 #include "schema/fleet.hpp"
 #include "schema/gang_seats.hpp"
 
@@ -18,8 +19,8 @@ class Gang final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(sight_, record_, over_, told_, last_serial_, asked_, last_tag_, refused_, plan_due_,
-             orders_due_, step_set_, tick_set_)
+  MESH_STATE(sight_, record_, over_, streams_, told_, last_serial_, asked_, last_tag_, refused_,
+             plan_due_, orders_due_, step_set_, tick_set_)
 
  private:
   void on(const msg::GangSeats& seats, Context& context);
@@ -39,6 +40,7 @@ class Gang final : public Actor {
   /// Nothing until it has been read.
   std::optional<msg::GangRecord> record_;
   bool over_ = false;
+  GangStreams streams_;
   /// By rank: the last orders for its present seat. Their serial is 0 if there were none.
   std::vector<msg::GangOrders> told_;
   std::uint64_t last_serial_ = 0;

@@ -41,6 +41,7 @@ std::optional<Payload> GangBook::apply(const Payload& command, Applying& applyin
   if (change->record.size() != 1) return Payload{bad_input("a change of a gang takes one record")};
   const JobId id = change->record.front().job;
   if (change->term == applying.term && follows(change->record.front())) {
+    streams_.on_change(*change, applying);
     put(std::move(change->record.front()), applying);
     if (!change->results.empty()) jobs_.conclude_gang(id, std::move(change->results), applying);
   }

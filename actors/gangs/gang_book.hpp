@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "gangs/stream_book.hpp"
 #include "jobs/job_book.hpp"
 #include "schema/gang_book.hpp"
 
@@ -11,7 +12,10 @@ namespace mesh {
 class GangBook final : public Machine, public JobFollower {
  public:
   /// The books are the same replica's.
-  GangBook(JobBook& jobs, BlobBook& blobs) : jobs_(jobs), blobs_(blobs) { jobs_.add(*this); }
+  GangBook(JobBook& jobs, BlobBook& blobs, StreamBook& streams)
+      : jobs_(jobs), blobs_(blobs), streams_(streams) {
+    jobs_.add(*this);
+  }
 
   std::vector<msg::Space> restores_from() const override { return {msg::Space::gangs}; }
   void clear() override { records_.clear(); }
@@ -36,6 +40,7 @@ class GangBook final : public Machine, public JobFollower {
 
   JobBook& jobs_;
   BlobBook& blobs_;
+  StreamBook& streams_;
   std::map<JobId, msg::GangRecord> records_;
 };
 

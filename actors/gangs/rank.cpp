@@ -15,6 +15,9 @@ void RankActor::receive(const Envelope& mail, Context& context) {
   if (const auto exited = payload.as<msg::Exited>()) {
     return context.exit(retiring_ ? "" : "its worker ended: " + exited->failure);
   }
+  if (outlet_.receive(mail, seat_, context) || inlet_.receive(mail, seat_, context)) {
+    return advance(context);
+  }
   const bool is_local = mail.from.member == context.self().member;
   if (is_local && mail.from.role == Role::worker) {
     from_worker(payload, context);
@@ -41,7 +44,8 @@ void RankActor::from_worker(const Payload& payload, Context& context) {
     context.send(executor_, payload);
     return;
   }
-  dispatch<msg::WorkerResults, msg::RankPrepared, msg::RankMark, msg::RankUnrestorable>(
+  dispatch<msg::RankPrinted, msg::WorkerResults, msg::RankPrepared, msg::RankMark,
+           msg::RankUnrestorable>(
       payload, [&](auto&& message) { hear(std::forward<decltype(message)>(message), context); });
 }
 
@@ -107,6 +111,7 @@ void RankActor::on(msg::GangOrders orders, Context& context) {
   seat_.orders = std::move(orders);
   checkin_.term = seat_.orders.term;
   checkin_.orders = seat_.orders.serial;
+  outlet_.on_orders(seat_, context);
 }
 
 void RankActor::on(const msg::Tick& tick, Context& context) {
@@ -156,7 +161,7 @@ void RankActor::get_ready(Context& context) {
 void RankActor::leave_if_due(Context& context) {
   if (is_at(LifeStage::running)) return;
   if (!leave_by_) leave_by_ = context.now() + gang_settings.farewell;
-  const bool is_clear = !life_ || (seat_.orders.over && is_at(LifeStage::ended));
+  const bool is_clear = !life_ || (seat_.orders.over && is_at(LifeStage::ended) && is_settled());
   if (!is_clear && context.now() < *leave_by_) return;
   context.send(executor_, msg::WorkerResults{.batch = assign_->batch, .ended = true});
   assign_.reset();

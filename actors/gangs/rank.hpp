@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "gangs/checkpoint_store.hpp"
+#include "gangs/inlet.hpp"
 #include "gangs/mark_names.hpp"
+#include "gangs/outlet.hpp"
 #include "gangs/seat.hpp"
 #include "jobs/large_outputs.hpp"
 #include "schema/exec.hpp"
@@ -19,7 +21,7 @@ class RankActor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(seat_, executor_, variant_, assign_, notice_, leave_by_, retiring_, life_, checkin_,
-             told_, heard_, asked_port_, store_, files_, tick_set_)
+             told_, heard_, asked_port_, store_, files_, outlet_, inlet_, tick_set_)
 
  private:
   enum class LifeStage : std::uint8_t {
@@ -79,6 +81,7 @@ class RankActor final : public Actor {
   bool is_settled() const;
   bool is_at(LifeStage stage) const { return life_ && life_->stage == stage; }
   void hear(const msg::RankPrepared& prepared, Context& context);
+  void hear(const msg::RankPrinted& printed, Context& context);
   void hear(msg::WorkerResults results, Context& context);
   void hear(const msg::RankUnrestorable& unrestorable, Context& context);
   void hear(const msg::RankMark& mark, Context& context);
@@ -105,6 +108,8 @@ class RankActor final : public Actor {
   CheckpointStore store_;
   /// What --fetch matched.
   LargeOutputs files_;
+  Outlet outlet_;
+  Inlet inlet_;
   bool tick_set_ = false;
 };
 

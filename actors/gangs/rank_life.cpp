@@ -72,6 +72,8 @@ void RankActor::run(const std::string& checkpoint, Context& context) {
                                                  .range = assign_->range,
                                                  .attempt = seat_.orders.attempt,
                                                  .cpus = assign_->cpus});
+  outlet_.begin(seat_);
+  inlet_.begin(seat_, context);
 }
 
 /// The first reason stands.
@@ -104,19 +106,26 @@ void RankActor::follow_life(Context& context) {
     checkin_.result = {std::move(secured.run)};
     life_->securing = false;
   }
+  const bool is_replayed =
+      replays(seat_.spec) && life_->ending != RankPhase::exited && orders.running && !orders.over;
+  if (life_->stage >= LifeStage::settling && !is_replayed) outlet_.finish(seat_, context);
   if (life_->stage != LifeStage::settling || !is_settled()) return;
   life_->stage = LifeStage::ended;
   checkin_.phase = life_->ending;
 }
 
 bool RankActor::is_settled() const {
-  return !life_->securing;
+  return !life_->securing && outlet_.committed();
 }
 
 void RankActor::hear(const msg::RankPrepared& prepared, Context& /*context*/) {
   if (!std::exchange(asked_port_, false) || life_) return;
   checkin_.port = prepared.port;
   checkin_.phase = RankPhase::ready;
+}
+
+void RankActor::hear(const msg::RankPrinted& printed, Context& context) {
+  if (is_at(LifeStage::running)) outlet_.print(printed.stream, printed.bytes, seat_, context);
 }
 
 void RankActor::hear(msg::WorkerResults results, Context& context) {
@@ -136,6 +145,7 @@ void RankActor::hear(msg::WorkerResults results, Context& context) {
   life_->stage = LifeStage::settling;
   life_->marking = 0;
   store_.give_up();
+  inlet_.end(seat_, context);
 }
 
 void RankActor::hear(const msg::RankUnrestorable& unrestorable, Context& /*context*/) {

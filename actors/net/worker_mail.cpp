@@ -8,6 +8,7 @@
 #include "schema/blob_care.hpp"
 #include "schema/blob_census.hpp"
 #include "schema/consensus.hpp"
+#include "schema/gang_streams.hpp"
 #include "schema/gangs.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
@@ -60,8 +61,8 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
   }
   return is_one_of<msg::CancelJob, msg::RetryJob, msg::HoldJob, msg::ForgetJob, msg::ModifyJob,
                    msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::DeployServices,
-                   msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup>(
-      propose.kind);
+                   msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup,
+                   msg::SignalGang>(propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {
@@ -145,7 +146,7 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
     case Role::survey:
       return is_one_of<msg::Load, msg::LoadsQuery>(kind);
     case Role::gang:
-      return is_one_of<msg::RankCheckin>(kind);
+      return is_one_of<msg::RankCheckin, msg::RankOutput, msg::GangFed, msg::RankSignalled>(kind);
     case Role::scheduler:
       return is_one_of<msg::Checkin>(kind);
     case Role::service:

@@ -6,6 +6,7 @@
 #include "schema/blob_book.hpp"
 #include "schema/clients.hpp"
 #include "schema/gang_book.hpp"
+#include "schema/gang_streams.hpp"
 #include "schema/job_book.hpp"
 #include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
@@ -51,7 +52,7 @@ bool Commands::knows(const Payload& command) const {
   const Kind kind = command.kind();
   return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind) ||
          is_one_of<msg::AdmitClient, msg::RevokeClients>(kind) ||
-         is_one_of<msg::ChangeGang>(kind) ||
+         is_one_of<msg::ChangeGang, msg::AppendOutput, msg::SignalGang>(kind) ||
          is_one_of<msg::NoteCopies, msg::ApplyPolicy, msg::SetSupply>(kind);
 }
 

@@ -50,11 +50,13 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   auto policy = std::make_unique<PolicyBook>(*blobs);
   auto jobs = std::make_unique<JobBook>(*blobs, *policy, usage.get());
   auto services = std::make_unique<ServiceBook>(*members, *blobs, *policy);
-  auto gangs = std::make_unique<GangBook>(*jobs, *blobs);
+  auto streams = std::make_unique<StreamBook>(*jobs);
+  auto gangs = std::make_unique<GangBook>(*jobs, *blobs, *streams);
   auto commands = std::make_unique<Commands>(*members, Books{*jobs, *services, *blobs, *policy});
   machines.push_back(std::move(jobs));
   machines.push_back(std::move(services));
   machines.push_back(std::move(gangs));
+  machines.push_back(std::move(streams));
   machines.push_back(std::move(policy));
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));

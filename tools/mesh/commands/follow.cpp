@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "client/fleet.hpp"
+#include "commands/gang_streams.hpp"
 #include "commands/homecoming.hpp"
 #include "commands/outputs.hpp"
 #include "commands/picture.hpp"
@@ -123,8 +124,14 @@ class Follower {
         printer_(call.client, call.console, job, {.tag = tag_, .json = json_}) {}
 
   void tell_repeats() { complaints_.tell(call_.console, about_job("logs") + " --stderr"); }
+  void see_off() {
+    if (gang_) gang_->see_off();
+  }
 
   Result<Exit> run() {
+    if (job_.spec.ranks != 0) {
+      if (const auto begun = gang_.emplace(call_, job_).begin(); !begun) return begun.error();
+    }
     const auto out = out_of_run(call_, job_);
     if (!out) return out.error();
     if (*out) files_.emplace(call_, job_, **out);
@@ -132,9 +139,7 @@ class Follower {
     variants_.foresee(job_.spec);
     while (!results_.finished() || !has_ended(state_)) {
       if (interrupted()) return failure("interrupted");
-      if (const auto stepped = results_.finished() ? await_end() : take_page(); !stepped) {
-        return stepped.error();
-      }
+      if (const auto stepped = step(); !stepped) return stepped.error();
       if (call_.console.write_error() != 0) {
         return failure("cannot write to stdout: {}", errno_text(call_.console.write_error()));
       }
@@ -144,8 +149,14 @@ class Follower {
   }
 
  private:
-  Result<> take_page() {
-    const auto page = results_.next(std::max<Duration>(next_look_ - now(), 0ms) + 1ms);
+  Result<> step() {
+    const Duration wait = std::max<Duration>(next_look_ - now(), 0ms) + 1ms;
+    if (gang_ && !gang_->over()) return gang_->step(wait);
+    return results_.finished() ? await_end() : take_page(wait);
+  }
+
+  Result<> take_page(Duration wait) {
+    const auto page = results_.next(wait);
     if (!page) return page.error();
     state_ = results_.state();
     for (const Stretch& stretch : *page) {
@@ -160,6 +171,7 @@ class Follower {
   }
 
   Result<> print(const ItemResult& result) {
+    if (gang_) return gang_->print(result);
     if (json_) return printer_.print(result);
     if (job_.is_program()) return print_value(result);
     if (complaints_.repeats(result)) return printer_.print(result, msg::Stream::err);
@@ -217,7 +229,8 @@ class Follower {
       if (live_ && !results_.finished() && !seen->running.empty()) {
         printer_.peek(seen->running.front());
       }
-      if (!single_) call_.console.set_progress(progress_line(*seen, call_.console.columns()));
+      if (!single_ && !gang_)
+        call_.console.set_progress(progress_line(*seen, call_.console.columns()));
     }
     const bool watched = live_ || call_.console.err_is_terminal();
     next_look_ = now() + (watched ? Settings::watching : Settings::glancing);
@@ -296,7 +309,8 @@ class Follower {
   OutputPrinter printer_;
   bool single_ = job_.numbering.count() == 1 && !job_.is_program();
   /// Whether output is shown before its item ends.
-  bool live_ = single_ && printer_.can_follow();
+  bool live_ = single_ && job_.spec.ranks == 0 && printer_.can_follow();
+  std::optional<GangSession> gang_;
   std::optional<Homecoming> files_;
   RepeatedComplaints complaints_;
   FailureSummary failures_;
@@ -311,7 +325,7 @@ class Follower {
   std::set<std::string> told_waits_;
 };
 
-Result<Exit> cancel_on_interrupt(const Invocation& call, const Job& running) {
+Result<Exit> cancel_on_interrupt(const Invocation& call, const Job& running, Follower& follower) {
   const JobId job = running.id;
   const auto changed =
       call.client.ask<msg::JobChanged>(msg::CancelJob{.job = job, .reason = "interrupted"});
@@ -322,6 +336,7 @@ Result<Exit> cancel_on_interrupt(const Invocation& call, const Job& running) {
       changed ? fmt::format("cancelled job {}; `{}` resumes it", raw(job), command("retry"))
               : fmt::format("could not cancel job {}: {}; try `{}`", raw(job),
                             changed.error().message, command("cancel")));
+  if (changed) follower.see_off();
   if (changed && !running.spec.image.empty()) {
     if (const auto shown = await_picture(call, running); !shown) {
       call.console.note(shown.error().message);
@@ -344,7 +359,7 @@ Result<Exit> follow_job(const Invocation& call, const Job& job, bool told_never)
   }
   if (outcome) return outcome;
   if (call.console.write_error() != EPIPE) follower.tell_repeats();
-  if (interrupted()) return cancel_on_interrupt(call, job);
+  if (interrupted()) return cancel_on_interrupt(call, job, follower);
   if (call.console.write_error() == EPIPE) return Exit::failed;
   if (outcome.error().fault == Fault::bad_input) return failure("{}", outcome.error().message);
   std::string next_step = fmt::format("`{}` follows it again",
@@ -356,29 +371,6 @@ Result<Exit> follow_job(const Invocation& call, const Job& job, bool told_never)
   return Error{.fault = outcome.error().fault,
                .message = fmt::format("{}. Job {} is not cancelled; {}", outcome.error().message,
                                       raw(job.id), next_step)};
-}
-
-std::string format_rate(double rate) {
-  if (rate >= 1e6) return fmt::format("{:.1f}M/s", rate / 1e6);
-  if (rate >= 1e4) return fmt::format("{:.0f}k/s", rate / 1e3);
-  return rate >= 10 ? fmt::format("{:.0f}/s", rate) : fmt::format("{:.2g}/s", rate);
-}
-
-std::string progress_line(const msg::JobView& view, std::size_t columns) {
-  const std::uint64_t settled = view.done + view.failed;
-  std::string facts =
-      view.endless ? counted(settled, "item") : fmt::format("{}/{}", settled, view.items);
-  if (view.failed > 0) facts += fmt::format("  {} failed", view.failed);
-  facts += "  " + format_rate(view.rate);
-  if (view.eta_s >= 0) facts += "  ETA " + format_duration(from_seconds(view.eta_s));
-  if (view.endless || view.items == 0) return facts;
-  const double part = std::min(1.0, static_cast<double>(settled) / static_cast<double>(view.items));
-  facts = fmt::format("{:3}%  {}", static_cast<int>(100 * part), facts);
-  constexpr std::size_t widest_bar = 30;
-  if (columns < facts.size() + 10) return facts;
-  const std::size_t width = std::min(widest_bar, columns - facts.size() - 4);
-  const auto full = static_cast<std::size_t>(part * static_cast<double>(width));
-  return "[" + std::string(full, '#') + std::string(width - full, '.') + "] " + facts;
 }
 
 std::string ending_of(const msg::JobView& view) {

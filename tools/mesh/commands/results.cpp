@@ -3,6 +3,7 @@
 
 #include "commands/command.hpp"
 #include "commands/fetch.hpp"
+#include "commands/gang_streams.hpp"
 #include "commands/outputs.hpp"
 #include "commands/result_lines.hpp"
 #include "commands/services.hpp"
@@ -159,11 +160,13 @@ Result<Exit> logs(const Invocation& call) {
   if (names_a_service(call)) return service_logs(call);
   const auto chosen = select(call);
   if (!chosen) return chosen.error();
+  const OutputChoice choice{
+      .only = call.arguments.has("stderr") ? msg::Stream::err : msg::Stream::out,
+      .tag = call.arguments.has("tag"),
+      .json = call.wants_json()};
+  if (chosen->job.spec.ranks != 0) return gang_logs(call, chosen->job, chosen->positions, choice);
   note_mode(chosen->job, call.console);
-  OutputPrinter printer(call.client, call.console, chosen->job,
-                        {.only = call.arguments.has("stderr") ? msg::Stream::err : msg::Stream::out,
-                         .tag = call.arguments.has("tag"),
-                         .json = call.wants_json()});
+  OutputPrinter printer(call.client, call.console, chosen->job, choice);
   const auto printed = call.arguments.has("follow") ? follow_logs(call, *chosen, printer)
                                                     : print_logs(call, *chosen, printer);
   if (!printed) return printed.error();
@@ -173,7 +176,7 @@ Result<Exit> logs(const Invocation& call) {
 }  // namespace
 
 std::vector<Command> result_commands() {
-  constexpr Option item{"item", "SPEC", "Only these items, such as 7 or 1-10,20"};
+  constexpr Option item{"item", "SPEC", "Only these items or ranks, such as 7 or 1-10,20"};
   return {
       {{.name = "results",
         .summary = "Print a job's results in item order",
@@ -194,11 +197,12 @@ std::vector<Command> result_commands() {
             {item,
              {"stderr", "", "Their stderr in place of their stdout"},
              {"follow", "", "Go on until the items have ended, or the service is undeployed", 'f'},
-             {"tag", "", "Begin each line with its item's value and a tab"},
+             {"tag", "", "Begin each line with its item's value, or its rank, and a tab"},
              {"json", "", "Print a line of JSON for each item, or each piece of a service's"}},
         .examples = {"mesh logs 7 --item 12 --stderr", "mesh logs cache -f"}},
        logs},
       fetch_command(),
+      signal_command(),
   };
 }
 

@@ -18,6 +18,7 @@
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
 #include "input/terminal_option.hpp"
+#include "net/certificate.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
 
@@ -216,10 +217,12 @@ Result<Exit> run(const Invocation& call) {
   const bool dry = call.arguments.has("dry-run");
   // Scripts find the job's id on the first line.
   if (!dry) call.console.hold_messages();
-  const auto draft = prepare(call);
+  auto draft = prepare(call);
   if (!draft) return draft.error();
   if (dry) return dry_run(call, *draft);
   if (const auto usable = check_out_folder(draft->spec); !usable) return usable.error();
+  while (draft->spec.ranks != 0 && draft->spec.follower == 0)
+    draft->spec.follower = random_number();
   // An interrupt from here on waits for the id, since the job may exist and must be cancelled.
   const InterruptCatcher catcher;
   const auto submitted = send(call, draft->spec);
@@ -231,18 +234,22 @@ Result<Exit> run(const Invocation& call) {
   if (!submitted->existed) {
     return follow_job(call, Job(submitted->job, draft->spec, call.client), draft->too_large);
   }
-  const auto earlier = open_job(call.client, submitted->job, {.outwait_stale_refusal = true});
-  return earlier ? follow_job(call, *earlier) : earlier.error();
+  auto earlier = open_job(call.client, submitted->job, {.outwait_stale_refusal = true});
+  if (!earlier) return earlier.error();
+  // That is another client.
+  earlier->spec.follower = 0;
+  return follow_job(call, *earlier);
 }
 
 std::vector<Option> submit_options() {
   std::vector<Option> options = job_options();
   for (const Option& option : file_options()) options.push_back(option);
-  options.insert(options.end(),
-                 {terminal_option,
-                  {"keep-order", "", "Have `run` print outputs in item order", 'k'},
-                  {"tag", "", "Have `run` begin each line with its item's value and a tab"},
-                  {"json", "", "Print JSON; `run` and --dry-run print a line for each item"}});
+  options.insert(
+      options.end(),
+      {terminal_option,
+       {"keep-order", "", "Have `run` print outputs in the order of items or ranks", 'k'},
+       {"tag", "", "Have `run` begin each line with its item's value or rank, and a tab"},
+       {"json", "", "Print JSON; `run` and --dry-run print a line for each item"}});
   return options;
 }
 
