@@ -2,10 +2,8 @@
 #include "input/job_draft.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/files.hpp"
 #include "exec/placeholders.hpp"
@@ -14,21 +12,12 @@
 #include "input/array.hpp"
 #include "input/gang_options.hpp"
 #include "input/item_file.hpp"
+#include "input/scratch_file.hpp"
 #include "input/shell_warning.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
 namespace {
-
-/// A file with no name, on disk if there is a temporary folder and otherwise in memory.
-Result<Descriptor> scratch_file() {
-  const char* folder = std::getenv("TMPDIR");
-  auto on_disk = open_file(folder != nullptr ? folder : "/tmp", O_TMPFILE | O_RDWR);
-  if (on_disk) return on_disk;
-  Descriptor in_memory(::memfd_create("mesh", MFD_CLOEXEC));
-  if (!in_memory) return system_failure("cannot make a temporary file");
-  return in_memory;
-}
 
 Result<> read_gpu_program(const Arguments& arguments, const std::string& path, JobDraft& draft) {
   if (arguments.has("each-line") || arguments.has("csv")) {
