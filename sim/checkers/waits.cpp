@@ -83,6 +83,32 @@ bool is_kept(const Board& board, const OpenJob& job, const Lane& lane) {
   });
 }
 
+/// For a gang, none unless they have room for all its ranks.
+std::vector<MemberId> members_with_room(const Board& board, const Lent& lent, const OpenJob& job,
+                                        Instant now) {
+  std::vector<MemberId> members;
+  std::uint64_t slots = 0;
+  for (const auto& [member, holder] : board.holders) {
+    if (!holder.takes_work() || holder.busy() || !board.suits(job, holder)) continue;
+    std::vector<Lane> lanes;
+    add_lanes(board, job, holder, now, lanes);
+    const auto has_room = [&](const Lane& lane) {
+      return board.is_open(job, lane, now) && !job.bar(lane, now).stands(now) &&
+             !board.is_outdated(job, lane) &&
+             board.ledger.room(lane.member, board.slot_of(job, lane)) > 0 &&
+             fits_counts(board, lent, job, lane) && !is_kept(board, job, lane);
+    };
+    if (std::none_of(lanes.begin(), lanes.end(), has_room)) continue;
+    members.push_back(member);
+    slots += board.ledger.room(member, job.demand.slot);
+  }
+  // `fits_counts` knows one slot at a time, and seats that are being given up must go first.
+  const auto is_leaving = [&](LeaseId lease) { return board.loans.at(lease).is_leaving(); };
+  const bool is_whole = slots >= job.backlog.count() && board.policy.limits.empty() &&
+                        std::none_of(job.loans.begin(), job.loans.end(), is_leaving);
+  return job.ranks == 0 || is_whole ? members : std::vector<MemberId>{};
+}
+
 }  // namespace
 
 void Waits::on_step(const Step& step) {
@@ -156,18 +182,7 @@ void Waits::look_for_idle_room(const Board& board, Instant now) {
                 [&](const auto& one) { return std::get<Term>(one.first) == board.term; });
   for (const auto& [id, job] : board.jobs) {
     if (!board.may_lend(job) || job.backlog.empty() || job.below_cap() == 0) continue;
-    for (const auto& [member, holder] : board.holders) {
-      if (!holder.takes_work() || holder.busy() || !board.suits(job, holder)) continue;
-      std::vector<Lane> lanes;
-      add_lanes(board, job, holder, now, lanes);
-      const auto has_room = [&](const Lane& lane) {
-        return board.is_open(job, lane, now) && !job.bar(lane, now).stands(now) &&
-               !board.is_outdated(job, lane) &&
-               board.ledger.room(member, board.slot_of(job, lane)) > 0 &&
-               fits_counts(board, charges_.lent_by(board.term), job, lane) &&
-               !is_kept(board, job, lane);
-      };
-      if (std::none_of(lanes.begin(), lanes.end(), has_room)) continue;
+    for (const MemberId member : members_with_room(board, charges_.lent_by(board.term), job, now)) {
       const std::tuple key{board.term, id, member};
       auto [since, passes] =
           before.contains(key) ? before.at(key) : std::pair{now, std::uint64_t{0}};

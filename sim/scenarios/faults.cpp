@@ -7,6 +7,7 @@
 #include "jobs/dispatcher.hpp"
 #include "schema/blob_copy.hpp"
 #include "schema/orders.hpp"
+#include "schema/rank_process.hpp"
 
 namespace mesh::sim {
 namespace {
@@ -17,6 +18,11 @@ bool is_turning_point_of_a_service(const Payload& mail) {
   return mail.is<msg::MigrationStart>() || mail.is<msg::ServiceRound>() ||
          mail.is<msg::ServiceRestore>() || mail.is<msg::ServiceDismissed>() ||
          mail.is<msg::ServicePark>() || mail.is<msg::RunnerSaved>() || mail.is<msg::RunnerHurry>();
+}
+
+bool is_turning_point_of_a_rank(const Payload& mail) {
+  return mail.is<msg::RankBegin>() || mail.is<msg::RankMark>() || mail.is<msg::RankSaved>() ||
+         mail.is<msg::RankPrepared>();
 }
 
 }  // namespace
@@ -65,6 +71,8 @@ void Faults::on_step(const Step& step) {
       if (write.last || !random.one_in(3)) return;
       strike_soon(random.one_in(2) ? step.host.id() : step.mail.from.member);
     });
+  } else if (is_turning_point_of_a_rank(step.mail.payload)) {
+    if (random.one_in(20)) strike_soon(random.one_in(2) ? step.host.id() : victim().id());
   } else {
     watch_services(step);
   }

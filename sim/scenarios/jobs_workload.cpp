@@ -68,6 +68,11 @@ void JobsWorkload::start_in_lab(Duration span, bool beside_services) {
   });
 }
 
+void JobsWorkload::once_ready(const std::function<void()>& act) {
+  if (!lab_.is_open() || quiet_from_ != Instant::min()) return act();
+  world_.timeline().after(200ms, [this, act] { once_ready(act); });
+}
+
 msg::JobSpec JobsWorkload::random_spec() {
   Random& random = world_.random();
   const auto sometimes = [&](std::uint64_t one_in, std::uint64_t low, std::uint64_t high) {
@@ -187,7 +192,7 @@ void JobsWorkload::await_owners() {
   const auto is_out_of_the_way = [&](const JobOwner& one) {
     return &one == hog_ || one.concluded();
   };
-  if (hog_ != nullptr && hog_->id() != JobId::none &&
+  if (hog_ != nullptr && hog_->id() != JobId::none && also_() &&
       std::all_of(owners_.begin(), owners_.end(), is_out_of_the_way)) {
     std::exchange(hog_, nullptr)->cancel({});
   }
@@ -204,7 +209,8 @@ void JobsWorkload::await_owners() {
     return true;
   });
   const auto is_concluded = [](const JobOwner& owner) { return owner.concluded(); };
-  if (!std::all_of(owners_.begin(), owners_.end(), is_concluded) || modes_unanswered_ > 0) {
+  if (!std::all_of(owners_.begin(), owners_.end(), is_concluded) || modes_unanswered_ > 0 ||
+      !also_()) {
     world_.timeline().after(200ms, [this] { await_owners(); });
     return;
   }

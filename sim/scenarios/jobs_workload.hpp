@@ -19,6 +19,11 @@ class JobsWorkload {
   void start_in_lab(Duration span, bool beside_services);
   /// A script has submitted one of its own.
   void note_other_job() { ++other_jobs_; }
+  /// Its conclusion, and the end of the job that goes on, wait for this too.
+  void await_also(std::function<bool()> condition) { also_ = std::move(condition); }
+  /// At once, or when its lab has a policy.
+  void once_ready(const std::function<void()>& act);
+  void name_tenant(msg::JobSpec& spec) { lab_.name_tenant(spec); }
   void set_mode(const Host& host, msg::Mode mode, bool evict);
   /// Opens every member again, and has each owner see its job to the end.
   void conclude();
@@ -40,6 +45,7 @@ class JobsWorkload {
   Lab lab_{world_};
   std::list<JobOwner> owners_;
   JobOwner* hog_ = nullptr;
+  std::function<bool()> also_ = [] { return true; };
   Instant quiet_from_ = Instant::min();
   /// The jobs whose items have inputs of their own, with the members that have those.
   std::list<std::pair<JobOwner*, MemberId>> origins_;

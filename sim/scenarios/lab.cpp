@@ -113,11 +113,15 @@ std::string Lab::any_queue() {
   return queue == "low" && hog_in_batch_ ? "batch" : queue;
 }
 
+void Lab::name_tenant(msg::JobSpec& spec) {
+  spec.user = any_of(world_.random(), users);
+  spec.project = any_of(world_.random(), projects);
+  spec.queue = any_queue();
+}
+
 void Lab::dress(msg::JobSpec& spec) {
   Random& random = world_.random();
-  spec.user = any_of(random, users);
-  spec.project = any_of(random, projects);
-  spec.queue = any_queue();
+  name_tenant(spec);
   spec.spread = static_cast<msg::Spread>(random.below(3));
   spec.hold = random.one_in(12);
   if (random.one_in(4)) spec.mem_bytes = most_memory >> random.below(3);

@@ -20,6 +20,8 @@ class Lab {
 
   /// Gives the job a user, a queue, a project and further needs.
   void dress(msg::JobSpec& spec);
+  /// Only its user, project and queue.
+  void name_tenant(msg::JobSpec& spec);
   /// Makes it a job that never runs out of items, where it may starve no other.
   void make_hog(msg::JobSpec& spec);
 

@@ -55,7 +55,7 @@ class Run {
     if (const auto script = options_.scenario->script; script == nullptr) {
       work();
     } else if (!world_.failure()) {
-      script({options_.seed, world_, consensus_, service_checkers_, services_, workload_});
+      script({options_.seed, world_, consensus_, service_checkers_, services_, workload_, gangs_});
     }
     recover();
     for (const auto& recorder : recorders_) recorder->stop();
@@ -64,6 +64,7 @@ class Run {
     service_checkers_.lockstep_probes.count(probes);
     payloads_.count(probes);
     charges_.count(probes);
+    gangs_.lives().count(probes);
     return {world_.failure(), world_.hash(), world_.timeline().steps(),
             world_.now().time_since_epoch(), probes};
   }
@@ -84,7 +85,7 @@ class Run {
 
   void await(const std::function<bool()>& condition, Duration limit, std::string_view otherwise) {
     if (!world_.run_until(condition, limit)) {
-      world_.fail(std::string{otherwise} + workload_.unfinished());
+      world_.fail(std::string{otherwise} + workload_.unfinished() + gangs_.unfinished());
     }
   }
 
@@ -95,6 +96,7 @@ class Run {
     const bool scripted = options_.scenario->script != nullptr;
     std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
     if (options_.scenario->work == Work::lockstep) picked = std::min(picked + 2, 7U);
+    if (options_.scenario->script == lose_ranks) picked = 5;
     const std::uint32_t members = options_.members.value_or(picked);
     world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
     const Work sort = options_.scenario->work;
@@ -127,10 +129,14 @@ class Run {
   void work() {
     Random& random = world_.random();
     const Work sort = options_.scenario->work;
+    const bool is_free = sort == Work::by_seed && !has_payloads_;
+    const bool has_gangs = sort == Work::gangs;
     const bool has_policy =
-        sort == Work::policy || (sort == Work::by_seed && !has_payloads_ && options_.seed % 7 == 3);
-    const bool has_services = !has_payloads_ && (sort == Work::services || sort == Work::lockstep ||
-                                                 random.one_in(has_policy ? 8 : 2));
+        sort == Work::policy || ((is_free || has_gangs) && options_.seed % 7 == 3);
+    // Services may keep for good the CPUs that a gang would need.
+    const bool has_services =
+        !has_payloads_ && !has_gangs &&
+        (sort == Work::services || sort == Work::lockstep || random.one_in(has_policy ? 8 : 2));
     // Long enough for permits and graces to run out, and for a cool-down to pass.
     const bool is_long = (has_services || has_payloads_) && random.one_in(4);
     const Duration span = random.between(5s, 25s) * (is_long ? 4 : 1);
@@ -147,9 +153,10 @@ class Run {
       images_.start(span);
     } else if (has_payloads_) {
       blobs_.start(span);
-    } else if (!has_services || random.one_in(2)) {
+    } else if ((!has_services && !has_gangs) || random.one_in(2)) {
       workload_.start(span);
     }
+    if (has_gangs) gangs_.start(span, has_policy);
     faults_.start(std::move(mix), random.between(200ms, 2s) * (is_long ? 4 : 1), is_long);
     world_.run_until([] { return false; }, span + 1ms);
   }
@@ -159,6 +166,7 @@ class Run {
     blobs_.conclude();
     images_.conclude();
     workload_.conclude();
+    gangs_.conclude();
     services_.conclude();
     await([&] { return workload_.concluded(); }, time_to_recover,
           "after the faults have healed, not every job ends");
@@ -185,6 +193,7 @@ class Run {
   ImagesWorkload images_{world_, runs_, payloads_};
   JobsWorkload workload_{world_, runs_};
   ServicesWorkload services_{world_, service_checkers_, workload_};
+  GangsWorkload gangs_{world_, workload_};
   Faults faults_{world_, consensus_};
   bool has_payloads_ = false;
 };
@@ -220,6 +229,8 @@ const std::vector<Scenario>& scenarios() {
        all_harms(), false, Work::images},
       {"policy", "any mix of all faults, with users, queues, limits and a job that never ends",
        all_harms(), false, Work::policy},
+      {"gangs", "any mix of all faults, with gangs of commands and of programs", all_harms(), false,
+       Work::gangs},
       {"planned",
        "services under clean stops, owners and strain, none of which may lose any state",
        {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},
@@ -228,6 +239,10 @@ const std::vector<Scenario>& scenarios() {
       {.name = "lose-source", .summary = "a move whose source is lost", .script = lose_source},
       {.name = "lose-target", .summary = "a move whose target is lost", .script = lose_target},
       {.name = "lose-leader", .summary = "a move whose leader is lost", .script = lose_leader},
+      {.name = "lose-ranks",
+       .summary =
+           "a program's gang that loses a leader and two members, and restarts only their ranks",
+       .script = lose_ranks},
       {.name = "balance",
        .summary = "minutes of noisy load with no flapping, then an overload or an owner",
        .undisturbed = true,

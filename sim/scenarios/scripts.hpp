@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checkers/consensus.hpp"
+#include "scenarios/gangs_workload.hpp"
 #include "scenarios/services_workload.hpp"
 
 namespace mesh::sim {
@@ -14,6 +15,7 @@ struct Stage {
   ServiceCheckers& checkers;
   ServicesWorkload& services;
   JobsWorkload& jobs;
+  GangsWorkload& gangs;
 
   void expect(bool holds, std::string_view what) const {
     if (!holds) world.fail(std::string{what});
@@ -42,5 +44,8 @@ void absent_member(const Stage& stage);
 void fair_split(const Stage& stage);
 /// A wide job waits for slow items, while endless narrow work could take each CPU that comes free.
 void wide_job(const Stage& stage);
+
+/// The leader and then two more members go, and only their ranks may start again.
+void lose_ranks(const Stage& stage);
 
 }  // namespace mesh::sim

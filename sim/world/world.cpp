@@ -10,6 +10,7 @@
 #include "node/inner_actors.hpp"
 #include "schema/node.hpp"
 #include "store/store.hpp"
+#include "world/gang_worker.hpp"
 #include "world/monitor.hpp"
 #include "world/parcels.hpp"
 #include "world/plugin.hpp"
@@ -131,6 +132,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
       return make_easel(host.blobs, pictures);
     case Role::worker:
     case Role::gpu_worker:
+      if (GangWorker::serves(address)) return std::make_unique<GangWorker>(*this, host);
       return std::make_unique<Worker>(*this, host);
     case Role::runner:
       return std::make_unique<Runner>(*this, host);
