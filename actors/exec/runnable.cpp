@@ -26,12 +26,6 @@ std::string in_folder(const msg::JobSpec& spec, const std::string& path) {
   return path.starts_with('/') || spec.cwd.empty() ? path : spec.cwd + "/" + path;
 }
 
-std::string_view search_path(const msg::JobSpec& spec) {
-  const auto found = std::find_if(spec.env.rbegin(), spec.env.rend(),
-                                  [](const std::string& one) { return one.starts_with("PATH="); });
-  return found == spec.env.rend() ? default_search_path : std::string_view{*found}.substr(5);
-}
-
 /// Nothing if there is no such file, so that a search goes on in silence.
 std::optional<Result<std::string>> try_file(const std::string& path) {
   struct stat status {};
@@ -130,6 +124,12 @@ Result<> check_folder(const std::string& folder) {
 }
 
 }  // namespace
+
+std::string_view search_path(const msg::JobSpec& spec) {
+  const auto found = std::find_if(spec.env.rbegin(), spec.env.rend(),
+                                  [](const std::string& one) { return one.starts_with("PATH="); });
+  return found == spec.env.rend() ? default_search_path : std::string_view{*found}.substr(5);
+}
 
 Result<std::string> find_command(const std::string& word, const msg::JobSpec& spec) {
   auto path = locate(word, spec);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "base/error.hpp"
 #include "schema/work.hpp"
@@ -22,6 +23,9 @@ Result<> check_sent_command(const msg::JobSpec& spec);
 
 /// What would keep a file from running on any host.
 Result<> check_command_file(const std::string& path);
+
+/// The job's PATH, or what stands in for none.
+std::string_view search_path(const msg::JobSpec& spec);
 
 /// The file that a command's first word names, by the job's own PATH and folder, if it can run.
 Result<std::string> find_command(const std::string& word, const msg::JobSpec& spec);

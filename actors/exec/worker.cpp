@@ -30,6 +30,7 @@ Worker::Worker(WorkerSettings settings) : settings_(std::move(settings)) {}
 Worker::~Worker() {
   if (!life_) return;
   life_->process->bury_and_wait();
+  if (rank_) rank_->remove_draft();
   // Nobody will hear of these results, so nobody else would remove their files.
   for (WorkerBatch& batch : batches_) {
     for (const msg::Run& run : batch.harvest()) {
@@ -52,8 +53,10 @@ void Worker::receive(const Envelope& mail, Context& context) {
     tell(mail.payload, *life_->errand);
     return;
   }
+  if (RankPassage::is_for_process(mail.payload)) pass_to_rank(mail.payload, context);
   dispatch<msg::Tick, msg::WorkerAssign, msg::WorkerTrim, msg::WorkerAbort, msg::Peek,
-           msg::TerminalRequest, msg::WorkerRetire, msg::WorkerStart>(
+           msg::TerminalRequest, msg::WorkerRetire, msg::WorkerStart, msg::RankPrepare,
+           msg::RankBegin>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   advance(context);
 }
@@ -150,18 +153,22 @@ void Worker::on(const msg::Tick& tick, Context& context) {
 void Worker::on_data(Connection connection, ByteView bytes, Context& context) {
   if (!life_ || connection != life_->connection) return;
   life_->frames.feed(bytes);
-  while (!life_->burial_wait) {
-    const auto frame = life_->frames.next();
-    if (frame && !*frame) break;
-    if (frame && pass_to_courier(**frame, context)) continue;
-    const bool understood =
-        frame && dispatch<msg::ProcessProgress, msg::TerminalReply, msg::Peeked, msg::WorkerReady,
-                          msg::WorkerRefused>((*frame)->payload, [&](const auto& message) {
-          hear(message, (*frame)->tag, context);
-        });
-    if (!understood) refuse_as_corrupt();
+  while (!life_->burial_wait && hear_frame(context)) {
   }
   advance(context);
+}
+
+bool Worker::hear_frame(Context& context) {
+  const auto frame = life_->frames.next();
+  if (frame && !*frame) return false;
+  const auto hear_it = [&](const auto& message) { hear(message, (*frame)->tag, context); };
+  const bool understood =
+      frame && (pass_to_courier(**frame, context) ||
+                dispatch<msg::ProcessProgress, msg::TerminalReply, msg::Peeked, msg::WorkerReady,
+                         msg::WorkerRefused>((*frame)->payload, hear_it) ||
+                pass_from_rank((*frame)->payload, context));
+  if (!understood) refuse_as_corrupt();
+  return true;
 }
 
 void Worker::on_closed(Connection connection, Context& context) {
@@ -186,7 +193,9 @@ void Worker::hear(const msg::WorkerRefused& refused, std::uint64_t /*tag*/, Cont
 }
 
 void Worker::hear(const msg::ProcessProgress& progress, std::uint64_t /*tag*/, Context& context) {
+  life_->all_heard = !progress.harvest;
   report(progress.harvest, context);
+  life_->all_heard = false;
   // The process has cleared the flag by which it was asked for news.
   life_->watch.asked = false;
   if (progress.waiting) wake_process();
@@ -230,12 +239,15 @@ void Worker::wake_process() {
 
 void Worker::report(bool all, Context& context) {
   for (auto batch = batches_.begin(); batch != batches_.end();) {
+    // The shared memory may be ahead of the socket.
+    if (is_rank() && batch->slot() != nullptr && !life_->all_heard) return;
     const bool over = batch->over();
     if (over || all) send_runs(*batch, over, context);
     if (batch->corrupt()) {
       refuse_as_corrupt();
       return;
     }
+    if (over) end_rank_life();
     batch = over ? batches_.erase(batch) : std::next(batch);
   }
 }

@@ -9,6 +9,7 @@
 
 #include "base/frame.hpp"
 #include "base/socket_actor.hpp"
+#include "exec/rank_passage.hpp"
 #include "exec/terminal_askers.hpp"
 #include "exec/worker_batch.hpp"
 #include "exec/worker_process.hpp"
@@ -17,7 +18,7 @@
 
 namespace mesh {
 
-/// Speaks schema/exec.fbs with the sender of its WorkerStart.
+/// Speaks schema/exec.fbs, and for a rank rank_process.fbs, with the sender of its WorkerStart.
 class Worker final : public SocketActor {
  public:
   explicit Worker(WorkerSettings settings);
@@ -64,6 +65,16 @@ class Worker final : public SocketActor {
     std::optional<Duration> burial_wait;
     /// The process's own tag for what it last asked of the courier.
     std::optional<std::uint64_t> errand;
+
+    // Of a rank's.
+    /// A copy of its socket, for what it had sent when it died.
+    Descriptor remains;
+    /// Whether all that it sent before its batch's result has been passed on.
+    bool all_heard = false;
+    /// Whether its socket is left unread.
+    bool unread = false;
+    /// When it is killed if it has not obeyed a RankFail.
+    std::optional<Instant> fail_by;
   };
 
   // worker.cpp: mail from the member, and frames from the process.
@@ -75,6 +86,8 @@ class Worker final : public SocketActor {
   void on(const msg::Peek& peek, Context& context);
   void on(const msg::TerminalRequest& request, Context& context);
   void on(const msg::Tick& tick, Context& context);
+  /// False if none is waiting.
+  bool hear_frame(Context& context);
   void hear(const msg::WorkerReady& ready, std::uint64_t tag, Context& context);
   void hear(const msg::WorkerRefused& refused, std::uint64_t tag, Context& context);
   void hear(const msg::ProcessProgress& progress, std::uint64_t tag, Context& context);
@@ -90,6 +103,19 @@ class Worker final : public SocketActor {
   void report(bool all, Context& context);
   void send_runs(WorkerBatch& batch, bool ended, Context& context);
 
+  // worker_rank.cpp: the lives of a rank.
+  void on(const msg::RankPrepare& prepare, Context& context);
+  void on(msg::RankBegin begin, Context& context);
+  void pass_to_rank(const Payload& payload, Context& context);
+  /// False if the frame is not one that a rank may send just now.
+  bool pass_from_rank(const Payload& frame, Context& context);
+  void pace_rank();
+  void press_failure(Context& context);
+  void hear_last_frames(Context& context);
+  void fail_rank(WorkerBatch& batch, Context& context);
+  void end_rank_life();
+  bool is_rank() const { return spec_.ranks != 0; }
+
   // worker_life.cpp: starting, watching, stopping and burying the process.
   void advance(Context& context);
   void launch();
@@ -104,7 +130,9 @@ class Worker final : public SocketActor {
   void settle_death(Context& context);
   bool blame(WorkerBatch& batch, std::optional<int> crash, Context& context);
   void tick_at(Instant when, Context& context);
-  bool is_program() const { return !spec_.programs.empty(); }
+  /// Whether user code runs in the process itself. A rank's is watched by its process, as a command
+  /// is.
+  bool is_program() const { return !spec_.programs.empty() && !is_rank(); }
 
   WorkerSettings settings_;
   std::string spool_prefix_;
@@ -118,6 +146,8 @@ class Worker final : public SocketActor {
   std::map<std::uint64_t, Asker> peeks_;
   std::uint64_t last_peek_ = 0;
   TerminalAskers terminal_;
+  /// From a RankBegin until its batch has ended.
+  std::optional<RankPassage> rank_;
   /// The tag of what was last asked of the courier.
   std::uint64_t last_errand_ = 0;
 

@@ -303,10 +303,11 @@ std::uint64_t WorkerBatch::pick_values(std::uint64_t end, bool whole, msg::Run& 
   return end;
 }
 
-msg::Run WorkerBatch::fail_next(msg::Note note) {
+msg::Run WorkerBatch::fail_next(msg::Note note, std::int64_t value) {
   msg::Run run{.range = only(next_), .attempt = attempt_};
   run.sparse = rules_.keep != msg::Keep::collect;
-  if (!run.sparse) run.values = {0};
+  if (run.sparse && value != 0) run.positions = {next_};
+  if (!run.sparse || value != 0) run.values = {value};
   note.position = next_++;
   note.failed = true;
   run.notes.push_back(std::move(note));

@@ -25,6 +25,9 @@ class WorkerBatch {
   WorkerBatch(const msg::WorkerAssign& assign, Rules rules);
 
   std::uint64_t id() const { return id_; }
+  /// Under which it was last offered.
+  std::uint64_t serial() const { return serial_; }
+  bool has_all_results() const { return next_ == end_; }
   bool aborted() const { return aborted_; }
   bool paused() const { return paused_; }
   /// Null while no process has it.
@@ -64,7 +67,7 @@ class WorkerBatch {
   /// run, once it is closed.
   std::vector<msg::Run> harvest();
   /// Once detached: a result for the item that was running.
-  msg::Run fail_next(msg::Note note);
+  msg::Run fail_next(msg::Note note, std::int64_t value = 0);
 
  private:
   bool in_phase(BatchSlot::Phase phase) const;

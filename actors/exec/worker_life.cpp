@@ -1,4 +1,5 @@
 // The life of a worker's process: it is started, watched, stopped, buried and replaced.
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -36,6 +37,7 @@ void Worker::advance(Context& context) {
     offer_batches();
     if (!life_->stop) watch_item(context);
     if (life_->stop) press_stop(context);
+    if (life_->fail_by) press_failure(context);
     if (refusal_ || (retiring_ && batches_.empty())) retire(context);
   }
   if (life_ && life_->burial_wait) {
@@ -61,9 +63,12 @@ void Worker::launch() {
     refusal_ = *refused;
     return;
   }
+  const bool sends_messages = is_rank() && !spec_.programs.empty();
   life_ = Life{.process = std::move(std::get<0>(launched)),
-               .frames = FrameReader{max_process_frame_bytes}};
-  life_->connection = sockets().adopt(life_->process->take_socket());
+               .frames = FrameReader{sends_messages ? max_frame_bytes : max_process_frame_bytes}};
+  Descriptor socket = life_->process->take_socket();
+  if (is_rank()) life_->remains.reset(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  life_->connection = sockets().adopt(std::move(socket));
   tell(msg::ProcessSetup{.spool_prefix = spool_prefix_,
                          .descriptor_limit = settings_.descriptor_limit,
                          .output_limit_bytes = settings_.output_limit_bytes,
@@ -192,6 +197,7 @@ void Worker::refuse_as_corrupt() {
 }
 
 void Worker::settle_death(Context& context) {
+  if (is_rank()) hear_last_frames(context);
   for (const auto& [tag, asker] : std::exchange(peeks_, {})) context.answer(asker, msg::Peeked{});
   terminal_.dismiss(context);
   for (WorkerBatch& batch : batches_) batch.outlive_process();
@@ -231,6 +237,10 @@ bool Worker::blame(WorkerBatch& batch, std::optional<int> crash, Context& contex
   const bool timed_out = stop && stop->timed_out && stop->signalled;
   const std::optional<std::uint64_t> position = batch.running();
   if (batch.aborted()) return true;
+  if (rank_ && rank_->failure() && !batch.has_all_results()) {
+    fail_rank(batch, context);
+    return true;
+  }
   if (!timed_out && !position) return false;
   batch.detach();
   const WorkerMeter& meter = life_->process->meter();
@@ -239,6 +249,7 @@ bool Worker::blame(WorkerBatch& batch, std::optional<int> crash, Context& contex
     context.send(parent_,
                  msg::WorkerResults{.batch = batch.id(), .ended = true, .lost = only(*position)});
     batches_.pop_front();
+    end_rank_life();
     return true;
   }
   msg::Note note{.out_of_memory = ran_out};

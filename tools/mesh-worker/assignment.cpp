@@ -6,11 +6,29 @@
 namespace mesh::worker {
 
 std::vector<std::string> inherited_environment(const msg::JobSpec& spec) {
-  std::set<std::string_view> taken{"MESH_JOB",         "MESH_ITEM",           "MESH_VALUE",
-                                   "MESH_ATTEMPT",     "MESH_MEMBER",         "MESH_RANK",
-                                   "MESH_RANKS",       "MESH_LOCAL_RANK",     "MESH_MASTER_ADDR",
-                                   "MESH_MASTER_PORT", "MESH_CHECKPOINT_DIR", "MESH_SERVICE",
-                                   "MESH_STATE",       "MESH_PORT",           "MESH_CPUS"};
+  std::set<std::string_view> taken{"MESH_JOB",
+                                   "MESH_ITEM",
+                                   "MESH_VALUE",
+                                   "MESH_ATTEMPT",
+                                   "MESH_MEMBER",
+                                   "MESH_RANK",
+                                   "MESH_RANKS",
+                                   "MESH_LOCAL_RANK",
+                                   "MESH_MASTER_ADDR",
+                                   "MESH_MASTER_PORT",
+                                   "MESH_CHECKPOINT_DIR",
+                                   "MESH_SERVICE",
+                                   "MESH_STATE",
+                                   "MESH_PORT",
+                                   "MESH_CPUS",
+                                   "MESH_LOCAL_RANKS",
+                                   "MESH_CHECKPOINT",
+                                   "MESH_LAUNCH",
+                                   "PMI_FD",
+                                   "PMI_RANK",
+                                   "PMI_SIZE",
+                                   "MPI_LOCALRANKID",
+                                   "MPI_LOCALNRANKS"};
   std::vector<std::string> variables;
   // From the back, because the last value given for a name stands.
   std::for_each(spec.env.rbegin(), spec.env.rend(), [&](const std::string& variable) {

@@ -5,12 +5,14 @@
 
 #include <cerrno>
 #include <charconv>
+#include <tuple>
 
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
 #include "exec/placeholders.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
+#include "exec/service_files.hpp"
 #include "exec/use_watch.hpp"
 #include "pinning.hpp"
 #include "running_command.hpp"
@@ -47,9 +49,10 @@ Outcome unstarted(int code, const std::string& why) {
 
 class Commands {
  public:
-  Commands(Assignment& job, ScratchFolder* scratch)
+  Commands(Assignment& job, ScratchFolder* scratch, std::string rank_home)
       : job_(job),
         scratch_(scratch),
+        rank_home_(std::move(rank_home)),
         batches_(job),
         numbering_(job.spec.segments),
         command_(job.spec),
@@ -82,6 +85,8 @@ class Commands {
         }
         if (is_cluttered(job_.memory.use)) make_way();
       }
+      // The result is out, and need not wait for this. The next life reports what is left.
+      if (!rank_home_.empty()) std::ignore = remove_tree(rank_home_);
     }
   }
 
@@ -134,17 +139,24 @@ class Commands {
       if (!found) return not_started(arguments.front(), ENOENT);
       path_ = std::move(*found);
     }
+    std::optional<CommandRank> rank;
+    if (!rank_home_.empty() && !rank.emplace(job_, batches_, rank_home_).restore()) {
+      return std::nullopt;
+    }
     const std::size_t shared = environment_.size();
+    if (rank) rank->add_variables(environment_);
     environment_.push_back("MESH_ITEM=" + std::to_string(item.number));
     environment_.push_back("MESH_VALUE=" + value);
     environment_.push_back("MESH_ATTEMPT=" + std::to_string(batches_.slot().attempt));
     if (!pinning_.list().empty()) environment_.push_back("MESH_CPUS=" + pinning_.list());
-    std::optional<Outcome> outcome = execute(std::move(arguments), position);
+    std::optional<Outcome> outcome =
+        execute(std::move(arguments), position, rank ? &*rank : nullptr);
     environment_.resize(shared);
     return outcome;
   }
 
-  std::optional<Outcome> execute(std::vector<std::string> arguments, std::uint64_t position) {
+  std::optional<Outcome> execute(std::vector<std::string> arguments, std::uint64_t position,
+                                 CommandRank* rank) {
     std::optional<Terminal> terminal;
     if (job_.spec.terminal != 0) {
       if (!terminal.emplace(job_, batches_).open()) refuse_terminal(errno);
@@ -154,7 +166,7 @@ class Commands {
       }
     }
     RunningCommand running(job_, batches_, child_signals_.get(), position,
-                           terminal ? &*terminal : nullptr);
+                           terminal ? &*terminal : nullptr, rank);
     const auto start = [&](const std::string& path) {
       return running.start({.path = path.c_str(),
                             .arguments = pointers_to(arguments).data(),
@@ -204,6 +216,8 @@ class Commands {
 
   Assignment& job_;
   ScratchFolder* scratch_;
+  /// Where a rank's life has its folder.
+  std::string rank_home_;
   Batches batches_;
   Pinning pinning_;
   Numbering numbering_;
@@ -217,8 +231,16 @@ class Commands {
 
 }  // namespace
 
-void run_commands(Assignment& job, ScratchFolder* scratch) {
-  Commands(job, scratch).serve();
+void run_commands(Assignment& job, ScratchFolder* scratch, const msg::FilesPrepared* files) {
+  std::string rank_home;
+  if (job.spec.ranks != 0) {
+    const std::string& prefix = job.setup.spool_prefix;
+    const std::string own = files_folder(prefix.substr(0, prefix.rfind('/')), files->own);
+    // The scratch folder may have made it. Any other failure shows when a life begins.
+    ::mkdir(own.c_str(), S_IRWXU);
+    rank_home = own + "/rank";
+  }
+  Commands(job, scratch, std::move(rank_home)).serve();
   leave(0);
 }
 

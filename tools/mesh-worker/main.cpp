@@ -20,6 +20,7 @@
 #include "gpu_program.hpp"
 #include "plugin.hpp"
 #include "program.hpp"
+#include "rank_start.hpp"
 #include "scratch_folder.hpp"
 #include "service/serve.hpp"
 #include "user.hpp"
@@ -75,12 +76,15 @@ void limit_descriptors(std::uint64_t soft) {
   job.start.program = borrow(job.start.program);
   job.start.item_list = borrow(job.start.item_list);
 
+  const bool is_command_rank = job.spec.ranks != 0 && job.spec.programs.empty();
+  if (is_command_rank) put_mesh_on_path(job.spec);
   if (const auto runnable = check_runnable(job.spec); !runnable) {
     job.channel.refuse(msg::Refusal::missing, runnable.error().message);
   }
   if (is_for_gpu(job) && !job.start.check_only) run_gpu_program(job);
+  const bool has_scratch = has_scratch_folder(job.spec);
   const auto files =
-      has_scratch_folder(job.spec) ? std::optional{prepare_files(job)} : std::nullopt;
+      has_scratch || is_command_rank ? std::optional{prepare_files(job)} : std::nullopt;
   if (job.start.check_only) {
     job.channel.send(msg::WorkerReady{});
     leave(0);
@@ -88,8 +92,10 @@ void limit_descriptors(std::uint64_t soft) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   limit_descriptors(job.setup.descriptor_limit);
   std::optional<ScratchFolder> scratch;
-  if (files) scratch.emplace(job, *files);
-  if (job.spec.programs.empty()) run_commands(job, scratch ? &*scratch : nullptr);
+  if (has_scratch) scratch.emplace(job, *files);
+  if (job.spec.programs.empty()) {
+    run_commands(job, scratch ? &*scratch : nullptr, files ? &*files : nullptr);
+  }
   if (scratch) scratch->fill_once();
   run_program(job);
 }

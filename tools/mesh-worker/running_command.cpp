@@ -41,19 +41,24 @@ Capture capture(const Assignment& job, std::uint64_t serial, std::uint64_t posit
 }  // namespace
 
 RunningCommand::RunningCommand(Assignment& job, const Batches& batches, int child_signals,
-                               std::uint64_t position, Terminal* terminal)
+                               std::uint64_t position, Terminal* terminal, CommandRank* rank)
     : job_(job),
       batches_(batches),
       child_signals_(child_signals),
       position_(position),
       terminal_(terminal),
+      rank_(rank),
       out_(capture(job, batches.serial(), position, msg::Stream::out)),
       err_(capture(job, batches.serial(), position, msg::Stream::err)) {}
 
 int RunningCommand::start(SpawnRequest request) {
-  if (!out_.open() || !err_.open()) return errno;
-  request.out = out_.write_end();
-  request.err = err_.write_end();
+  if (rank_ != nullptr) {
+    if (!rank_->equip(request)) return errno;
+  } else {
+    if (!out_.open() || !err_.open()) return errno;
+    request.out = out_.write_end();
+    request.err = err_.write_end();
+  }
   request.on_terminal = terminal_ != nullptr;
   if (request.on_terminal) request.out = request.err = terminal_->device();
   started_ = now();
@@ -61,6 +66,7 @@ int RunningCommand::start(SpawnRequest request) {
   if (job_.spec.item_timeout_ms > 0) deadline_ = started_ + from_ms(job_.spec.item_timeout_ms);
   const Spawned spawned = spawn(request);
   id_ = spawned.id;
+  if (rank_ != nullptr) rank_->started(id_);
   watch_.emplace(job_.memory.use, id_, UseWatch::Purpose::limit_and_accounts, started_);
   return spawned.error;
 }
@@ -77,6 +83,7 @@ std::optional<Outcome> RunningCommand::finish() {
     const std::uint64_t limit_ms = job_.spec.item_timeout_ms;
     terminal_->finish(aborted_, limit_ms > 0 ? started_ + from_ms(limit_ms) : Instant::max());
   }
+  if (rank_ != nullptr) rank_->finish();
   if (aborted_) return std::nullopt;
   out_.drain();
   err_.drain();
@@ -84,17 +91,23 @@ std::optional<Outcome> RunningCommand::finish() {
 }
 
 bool RunningCommand::wait_for_news() {
-  std::array<pollfd, 5> sources{{{job_.channel.descriptor(), POLLIN, 0},
-                                 {child_signals_, POLLIN, 0},
-                                 {out_.read_end(), POLLIN, 0},
-                                 {err_.read_end(), POLLIN, 0},
-                                 terminal_ != nullptr ? terminal_->awaited() : pollfd{.fd = -1}}};
+  constexpr std::size_t own = 5;
+  std::array<pollfd, own + CommandRank::sources> sources{
+      {{job_.channel.descriptor(), POLLIN, 0},
+       {child_signals_, POLLIN, 0},
+       {out_.read_end(), POLLIN, 0},
+       {err_.read_end(), POLLIN, 0},
+       terminal_ != nullptr ? terminal_->awaited() : pollfd{.fd = -1}}};
+  if (rank_ != nullptr) rank_->await(std::span{sources}.subspan<own>());
   std::optional<Instant> due = deadline_;
   if (terminal_ != nullptr) due = std::min(due.value_or(Instant::max()), terminal_->due());
   const int timeout_ms =
       due ? static_cast<int>(std::min<std::uint64_t>(to_ms(*due - now()) + 1, INT_MAX)) : -1;
-  ::poll(sources.data(), sources.size(), watch_->timeout_ms(now(), timeout_ms));
-  const auto& [actor, children, out, err, terminal] = sources;
+  ::poll(sources.data(), rank_ != nullptr ? sources.size() : own,
+         watch_->timeout_ms(now(), timeout_ms));
+  const auto [actor, children, out, err] =
+      std::array{sources[0], sources[1], sources[2], sources[3]};
+  if (rank_ != nullptr) rank_->advance(std::span{sources}.subspan<own>());
   if (out.revents != 0) out_.pump();
   if (err.revents != 0) err_.pump();
   if (children.revents != 0 && !reap()) return false;
@@ -127,6 +140,7 @@ bool RunningCommand::reap() {
         std::max(note_.peak_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
     if (reaped != id_ || status_) continue;
     status_ = status;
+    if (rank_ != nullptr) rank_->lose_leader();
     note_.wall_us = static_cast<std::uint64_t>((now() - started_) / 1us);
     // What it leaves behind is killed at once, unless a grace period is running.
     if (!std::exchange(stopping_, true)) deadline_ = now();
@@ -136,6 +150,8 @@ bool RunningCommand::reap() {
 void RunningCommand::hear_actor() {
   while (const auto frame = job_.channel.next()) {
     if (terminal_ != nullptr) terminal_->hear(*frame);
+    if (rank_ != nullptr) rank_->hear(frame->payload);
+    if (auto failure = frame->payload.as<msg::RankFail>()) fail(std::move(*failure));
     const auto peek = frame->payload.as<msg::Peek>();
     if (!peek) continue;
     msg::Peeked peeked;
@@ -150,6 +166,13 @@ void RunningCommand::hear_actor() {
   if (!batches_.aborted() || (status_ && !timed_out_)) return;
   aborted_ = true;
   if (!stopping_) stop(batches_.slot().stop_signal, batches_.slot().stop_grace_ms);
+}
+
+void RunningCommand::fail(msg::RankFail failure) {
+  if (status_ || failure_ || timed_out_) return;
+  failure_ = std::move(failure);
+  stopping_ = true;
+  deadline_ = now();
 }
 
 void RunningCommand::watch_use() {
@@ -184,6 +207,11 @@ std::string RunningCommand::spool_failure() const {
 }
 
 Outcome RunningCommand::outcome() {
+  if (failure_) {
+    note_.failed = true;
+    note_.why = failure_->why.substr(0, max_why_bytes);
+    return {failure_->value, std::move(note_)};
+  }
   const int status = status_.value_or(0);
   const bool keeps_output =
       timed_out_ || note_.out_of_memory || status != 0 || job_.spec.keep == msg::Keep::collect;

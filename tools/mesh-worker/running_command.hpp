@@ -8,6 +8,7 @@
 #include "base/time.hpp"
 #include "batches.hpp"
 #include "capture.hpp"
+#include "command_rank.hpp"
 #include "exec/use_watch.hpp"
 #include "spawn.hpp"
 #include "terminal.hpp"
@@ -23,9 +24,10 @@ struct Outcome {
 
 class RunningCommand {
  public:
-  /// `child_signals` is a signalfd for SIGCHLD. `terminal` is null for an item that has none.
+  /// `child_signals` is a signalfd for SIGCHLD. `terminal` is null for an item that has none, and
+  /// `rank` for one that is none.
   RunningCommand(Assignment& job, const Batches& batches, int child_signals, std::uint64_t position,
-                 Terminal* terminal);
+                 Terminal* terminal, CommandRank* rank);
 
   /// Returns an errno, or 0.
   int start(SpawnRequest request);
@@ -37,6 +39,7 @@ class RunningCommand {
   bool wait_for_news();
   bool reap();
   void hear_actor();
+  void fail(msg::RankFail failure);
   void keep_time();
   void watch_use();
   void tend_terminal();
@@ -49,6 +52,7 @@ class RunningCommand {
   int child_signals_;
   std::uint64_t position_;
   Terminal* terminal_;
+  CommandRank* rank_;
   Capture out_;
   Capture err_;
 
@@ -62,6 +66,7 @@ class RunningCommand {
   /// From its start on.
   std::optional<UseWatch> watch_;
   bool hung_up_ = false;
+  std::optional<msg::RankFail> failure_;
 
   std::optional<int> status_;
   msg::Note note_;

@@ -24,6 +24,9 @@ void become(const SpawnRequest& request, const Lifeline& lifeline) {
       ::dup2(request.err, STDERR_FILENO) < 0 ||
       (request.on_terminal &&
        (::dup2(request.out, STDIN_FILENO) < 0 || ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)) ||
+      (request.in >= 0 && ::dup2(request.in, STDIN_FILENO) < 0) ||
+      (request.extra >= 0 && (::dup2(request.extra, SpawnRequest::extra_number) < 0 ||
+                              ::fcntl(SpawnRequest::extra_number, F_SETFD, 0) != 0)) ||
       (*request.folder != '\0' && ::chdir(request.folder) != 0) ||
       ::sigprocmask(SIG_SETMASK, &none, nullptr) != 0) {
     return;

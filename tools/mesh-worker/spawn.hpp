@@ -14,8 +14,13 @@ struct SpawnRequest {
   char* const* environment = nullptr;
   /// Empty for the worker's own.
   const char* folder = nullptr;
+  /// Negative for the worker's own.
+  int in = -1;
   int out = -1;
   int err = -1;
+  /// One more to inherit, as `extra_number`, which is low enough for any shell to name.
+  int extra = -1;
+  static constexpr int extra_number = 3;
   /// `out` is a terminal, which becomes its stdin and its controlling one.
   bool on_terminal = false;
 };
@@ -32,8 +37,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings);
 /// Such a file with no #! line is a script for the shell.
 bool is_text_file(const std::string& path);
 
-/// The process has its own session, no blocked signal, and the worker's stdin. Until the next is
-/// spawned, its process group is killed if the worker dies.
+/// The process has its own session and no blocked signal. Until the next is spawned, its
+/// process group is killed if the worker dies.
 Spawned spawn(const SpawnRequest& request);
 
 }  // namespace mesh::worker

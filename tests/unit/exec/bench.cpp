@@ -11,6 +11,7 @@
 #include "exec/gpu_worker.hpp"
 #include "exec/numbering.hpp"
 #include "exec/worker.hpp"
+#include "schema/parcels.hpp"
 
 namespace mesh::test {
 namespace {
@@ -19,6 +20,17 @@ constexpr Duration patience = 60s;
 constexpr MemberId member{1};
 constexpr Address parent = remote(member, Role::executor);
 constexpr Address tester = remote(member, Role::client);
+
+/// A courier that only numbers the workers' own folders.
+class FolderNumbers final : public Actor {
+ public:
+  void receive(const Envelope& mail, Context& context) override {
+    if (mail.payload.is<msg::PrepareFiles>()) context.reply(msg::FilesPrepared{.own = ++last_});
+  }
+
+ private:
+  std::uint64_t last_ = 0;
+};
 
 }  // namespace
 
@@ -89,6 +101,7 @@ WorkerBench::WorkerBench()
            .env = {"PATH=/usr/bin:/bin"}},
       runtime_(Runtime::threaded(1)) {
   site_ = runtime_->add_site(member, [this](const Address& address) -> std::unique_ptr<Actor> {
+    if (address.role == Role::courier) return std::make_unique<FolderNumbers>();
     if (address.role != Role::worker) return std::make_unique<Parent>(*this);
     if (start.variant < spec.programs.size() &&
         spec.programs[start.variant].form != msg::Form::native) {
@@ -97,6 +110,7 @@ WorkerBench::WorkerBench()
     return std::make_unique<Worker>(settings);
   });
   site_->start(parent, msg::Start{});
+  site_->start(remote(member, Role::courier), msg::Start{});
 }
 
 void WorkerBench::use_program(const std::string& path) {
@@ -156,17 +170,19 @@ void WorkerBench::halt() {
   runtime_.reset();
 }
 
-Payload WorkerBench::take(Kind kind) {
+Payload WorkerBench::take(std::optional<Kind> kind) {
   std::unique_lock lock(mutex_);
   auto found = inbox_.end();
   arrived_.wait_for(lock, patience, [&] {
     found = std::find_if(inbox_.begin(), inbox_.end(), [&](const Payload& one) {
-      return one.kind() == kind || one.is<msg::WorkerRefused>();
+      return !kind || one.kind() == kind || one.is<msg::WorkerRefused>();
     });
     return found != inbox_.end();
   });
   if (found == inbox_.end()) FAIL("the message never came");
-  if (found->kind() != kind) FAIL("refused: ", found->as<msg::WorkerRefused>()->why);
+  if (found->is<msg::WorkerRefused>() && found->kind() != kind) {
+    FAIL("refused: ", found->as<msg::WorkerRefused>()->why);
+  }
   Payload payload = *found;
   inbox_.erase(found);
   return payload;

@@ -84,10 +84,13 @@ class WorkerBench {
     return take(kind_of<T>).template as<T>().value();
   }
 
+  /// The oldest that has not been taken, of any kind.
+  Payload next_mail() { return take(std::nullopt); }
+
  private:
   class Parent;
 
-  Payload take(Kind kind);
+  Payload take(std::optional<Kind> kind);
   void hear_results();
 
   std::map<std::uint64_t, Heard> heard_;

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "client/sent_files.hpp"
+#include "commands/checkpoint.hpp"
 #include "commands/follow.hpp"
 #include "commands/job_views.hpp"
 #include "commands/modify.hpp"
@@ -229,6 +230,7 @@ std::vector<Command> job_control_commands() {
                  {"mesh forget 7 8"}),
        change_each<forget>},
       modify_command(),
+      checkpoint_command(),
   };
 }
 
