@@ -11,6 +11,7 @@
 #include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/lockstep.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/service_book.hpp"
 #include "schema/services.hpp"
@@ -42,7 +43,8 @@ bool is_for_service_book(Kind kind) {
 bool is_decision(Kind kind) {
   return is_one_of<msg::PlaceService, msg::ResumeService, msg::ReleaseService, msg::BeginMove,
                    msg::EndMove, msg::StoreCheckpoint, msg::EndErrand, msg::NoteGap, msg::LiftBan,
-                   msg::UndoMove, msg::SetHolders>(kind);
+                   msg::UndoMove, msg::SetHolders, msg::FormLockstep, msg::HaltLockstep,
+                   msg::ProposeLockstep, msg::StoreLockstep>(kind);
 }
 
 }  // namespace
