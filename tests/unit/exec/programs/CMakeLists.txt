@@ -1,6 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/sdk/MeshProgram.cmake)
 
 mesh_add_program(antics antics.cpp)
+mesh_add_program(gossip gossip.cpp)
 mesh_add_program(hog hog.cpp)
 mesh_add_program(laden laden.cpp)
 mesh_add_program(plain_c plain_c.c)
