@@ -58,14 +58,28 @@ bool PmiPort::receive(const RankSeat& seat, const Payload& payload, Context& con
                                                                                   from_hub);
 }
 
-std::optional<msg::RankFail> PmiPort::end(bool succeeded) {
+void PmiPort::judge(msg::Run& result) {
   const Phase before = std::exchange(phase_, Phase::ended);
   wait_ = Wait::none;
-  if (!succeeded) return std::nullopt;
-  if (before == Phase::outside) phase_ = Phase::left;
-  if (before == Phase::failed) return failure_;
-  if (before != Phase::initialized) return std::nullopt;
-  return msg::RankFail{.value = 1, .why = "it exited without calling MPI_Finalize"};
+  if (!result.notes.empty() && result.notes.front().failed) return;
+  if (before == Phase::outside) {
+    phase_ = Phase::left;
+    return;
+  }
+  if (before == Phase::initialized) {
+    failure_ = {.value = 1, .why = "it exited without calling MPI_Finalize"};
+  } else if (before != Phase::failed) {
+    return;
+  }
+  result.values = {failure_.value};
+  if (result.notes.empty()) result.notes = {{.position = result.range.first()}};
+  result.notes.front().failed = true;
+  result.notes.front().why = failure_.why;
+}
+
+void PmiPort::end() {
+  if (phase_ != Phase::left) phase_ = Phase::ended;
+  wait_ = Wait::none;
 }
 
 void PmiPort::on(const RankSeat& seat, const msg::RankPmi& sent, Context& context) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "gangs/pmi_hub.hpp"
@@ -18,9 +17,10 @@ class PmiPort {
   void begin(const RankSeat& seat, Context& context);
   /// False for mail that is not its own.
   bool receive(const RankSeat& seat, const Payload& payload, Context& context);
-  /// The process has ended. With `succeeded` it has exited by itself with code 0, and this gives
-  /// the failure that counts instead, if any.
-  std::optional<msg::RankFail> end(bool succeeded);
+  /// The process has exited by itself. A success becomes a failure if it left PMI unfinished.
+  void judge(msg::Run& result);
+  /// The process has ended, with or without a result.
+  void end();
 
   MESH_STATE(phase_, wait_, unread_, passed_, puts_, put_bytes_, wanted_, known_, known_bytes_,
              knows_all_, failure_, repeats_, hub_)

@@ -18,6 +18,7 @@ void RankActor::receive(const Envelope& mail, Context& context) {
   if (outlet_.receive(mail, seat_, context) || inlet_.receive(mail, seat_, context)) {
     return advance(context);
   }
+  if (pmi_.receive(seat_, payload, context)) return;
   const bool is_local = mail.from.member == context.self().member;
   if (is_local && mail.from.role == Role::worker) {
     from_worker(payload, context);

@@ -8,6 +8,7 @@
 #include "gangs/inlet.hpp"
 #include "gangs/mark_names.hpp"
 #include "gangs/outlet.hpp"
+#include "gangs/pmi_port.hpp"
 #include "gangs/seat.hpp"
 #include "jobs/large_outputs.hpp"
 #include "schema/exec.hpp"
@@ -21,7 +22,7 @@ class RankActor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(seat_, executor_, variant_, assign_, notice_, leave_by_, retiring_, life_, checkin_,
-             told_, heard_, asked_port_, store_, files_, outlet_, inlet_, tick_set_)
+             told_, heard_, asked_port_, store_, files_, pmi_, outlet_, inlet_, tick_set_)
 
  private:
   enum class LifeStage : std::uint8_t {
@@ -108,6 +109,7 @@ class RankActor final : public Actor {
   CheckpointStore store_;
   /// What --fetch matched.
   LargeOutputs files_;
+  PmiPort pmi_;
   Outlet outlet_;
   Inlet inlet_;
   bool tick_set_ = false;

@@ -72,6 +72,7 @@ void RankActor::run(const std::string& checkpoint, Context& context) {
                                                  .range = assign_->range,
                                                  .attempt = seat_.orders.attempt,
                                                  .cpus = assign_->cpus});
+  pmi_.begin(seat_, context);
   outlet_.begin(seat_);
   inlet_.begin(seat_, context);
 }
@@ -134,6 +135,7 @@ void RankActor::hear(msg::WorkerResults results, Context& context) {
     life_->ending = RankPhase::exited;
     msg::Run& result = results.runs.front();
     result.variant = variant_;
+    pmi_.judge(result);
     life_->securing = LargeOutputs::needed_for(result);
     if (life_->securing) {
       files_.secure({seat_.job, seat_.lease, std::move(result)}, seat_.incarnation, context);
@@ -145,6 +147,7 @@ void RankActor::hear(msg::WorkerResults results, Context& context) {
   life_->stage = LifeStage::settling;
   life_->marking = 0;
   store_.give_up();
+  pmi_.end();
   inlet_.end(seat_, context);
 }
 

@@ -14,6 +14,7 @@
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
+#include "schema/pmi.hpp"
 #include "schema/roster.hpp"
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
@@ -147,6 +148,9 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
       return is_one_of<msg::Load, msg::LoadsQuery>(kind);
     case Role::gang:
       return is_one_of<msg::RankCheckin, msg::RankOutput, msg::GangFed, msg::RankSignalled>(kind);
+    case Role::rank:
+      return is_one_of<msg::PmiArrive, msg::PmiRelease, msg::PmiBroken, msg::PmiFind, msg::PmiFound,
+                       msg::PmiMissed, msg::PmiLeft>(kind);
     case Role::scheduler:
       return is_one_of<msg::Checkin>(kind);
     case Role::service:

@@ -92,6 +92,15 @@ struct PmiRanks {
     for (std::uint32_t rank = 0; rank < ranks.size(); ++rank) REQUIRE(await(rank) == passed);
   }
 
+  /// Gives the failure that counts instead, if any.
+  std::optional<msg::RankFail> exit_well(std::uint32_t rank) {
+    msg::Run result{.values = {0}, .notes = {{.position = rank}}};
+    ranks[rank].port.judge(result);
+    ranks[rank].port.end();
+    if (!result.notes[0].failed) return std::nullopt;
+    return msg::RankFail{.value = result.values[0], .why = result.notes[0].why};
+  }
+
   doctest::String why(std::uint32_t rank) const {
     return ranks[rank].failure ? ranks[rank].failure->why.c_str() : "it has not failed";
   }
@@ -155,7 +164,7 @@ TEST_CASE("a rank learns its world over PMI without any mail, however its lines 
   CHECK(gang.ask(2, "cmd=get_universe_size") == "cmd=universe_size size=3\n");
   CHECK(gang.ask(2, get("PMI_process_mapping")) == found("(vector,(0,1,2),(1,1,1))"));
   CHECK(gang.ask(2, "cmd=finalize") == "cmd=finalize_ack\n");
-  CHECK_FALSE(gang.ranks[2].port.end(true));
+  CHECK_FALSE(gang.exit_well(2));
   CHECK(gang.sent.empty());
   CHECK(gang.timers.empty());
 }
@@ -262,7 +271,7 @@ TEST_CASE("the PMI hub still repeats a release after rank 0 has exited") {
   gang.loses = [&](const Envelope& mail) { return mail.to == gang.at(1); };
   CHECK(gang.ask(0, barrier) == passed);
   gang.ask(0, "cmd=finalize");
-  CHECK_FALSE(gang.ranks[0].port.end(true));
+  CHECK_FALSE(gang.exit_well(0));
   gang.loses = nullptr;
   CHECK(gang.await(1) == passed);
 }
@@ -277,7 +286,7 @@ TEST_CASE("a rank that exits while others wait in a PMI barrier fails them") {
     gang.ask(1, barrier);
     gang.pass(10s);
     CHECK_FALSE(gang.ranks[1].failure);
-    CHECK_FALSE(gang.ranks[leaver].port.end(true));
+    CHECK_FALSE(gang.exit_well(leaver));
     gang.pass(10s);
     CHECK(gang.why(1) == Contains(fmt::format("rank {}, which has exited", leaver).c_str()));
   }
@@ -287,12 +296,14 @@ TEST_CASE("a rank that is stopped or fails gives those in a PMI barrier no reaso
   PmiRanks gang(2);
   gang.start_all();
   gang.ask(0, barrier);
-  CHECK_FALSE(gang.ranks[1].port.end(false));
+  msg::Run failed{.values = {3}, .notes = {{.failed = true, .why = "exit code 3"}}};
+  gang.ranks[1].port.judge(failed);
+  CHECK(failed.notes[0].why == "exit code 3");
   gang.pass(10s);
   CHECK_FALSE(gang.ranks[0].failure);
 
   gang.ranks[0].seat.orders.running = false;
-  gang.ranks[0].port.end(false);
+  gang.ranks[0].port.end();
   gang.pass(10s);
   CHECK(gang.timers.empty());
 }
@@ -300,7 +311,7 @@ TEST_CASE("a rank that is stopped or fails gives those in a PMI barrier no reaso
 TEST_CASE("an exit with code 0 between PMI's init and finalize is a failure") {
   PmiRanks gang(1);
   gang.start(0);
-  CHECK(gang.ranks[0].port.end(true).value().why == "it exited without calling MPI_Finalize");
+  CHECK(gang.exit_well(0).value().why == "it exited without calling MPI_Finalize");
 }
 
 TEST_CASE("PMI's abort fails the rank with its code and message, even if it then exits well") {
@@ -309,7 +320,7 @@ TEST_CASE("PMI's abort fails the rank with its code and message, even if it then
   gang.ask(0, "cmd=abort exitcode=7 message=out of range");
   CHECK(gang.ranks[0].failure.value().value == 7);
   CHECK(gang.why(0) == "MPI aborted with code 7: out of range");
-  CHECK(gang.ranks[0].port.end(true).value().value == 7);
+  CHECK(gang.exit_well(0).value().value == 7);
   gang.ask(1, "cmd=abort exitcode=256");
   CHECK(gang.ranks[1].failure.value().value == 1);
 }
