@@ -1,7 +1,7 @@
 mesh_add_concern(net
   PUBLIC mesh_base mesh_schema_net mesh_schema_link mesh_schema_api mesh_schema_shell
          mesh_schema_clients
-  PRIVATE OpenSSL::SSL OpenSSL::Crypto Threads::Threads
+  PRIVATE OpenSSL::SSL OpenSSL::Crypto Threads::Threads mesh_schema_lockstep
           mesh_schema_consensus mesh_schema_orders mesh_schema_roster mesh_schema_blob_census
           mesh_schema_sums mesh_schema_blob_care mesh_schema_jobs mesh_schema_leases
           mesh_schema_parcels mesh_schema_access mesh_schema_sharing mesh_schema_sidelines

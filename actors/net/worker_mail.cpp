@@ -12,6 +12,7 @@
 #include "schema/gangs.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/lockstep.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/pmi.hpp"
@@ -86,6 +87,8 @@ bool admit_to_service(Envelope& mail, const std::string& invited_by) {
     mail.payload = *call;
     return true;
   }
+  // A rank takes these only from the members that have the other ranks.
+  if (is_one_of<msg::StepMail, msg::StepAsk>(mail.payload.kind())) return true;
   const Payload sent = mail.payload;
   return dispatch<msg::ChannelData, msg::ChannelAck>(sent, [&](auto message) {
     message.from_worker = true;

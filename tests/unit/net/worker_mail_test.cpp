@@ -8,6 +8,7 @@
 #include "schema/consensus.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
+#include "schema/lockstep.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/raft.hpp"
@@ -90,6 +91,12 @@ TEST_CASE("a worker's calls are its inviter's, and its channels' mail is marked"
   mail.payload = msg::ChannelData{};
   REQUIRE(admit_from_worker(mail, "ann"));
   CHECK(mail.payload.as<msg::ChannelData>().value().from_worker);
+}
+
+TEST_CASE("a worker's rank writes to other ranks, and takes no step for them") {
+  CHECK(admits(Role::service, msg::StepMail{}));
+  CHECK(admits(Role::service, msg::StepAsk{}));
+  CHECK(!admits(Role::service, msg::RunnerStepped{}));
 }
 
 TEST_CASE("a worker's heartbeat says only that it is alive") {
