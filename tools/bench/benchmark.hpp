@@ -48,6 +48,9 @@ Rows move_gaps(int repeats);
 Rows view_rate(int repeats);
 Rows call_rate(int repeats);
 
+// mpi.cpp
+Rows mpi_start(int repeats);
+
 // blobs.cpp
 Rows blob_rate(int repeats);
 

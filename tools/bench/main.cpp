@@ -27,6 +27,7 @@ constexpr std::array benchmarks{
     Benchmark{"results", "20 M results of 8 bytes, kept and read back", kept_results},
     Benchmark{"render", "render.so with --image, beside two plain threads", render_efficiency},
     Benchmark{"latency", "mesh run -- true, beside GNU parallel", run_latency},
+    Benchmark{"mpi", "starting four MPI ranks, beside mpiexec.mpich", mpi_start},
     Benchmark{"submit", "submitting 10^12 items, beside 10", huge_submit},
     Benchmark{"accept", "separate jobs from many connections, beside one", accepted_jobs},
     Benchmark{"backlog", "submit, cancel and list with 100,000 jobs waiting", waiting_jobs},
