@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
+#include "exec/open_mpi.hpp"
 #include "exec/placeholders.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
@@ -139,12 +140,16 @@ class Commands {
       if (!found) return not_started(arguments.front(), ENOENT);
       path_ = std::move(*found);
     }
+    if (const auto served = check_not_open_mpi(path_, job_.spec); !served) {
+      return unstarted(cannot_run, served.error().message);
+    }
     std::optional<CommandRank> rank;
     if (!rank_home_.empty() && !rank.emplace(job_, batches_, rank_home_).restore()) {
       return std::nullopt;
     }
     const std::size_t shared = environment_.size();
     if (rank) rank->add_variables(environment_);
+    add_open_mpi_guard(environment_, job_.spec);
     environment_.push_back("MESH_ITEM=" + std::to_string(item.number));
     environment_.push_back("MESH_VALUE=" + value);
     environment_.push_back("MESH_ATTEMPT=" + std::to_string(batches_.slot().attempt));

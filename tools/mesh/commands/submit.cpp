@@ -13,6 +13,7 @@
 #include "commands/prospects.hpp"
 #include "commands/result_lines.hpp"
 #include "exec/job_files.hpp"
+#include "exec/open_mpi.hpp"
 #include "exec/runnable.hpp"
 #include "input/file_options.hpp"
 #include "input/job_draft.hpp"
@@ -102,6 +103,7 @@ Result<> check_against_fleet(const Invocation& call, JobDraft& draft) {
   msg::JobSpec spec = draft.spec;
   // A required path may appear later, and the job waits for that.
   spec.require.clear();
+  if (auto served = check_not_open_mpi(spec); !served) return served;
   const bool remote = call.client.place().remote;
   const Result<> here = spec.segments.empty() || remote ? Result<>{} : check_runnable(spec);
   const bool sized = !spec.cpus_unsaid || call.arguments.has("mem") || spec.gpu_millis > 0 ||

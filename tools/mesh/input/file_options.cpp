@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "exec/job_files.hpp"
+#include "exec/open_mpi.hpp"
 #include "exec/runnable.hpp"
 #include "show/text.hpp"
 
@@ -77,7 +78,9 @@ Result<> check_command_is_sent(const msg::JobSpec& spec, const FolderSources& se
     return bad_input("items run in a scratch folder, where there is no {0}; add --send {0}", word);
   }
   const std::string rest = place.substr(source->first.size());
-  return check_command_file(source->second + (source->first.empty() ? "/" : "") + rest);
+  const std::string path = source->second + (source->first.empty() ? "/" : "") + rest;
+  if (auto sound = check_command_file(path); !sound) return sound;
+  return check_not_open_mpi(path, spec);
 }
 
 Result<> check_for_program(const Arguments& arguments, const msg::JobSpec& spec) {
