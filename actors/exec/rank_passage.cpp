@@ -75,8 +75,8 @@ std::optional<Payload> RankPassage::admit(const Payload& frame) {
     if (check(message)) admitted = Payload{message};
   };
   if (program_) {
-    dispatch<msg::RankSend, msg::RankReceive, msg::RankPrinted, msg::RankAtRest, msg::RankTraffic>(
-        frame, as_it_is);
+    dispatch<msg::RankSend, msg::RankSendWaits, msg::RankReceive, msg::RankPrinted, msg::RankAtRest,
+             msg::RankTraffic>(frame, as_it_is);
     dispatch<msg::RankSaved, msg::RankUnrestorable>(frame, corrected);
   } else {
     dispatch<msg::RankPrinted, msg::RankPmi, msg::RankInputTaken>(frame, as_it_is);
@@ -117,6 +117,10 @@ bool RankPassage::check(msg::RankMark& mark) {
 bool RankPassage::check(const msg::RankSend& send) {
   sent_bytes_ += send.bytes.size() + message_overhead_bytes;
   return send.to < begin_.ranks;
+}
+
+bool RankPassage::check(const msg::RankSendWaits& /*waits*/) {
+  return std::exchange(waited_at_, sent_bytes_) != sent_bytes_;
 }
 
 bool RankPassage::check(const msg::RankReceive& receive) {

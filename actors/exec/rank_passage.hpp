@@ -47,6 +47,7 @@ class RankPassage {
   bool check(const msg::RankPmi& pmi);
   bool check(msg::RankMark& mark);
   bool check(const msg::RankSend& send);
+  bool check(const msg::RankSendWaits& waits);
   bool check(const msg::RankReceive& receive);
   bool check(const msg::RankAtRest& at_rest);
   bool check(const msg::RankTraffic& traffic);
@@ -67,6 +68,8 @@ class RankPassage {
   std::uint64_t print_room_ = first_print_room_bytes;
   std::uint64_t sent_bytes_ = 0;
   std::uint64_t send_room_ = 0;
+  /// What it had sent when a send last waited.
+  std::optional<std::uint64_t> waited_at_;
   std::uint64_t unanswered_pmi_bytes_ = 0;
   std::uint64_t input_bytes_ = 0;
   msg::RankInputTaken input_taken_;

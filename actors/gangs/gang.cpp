@@ -23,6 +23,7 @@ void Gang::receive(const Envelope& mail, Context& context) {
   if (!known && mail.from.role == Role::replica && asked_ && mail.tag == last_tag_) {
     on_answer(mail.payload, context);
   }
+  if (record_ && recovery_.advance(*record_, over_, sight_, context)) orders_due_ = true;
   set_timers(context);
 }
 
@@ -61,7 +62,8 @@ void Gang::on(const msg::FleetView& fleet, Context& /*context*/) {
     sight_.members[record.id] = {.name = record.name,
                                  .alive = view.presence == msg::Presence::alive,
                                  .worker = record.worker,
-                                 .open = record.mode == msg::Mode::open};
+                                 .open = record.mode == msg::Mode::open,
+                                 .lost = view.presence == msg::Presence::lost || record.removed};
   }
   plan_due_ = true;
 }
@@ -129,6 +131,7 @@ void Gang::give_orders(Context& context) {
     if (sight_.ranks[rank].lease == LeaseId::none) continue;
     msg::GangOrders orders = orders_for(*record_, sight_, rank);
     orders.over = over_;
+    recovery_.add_to(orders, sight_, rank);
     orders.serial = told_[rank].serial;
     orders.heard = told_[rank].heard;
     if (orders == told_[rank]) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/actor.hpp"
+#include "gangs/gang_recovery.hpp"
 #include "gangs/gang_sight.hpp"
 #include "gangs/gang_streams.hpp"
 #include "schema/fleet.hpp"
@@ -20,7 +21,7 @@ class Gang final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(sight_, record_, over_, streams_, told_, last_serial_, asked_, last_tag_, refused_,
-             plan_due_, orders_due_, step_set_, tick_set_)
+             plan_due_, orders_due_, step_set_, tick_set_, recovery_)
 
  private:
   void on(const msg::GangSeats& seats, Context& context);
@@ -44,6 +45,7 @@ class Gang final : public Actor {
   /// By rank: the last orders for its present seat. Their serial is 0 if there were none.
   std::vector<msg::GangOrders> told_;
   std::uint64_t last_serial_ = 0;
+  GangRecovery recovery_;
 
   /// The replica has yet to answer the request with `last_tag_`.
   bool asked_ = false;

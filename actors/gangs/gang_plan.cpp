@@ -7,6 +7,7 @@
 
 #include "gangs/gang_results.hpp"
 #include "gangs/marks.hpp"
+#include "gangs/replay_plan.hpp"
 #include "gangs/seat.hpp"
 #include "gangs/settings.hpp"
 #include "jobs/spec.hpp"
@@ -32,6 +33,7 @@ class GangPlanner {
     if (record_.ranks.empty() && !all_ready()) return std::move(plan_);
     open();
     if (sight_.spec.programs.empty()) take_marks(record_, sight_, wall_ms_);
+    if (replays(sight_.spec)) take_checkpoints(record_, sight_, wall_ms_);
     if (record_.running && all_succeeded(record_, sight_)) {
       plan_.results = results_of_success(record_, sight_);
       record_.running = false;
@@ -42,6 +44,7 @@ class GangPlanner {
     if (!plan_.results.empty()) return std::move(plan_);
     if (record_.running) {
       for (std::uint32_t rank = 0; rank < record_.ranks.size(); ++rank) revive(rank);
+      if (replays(sight_.spec)) place_logs(record_, sight_);
     } else if (record_.setback == GangSetback::none && all_ready()) {
       launch();
     }
@@ -143,7 +146,7 @@ class GangPlanner {
     record_.ranks[number].incarnation = 0;
     record_.running = false;
     if (setback == GangSetback::lapse) {
-      lapse(record_, sight_.spec);
+      lapse(number);
       if (record_.setback > setback) say(fmt::format("rank {} cannot go on: {}", number, why));
     }
     if (setback <= record_.setback) return;
@@ -178,13 +181,10 @@ class GangPlanner {
   }
 
   /// What a rank could not start from is of no use to the others.
-  static void lapse(msg::GangRecord& record, const msg::JobSpec& spec) {
-    const auto started_from_line = [](const msg::RankRecord& rank) {
-      return rank.checkpoint == rank.coordinated;
-    };
-    if (spec.programs.empty() ||
-        std::all_of(record.ranks.begin(), record.ranks.end(), started_from_line)) {
-      drop_checkpoints(record);
+  void lapse(std::uint32_t number) {
+    if (sight_.spec.programs.empty() ||
+        spoils_coordinated(record_.ranks[number], sight_.ranks[number].checkin.lapse)) {
+      drop_checkpoints(record_);
     }
   }
 
@@ -210,10 +210,7 @@ class GangPlanner {
     const bool is_program = !sight_.spec.programs.empty();
     for (std::uint32_t number = 0; number < record_.ranks.size(); ++number) {
       seat(number);
-      msg::RankRecord& rank = record_.ranks[number];
-      rank.log = rank.filled_log = {};
-      // Checkpoints that were taken one at a time fit together only by the logs of their launch.
-      if (is_program) rank.checkpoint = rank.coordinated;
+      if (is_program) return_to_coordinated(record_.ranks[number]);
     }
     record_.running = true;
     record_.why.clear();
@@ -222,7 +219,8 @@ class GangPlanner {
     if (++record_.launch == 1) return;
     std::string origin = is_program ? "their coordinated checkpoint"
                                     : fmt::format("checkpoint {}", record_.checkpoint_name);
-    if (record_.ranks.front().checkpoint.empty()) origin = "the beginning";
+    const auto is_fresh = [](const msg::RankRecord& rank) { return rank.checkpoint.empty(); };
+    if (std::all_of(record_.ranks.begin(), record_.ranks.end(), is_fresh)) origin = "the beginning";
     say(fmt::format("all ranks start again from {}", origin));
   }
 
@@ -247,6 +245,7 @@ msg::GangOrders orders_for(const msg::GangRecord& record, const GangSight& sight
       .attempt = record.attempts,
       .own = {rank < record.ranks.size() ? record.ranks[rank] : msg::RankRecord{}}};
   orders.own.front().marks.clear();
+  orders.own.front().coordinated_script.clear();
   if (!record.running) return orders;
   orders.master_address = record.master_address;
   orders.master_port = record.master_port;
@@ -277,8 +276,10 @@ void drop_checkpoints(msg::GangRecord& record) {
   for (msg::RankRecord& rank : record.ranks) {
     rank.checkpoint.clear();
     rank.coordinated.clear();
+    rank.coordinated_script.clear();
     rank.marks.clear();
   }
+  record.coordinated_at = 0;
 }
 
 }  // namespace mesh

@@ -38,8 +38,21 @@ struct MemberSight {
   bool worker = false;
   /// Neither cordoned nor draining.
   bool open = false;
+  /// A member that has yet to be heard from is neither this nor alive.
+  bool lost = false;
 
-  MESH_STATE(name, alive, worker, open)
+  MESH_STATE(name, alive, worker, open, lost)
+};
+
+/// A program's ranks are being asked for the receives that make their checkpoints fit together.
+struct SealCall {
+  /// 0 while they are not.
+  std::uint64_t call = 0;
+  /// Of the record at that time.
+  std::uint64_t checkpoints = 0;
+  std::uint64_t last_id = 0;
+
+  MESH_STATE(call, checkpoints, last_id)
 };
 
 struct GangSight {
@@ -52,6 +65,7 @@ struct GangSight {
   std::string first_address;
   std::vector<RankSight> ranks;
   std::map<MemberId, MemberSight> members;
+  SealCall seal;
 
   /// Whether the sender holds the seat of that rank.
   bool is_seat(const Address& sender, std::uint32_t rank) const {
@@ -59,7 +73,7 @@ struct GangSight {
            sender.key == raw(ranks[rank].lease) && sender.member == ranks[rank].member;
   }
 
-  MESH_STATE(job, term, spec, opening, complete, first_address, ranks, members)
+  MESH_STATE(job, term, spec, opening, complete, first_address, ranks, members, seal)
 };
 
 }  // namespace mesh

@@ -19,6 +19,7 @@ void RankActor::receive(const Envelope& mail, Context& context) {
     return advance(context);
   }
   if (pmi_.receive(seat_, payload, context)) return;
+  if (postbox_.receive(mail, parts(context))) return advance(context);
   const bool is_local = mail.from.member == context.self().member;
   if (is_local && mail.from.role == Role::worker) {
     from_worker(payload, context);
@@ -113,6 +114,7 @@ void RankActor::on(msg::GangOrders orders, Context& context) {
   checkin_.term = seat_.orders.term;
   checkin_.orders = seat_.orders.serial;
   outlet_.on_orders(seat_, context);
+  postbox_.on_orders(parts(context));
 }
 
 void RankActor::on(const msg::Tick& tick, Context& context) {
@@ -132,6 +134,7 @@ void RankActor::advance(Context& context) {
   if (life_) follow_life(context);
   if (is_at(LifeStage::ended) && ordered() != seat_.incarnation) {
     life_.reset();
+    postbox_.end();
     checkin_ = {.job = seat_.job,
                 .rank = seat_.rank,
                 .serial = checkin_.serial,

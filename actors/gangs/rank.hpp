@@ -9,6 +9,7 @@
 #include "gangs/mark_names.hpp"
 #include "gangs/outlet.hpp"
 #include "gangs/pmi_port.hpp"
+#include "gangs/postbox.hpp"
 #include "gangs/seat.hpp"
 #include "jobs/large_outputs.hpp"
 #include "schema/exec.hpp"
@@ -22,7 +23,7 @@ class RankActor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(seat_, executor_, variant_, assign_, notice_, leave_by_, retiring_, life_, checkin_,
-             told_, heard_, asked_port_, store_, files_, pmi_, outlet_, inlet_, tick_set_)
+             told_, heard_, asked_port_, store_, files_, pmi_, outlet_, inlet_, postbox_, tick_set_)
 
  private:
   enum class LifeStage : std::uint8_t {
@@ -39,6 +40,7 @@ class RankActor final : public Actor {
     /// How it has ended, or will if it leaves no result.
     msg::RankPhase ending = msg::RankPhase::crashed;
     bool aborted = false;
+    bool succeeded = false;
     msg::RankCheckpoint origin;
     Instant began;
     /// Whether the blobs have yet to answer.
@@ -48,7 +50,7 @@ class RankActor final : public Actor {
     /// The serial of the mark for whose commit its process waits, or 0.
     std::uint64_t marking = 0;
 
-    MESH_STATE(stage, ending, aborted, origin, began, asked, securing, names, marking)
+    MESH_STATE(stage, ending, aborted, origin, began, asked, securing, names, marking, succeeded)
   };
 
   // The seat, in rank.cpp.
@@ -78,6 +80,8 @@ class RankActor final : public Actor {
   void run(const std::string& checkpoint, Context& context);
   void stop_life(msg::RankPhase ending, const msg::WorkerAbort& how, Context& context);
   void follow_life(Context& context);
+  void follow_program(Context& context);
+  RankParts parts(Context& context) { return {seat_, outlet_, store_, context}; }
   /// Whether all that the life has left behind is safe, so that its end may be reported.
   bool is_settled() const;
   bool is_at(LifeStage stage) const { return life_ && life_->stage == stage; }
@@ -106,6 +110,7 @@ class RankActor final : public Actor {
   std::uint64_t heard_ = 0;
   bool asked_port_ = false;
 
+  Postbox postbox_;
   CheckpointStore store_;
   /// What --fetch matched.
   LargeOutputs files_;

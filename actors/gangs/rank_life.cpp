@@ -74,6 +74,7 @@ void RankActor::run(const std::string& checkpoint, Context& context) {
                                                  .cpus = assign_->cpus});
   pmi_.begin(seat_, context);
   outlet_.begin(seat_);
+  if (!seat_.spec.programs.empty()) postbox_.begin(!checkpoint.empty(), parts(context));
   inlet_.begin(seat_, context);
 }
 
@@ -93,7 +94,8 @@ void RankActor::stop_life(RankPhase ending, const msg::WorkerAbort& how, Context
 void RankActor::follow_life(Context& context) {
   const msg::GangOrders& orders = seat_.orders;
   const bool is_current = ordered() == seat_.incarnation;
-  if (notice_) stop_life(RankPhase::evicted, *notice_, context);
+  if (!seat_.spec.programs.empty()) follow_program(context);
+  if (notice_ && !postbox_.is_leaving()) stop_life(RankPhase::evicted, *notice_, context);
   if (!is_current || !orders.running || orders.over) stop_life(RankPhase::stopped, {}, context);
 
   const std::uint64_t marked = is_current ? orders.own.front().marked : 0;
@@ -109,14 +111,37 @@ void RankActor::follow_life(Context& context) {
   }
   const bool is_replayed =
       replays(seat_.spec) && life_->ending != RankPhase::exited && orders.running && !orders.over;
-  if (life_->stage >= LifeStage::settling && !is_replayed) outlet_.finish(seat_, context);
+  if (life_->stage >= LifeStage::settling && !is_replayed && postbox_.is_safe()) {
+    outlet_.finish(seat_, context);
+  }
   if (life_->stage != LifeStage::settling || !is_settled()) return;
   life_->stage = LifeStage::ended;
   checkin_.phase = life_->ending;
 }
 
+/// A program that must leave spends its grace period on a checkpoint, and gets no second one.
+void RankActor::follow_program(Context& context) {
+  const msg::GangOrders& orders = seat_.orders;
+  const bool goes_on = ordered() == seat_.incarnation && orders.running && !orders.over;
+  if (notice_ && goes_on && replays(seat_.spec) && !life_->aborted) {
+    const std::uint64_t grace_ms =
+        notice_->grace_ms < 0 ? seat_.spec.grace_ms : static_cast<std::uint64_t>(notice_->grace_ms);
+    postbox_.leave(from_ms(grace_ms), parts(context));
+    if (!postbox_.is_leaving()) stop_life(RankPhase::evicted, {.grace_ms = 0}, context);
+  }
+  postbox_.advance(parts(context));
+  postbox_.report(checkin_);
+  if (const auto lapse = postbox_.lapse(); lapse && is_at(LifeStage::running) && !life_->aborted) {
+    checkin_.lapse = lapse->cause;
+    checkin_.why = lapse->why;
+    stop_life(RankPhase::lapsed, {.grace_ms = 0}, context);
+  }
+  const bool has_gone = life_->stage >= LifeStage::settling;
+  if (has_gone && (!goes_on || life_->ending != RankPhase::exited)) postbox_.end();
+}
+
 bool RankActor::is_settled() const {
-  return !life_->securing && outlet_.committed();
+  return !life_->securing && postbox_.is_safe() && outlet_.committed();
 }
 
 void RankActor::hear(const msg::RankPrepared& prepared, Context& /*context*/) {
@@ -136,6 +161,7 @@ void RankActor::hear(msg::WorkerResults results, Context& context) {
     msg::Run& result = results.runs.front();
     result.variant = variant_;
     pmi_.judge(result);
+    life_->succeeded = result.notes.empty() || !result.notes.front().failed;
     life_->securing = LargeOutputs::needed_for(result);
     if (life_->securing) {
       files_.secure({seat_.job, seat_.lease, std::move(result)}, seat_.incarnation, context);
@@ -148,6 +174,7 @@ void RankActor::hear(msg::WorkerResults results, Context& context) {
   life_->marking = 0;
   store_.give_up();
   pmi_.end();
+  postbox_.process_ended(life_->succeeded, parts(context));
   inlet_.end(seat_, context);
 }
 
@@ -171,6 +198,7 @@ void RankActor::hear(const msg::RankMark& mark, Context& context) {
 }
 
 void RankActor::on_stored(Result<msg::RankCheckpoint> stored, Context& context) {
+  postbox_.on_stored(stored, parts(context));
   if (stored) {
     checkin_.checkpoints.push_back(std::move(*stored));
   } else if (life_ && std::exchange(life_->marking, 0) != 0) {

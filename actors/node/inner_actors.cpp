@@ -15,6 +15,7 @@
 #include "fleet/register.hpp"
 #include "fleet/roster.hpp"
 #include "fleet/survey.hpp"
+#include "gangs/event_logger.hpp"
 #include "gangs/gang.hpp"
 #include "gangs/gang_book.hpp"
 #include "gangs/rank.hpp"
@@ -121,6 +122,8 @@ std::unique_ptr<Actor> make_inner_actor(const Address& address,
       return std::make_unique<Lease>();
     case Role::gang:
       return std::make_unique<Gang>();
+    case Role::logger:
+      return std::make_unique<EventLogger>();
     case Role::rank:
       return std::make_unique<RankActor>();
     case Role::scheduler:

@@ -8,6 +8,7 @@
 #include "consensus/outdated.hpp"
 #include "schema/leases.hpp"
 #include "schema/orders.hpp"
+#include "schema/replay.hpp"
 #include "services/settings.hpp"
 #include "store/damage.hpp"
 
@@ -20,7 +21,7 @@ constexpr std::array children{
     Role::reader,      Role::blobs,     Role::collector,    Role::parcel_disk, Role::courier,
     Role::executor,    Role::desk,      Role::replica,      Role::roster,      Role::reconciler,
     Role::switchboard, Role::terminal,  Role::easel,        Role::assembler,   Role::shell,
-    Role::porter,      Role::gateway};
+    Role::logger,      Role::porter,    Role::gateway};
 
 /// The second keeps something of the first in mind, which a fresh start would make untrue.
 constexpr std::array<std::pair<Role, Role>, 17> dependents{{
@@ -74,6 +75,8 @@ Payload Supervisor::first_message(Role role) {
       return msg::ExecutorStart{.session = session, .self = self};
     case Role::reconciler:
       return msg::ReconcilerStart{.session = session, .self = self};
+    case Role::logger:
+      return msg::LoggerStart{.session = session};
     case Role::switchboard:
       return msg::SwitchboardStart{.session = session};
     default:
