@@ -56,6 +56,10 @@ void GangLives::take_record(const msg::GangRecord& record) {
   };
   for (const msg::GangEvent& event : record.events) {
     if (!last.events.empty() && event.serial <= last.events.back().serial) continue;
+    // Programs here are deterministic, so this tells of a message that left too early.
+    if (event.text.find("not deterministic") != std::string::npos) {
+      world_.fail(fmt::format("job {} has an orphan: {}", raw(record.job), event.text));
+    }
     if (is_lapse(event)) gang.lapsed.insert(record.launch);
     reach("a gang that lost too much to replay", is_lapse(event));
     reach("a gang evicted", event.text.find("had to leave") != std::string::npos);
