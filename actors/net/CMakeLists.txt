@@ -5,4 +5,5 @@ mesh_add_concern(net
           mesh_schema_consensus mesh_schema_orders mesh_schema_roster mesh_schema_blob_census
           mesh_schema_sums mesh_schema_blob_care mesh_schema_jobs mesh_schema_leases
           mesh_schema_parcels mesh_schema_access mesh_schema_sharing mesh_schema_sidelines
-          mesh_schema_terminal mesh_schema_gangs mesh_schema_gang_streams mesh_schema_pmi)
+          mesh_schema_terminal mesh_schema_gangs mesh_schema_gang_streams mesh_schema_pmi
+          mesh_schema_replay)

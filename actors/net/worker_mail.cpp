@@ -16,6 +16,7 @@
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/pmi.hpp"
+#include "schema/replay.hpp"
 #include "schema/roster.hpp"
 #include "schema/sharing.hpp"
 #include "schema/shell.hpp"
@@ -152,8 +153,11 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
     case Role::gang:
       return is_one_of<msg::RankCheckin, msg::RankOutput, msg::GangFed, msg::RankSignalled>(kind);
     case Role::rank:
-      return is_one_of<msg::PmiArrive, msg::PmiRelease, msg::PmiBroken, msg::PmiFind, msg::PmiFound,
-                       msg::PmiMissed, msg::PmiLeft>(kind);
+      return is_one_of<msg::RankPacket, msg::RankReceipt, msg::ReceivesLogged,
+                       msg::ReceivesRecalled, msg::PmiArrive, msg::PmiRelease, msg::PmiBroken,
+                       msg::PmiFind, msg::PmiFound, msg::PmiMissed, msg::PmiLeft>(kind);
+    case Role::logger:
+      return is_one_of<msg::LogReceives, msg::RecallReceives>(kind);
     case Role::scheduler:
       return is_one_of<msg::Checkin>(kind);
     case Role::service:

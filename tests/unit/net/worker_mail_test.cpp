@@ -12,6 +12,7 @@
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/raft.hpp"
+#include "schema/replay.hpp"
 #include "schema/roster.hpp"
 
 namespace mesh {
@@ -41,6 +42,14 @@ TEST_CASE("a worker proposes jobs, and speaks of itself alone") {
   CHECK(!admits_command(msg::RemoveMember{}));
   CHECK(!admits_command(msg::SetMode{}));
   CHECK(!admits_command(msg::RecoverFleet{}));
+}
+
+TEST_CASE("a worker's ranks send and log, but only a leader says which logs there are") {
+  CHECK(admits(Role::rank, msg::RankPacket{}));
+  CHECK(admits(Role::rank, msg::ReceivesRecalled{}));
+  CHECK(admits(Role::logger, msg::LogReceives{}));
+  CHECK(!admits(Role::logger, msg::LogsWanted{}));
+  CHECK(!admits(Role::logger, msg::LoggerStart{}));
 }
 
 TEST_CASE("a worker sends inputs from its own disk, and from no other") {
