@@ -25,6 +25,17 @@ TEST_CASE("each rank gets a lease of its own, on few members and next to its nei
   CHECK(lab.cpus(ada) == 0);
 }
 
+TEST_CASE("the largest gang takes the roomiest members of a large fleet") {
+  std::vector<std::uint32_t> cpus(400, 2);
+  std::fill(cpus.end() - 128, cpus.end(), 8);
+  Gangs lab(cpus);
+  lab.open_gang(first, {.ranks = 1024});
+  Members members = lab.members(first);
+  REQUIRE(members.size() == 1024);
+  members.erase(std::unique(members.begin(), members.end()), members.end());
+  CHECK(members.size() == 128);
+}
+
 TEST_CASE("a gang gets nothing until all its ranks fit, and says what it waits for") {
   Gangs lab({2, 2});
   const msg::Grant other = lab.run(first, {.on = {"m1"}});
@@ -135,6 +146,35 @@ TEST_CASE("a stream of later jobs does not starve a gang") {
   CHECK(lab.describe(fourth).waiting.find("kept for job 3") != std::string::npos);
   lab.finish(bob, on_bob, 1s);
   CHECK(lab.members(third) == Members{ada, bob});
+}
+
+TEST_CASE("a gang keeps each CPU of a wide rank as it comes free, on a fleet that had none") {
+  Gangs lab({2});
+  const msg::Grant one = lab.run(first, {});
+  const msg::Grant other = lab.run(second, {});
+  lab.open_gang(third, {.cpus = 2, .ranks = 1});
+  lab.open(fourth, 100);
+  lab.stage.pass(1s);
+  lab.finish(ada, one, 1s);
+  lab.stage.pass(1s);
+  CHECK(lab.slots(fourth) == 0);
+  lab.finish(ada, other, 1s);
+  CHECK(lab.slots(third) == 1);
+}
+
+TEST_CASE("a gang that waits for a card keeps the cards, and leaves the CPUs to others") {
+  Carded fleet({host_with(4, 2)});
+  fleet.open(first, 1, {.gpu_millis = 1000});
+  const msg::Grant holder = fleet.grants(ada).at(0);
+  fleet.start(ada, holder);
+  fleet.open(second, 2, {.gpu_millis = 1000, .ranks = 2});
+  fleet.open(third, 1, {.gpu_millis = 1000});
+  fleet.open(fourth, 1);
+  const auto meanwhile = fleet.grants(ada);
+  REQUIRE(meanwhile.size() == 1);
+  CHECK(meanwhile[0].job == fourth);
+  fleet.finish(ada, holder, 1s);
+  CHECK(fleet.dispatcher.board().jobs.at(second).charged == 2);
 }
 
 TEST_CASE("what ends before a gang is due, or fits beside it, is let into the gap") {

@@ -140,6 +140,25 @@ TEST_CASE("of two programs that each hold what the other lacks, the later gives 
   CHECK(lab.members(first) == Members{ada, ada});
 }
 
+TEST_CASE("a program that lacks a rank gives its seats to an earlier gang that can start in them") {
+  Gangs lab({2, 1});
+  lab.run_gang(second, Gangs::program({.ranks = 3}));
+  lab.lose(bob);
+  SUBCASE("a later one waits") {
+    lab.open_gang(first, {.priority = -1, .ranks = 2});
+    lab.stage.pass(2 * placing_settings.brief_patience);
+    CHECK(lab.stops().empty());
+  }
+  SUBCASE("an earlier one starts") {
+    lab.open_gang(first, {.ranks = 2});
+    lab.stage.pass(2 * placing_settings.brief_patience);
+    CHECK(lab.stops().size() == 2);
+    lab.leave(second, 0);
+    lab.leave(second, 1);
+    CHECK(lab.members(first) == Members{ada, ada});
+  }
+}
+
 TEST_CASE("a drain waits for a command until its eviction, which stops every rank") {
   Gangs lab({1, 1, 1});
   lab.run_gang(first, {.ranks = 2});
