@@ -1,10 +1,13 @@
 include(${PROJECT_SOURCE_DIR}/sdk/MeshGpuService.cmake)
 
 add_custom_target(examples)
-foreach(name collatz counter life noop primes relay scramble spin)
+foreach(name collatz counter farm heat life noop primes relay scramble spin)
   mesh_add_program(${name} ${name}.cpp)
   add_dependencies(examples ${name})
 endforeach()
+
+# Its checksum is the same on every host only if no multiplication is fused with an addition.
+target_compile_options(heat PRIVATE -ffp-contract=off $<$<CONFIG:Release>:-O3>)
 
 mesh_add_program(owners owners.c)
 add_dependencies(examples owners)

@@ -173,17 +173,27 @@ Result<> check_command_file(const std::string& path) {
   return head && is_script(as_text(*head)) ? check_line_ends(path, as_text(*head)) : Result<>{};
 }
 
-Result<ProgramFile> inspect_program(const std::string& path) {
-  constexpr std::string_view advice = "build a program with -shared -fPIC against mesh/program.h";
+Result<ProgramFile> inspect_program(const std::string& path, ProgramUse use) {
+  const bool for_ranks = use == ProgramUse::ranks;
+  const char* entry_point = for_ranks ? rank_entry_point : program_entry_point;
+  const std::string advice = fmt::format("build a program with -shared -fPIC against mesh/{}.h",
+                                         for_ranks ? "rank" : "program");
   const auto object = open_shared_object(path, advice);
   if (!object) return object.error();
   const ElfFile& elf = object->elf;
-  if (!elf.lacks_symbol(program_entry_point)) return ProgramFile{elf.arch()};
+  if (!elf.lacks_symbol(entry_point)) return ProgramFile{elf.arch()};
+  if (!elf.lacks_symbol(rank_entry_point)) {
+    return bad_input("{} is a program for the ranks of a gang, not for items; add -n N", path);
+  }
+  if (!elf.lacks_symbol(program_entry_point)) {
+    return bad_input("{} is a program for items, and lacks the entry point {}; leave out -n, or {}",
+                     path, entry_point, advice);
+  }
   if (!elf.lacks_symbol(service_entry_point)) {
     return bad_input("{} is a service, not a program for jobs; use `mesh deploy NAME --program`",
                      path);
   }
-  return no_entry_point(elf, path, program_entry_point, advice);
+  return no_entry_point(elf, path, entry_point, advice);
 }
 
 }  // namespace mesh

@@ -35,7 +35,10 @@ struct ProgramFile {
   std::string arch;
 };
 
+/// Each has its own entry point, and one file may have both.
+enum class ProgramUse : std::uint8_t { items, ranks };
+
 /// Reads a program's ELF file, of any architecture, without loading it.
-Result<ProgramFile> inspect_program(const std::string& path);
+Result<ProgramFile> inspect_program(const std::string& path, ProgramUse use = ProgramUse::items);
 
 }  // namespace mesh

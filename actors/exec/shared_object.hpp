@@ -12,6 +12,7 @@ namespace mesh {
 
 /// The symbols that the headers in sdk/include/mesh have user code define.
 constexpr const char* program_entry_point = "mesh_program_entry";
+constexpr const char* rank_entry_point = "mesh_rank_entry";
 constexpr const char* service_entry_point = "mesh_service_entry";
 constexpr const char* service_declaration_symbol = "mesh_service_declaration";
 

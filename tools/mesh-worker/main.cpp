@@ -20,6 +20,7 @@
 #include "gpu_program.hpp"
 #include "plugin.hpp"
 #include "program.hpp"
+#include "rank_program/serve.hpp"
 #include "rank_start.hpp"
 #include "scratch_folder.hpp"
 #include "service/serve.hpp"
@@ -97,6 +98,7 @@ void limit_descriptors(std::uint64_t soft) {
     run_commands(job, scratch ? &*scratch : nullptr, files ? &*files : nullptr);
   }
   if (scratch) scratch->fill_once();
+  if (job.spec.ranks != 0) run_rank_program(job);
   run_program(job);
 }
 

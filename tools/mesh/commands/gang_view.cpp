@@ -28,16 +28,22 @@ Field last_checkpoint(const msg::GangRecord& gang) {
           (name.empty() ? "" : name + ", ") + local_time(gang.checkpoint_ms, true)};
 }
 
+Value name_of(MemberId member, const Fleet& fleet) {
+  return member == MemberId::none ? Value{} : Value{fleet.name_of(member)};
+}
+
 Records ranks_of(const msg::GangRecord& gang, const Fleet& fleet) {
   Records ranks;
   for (const msg::RankRecord& rank : gang.ranks) {
-    const bool is_placed = rank.member != MemberId::none;
+    const msg::RankCheckpoint* saved = rank.checkpoint.empty() ? nullptr : &rank.checkpoint.front();
     ranks.push_back({{"rank", std::uint64_t{ranks.size()}},
-                     {"member", is_placed ? Value{fleet.name_of(rank.member)} : Value{}},
+                     {"member", name_of(rank.member, fleet)},
                      {"starts", std::uint64_t{rank.starts}},
                      {"crashes", std::uint64_t{rank.crashes}},
-                     {"checkpoint_bytes",
-                      rank.checkpoint.empty() ? Value{} : Value{rank.checkpoint.front().bytes}}});
+                     {"checkpoint_bytes", saved == nullptr ? Value{} : Value{saved->bytes}},
+                     {"checkpoint", saved == nullptr ? Value{} : Value{saved->hash},
+                      saved == nullptr ? "" : saved->hash.substr(0, 12)},
+                     {"logger", name_of(rank.filled_log.member(), fleet)}});
   }
   return ranks;
 }

@@ -40,7 +40,8 @@ Result<> read_programs(const Arguments& arguments, JobDraft& draft) {
       if (auto read = read_gpu_program(arguments, path, draft); !read) return read;
       continue;
     }
-    const auto program = inspect_program(path);
+    const auto program =
+        inspect_program(path, arguments.has("ranks") ? ProgramUse::ranks : ProgramUse::items);
     if (!program) return program.error();
     auto file = open_file(path, O_RDONLY);
     if (!file) return bad_input("{}", file.error().message);

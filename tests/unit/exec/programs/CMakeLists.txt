@@ -8,6 +8,12 @@ mesh_add_program(plain_c plain_c.c)
 mesh_add_program(no_entry no_entry.c)
 set_target_properties(plain_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
+mesh_add_program(rank_tricks rank_tricks.cpp)
+mesh_add_program(plain_rank plain_rank.c)
+mesh_add_program(wrong_rank_abi plain_rank.c)
+target_compile_definitions(wrong_rank_abi PRIVATE WRONG_ABI)
+set_target_properties(plain_rank PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
 mesh_add_program(quirks quirks.cpp)
 target_link_libraries(quirks PRIVATE Threads::Threads)
 mesh_add_program(plain_service plain_service.c)
