@@ -120,9 +120,8 @@ void GangStreams::on_state(const msg::StreamsState& state, Context& context) {
   end_ = std::max(end_, state.end);
   read_ = std::max(read_, state.read);
   const bool first = !std::exchange(known_, true);
-  if (first && follower_ != 0 && !state.abandoned && !heard_at_) {
+  if (first && follower_ != 0 && !state.abandoned) {
     abandoned_ = false;
-    heard_at_ = context.now();
     watch_follower(context);
   }
   if (first || state.signals != signals_) {
@@ -161,7 +160,7 @@ void GangStreams::release(Context& context) {
 
 void GangStreams::on(const msg::FollowGang& follow, Context& context) {
   if (follower_ == 0 || follow.follower != follower_) return;
-  heard_at_ = context.now();
+  silence_ = {};
   if (follow.leaves) {
     follower_ = 0;
     abandon(context);
@@ -174,12 +173,11 @@ void GangStreams::on(const msg::FollowGang& follow, Context& context) {
 }
 
 void GangStreams::watch_follower(Context& context) {
-  if (abandoned_ || !heard_at_) return;
-  const Instant deadline = *heard_at_ + stream_settings.patience;
-  if (context.now() >= deadline) {
+  if (abandoned_) return;
+  if (silence_ >= stream_settings.patience) {
     abandon(context);
   } else if (!std::exchange(watch_set_, true)) {
-    context.after(deadline - context.now(), msg::Tick{.serial = watch_tick});
+    context.after(stream_settings.beat, msg::Tick{.serial = watch_tick});
   }
 }
 
@@ -195,6 +193,7 @@ bool GangStreams::on_tick(std::uint64_t serial, Context& context) {
     propose(context);
   } else if (serial == watch_tick) {
     watch_set_ = false;
+    silence_ += stream_settings.beat;
     watch_follower(context);
   } else if (serial == repeat_tick) {
     repeat_set_ = false;

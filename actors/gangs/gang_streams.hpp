@@ -30,7 +30,7 @@ class GangStreams {
 
   MESH_STATE(job_, has_input_, follower_, launch_, running_, places_, known_, serials_, proposal_,
              waiting_, waiting_bytes_, proposed_, busy_, paid_until_, pace_set_, end_, read_,
-             abandoned_, heard_at_, watch_set_, held_, feeder_, closed_launch_, signals_,
+             abandoned_, silence_, watch_set_, held_, feeder_, closed_launch_, signals_,
              repeat_set_)
 
  private:
@@ -122,7 +122,8 @@ class GangStreams {
   std::uint64_t end_ = 0;
   std::uint64_t read_ = 0;
   bool abandoned_ = true;
-  std::optional<Instant> heard_at_;
+  /// Counted in beats and not on the clock, so that a leader that was paused gives nobody up.
+  Duration silence_{};
   bool watch_set_ = false;
   std::map<std::uint32_t, Receipt> held_;
 
