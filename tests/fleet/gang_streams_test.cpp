@@ -124,6 +124,15 @@ TEST_CASE_FIXTURE(Streams, "a later launch reads its input again, after a line t
   CHECK(lines[4] == "question");
 }
 
+TEST_CASE_FIXTURE(Streams, "a gang that fails ends with what its rank said, and a summary") {
+  const Ended ended =
+      mesh({"run", "-n", "2", "--shell", "[ {} = 0 ] && sleep 600; echo boom >&2; exit 3"});
+  CHECK(ended.code == 1);
+  CHECK(lines_of(ended.err).at(1) == "boom");
+  CHECK(mentions(ended.err, "0 of 2 ranks done"));
+  CHECK(mentions(ended.err, "rank 1: exit code 3"));
+}
+
 TEST_CASE_FIXTURE(Streams, "a blocked reader stops the ranks, grows no memory and loses nothing") {
   Pipe pipe;
   Process gang(flood(48, pipe));

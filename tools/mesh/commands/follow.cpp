@@ -58,18 +58,19 @@ class FailureSummary {
       group->lowest.erase(--group->lowest.end());
   }
 
-  void print(Console& console) const {
+  /// `noun` is what the job calls its items.
+  void print(Console& console, std::string_view noun) const {
     for (const Group& group : groups_) {
       std::vector<std::string> items;
       items.reserve(group.lowest.size() + 1);
       for (const std::uint64_t item : group.lowest) items.push_back(std::to_string(item));
       if (group.count > items.size()) items.emplace_back("...");
       const std::string which = group.count == 1
-                                    ? "item " + items.front()
-                                    : fmt::format("{} items ({})", group.count, joined(items));
+                                    ? fmt::format("{} {}", noun, items.front())
+                                    : fmt::format("{} {}s ({})", group.count, noun, joined(items));
       console.say(fmt::format("  {}: {}", which, shortened(group.why, 400)));
     }
-    if (others_ > 0) console.say(fmt::format("  {} for other reasons", counted(others_, "item")));
+    if (others_ > 0) console.say(fmt::format("  {} for other reasons", counted(others_, noun)));
   }
 
  private:
@@ -291,7 +292,7 @@ class Follower {
     }
     const bool files_are_out = files_ && files_->tally().unread_items > 0;
     if (done) return printer_.incomplete() || files_are_out ? Exit::failed : Exit::success;
-    failures_.print(console);
+    failures_.print(console, gang_ ? "rank" : "item");
     console.say("to run again what is not done: " + about_job("retry"));
     return Exit::failed;
   }
@@ -377,9 +378,10 @@ std::string ending_of(const msg::JobView& view) {
   std::string state = wire::EnumNameJobState(view.state);
   if (view.state == msg::JobState::deadline) state = "passed its deadline";
   if (!view.reason.empty()) state += " (" + view.reason + ")";
+  const std::string_view noun = view.ranks != 0 ? "rank" : "item";
   const std::string done = view.endless
-                               ? counted(view.done, "item")
-                               : fmt::format("{} of {}", view.done, counted(view.items, "item"));
+                               ? counted(view.done, noun)
+                               : fmt::format("{} of {}", view.done, counted(view.items, noun));
   return fmt::format("job {} {}: {} done{}, in {}", raw(view.id), state, done,
                      view.failed > 0 ? fmt::format(", {} failed", view.failed) : "",
                      format_duration(from_ms(view.elapsed_ms)));
