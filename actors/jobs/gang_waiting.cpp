@@ -19,11 +19,11 @@ std::string why_counts_lack(const Board& board, const OpenJob& job, std::uint64_
     if (!board.roll_complete) return "; a new leader is finding out what counts against the limits";
     const auto amount = [&](std::uint64_t all) { return format_amount(draw.count.resource, all); };
     const CountClaim* claim = board.claim_before(job, draw.count);
-    const std::string kept =
-        claim == nullptr || claim->amount == 0
-            ? ""
-            : fmt::format(", {} {}{}", amount(claim->amount), kept_for_job, raw(claim->place.job));
-    return fmt::format("; {}{}, and it needs {}", board.quotas.use_of(draw), kept,
+    const std::string kept = claim == nullptr || claim->amount == 0
+                                 ? ""
+                                 : fmt::format("{} {}{}, while ", amount(claim->amount),
+                                               kept_for_job, raw(claim->place.job));
+    return fmt::format("; {}, and {}it needs {}", board.quotas.use_of(draw), kept,
                        amount(draw.amount * wanted));
   }
   return "";

@@ -69,6 +69,12 @@ std::string why_never_on(const Board& board, const OpenJob& job, const Holder& h
   return why.empty() && is_never_selected(board, job, holder) ? std::string{not_selected} : why;
 }
 
+std::string why_at_work(const Board& board, const OpenJob& job) {
+  if (job.ranks == 0) return "has yet to say that the job's last items there have ended";
+  return board.gangs.at(job.id).disbanding ? "waits for the stop"
+                                           : "holds as many of its ranks as it can";
+}
+
 }  // namespace
 
 std::string waiting_reason(const Board& board, const OpenJob& job,
@@ -78,9 +84,7 @@ std::string waiting_reason(const Board& board, const OpenJob& job,
   if (!board.may_lend(job)) return "a new leader is waiting for members to say what they hold";
   // What holds for the whole fleet is said once.
   const std::string counted = why_counted_out(board, job, board.line_of(job).draws);
-  const std::string at_work = job.ranks != 0
-                                  ? "holds as many of its ranks as it can"
-                                  : "has yet to say that the job's last items there have ended";
+  const std::string at_work = why_at_work(board, job);
   Tally tally;
   for (const auto& verdict : verdicts) {
     // A member that is at work for the job has no other reason.
@@ -91,8 +95,7 @@ std::string waiting_reason(const Board& board, const OpenJob& job,
   merge_jobs(tally, kept_for_job, "kept for earlier jobs");
   const std::string members = text_of(tally);
   if (job.ranks != 0) {
-    const bool is_stopping = board.gangs.at(job.id).disbanding;
-    return why_gang_waits(board, job, now) + (members.empty() || is_stopping ? "" : "; " + members);
+    return why_gang_waits(board, job, now) + (members.empty() ? "" : "; " + members);
   }
   return members + (members.empty() || counted.empty() ? "" : "; ") + counted;
 }

@@ -130,7 +130,7 @@ class Run {
     Random& random = world_.random();
     const Work sort = options_.scenario->work;
     const bool is_free = sort == Work::by_seed && !has_payloads_;
-    const bool has_gangs = sort == Work::gangs;
+    const bool has_gangs = sort == Work::gangs || (is_free && options_.seed % 6 == 5);
     const bool has_policy =
         sort == Work::policy || ((is_free || has_gangs) && options_.seed % 7 == 3);
     // Services may keep for good the CPUs that a gang would need.
