@@ -19,7 +19,7 @@ Result<Words> members_in(std::string_view list) {
     if (std::count(names.begin(), names.end(), name) > 0) {
       return bad_input("{} is listed twice; each rank needs a member of its own", printable(name));
     }
-    if (names.size() == service_limits::group_size) {
+    if (names.size() == service_limits::ranks) {
       return bad_input("a lockstep group has at most {} ranks; list fewer", names.size());
     }
     names.push_back(name);
@@ -55,7 +55,7 @@ Result<> check_others(const Arguments& arguments, std::string_view asked) {
 Result<> read_lockstep(const Arguments& arguments, msg::ServiceSpec& spec) {
   const bool listed = arguments.has("members");
   if (!listed && !arguments.has("group-size")) return {};
-  const auto size = arguments.number("group-size", 0, 1, service_limits::group_size);
+  const auto size = arguments.number("group-size", 0, 1, service_limits::ranks);
   if (!size) return size.error();
   spec.group_size = static_cast<std::uint32_t>(*size);
   if (listed) {
