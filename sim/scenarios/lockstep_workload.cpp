@@ -136,7 +136,10 @@ bool LockstepWorkload::runs_if_it_can(const msg::ServiceView& view) {
       return copy != copies.end() && copy->second->running;
     });
   }
-  if (group.pinned) {
+  const msg::ServiceRecord* head = checkers_.records.named(view.name);
+  if (head != nullptr && !head->spec.front().members.empty()) {
+    owner_->deploy_again();
+  } else if (group.pinned) {
     owner_->order(msg::UnpinService{.name = view.name});
   } else if (!group.proposal.empty()) {
     owner_->order(msg::ReformGroup{.name = view.name});

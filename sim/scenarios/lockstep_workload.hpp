@@ -25,7 +25,7 @@ class LockstepWorkload final : public Observer {
   void stop();
 
   /// Whether every rank truly runs. If not, does what its owner would: adds the members that are
-  /// lacking, unpins it, or accepts a proposal. The owner must be free.
+  /// lacking, stops naming any, unpins it, or accepts a proposal. The owner must be free.
   bool runs_if_it_can(const msg::ServiceView& view);
   /// A condition that holds once the group has passed a few more barriers, if it wants to.
   std::function<bool()> steps_on() const;

@@ -84,6 +84,19 @@ void ServicesWorkload::await_running(Duration limit) {
       limit, "not every service runs, with all that was asked of it ended");
 }
 
+/// A member's removal may take effect only now, so the group's owner stays at hand.
+void ServicesWorkload::await_steps() {
+  const std::function<bool()> has_stepped = lockstep_.steps_on();
+  if (has_stepped()) return;
+  await_views(
+      [&] {
+        for (ServiceOwner& owner : owners_) runs_if_it_can(owner);
+        return has_stepped();
+      },
+      time_to_run, "a lockstep group takes no steps");
+  await_running(time_to_run);
+}
+
 /// Each program answers a call, and what the channels hold is consumed.
 void ServicesWorkload::check_in_use() {
   world_.services_produce = false;
@@ -96,7 +109,6 @@ void ServicesWorkload::check_in_use() {
       await([&] { return owner.calls_open() == 0; }, time_to_settle, "a call never ends");
     }
   }
-  await(lockstep_.steps_on(), time_to_settle, "a lockstep group that runs takes no steps");
   await([&] { return checkers_.channels.drained(); }, time_to_settle, "a channel does not drain");
 }
 
@@ -125,6 +137,7 @@ void ServicesWorkload::conclude() {
   await([&] { return all_free(); }, time_to_settle, "an order or a call is never answered");
   steer(msg::Steering::resume);
   await_running(time_to_run);
+  await_steps();
   check_in_use();
   await([&] { return all_free(); }, time_to_settle, "an order is never answered");
   for (ServiceOwner& owner : owners_) owner.undeploy(true);

@@ -48,6 +48,7 @@ class ServicesWorkload final : public Observer {
   bool runs_if_it_can(ServiceOwner& owner);
   const msg::ServiceView* view_of(const ServiceOwner& owner) const;
   bool all_free() const;
+  void await_steps();
   void check_in_use();
   std::string leftover() const;
 
