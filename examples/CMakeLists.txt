@@ -31,14 +31,14 @@ configure_file(faulty.cu faulty.cu COPYONLY)
 # Plain `mpicc` may be Open MPI's.
 find_program(MESH_MPICC mpicc.mpich DOC "MPICH's C compiler")
 if(MESH_MPICC)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/mpi_primes.c)
-  add_custom_command(OUTPUT mpi_primes DEPENDS ${source}
-                     COMMAND ${MESH_MPICC} -O2 -Wall -Wextra -Werror ${source} -o mpi_primes)
+  set(sources ${CMAKE_CURRENT_SOURCE_DIR}/mpi_primes.c ${CMAKE_CURRENT_SOURCE_DIR}/mpich_finalize.c)
+  add_custom_command(OUTPUT mpi_primes DEPENDS ${sources}
+                     COMMAND ${MESH_MPICC} -O2 -Wall -Wextra -Werror ${sources} -o mpi_primes)
   add_custom_target(mpi_example ALL DEPENDS mpi_primes)
   add_dependencies(examples mpi_example)
 
   # Never built: it gives the linter a compile command.
   pkg_check_modules(MPICH QUIET mpich)
-  add_library(mpi_example_for_lint OBJECT EXCLUDE_FROM_ALL ${source})
+  add_library(mpi_example_for_lint OBJECT EXCLUDE_FROM_ALL ${sources})
   target_include_directories(mpi_example_for_lint SYSTEM PRIVATE ${MPICH_INCLUDE_DIRS})
 endif()

@@ -1,6 +1,6 @@
 /* An MPI program that counts the primes below LIMIT, and outlives its machines.
  *
- *   mpicc.mpich -O2 mpi_primes.c -o mpi_primes
+ *   mpicc.mpich -O2 mpi_primes.c mpich_finalize.c -o mpi_primes
  *   mesh run -n 4 -- ./mpi_primes LIMIT [ROUNDS]
  *
  * Between rounds each rank writes its progress into MESH_CHECKPOINT_DIR and runs `mesh checkpoint`.
@@ -87,6 +87,8 @@ int main(int argc, char** argv) {
   const long limit = positive(argc == 2 || argc == 3 ? argv[1] : "");
   const long rounds = argc == 3 ? positive(argv[2]) : 1;
 
+  /* Output to a pipe would otherwise wait for the exit, and be lost with the rank. */
+  setvbuf(stdout, NULL, _IOLBF, 0);
   struct progress done = restore();
   if (rank == 0 && done.rounds > 0) printf("resumed after round %ld\n", done.rounds);
 
