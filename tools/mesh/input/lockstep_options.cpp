@@ -47,6 +47,9 @@ Result<> check_others(const Arguments& arguments, std::string_view asked) {
   if (arguments.has("on") && arguments.has("members")) {
     return bad_input("--on and --members both say where it starts; keep one");
   }
+  if (arguments.has("on")) {
+    return bad_input("--on names one member, and each rank needs its own; list them in --members");
+  }
   return {};
 }
 
