@@ -146,7 +146,8 @@ class Run {
       if (random.one_in(one_in)) mix.push_back(harm);
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
-    if (has_services) services_.start(span, sort == Work::lockstep);
+    const bool has_group = sort == Work::lockstep || (!has_policy && options_.seed % 3 == 2);
+    if (has_services) services_.start(span, has_group);
     if (has_policy) {
       workload_.start_in_lab(span, has_services);
     } else if (sort == Work::images) {
