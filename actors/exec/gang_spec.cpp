@@ -6,6 +6,9 @@
 namespace mesh {
 namespace {
 
+/// A rank's log is in its member's own memory, where no limit of the job applies.
+constexpr std::uint64_t max_message_log_gib = 1;
+
 Result<> check_ranks(const msg::JobSpec& spec) {
   if (spec.ranks > max_ranks) return bad_input("a gang has 1 to {} ranks", max_ranks);
   const bool has_own_items = spec.endless || !spec.item_list.empty() || !spec.columns.empty();
@@ -29,6 +32,10 @@ Result<> check_recovery(const msg::JobSpec& spec) {
   }
   if (spec.no_replay && spec.message_log_bytes != 0) {
     return bad_input("--no-replay keeps no messages; leave out --message-log");
+  }
+  if (spec.message_log_bytes > max_message_log_gib << 30U) {
+    return bad_input("--message-log is at most {} GiB, since the ranks' members keep it in memory",
+                     max_message_log_gib);
   }
   return {};
 }

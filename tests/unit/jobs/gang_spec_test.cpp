@@ -34,6 +34,12 @@ TEST_CASE("the job book refuses a gang that no client of ours would send") {
     spec.programs = {{.name = "a.ptx", .hash = "97", .form = msg::Form::ptx}};
     cause = "a.ptx is a GPU program";
   }
+  SUBCASE("a log that could exhaust a member") {
+    spec.command.clear();
+    spec.programs = {{.name = "a.so", .hash = "97"}};
+    spec.message_log_bytes = (std::uint64_t{1} << 30U) + 1;
+    cause = "--message-log is at most 1 GiB";
+  }
   SUBCASE("a setting without ranks") {
     spec = spec_of(2);
     spec.ranks_per_member = 1;
