@@ -42,11 +42,11 @@ bool CheckpointScheduler::advance(const msg::GangRecord& record, GangSight& sigh
     // Logs that fill without pause must not put the seal off for ever.
     const bool is_overdue = record.checkpoints >= sealed_at_ + record.ranks.size();
     const bool seals = may_seal(record, sight);
-    if (!(seals && is_overdue) && call_next(record, sight)) {
+    if (!(seals && is_overdue) && call_next(record, sight, now)) {
       changed = true;
     } else if (seals) {
       sealed_at_ = record.checkpoints;
-      sight.seal = {next_call(sight.term), record.checkpoints, record.last_id};
+      sight.seal = {next_call(sight.term, now), record.checkpoints, record.last_id};
       changed = true;
     }
   }
@@ -107,12 +107,13 @@ Instant CheckpointScheduler::patience_ends(const msg::GangRecord& record,
                        : replay_settings.safe_point_patience);
 }
 
-bool CheckpointScheduler::call_next(const msg::GangRecord& record, const GangSight& sight) {
+bool CheckpointScheduler::call_next(const msg::GangRecord& record, const GangSight& sight,
+                                    Instant now) {
   while (!queue_.empty() && !called_) {
     if (may_be_called(record, sight, queue_.front())) called_ = queue_.front();
     queue_.pop_front();
   }
-  if (called_) calls_[*called_] = next_call(sight.term);
+  if (called_) calls_[*called_] = next_call(sight.term, now);
   return called_.has_value();
 }
 
@@ -126,9 +127,10 @@ bool CheckpointScheduler::may_seal(const msg::GangRecord& record, const GangSigh
   return true;
 }
 
-std::uint64_t CheckpointScheduler::next_call(Term term) {
+std::uint64_t CheckpointScheduler::next_call(Term term, Instant now) {
   constexpr unsigned serial_bits = 40;
-  return raw(term) << serial_bits | ++serial_;
+  serial_ = std::max(serial_ + 1, to_ms(now.time_since_epoch()));
+  return raw(term) << serial_bits | serial_;
 }
 
 void CheckpointScheduler::add_to(msg::GangOrders& orders, const GangSight& sight,

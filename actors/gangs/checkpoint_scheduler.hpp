@@ -28,10 +28,11 @@ class CheckpointScheduler {
   void enqueue(const msg::GangRecord& record, const GangSight& sight, Instant now);
   /// Until when the rank that was called, or the seal, is waited for.
   Instant patience_ends(const msg::GangRecord& record, const GangSight& sight) const;
-  bool call_next(const msg::GangRecord& record, const GangSight& sight);
+  bool call_next(const msg::GangRecord& record, const GangSight& sight, Instant now);
   bool may_seal(const msg::GangRecord& record, const GangSight& sight) const;
-  /// Larger than any of an earlier term.
-  std::uint64_t next_call(Term term);
+  /// Larger than any of an earlier term, or of an actor that has failed in this one. Otherwise a
+  /// rank could answer a new seal with an old one.
+  std::uint64_t next_call(Term term, Instant now);
 
   std::uint32_t launch_ = 0;
   std::uint64_t serial_ = 0;

@@ -103,7 +103,8 @@ void Postbox::on(const msg::RankPacket& packet, const RankParts& parts) {
   if (route.from() >= parts.seat.spec.ranks) return;
   const RankLane lane = lane_with(route.from(), route.collective());
   if (!accepts(route, parts)) {
-    missed_[lane] = std::max(missed_[lane], route.incarnation());
+    // Anybody may have sent it, so what it says counts only until the next.
+    missed_[lane] = route.incarnation();
     return;
   }
   seal(packet.seal);

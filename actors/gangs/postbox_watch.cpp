@@ -60,6 +60,7 @@ void Postbox::count_debtors() {
 void Postbox::watch(const RankParts& parts) {
   Watching& watching = life_->watching;
   life_->saving.paused = false;
+  life_->record.probe(parts.seat, parts.context);
   count_debtors();
   const std::uint64_t silent = watching.silent++;
   watching.stall = silent == 0 ? msg::RankStall::none : stall();

@@ -7,6 +7,12 @@
 #include "gangs/replay_settings.hpp"
 
 namespace mesh {
+namespace {
+
+/// About what it costs to keep a packet apart, so that small ones cannot take many windows.
+constexpr std::uint64_t early_overhead_bytes = 128;
+
+}  // namespace
 
 bool RankInbox::InLane::add(std::uint64_t offset, ByteView more) {
   const std::uint64_t known = bytes.end() - offset;
@@ -53,6 +59,7 @@ void RankInbox::on(RankLane name, const msg::RankPacket& packet, const RankSeat&
   if (packet.offset > lane.limit || size > lane.limit - packet.offset) return;
   if (packet.offset > lane.bytes.end()) {
     if (size == 0 || lane.early_bytes + size > window_) return;
+    if (lane.early.size() >= window_ / early_overhead_bytes) return;
     if (lane.early.try_emplace(packet.offset, packet.bytes).second) lane.early_bytes += size;
     return;
   }

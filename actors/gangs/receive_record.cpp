@@ -69,7 +69,7 @@ void ReceiveRecord::on(const msg::ReceivesRecalled& recalled, const Context& con
 }
 
 void ReceiveRecord::on(const msg::ReceivesLogged& logged, const Context& context) {
-  if (logged.id != log_.place.id() || logged.session < log_.session || !log_.asked) return;
+  if (logged.id != log_.place.id() || logged.session < log_.session) return;
   if (context.sender() != remote(log_.place.member(), Role::logger)) return;
   if (logged.verdict == msg::LogVerdict::other_session) {
     if (logged.session == log_.session) return;
@@ -95,10 +95,17 @@ void ReceiveRecord::follow_orders(const RankSeat& seat) {
 
 void ReceiveRecord::advance(const RankSeat& seat, Context& context) {
   if (log_.counts && log_.end) safe_ = std::max(safe_, *log_.end);
-  if (log_.place.id() == 0 || log_.asked || log_.lost || !is_recalled() || log_.end == end())
+  if (log_.place.id() == 0 || log_.asked || log_.lost || !is_recalled() || log_.end == end()) {
     return;
+  }
   silent_ticks_ = 0;
+  log_.asked = true;
   ask_to_log(seat, context);
+}
+
+/// Its answer is not awaited, so the next receive is logged at once.
+void ReceiveRecord::probe(const RankSeat& seat, Context& context) const {
+  if (!log_.lost && log_.end == end()) ask_to_log(seat, context);
 }
 
 void ReceiveRecord::ask_to_recall(const RankSeat& seat, Context& context) const {
@@ -106,8 +113,7 @@ void ReceiveRecord::ask_to_recall(const RankSeat& seat, Context& context) const 
                msg::RecallReceives{.job = seat.job, .id = recall_.id()});
 }
 
-void ReceiveRecord::ask_to_log(const RankSeat& seat, Context& context) {
-  log_.asked = true;
+void ReceiveRecord::ask_to_log(const RankSeat& seat, Context& context) const {
   const std::uint64_t first = std::max(order_.first, log_.end.value_or(0));
   const auto part = std::span{order_.sources}.subspan(
       first - order_.first, std::min(end() - first, replay_settings.max_receives_at_once));

@@ -42,6 +42,9 @@ class ReceiveRecord {
   /// Sends the logger what it lacks. One request at a time, so a busy rank's come in batches.
   void advance(const RankSeat& seat, Context& context);
   void tick(const RankSeat& seat, Context& context);
+  /// Asks an idle log whether it is still there. A logger that has started again has forgotten it,
+  /// which a rank that receives nothing would otherwise learn only when it is too late.
+  void probe(const RankSeat& seat, Context& context) const;
   bool awaits_answer() const { return recall_.id() != 0 || log_.asked; }
   void report(msg::RankCheckin& checkin) const;
 
@@ -64,7 +67,7 @@ class ReceiveRecord {
   std::uint64_t end() const { return order_.first + order_.sources.size(); }
   void start_replay();
   void ask_to_recall(const RankSeat& seat, Context& context) const;
-  void ask_to_log(const RankSeat& seat, Context& context);
+  void ask_to_log(const RankSeat& seat, Context& context) const;
 
   msg::ReceiveOrder order_;
   std::uint64_t count_ = 0;

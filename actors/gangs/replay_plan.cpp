@@ -35,6 +35,14 @@ bool could_be_copied(const msg::RankRecord& rank, const GangSight& sight) {
   });
 }
 
+/// A checkin may be a worker's, and what is taken from it is copied with each change of the record.
+bool is_in_bounds(const msg::RankCheckpoint& stored) {
+  constexpr std::size_t hash_digits = 64;
+  constexpr std::size_t max_holders = 8;
+  return stored.name.empty() && stored.hash.size() <= hash_digits &&
+         stored.holders.size() <= max_holders;
+}
+
 /// Said once in a while, however many ranks it befalls.
 void mention_failed_save(msg::GangRecord& record, const msg::RankCheckin& checkin,
                          std::uint64_t wall_ms) {
@@ -127,6 +135,7 @@ void take_checkpoints(msg::GangRecord& record, const GangSight& sight, std::uint
     const msg::RankCheckpoint& stored = seen.checkin.checkpoints.back();
     if (stored.serial <= rank.marked) continue;
     rank.marked = stored.serial;
+    if (!is_in_bounds(stored)) continue;
     // Its peers will drop what it covers, so it must outlive its rank's member.
     if (stored.holders.size() < (could_be_copied(rank, sight) ? 2U : 1U)) continue;
     rank.checkpoint = {stored};

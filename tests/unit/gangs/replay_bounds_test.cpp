@@ -1,6 +1,7 @@
 // The bounds of a program's inboxes and logs, the turns of its checkpoints, and its deadlocks.
 #include <doctest/doctest.h>
 
+#include "gangs/rank_inbox.hpp"
 #include "gangs/replay_settings.hpp"
 #include "replay_model.hpp"
 #include "schema/gangs.hpp"
@@ -62,6 +63,21 @@ TEST_CASE("a flood from one rank is held to a window, and another's message gets
   REQUIRE(model.run_until([&] { return !model.output[0].empty(); }, 1s));
   CHECK(furthest == replay_settings.max_window_bytes);
   model.check_success();
+}
+
+TEST_CASE("small packets behind a gap are kept only up to a number") {
+  constexpr std::uint64_t window = 16U << 10U;
+  RankSeat seat{.launch = 1, .incarnation = 1};
+  seat.orders = {.launch = 1, .places = {{LeaseId{1}, MemberId{1}, 1}}};
+  Context context{rank_at(MemberId{1}, LeaseId{1}), Instant{1h}, 0};
+  RankInbox inbox{window};
+  const RankLane lane = lane_with(0, false);
+  for (std::uint64_t offset = 1; offset <= window; ++offset) {
+    inbox.on(lane, {.offset = offset % window, .bytes = {0}}, seat, context);
+  }
+  inbox.send_all_receipts(seat, context);
+  const Payload& receipt = std::get<effect::Send>(context.effects().back()).envelope.payload;
+  CHECK(receipt.as<msg::RankReceipt>().value().arrived == 1 + window / 128);
 }
 
 TEST_CASE("a log at its bound makes its receiver checkpoint, and nobody else") {

@@ -38,6 +38,7 @@ class ReplayModel {
   void change_leader();
   /// The job is over, as after a cancel.
   void cancel();
+  void post(Envelope mail);
 
   MemberId member_of(std::uint32_t rank) const { return seats_[rank].member(); }
   std::vector<std::uint32_t> starts() const;
@@ -62,7 +63,6 @@ class ReplayModel {
   static constexpr JobId job{7};
 
   Address gang() const { return remote(leader, Role::gang, raw(job)); }
-  void post(Envelope mail);
   void apply(const Address& self, std::vector<Effect>& effects);
   void deliver(const Envelope& mail);
   /// Plays whatever is no actor here. Says whether it did.

@@ -1,4 +1,6 @@
 // Where a program's plan puts its ranks' logs, and when it relies on them.
+#include "gangs/checkpoint_scheduler.hpp"
+#include "gangs/replay_settings.hpp"
 #include "planning.hpp"
 
 namespace mesh {
@@ -68,6 +70,40 @@ TEST_CASE_FIXTURE(Logged, "a checkpoint with one copy counts only if there can b
   stored.front().serial = 2;
   plan();
   CHECK(first().checkpoint == stored);
+}
+
+TEST_CASE_FIXTURE(Logged, "a checkpoint that would bloat the record is not taken") {
+  msg::RankCheckpoint stored{.serial = 1, .hash = "a", .holders = {MemberId{1}, MemberId{2}}};
+  SUBCASE("by its hash") {
+    stored.hash = std::string(65, 'a');
+  }
+  SUBCASE("by its name") {
+    stored.name = "a program's has none";
+  }
+  SUBCASE("by its holders") {
+    stored.holders.resize(1000);
+  }
+  sight.ranks[0].checkin.checkpoints = {stored};
+  plan();
+  CHECK(first().marked == 1);
+  CHECK(first().checkpoint.empty());
+}
+
+TEST_CASE_FIXTURE(Logged, "a scheduler that replaces another in one term repeats no call") {
+  Instant now{1h};
+  const auto first_call = [&] {
+    CheckpointScheduler scheduler;
+    for (int round = 0; round < 2; ++round, now += replay_settings.default_period) {
+      Context context{local(Role::gang), now, 0};
+      scheduler.advance(record, sight, context);
+    }
+    msg::GangOrders orders;
+    scheduler.add_to(orders, sight, 0);
+    return orders.checkpoint_call;
+  };
+  const std::uint64_t earlier = first_call();
+  CHECK(earlier != 0);
+  CHECK(first_call() > earlier);
 }
 
 }  // namespace

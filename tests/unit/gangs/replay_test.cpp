@@ -2,8 +2,10 @@
 #include <doctest/doctest.h>
 
 #include <cstdlib>
+#include <set>
 
 #include "gangs/replay_settings.hpp"
+#include "gangs/seat.hpp"
 #include "replay_model.hpp"
 #include "schema/gang_streams.hpp"
 #include "schema/gangs.hpp"
@@ -107,6 +109,87 @@ TEST_CASE("a logger that is lost or forgets is replaced, and the rank is then re
     model.kill(model.member_of(0));
     model.check_success();
     CHECK(model.record.launch == 1);
+  }
+}
+
+TEST_CASE("a rank that is idle or has finished learns that its logger has forgotten") {
+  const Act pause{Act::Sort::compute, 0, false, 10'000};
+  for (const bool finishes : {false, true}) {
+    std::vector<Act> first{{Act::Sort::receive, Act::any}, {Act::Sort::send, 1}};
+    if (!finishes) first.push_back(pause);
+    ReplayModel model{{first, {{Act::Sort::send, 0}, {Act::Sort::receive, 0}, pause}}, {}};
+    model.run_for(500ms);
+    const msg::LogPlace forgotten = model.record.ranks[0].filled_log;
+    REQUIRE(forgotten.id() != 0);
+    model.restart_logger(forgotten.member());
+    REQUIRE(model.run_until([&] { return model.record.ranks[0].filled_log != forgotten; },
+                            2 * replay_settings.watch));
+    model.kill(model.member_of(0));
+    model.check_success();
+    CHECK(model.starts() == Starts{2, 1});
+  }
+}
+
+/// What would do the most harm in place of that mail, if it were believed.
+std::optional<Payload> forgery_of(const Payload& mail) {
+  constexpr std::uint64_t far = std::uint64_t{1} << 40U;
+  if (auto packet = mail.as<msg::RankPacket>()) {
+    for (std::uint8_t& byte : packet->bytes) byte ^= 1U;
+    return Payload{*packet};
+  }
+  if (const auto receipt = mail.as<msg::RankReceipt>()) {
+    return Payload{
+        msg::RankReceipt{.route = receipt->route, .arrived = far, .taken = far, .covered = far}};
+  }
+  if (auto logged = mail.as<msg::ReceivesLogged>()) {
+    logged->verdict = msg::LogVerdict::lost;
+    return Payload{*logged};
+  }
+  if (const auto recalled = mail.as<msg::ReceivesRecalled>()) {
+    return Payload{msg::ReceivesRecalled{.id = recalled->id}};
+  }
+  if (auto request = mail.as<msg::LogReceives>()) {
+    for (std::uint16_t& source : request->sources) source = source == 0 ? 1 : 0;
+    return Payload{*request};
+  }
+  return std::nullopt;
+}
+
+TEST_CASE("no member can speak for a rank or a logger that is on another") {
+  constexpr MemberId stranger{99};
+  ReplayModel model{gossip(3, 200), often};
+  std::set<Kind> forged;
+  model.filter = [&](const Envelope& mail) {
+    const auto forgery = mail.from.member == stranger ? std::nullopt : forgery_of(mail.payload);
+    if (!forgery) return true;
+    forged.insert(forgery->kind());
+    model.post({remote(stranger, mail.from.role, mail.from.key), mail.to, mail.tag, *forgery});
+    return true;
+  };
+  await_coordinated(model);
+  for (int turn = 0; turn < 4; ++turn) {
+    model.run_for(200ms);
+    model.crash_worker(0);
+  }
+  model.check_success();
+  CHECK(model.starts() == Starts{5, 1, 1});
+  CHECK(forged.size() == 5);
+}
+
+TEST_CASE("a packet that names an incarnation to come does not slow a recovery") {
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    ReplayModel model{ring(3, 1000), often, seed};
+    await_coordinated(model);
+    const msg::RankRecord lost = model.record.ranks[1];
+    for (const std::uint32_t peer : {0U, 2U}) {
+      model.post({rank_at(MemberId{99}, LeaseId{1}), rank_at(lost.member, lost.lease), 0,
+                  msg::RankPacket{.route = {UINT64_MAX, lost.incarnation, 1, peer, false}}});
+    }
+    model.run_for(50ms);
+    model.crash_worker(1);
+    const std::size_t printed = model.output[1].size();
+    CHECK(model.run_until([&] { return model.output[1].size() > printed + 51; },
+                          replay_settings.resend_ticks * replay_settings.tick));
   }
 }
 
