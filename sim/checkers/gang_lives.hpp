@@ -3,7 +3,10 @@
 
 #include <map>
 
+#include "checkers/gang_orphans.hpp"
+#include "checkers/gang_routes.hpp"
 #include "checkers/probes.hpp"
+#include "checkers/replay_probes.hpp"
 #include "schema/gang_book.hpp"
 #include "world/gang_process.hpp"
 
@@ -22,7 +25,11 @@ class GangLives final : public Observer {
   /// The latest that any replica has applied.
   const msg::GangRecord& record(JobId job) { return gangs_[job].record; }
 
-  void count(ProbeCounts& probes) const { probes.insert(counts_.begin(), counts_.end()); }
+  void count(ProbeCounts& probes) const {
+    probes.insert(counts_.begin(), counts_.end());
+    routes_.count(probes);
+    replay_probes_.count(probes);
+  }
 
  private:
   struct Lives {
@@ -40,6 +47,9 @@ class GangLives final : public Observer {
   void reach(std::string_view probe, bool reached) { counts_.at(probe) += reached ? 1 : 0; }
 
   World& world_;
+  GangOrphans orphans_{world_};
+  GangRoutes routes_{world_};
+  ReplayProbes replay_probes_{world_};
   std::map<JobId, Lives> gangs_;
   ProbeCounts counts_;
 };

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "schema/runner.hpp"
+#include "world/gang_letter.hpp"
 #include "world/gang_process.hpp"
 
 namespace mesh::sim {
@@ -14,13 +15,6 @@ namespace {
 constexpr std::uint64_t bytes_for_each_message = 64;
 constexpr std::uint64_t rounds_per_ring = 5;
 constexpr std::uint64_t rounds_per_line = 3;
-
-/// The start of each message.
-struct Letter {
-  std::uint64_t from = 0;
-  std::uint64_t index = 0;
-  std::uint64_t chain = 0;
-};
 
 class GangProgram final : public GangProcess {
  public:
@@ -33,7 +27,7 @@ class GangProgram final : public GangProcess {
       const auto file = decode<msg::ViewChunk>(*checkpoint).value();
       auto word = file.layout.begin();
       expect(*word++ == begin().rank, "got another rank's view");
-      for (auto* field : {&round_, &chain_, &past.saved_in}) *field = *word++;
+      for (auto* field : {&round_, &chain_, &choices_, &past.saved_in}) *field = *word++;
       for (auto* list : lists()) {
         for (std::uint64_t& one : *list) one = *word++;
       }
@@ -81,7 +75,7 @@ class GangProgram final : public GangProcess {
     traffic_.insert(traffic_.end(), traffic.bytes.begin(), traffic.bytes.end());
     if (!traffic.last) return;
     at_rest_ = false;
-    std::vector<std::uint64_t> words{begin().rank, round_, chain_, begin().launch};
+    std::vector<std::uint64_t> words{begin().rank, round_, chain_, choices_, begin().launch};
     for (const auto* list : lists()) words.insert(words.end(), list->begin(), list->end());
     const std::string& printed = setting_.past.printed;
     words.push_back(printed.size());
@@ -124,14 +118,16 @@ class GangProgram final : public GangProcess {
       failed = true;
       return;
     }
-    if (++round_ % rounds_per_line == 0) print(fmt::format("{} {:x}\n", round_, chain_), context);
+    if (++round_ % rounds_per_line == 0) {
+      print(fmt::format("{} {} {:x}\n", choices_, round_, chain_), context);
+    }
     if (round_ < conduct().rounds) return compute(context);
     failed = false;
   }
 
   void send(std::uint32_t to, bool collective, Context& context) {
     const std::size_t place = place_of(to, collective);
-    const Letter letter{begin().rank, sent_counts_[place]++, chain_};
+    const Letter letter{begin().rank, sent_counts_[place]++, chain_, choices_};
     setting_.past.sent[place] = conduct().pick(setting_.past.sent[place], letter.chain);
     Bytes bytes(sizeof letter + conduct().pick(round_, to, 1) % (conduct().message_bytes + 1));
     std::memcpy(bytes.data(), &letter, sizeof letter);
@@ -154,6 +150,7 @@ class GangProgram final : public GangProcess {
     expect(letter.index >= received_counts_.at(place), "was given a message again");
     expect(letter.index <= received_counts_.at(place), "has missed a message");
     ++received_counts_[place];
+    if (asked.from < 0) ++choices_;
     setting_.past.received[place] = conduct().pick(setting_.past.received[place], letter.chain);
     chain_ = conduct().pick(chain_, letter.from, letter.chain);
   }
@@ -161,6 +158,7 @@ class GangProgram final : public GangProcess {
   // Its view, with the hashes and the output in its past.
   std::uint64_t round_ = 0;
   std::uint64_t chain_ = 0;
+  std::uint64_t choices_ = 0;
   std::vector<std::uint64_t> sent_counts_;
   std::vector<std::uint64_t> received_counts_;
 
