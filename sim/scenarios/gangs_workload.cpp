@@ -75,7 +75,7 @@ msg::JobSpec GangsWorkload::random_spec(bool in_lab) {
     spec.no_replay = true;
   } else {
     spec.checkpoint_every_ms = 200 + random.below(3000);
-    if (random.one_in(3)) spec.message_log_bytes = 64U << 10U;
+    if (random.one_in(3)) spec.message_log_bytes = 256U << random.below(9);
   }
   if (in_lab) jobs_.name_tenant(spec);
   return spec;
