@@ -33,8 +33,14 @@ class GangProgram final : public GangProcess {
       }
       past.first_round = round_;
       past.printed = as_text(ByteView{file.bytes}.first(*word));
-      tell(msg::RankTraffic{.bytes = to_bytes(ByteView{file.bytes}.subspan(*word)), .last = true},
-           context);
+      msg::RankTraffic traffic{.bytes = to_bytes(ByteView{file.bytes}.subspan(*word)),
+                               .last = true};
+      // Faults seldom take both copies of a checkpoint for long enough, so some are found damaged.
+      if (conduct().failing_attempts > 0 && conduct().pick(begin().incarnation, 0, 0) % 4 == 0) {
+        traffic.bytes.pop_back();
+        return tell(traffic, context);
+      }
+      tell(traffic, context);
     }
     compute(context);
   }
