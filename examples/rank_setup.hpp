@@ -70,8 +70,9 @@ class Settings {
     const std::string name{word.substr(0, equals)};
     const std::string_view value = equals == std::string_view::npos ? "" : word.substr(equals + 1);
     const std::size_t colon = value.find(':');
-    if (!value.empty() && numbers_.count(name) != 0) {
-      numbers_[name] = call_words::parse_number(value);
+    const auto setting = numbers_.find(name);
+    if (!value.empty() && setting != numbers_.end()) {
+      setting->second = call_words::parse_number(value);
     } else if (name == "pause" && colon != std::string_view::npos) {
       pauses_[call_words::parse_number(value.substr(0, colon))] = value.substr(colon + 1);
     } else if (name == "diary" && !value.empty()) {

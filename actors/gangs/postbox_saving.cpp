@@ -78,9 +78,10 @@ void Postbox::write_traffic(const RankParts& parts) {
                                .output = encode(parts.outlet.save()).copy()};
   std::vector<Bytes> pieces = pack_traffic(head, life_->sent);
   for (Bytes& piece : pieces) {
-    parts.context.send(parts.seat.worker(), msg::RankTraffic{.bytes = std::move(piece),
-                                                             .last = &piece == &pieces.back(),
-                                                             .stay = saving.stays});
+    const bool is_last = &piece == &pieces.back();
+    parts.context.send(
+        parts.seat.worker(),
+        msg::RankTraffic{.bytes = std::move(piece), .last = is_last, .stay = saving.stays});
   }
 }
 

@@ -25,6 +25,7 @@ std::map<std::uint64_t, std::uint32_t> take_ranks(Backlog& backlog) {
 void LendingPass::mend_gangs() {
   if (std::exchange(round_.mended, true)) return;
   std::vector<OpenJob*> jobs;
+  jobs.reserve(board_.mending.size());
   for (const JobId id : board_.mending) jobs.push_back(&board_.jobs.at(id));
   std::sort(jobs.begin(), jobs.end(), [&](const OpenJob* one, const OpenJob* other) {
     return board_.precedes(*one, *other);

@@ -182,10 +182,11 @@ TEST_CASE_FIXTURE(Streams, "a lost follower's input ends") {
 }
 
 TEST_CASE_FIXTURE(Streams, "signals reach every rank once, and so does a cancel's") {
-  Process gang(client({"run", "-n", "2", "--tag", "--shell",
-                       "for s in USR1 USR2 QUIT HUP; do trap \"echo $s\" $s; done\n"
-                       "trap 'printf bye; exit' TERM; echo ready\n"
-                       "while :; do (ulimit -c 0; exec sleep 0.05); done 2>/dev/null"}));
+  const std::string script =
+      "for s in USR1 USR2 QUIT HUP; do trap \"echo $s\" $s; done\n"
+      "trap 'printf bye; exit' TERM; echo ready\n"
+      "while :; do (ulimit -c 0; exec sleep 0.05); done 2>/dev/null";
+  Process gang(client({"run", "-n", "2", "--tag", "--shell", script}));
   await_output(gang, "ready", 2);
   for (const auto& [number, name] :
        {std::pair{SIGUSR1, "USR1"}, std::pair{SIGUSR2, "USR2"}, std::pair{SIGQUIT, "QUIT"}}) {
@@ -213,10 +214,11 @@ TEST_CASE_FIXTURE(Story,
   const std::string leader = await_leader();
   Words others = running_members();
   std::erase(others, leader);
+  const std::string script =
+      "{ [ {} = 0 ] && cat || seq 200000; } | while read -r n; do echo $n\n"
+      "case $n in *00) [ -e killed ] || sleep 0.02; esac; done";
   Launch launch =
-      client({"run", "-n", "2", "--tag", "--on", others[0], "--on", others[1], "--shell",
-              "{ [ {} = 0 ] && cat || seq 200000; } | while read -r n; do echo $n\n"
-              "case $n in *00) [ -e killed ] || sleep 0.02; esac; done"},
+      client({"run", "-n", "2", "--tag", "--on", others[0], "--on", others[1], "--shell", script},
              others[0]);
   launch.input = seq(200000);
   Process gang(launch);

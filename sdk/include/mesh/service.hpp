@@ -104,6 +104,7 @@ class Service {
 
   /// Whether it is in a lockstep group. Any other service is rank 0 of 1, in epoch 0, at step 0.
   bool is_rank() const {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the pointer's own size is meant.
     return MESH_HAS(mesh_host, host_, lockstep) && host_->lockstep != nullptr;
   }
   std::uint32_t rank() const { return is_rank() ? host_->lockstep->rank : 0; }
