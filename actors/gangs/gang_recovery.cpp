@@ -30,6 +30,7 @@ bool GangRecovery::advance(const msg::GangRecord& record, bool over, GangSight& 
                            Context& context) {
   if (sight.spec.programs.empty()) return false;
   tell_loggers(record, over, context);
+  spent_.follow(record, sight, context);
   if (over) return false;
   const std::uint64_t stuck = stuck_in(record, sight);
   const bool called = replays(sight.spec) && scheduler_.advance(record, sight, context);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "gangs/checkpoint_scheduler.hpp"
+#include "gangs/spent_checkpoints.hpp"
 #include "schema/replay.hpp"
 
 namespace mesh {
@@ -15,7 +16,7 @@ class GangRecovery {
   bool advance(const msg::GangRecord& record, bool over, GangSight& sight, Context& context);
   void add_to(msg::GangOrders& orders, const GangSight& sight, std::uint32_t rank) const;
 
-  MESH_STATE(scheduler_, loggers_, told_version_, renew_at_, stuck_)
+  MESH_STATE(scheduler_, spent_, loggers_, told_version_, renew_at_, stuck_)
 
  private:
   static constexpr std::uint64_t renewal_timer = 31;
@@ -23,6 +24,7 @@ class GangRecovery {
   void tell_loggers(const msg::GangRecord& record, bool over, Context& context);
 
   CheckpointScheduler scheduler_;
+  SpentCheckpoints spent_;
   /// What each was told last, and by which version of the record.
   std::map<MemberId, std::vector<msg::LogGrant>> loggers_;
   std::uint64_t told_version_ = 0;
