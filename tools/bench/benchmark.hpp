@@ -51,6 +51,10 @@ Rows call_rate(int repeats);
 // mpi.cpp
 Rows mpi_start(int repeats);
 
+// ranks.cpp
+Rows replay_cost(int repeats);
+Rows rank_recovery(int repeats);
+
 // blobs.cpp
 Rows blob_rate(int repeats);
 

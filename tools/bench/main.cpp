@@ -38,6 +38,8 @@ constexpr std::array benchmarks{
     Benchmark{"gap", "a caller's longest wait while a service moves, beside no move", move_gaps},
     Benchmark{"view", "moving a view of 256 MiB, beside a plain TLS stream", view_rate},
     Benchmark{"calls", "calls in sequence across members, beside TLS round trips", call_rate},
+    Benchmark{"replay", "heat.so logged and saved every 2 s, beside --no-replay", replay_cost},
+    Benchmark{"recovery", "from kill -9 of a rank's member to its next step", rank_recovery},
     Benchmark{"blob", "2 GiB from member to member, beside a plain TLS copy", blob_rate},
     Benchmark{"scheduler", "100,000 waiting jobs on 1,000 members, beside 10,000", scheduler_rate},
 };
