@@ -96,6 +96,7 @@ std::string_view bytes_of(const T* values, std::size_t count) {
 template <class T>
 std::string_view bytes_of(const T& value) {
   static_assert(!std::is_pointer_v<T>, "a pointer means nothing to another rank; give a count");
+  static_assert(!std::is_same_v<T, std::string_view>, "a string_view is sent as it is");
   return bytes_of(&value, 1);
 }
 
