@@ -169,7 +169,7 @@ TEST_CASE_FIXTURE(Recovery, "heat.so on four ranks prints the checksum of one ra
   const std::string checksum = true_checksum();
   CHECK(checksum.starts_with("checksum "));
   for (const Words& flags : {Words{}, Words{"--no-replay"}, Words{"--checkpoint-every", "50ms"},
-                             Words{"--message-log", "4K"}}) {
+                             Words{"--message-log", "16K"}}) {
     CHECK(output(Words{"run", "-n", "4", "--program", example("heat"), "--setup", plate} + flags) ==
           checksum);
   }

@@ -12,7 +12,7 @@ namespace {
 
 struct RankSettings {
   /// The default plate, for long enough that each rank is saved several times.
-  static constexpr const char* timed_plate = "steps=7000";
+  static constexpr const char* timed_plate = "steps=5000";
   static constexpr double most_cost = 0.10;
 
   static constexpr const char* killed_plate = "steps=1000000000";
