@@ -168,11 +168,14 @@ Result<> check_whole(const ServiceTable& table) {
 
 /// What a lockstep group goes back to if this deploy fails, and whether its list of members counts.
 /// One that runs is not brought back to the list that it started from.
-void redeploy_lockstep(const msg::ServiceSpec& spec, bool placed, msg::ServiceRecord& head) {
-  if (head.errand != msg::Errand::deploy) {
-    head.previous.clear();
-    if (placed && !same_content(spec, spec_of(head))) head.previous = head.spec;
+void redeploy_lockstep(const msg::ServiceSpec& spec, const ServiceTable& table,
+                       msg::ServiceRecord& head) {
+  if (head.errand != msg::Errand::deploy) head.previous.clear();
+  for (const msg::ServiceRecord* rank : table.ranks_of(head)) {
+    if (head.previous.empty() && !rank->instance.empty()) head.previous = instance_of(*rank)->spec;
   }
+  std::erase_if(head.previous, [&](const auto& old) { return same_content(spec, old); });
+  head.pinned_to = MemberId::none;
   head.lockstep.front().as_listed =
       starts_as_deployed(head) || head.fresh || head.wanted != msg::Wanted::running ||
       (spec.members != spec_of(head).members && !spec.members.empty());
@@ -191,7 +194,7 @@ msg::ServiceTicket deploy(const msg::ServiceSpec& spec, bool fresh, ServiceEdit&
   if (service.fresh && service.move != MoveId::none) {
     edit.put_back({.move = service.move, .why = fmt::format("{} is deployed afresh", spec.name)});
   }
-  if (is_rank(service)) redeploy_lockstep(spec, edit.table().is_placed(service), service);
+  if (is_rank(service)) redeploy_lockstep(spec, edit.table(), service);
   service.wanted = msg::Wanted::running;
   service.spec = {spec};
   std::erase_if(service.bans, [&](const msg::Ban& ban) { return changed || !ban.unsupported; });

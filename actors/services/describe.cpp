@@ -70,13 +70,19 @@ std::string arrival_wait(const Chart& chart, const msg::ServiceRecord& service) 
   return "";
 }
 
-/// A lockstep group's checkpoint has as many copies as its rank's that has fewest.
+/// A lockstep group's checkpoint has the holders of its rank's that has fewest; among equals, of
+/// one that a drain has to wait for.
 void describe_checkpoint(const Chart& chart, const msg::ServiceRecord& service,
                          msg::ServiceView& view) {
   if (service.checkpoint.empty()) return;
+  const auto safety = [&](const std::vector<MemberId>& holders) {
+    return std::pair{holders.size(), std::ranges::count_if(holders, [&](MemberId holder) {
+                       return chart.stations.at(holder).record().mode != msg::Mode::draining;
+                     })};
+  };
   for (const msg::ServiceRecord* rank : chart.table.ranks_of(service)) {
     std::vector<MemberId> holders = chart.holders_of(rank->checkpoint.at(0));
-    if (rank == &service || holders.size() < view.checkpoint_holders.size()) {
+    if (rank == &service || safety(holders) < safety(view.checkpoint_holders)) {
       view.checkpoint_holders = std::move(holders);
     }
   }

@@ -85,7 +85,7 @@ void carry_out_decision(const Payload& decision, ServiceEdit& edit);
 bool carry_out_lockstep_decision(const Payload& decision, ServiceEdit& edit);
 /// For a rank that has that instance. The others' then have to go too.
 void release_rank(const msg::ReleaseService& command, ServiceEdit& edit);
-/// A deploy that has failed goes back to the content that ran before.
+/// A deploy that has failed goes back to the content that ran before, and forgets its members.
 void end_lockstep_errand(msg::ServiceRecord& head, std::string failure);
 
 }  // namespace mesh

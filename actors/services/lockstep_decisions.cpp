@@ -134,6 +134,13 @@ void note_lost_state(msg::ServiceRecord& head, const std::string& why, ServiceEd
 /// New content that cannot start gives way to what ran before. Otherwise the member is to blame.
 void note_trouble(const msg::ReleaseService& command, MemberId member, msg::ServiceRecord& head,
                   ServiceEdit& edit) {
+  const bool accepted = head.errand == msg::Errand::reform;
+  const bool was_planned = !head.checkpoint.empty() && head.checkpoint.front().final;
+  if (command.untouched && (accepted || was_planned)) {
+    // The re-form has not come off. It goes on to any set that works, with no new proposal.
+    head.lockstep.front().next = head.lockstep.front().members;
+    if (accepted) end_lockstep_errand(head, "it cannot start on those members: " + command.why);
+  }
   if (command.untouched && head.errand == msg::Errand::deploy && !head.previous.empty()) {
     const std::string why = command.why + "; what ran before is started again";
     edit.log(name_of(head), "failed", why);
@@ -177,6 +184,12 @@ void end_lockstep_errand(msg::ServiceRecord& head, std::string failure) {
   if (head.errand == msg::Errand::deploy && !failure.empty() && !previous.empty()) {
     head.spec = std::move(previous);
     head.bans.clear();
+  }
+  if (!failure.empty() && starts_as_deployed(head)) {
+    // Otherwise the next deploy would take its list for one that has been seen to.
+    msg::ServiceSpec& spec = head.spec.front();
+    spec.group_size = static_cast<std::uint32_t>(lockstep_size(spec));
+    spec.members.clear();
   }
   ServiceEdit::end_errand(head, std::move(failure));
 }

@@ -17,6 +17,10 @@ std::string why_not_required(const msg::ServiceRecord& head, const LockstepSets&
   return fmt::format("it is pinned to its members until `mesh unpin {}`; {}", name_of(head), why);
 }
 
+std::string why_not_proposed(const msg::LockstepRecord& group, const LockstepSets& sets) {
+  return "the proposed members cannot take it: " + sets.objection(group.proposal);
+}
+
 }  // namespace
 
 void Pass::propose(const msg::ServiceRecord& head, const LockstepSets& sets, const MemberSet& set,
@@ -61,18 +65,24 @@ void Pass::form(const Party& ranks) {
 /// Empty if it has to wait.
 MemberSet Pass::set_to_form(const msg::ServiceRecord& head, const LockstepSets& sets) {
   const msg::LockstepRecord& group = head.lockstep.front();
-  if (const MemberSet required = sets.required(); !required.empty()) {
+  if (MemberSet required = sets.required(); !required.empty()) {
     if (sets.admits(required)) return required;
     cannot_form(head, sets, why_not_required(head, sets));
     return {};
   }
   if (sets.admits(group.next)) return group.next;
-  if (head.errand == msg::Errand::reform && sets.admits(group.proposal)) return group.proposal;
-  if (sets.admits(group.members)) return group.members;
-  if (sets.any_unheard()) {
+  const bool accepted = head.errand == msg::Errand::reform && !group.proposal.empty();
+  if (accepted && sets.admits(group.proposal)) return group.proposal;
+  // A new leader may hear from the members that it has before those that it is to go to.
+  if (sets.any_unheard() && (accepted || !group.next.empty() || !sets.admits(group.members))) {
     watch(head).obstacle = "some members have not yet checked in with the leader";
     return {};
   }
+  if (accepted && group.next == group.proposal) {
+    end_errand(head, why_not_proposed(group, sets));
+    return {};
+  }
+  if (sets.admits(group.members)) return group.members;
   MemberSet set = sets.admits(group.proposal) ? group.proposal : sets.choose(false);
   if (set.empty()) {
     cannot_form(head, sets, sets.obstacle());
@@ -121,7 +131,7 @@ void Pass::steer_lockstep(const Party& ranks) {
     if (sets.admits(group.proposal)) {
       halt(head, group.proposal, fmt::format("to {}, as asked", sets.describe(group.proposal)));
     } else if (!sets.any_unheard()) {
-      end_errand(head, "the proposed members cannot take it: " + sets.objection(group.proposal));
+      end_errand(head, why_not_proposed(group, sets));
     }
   } else if (head.errand != msg::Errand::none && runs) {
     end_errand(head, {});
@@ -205,11 +215,13 @@ void Pass::seek_better_set(const msg::ServiceRecord& head) {
   if (!is_at_ease(ranks)) return;
   const msg::LockstepRecord& group = head.lockstep.front();
   const LockstepSets sets(chart_, siting_, head);
-  // A new leader has yet to measure, and leaves the proposal of the last one alone until it has.
   const bool seeks = !spec_of(head).pin && !chart_.table.scheduler.paused;
-  if (seeks && (!sets.is_measured(group.members) || sets.any_unheard())) return;
+  const bool measured = sets.is_measured(group.members);
+  // A new leader has yet to measure, and leaves the proposal of the last one alone for a while.
+  const bool measuring = !measured && now_ < own.placed_at + service_settings.settling;
+  if (seeks && (measuring || sets.any_unheard())) return;
   const auto is_better = [&](const MemberSet& set) {
-    return seeks && sets.admits(set) &&
+    return seeks && measured && sets.admits(set) &&
            is_clearly_better(sets.cost_us(set), sets.cost_us(group.members));
   };
   MemberSet set = is_better(group.proposal) ? group.proposal : watched;

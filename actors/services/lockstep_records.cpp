@@ -14,6 +14,7 @@ void ServiceEdit::reshape(msg::ServiceRecord& head) {
   }
   head.head = ServiceId::none;
   head.lockstep.clear();
+  head.previous.clear();
   if (size == 0) return;
   head.head = head.id;
   head.pinned_to = MemberId::none;

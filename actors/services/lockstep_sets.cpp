@@ -23,8 +23,10 @@ bool contains(const MemberSet& set, MemberId member) {
   return std::find(set.begin(), set.end(), member) != set.end();
 }
 
+/// A member that was invited as a worker may report any time.
 std::string format_us(double us) {
-  return format_duration(static_cast<std::int64_t>(us) * 1us);
+  constexpr double longest_us = 1e15;
+  return format_duration(static_cast<std::int64_t>(std::min(us, longest_us)) * 1us);
 }
 
 }  // namespace
@@ -139,14 +141,15 @@ bool LockstepSets::any_unheard() const {
 }
 
 bool LockstepSets::any_banned() const {
-  return std::any_of(sites_.begin(), sites_.end(), [](auto& site) { return site.banned; });
+  const MemberSet only = required();
+  return std::any_of(sites_.begin(), sites_.end(), [&](const Prospect& site) {
+    return site.banned && (only.empty() || contains(only, site.verdict.member));
+  });
 }
 
 MemberSet LockstepSets::required() const {
   const msg::ServiceSpec& spec = spec_of(head_);
-  if (!starts_as_deployed(head_) || spec.members.empty()) {
-    return spec.pin ? group_.members : MemberSet{};
-  }
+  if (!starts_as_deployed(head_)) return spec.pin ? group_.members : MemberSet{};
   MemberSet listed;
   for (const std::string& name : spec.members) {
     const auto site = std::find_if(sites_.begin(), sites_.end(), [&](const Prospect& one) {

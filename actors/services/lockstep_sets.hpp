@@ -21,7 +21,8 @@ class LockstepSets {
   /// `head` is rank 0's record.
   LockstepSets(const Chart& chart, Siting& siting, const msg::ServiceRecord& head);
 
-  /// The only set that it may have, since a deploy lists it or it is pinned; or else empty.
+  /// The only set that it may have, since a deploy lists it or it is pinned; or else empty. A pin
+  /// holds once the deploy that starts it has ended.
   MemberSet required() const;
   bool admits(const MemberSet& set) const { return !set.empty() && objection(set).empty(); }
   /// Why it cannot have that set, or nothing.
@@ -47,6 +48,7 @@ class LockstepSets {
   const std::vector<Prospect>& sites() const { return sites_; }
   /// Whether the leader has yet to hear from some member that might take a rank.
   bool any_unheard() const;
+  /// Whether it has failed on some member that it could otherwise have.
   bool any_banned() const;
   const ServiceCards& cards_on(MemberId member) const { return cards_.at(member); }
 

@@ -110,7 +110,8 @@ void Pass::propose_after_loss(const Party& ranks) {
     return;
   }
   const LockstepSets sets(chart_, siting_, head);
-  if (!sets.required().empty() || sets.admits(head.lockstep.front().proposal)) return;
+  if (!sets.required().empty() || sets.any_unheard()) return;
+  if (sets.admits(head.lockstep.front().proposal)) return;
   propose(head, sets, sets.choose(false), chart_.name(member_of(**lost)) + " was lost");
 }
 

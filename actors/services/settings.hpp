@@ -95,6 +95,8 @@ struct ServiceSettings {
   /// Before a rank asks for a mail that its barrier lacks.
   Duration first_step_ask = 25ms;
   Duration longest_step_ask = 1s;
+  /// A mail is not sent again while a link this slow could still be carrying it.
+  std::int64_t slow_link_bytes_per_s = 1 << 20;
   /// A wait at a barrier that is worth showing.
   Duration long_barrier = 2s;
   /// Beyond the period, after a checkpoint that has not been committed.

@@ -10,14 +10,18 @@
 namespace mesh {
 namespace {
 
-bool is_within_limits(const msg::StepMail& mail) {
+std::size_t bytes_in(const msg::StepMail& mail) {
   std::size_t bytes = 0;
-  for (const msg::ChannelMessage& message : mail.messages) {
-    if (message.bytes.size() > service_limits::message_bytes) return false;
-    bytes += message.bytes.size();
-  }
+  for (const msg::ChannelMessage& message : mail.messages) bytes += message.bytes.size();
+  return bytes;
+}
+
+bool is_within_limits(const msg::StepMail& mail) {
+  const auto fits = [](const msg::ChannelMessage& message) {
+    return message.bytes.size() <= service_limits::message_bytes;
+  };
   return mail.messages.size() <= service_limits::step_messages &&
-         bytes <= service_limits::step_bytes;
+         bytes_in(mail) <= service_limits::step_bytes && std::ranges::all_of(mail.messages, fits);
 }
 
 }  // namespace
@@ -45,13 +49,20 @@ void StepBarrier::take(msg::StepMail mail, MemberId sender) {
   const bool is_due = mail.steps == steps_ + 1 || (mail.steps == steps_ && !stepping_);
   if (!is_peer(mail.epoch, mail.rank, sender) || !is_due || !is_within_limits(mail)) return;
   const Slot slot{mail.steps, mail.rank};
-  heard_.try_emplace(slot, std::move(mail));
+  if (!heard_.contains(slot)) heard_[slot] = std::move(mail);
 }
 
-void StepBarrier::answer(const msg::StepAsk& ask, Context& context) const {
-  const auto mail = sent_.find({ask.steps, ask.rank});
-  if (mail == sent_.end() || !is_peer(ask.epoch, ask.rank, context.sender().member)) return;
-  context.send(address_of(ask.rank), mail->second);
+void StepBarrier::answer(const msg::StepAsk& ask, Context& context) {
+  const Slot slot{ask.steps, ask.rank};
+  if (!sent_.contains(slot) || !is_peer(ask.epoch, ask.rank, context.sender().member)) return;
+  send_unless_on_its_way(slot, context);
+}
+
+void StepBarrier::send_unless_on_its_way(Slot slot, Context& context) {
+  SentStepMail& sent = sent_.at(slot);
+  if (context.now() < sent.again_at) return;
+  sent.again_at = context.now() + sent.passage;
+  context.send(address_of(slot.second), sent.mail);
 }
 
 StepBarrier::Next StepBarrier::next() const {
@@ -109,6 +120,11 @@ Result<> StepBarrier::end_step(msg::RunnerStepped stepped, Vote vote, Context& c
 }
 
 void StepBarrier::arrive(std::vector<msg::StepMail> mails, Vote vote, Context& context) {
+  std::int64_t bytes = 0;
+  for (std::uint32_t rank = 0; rank < size(); ++rank) {
+    if (rank != seat_.rank) bytes += static_cast<std::int64_t>(bytes_in(mails[rank]));
+  }
+  const Duration passage = Duration{1s} * bytes / service_settings.slow_link_bytes_per_s;
   for (std::uint32_t rank = 0; rank < size(); ++rank) {
     msg::StepMail mail{.epoch = seat_.epoch,
                        .rank = seat_.rank,
@@ -116,8 +132,13 @@ void StepBarrier::arrive(std::vector<msg::StepMail> mails, Vote vote, Context& c
                        .messages = std::move(mails[rank].messages),
                        .store = vote.store,
                        .halt = vote.halt};
-    if (rank != seat_.rank) context.send(address_of(rank), mail);
-    (rank == seat_.rank ? heard_ : sent_)[{steps_, rank}] = std::move(mail);
+    const Slot slot{steps_, rank};
+    if (rank == seat_.rank) {
+      heard_[slot] = std::move(mail);
+    } else {
+      sent_[slot] = {.mail = std::move(mail), .passage = passage, .again_at = context.now()};
+      send_unless_on_its_way(slot, context);
+    }
   }
   waits_since_ = context.now();
   ask_at_ = context.now() + service_settings.first_step_ask;
@@ -132,8 +153,7 @@ Instant StepBarrier::ask_again(Context& context) {
     context.send(address_of(rank),
                  msg::StepAsk{.epoch = seat_.epoch, .rank = seat_.rank, .steps = steps_});
     // One that waits for its period asks for nothing, and has to hear that it is to hurry.
-    const msg::StepMail& own = sent_.at({steps_, rank});
-    if (own.halt) context.send(address_of(rank), own);
+    if (sent_.at({steps_, rank}).mail.halt) send_unless_on_its_way({steps_, rank}, context);
   }
   ask_at_ = context.now() +
             backed_off(service_settings.first_step_ask, ++asks_, service_settings.longest_step_ask);

@@ -28,7 +28,7 @@ class StepBarrier {
 
   /// Both drop what is from another epoch, or from a member that does not have that rank.
   void take(msg::StepMail mail, MemberId sender);
-  void answer(const msg::StepAsk& ask, Context& context) const;
+  void answer(const msg::StepAsk& ask, Context& context);
 
   Next next() const;
   /// Passes the barrier.
@@ -59,12 +59,23 @@ class StepBarrier {
   /// A count of steps, and the rank at the other end.
   using Slot = std::pair<std::uint64_t, std::uint32_t>;
 
+  struct SentStepMail {
+    msg::StepMail mail;
+    /// How long the mails of its barrier may be on their way, and when it has surely arrived.
+    Duration passage{};
+    Instant again_at;
+
+    MESH_STATE(mail, passage, again_at)
+  };
+
   std::uint32_t size() const { return static_cast<std::uint32_t>(seat_.peers.size()); }
   bool is_peer(std::uint64_t epoch, std::uint32_t rank, MemberId sender) const;
   Address address_of(std::uint32_t rank) const;
   bool is_waiting() const { return joined_ && !stepping_ && next() == Next::wait; }
   /// One mail for each rank.
   void arrive(std::vector<msg::StepMail> mails, Vote vote, Context& context);
+  /// Copies of a large mail would hold up the next barrier's, which would be asked for in turn.
+  void send_unless_on_its_way(Slot slot, Context& context);
 
   msg::LockstepSeat seat_;
   std::uint64_t steps_ = 0;
@@ -73,7 +84,7 @@ class StepBarrier {
   std::vector<msg::StepMessage> restored_;
   /// No rank is more than a step ahead of another, so each holds the mails of two barriers.
   std::map<Slot, msg::StepMail> heard_;
-  std::map<Slot, msg::StepMail> sent_;
+  std::map<Slot, SentStepMail> sent_;
   Instant waits_since_;
   Instant ask_at_;
   unsigned asks_ = 0;

@@ -1,6 +1,8 @@
 // Plays the replica and the reconcilers around a scheduler.
 #include "leader.hpp"
 
+#include <memory>
+
 namespace mesh::test {
 namespace {
 
@@ -33,10 +35,18 @@ Leader::Leader() {
         .record = {record}, .presence = msg::Presence::alive, .actor = raw(id), .incarnation = 1};
     checkins[id].session = 1U << session_start_bits;
   }
+  change_leader();
+  for (const MemberId member : {ann, bob, cat}) check_in(member);
+}
+
+void Leader::change_leader() {
+  std::destroy_at(&stage);
+  std::destroy_at(&scheduler);
+  std::construct_at(&scheduler);
+  std::construct_at(&stage, scheduler, remote(ann, Role::scheduler));
   stage.give(msg::SchedulerStart{.term = term});
   settle();
   show_fleet();
-  for (const MemberId member : {ann, bob, cat}) check_in(member);
 }
 
 Payload Leader::apply(const Payload& command) {

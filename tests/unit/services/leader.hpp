@@ -25,6 +25,8 @@ class Leader {
   /// With ann, bob and cat, who have four CPUs each and have checked in.
   Leader();
 
+  /// The scheduler gives way to one that knows only the book and the fleet.
+  void change_leader();
   /// Commits a client's command, and all that the scheduler makes of it at once.
   Payload commit(const Payload& command);
   /// Deploys it there, and has it reported as running.

@@ -11,6 +11,12 @@ msg::ServiceSpec lockstep(const std::string& hash) {
   return spec;
 }
 
+msg::ServiceSpec sized(std::uint32_t size) {
+  msg::ServiceSpec spec = program("s");
+  spec.group_size = size;
+  return spec;
+}
+
 void Lockstep::deploy(const msg::ServiceSpec& spec, bool fresh) {
   REQUIRE(
       commit(msg::DeployServices{.services = {spec}, .fresh = fresh}).is<msg::ServiceTickets>());
@@ -50,6 +56,23 @@ void Lockstep::give_up() {
     checkins[member].instances.at(0).phase = msg::Phase::ended;
     check_in(member);
   }
+}
+
+void Lockstep::fail_to_start(MemberId member, msg::Trouble trouble) {
+  const auto end_untouched = [&](MemberId home, msg::Trouble own) {
+    checkins[home].instances = {{.instance = assignment(home).instance.at(0).id,
+                                 .phase = msg::Phase::ended,
+                                 .trouble = own}};
+    check_in(home);
+  };
+  end_untouched(member, trouble);
+  for (const MemberId other : placed()) end_untouched(other, msg::Trouble::none);
+  pass(1s);
+}
+
+void Lockstep::set_mode(MemberId member, msg::Mode mode) {
+  fleet[member].record.front().mode = mode;
+  show_fleet();
 }
 
 void Lockstep::lose(MemberId member) {

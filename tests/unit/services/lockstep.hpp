@@ -9,6 +9,8 @@ using Members = std::vector<MemberId>;
 
 /// It lists ann and bob.
 msg::ServiceSpec lockstep(const std::string& hash = "one");
+/// It lists no members.
+msg::ServiceSpec sized(std::uint32_t size);
 
 struct Lockstep : Leader {
   /// Deploys it, and has its ranks run.
@@ -20,6 +22,9 @@ struct Lockstep : Leader {
   void stop_at(std::uint64_t steps);
   /// Ranks that have been told to give up their views do so.
   void give_up();
+  /// That member's rank cannot be loaded, and the others give up before they have run.
+  void fail_to_start(MemberId member, msg::Trouble trouble = msg::Trouble::failed);
+  void set_mode(MemberId member, msg::Mode mode);
   void lose(MemberId member);
   void measure(MemberId member, double step_us);
   /// All others take 100 us.

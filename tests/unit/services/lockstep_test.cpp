@@ -10,12 +10,6 @@ doctest::String refusal(const Payload& answer) {
   return answer.as<msg::Failure>().value_or(msg::Failure{}).message.c_str();
 }
 
-msg::ServiceSpec sized(std::uint32_t size) {
-  msg::ServiceSpec spec = program("s");
-  spec.group_size = size;
-  return spec;
-}
-
 TEST_CASE_FIXTURE(Lockstep, "a lockstep group has one rank on each member that it lists") {
   msg::ServiceSpec spec = lockstep();
   spec.members = {"cat", "ann"};
@@ -305,13 +299,7 @@ TEST_CASE_FIXTURE(Lockstep, "a redeploy takes effect at a barrier") {
     deploy(lockstep("two"));
     store(ann, 3, true);
     store(bob, 3, true);
-    for (const auto& [member, trouble] : {std::pair{bob, msg::Trouble::failed}, {ann, {}}}) {
-      checkins[member].instances = {{.instance = assignment(member).instance.at(0).id,
-                                     .phase = msg::Phase::ended,
-                                     .trouble = trouble}};
-      check_in(member);
-    }
-    pass(1s);
+    fail_to_start(bob);
     CHECK(service("s").outcome_failure.c_str() == Contains("what ran before"));
     CHECK(work_of(spec_of(assignment(bob).instance.at(0))).programs.at(0).hash == "one");
   }

@@ -159,6 +159,23 @@ TEST_CASE("a lost mail is asked for again, also from a rank that is a step ahead
   CHECK(pair.one.report().awaited == -1);
 }
 
+TEST_CASE("a large mail is not sent again while it may be on its way") {
+  Pair pair;
+  pair.start();
+  pair.zero.step({4, {.rank = 1, .bytes = Bytes(service_limits::message_bytes)}});
+  pair.zero.stage.take<msg::StepMail>();
+  pair.one.step();
+  for (int copy = 0; copy < 2; ++copy) {
+    const msg::StepAsk ask{.epoch = epoch, .rank = 1, .steps = 1};
+    pair.pass(200ms);
+    pair.zero.stage.give(ask, pair.one.self);
+    CHECK(pair.zero.stage.none<msg::StepMail>());
+    pair.pass(100ms);
+    pair.zero.stage.give(ask, pair.one.self);
+    CHECK(pair.zero.stage.take<msg::StepMail>()->messages.size() == 4);
+  }
+}
+
 TEST_CASE("mail of an old epoch is dropped, and so is mail from a member without that rank") {
   Pair pair;
   pair.start();
