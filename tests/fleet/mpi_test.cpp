@@ -90,11 +90,13 @@ TEST_CASE("an MPI program across members is one world, and knows which ranks sha
   CHECK(sorted(lines_of(out)) == Words{"a: 2 of 3, sum 3", "a: 2 of 3, sum 3", "b: 1 of 3, sum 3"});
 }
 
-TEST_CASE("a rank goes on after MPI_Finalize, even into another MPI program") {
+TEST_CASE("a rank goes on after MPI_Finalize, and its own exit code counts") {
   Story story;
   story.add("a", {"--cpus", "2"});
-  const std::string script = fmt::format("'{0}' 100000 && '{0}' 100000", primes);
-  CHECK(story.output({"run", "-n", "2", "--shell", script}) == primes_line(2) + primes_line(2));
+  const std::string program = "'" + primes + "' 100000 && ";
+  CHECK(story.output({"run", "-n", "2", "-k", "--shell", program + "echo after {}"}) ==
+        primes_line(2) + "after 0\nafter 1\n");
+  check_fails(story, {"--shell", program + "exit $((MESH_RANK * 5))"}, 5, "exit code 5");
 }
 
 TEST_CASE("a change of leader disturbs no MPI gang") {
