@@ -99,6 +99,17 @@ TEST_CASE("a rank goes on after MPI_Finalize, and its own exit code counts") {
   check_fails(story, {"--shell", program + "exit $((MESH_RANK * 5))"}, 5, "exit code 5");
 }
 
+TEST_CASE("MPICH's ranks share one survey of their host, unless the job steers hwloc itself") {
+  Story story;
+  story.add("a", {"--cpus", "2"});
+  build_mpi(story, R"(system("grep -c 'type=.Machine.' ${HWLOC_XMLFILE:-/dev/null}");)");
+  CHECK(story.output({"run", "-n", "1", "--", "./program"}) == "1\n");
+  CHECK(story.output({"run", "-n", "2", "--", "./program"}) == "1\n1\n");
+  CHECK(story.output({"run", "-n", "1", "--env", "HWLOC_HIDE_ERRORS=2", "--", "./program"}) ==
+        "0\n");
+  CHECK(story.output({"run", "-n", "1", "--shell", "echo \"[$HWLOC_XMLFILE]\""}) == "[]\n");
+}
+
 TEST_CASE("a change of leader disturbs no MPI gang") {
   Story story;
   story.add_three();

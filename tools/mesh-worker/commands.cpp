@@ -15,6 +15,7 @@
 #include "exec/runnable.hpp"
 #include "exec/service_files.hpp"
 #include "exec/use_watch.hpp"
+#include "mpich_topology.hpp"
 #include "pinning.hpp"
 #include "running_command.hpp"
 #include "scratch_folder.hpp"
@@ -46,6 +47,11 @@ bool is_cluttered(const SharedUse& use) {
 
 Outcome unstarted(int code, const std::string& why) {
   return {code, {.failed = true, .why = why.substr(0, max_why_bytes)}};
+}
+
+std::string spool_of(const Assignment& job) {
+  const std::string& prefix = job.setup.spool_prefix;
+  return prefix.substr(0, prefix.rfind('/'));
 }
 
 class Commands {
@@ -149,6 +155,8 @@ class Commands {
     }
     const std::size_t shared = environment_.size();
     if (rank) rank->add_variables(environment_);
+    // The survey is not made under the job's CUDA_VISIBLE_DEVICES, so it would show other cards.
+    if (rank && job_.start.gpus.empty()) add_mpich_topology(environment_, path_, spool_of(job_));
     add_open_mpi_guard(environment_, job_.spec);
     environment_.push_back("MESH_ITEM=" + std::to_string(item.number));
     environment_.push_back("MESH_VALUE=" + value);
@@ -239,8 +247,7 @@ class Commands {
 void run_commands(Assignment& job, ScratchFolder* scratch, const msg::FilesPrepared* files) {
   std::string rank_home;
   if (job.spec.ranks != 0) {
-    const std::string& prefix = job.setup.spool_prefix;
-    const std::string own = files_folder(prefix.substr(0, prefix.rfind('/')), files->own);
+    const std::string own = files_folder(spool_of(job), files->own);
     // The scratch folder may have made it. Any other failure shows when a life begins.
     ::mkdir(own.c_str(), S_IRWXU);
     rank_home = own + "/rank";
