@@ -42,13 +42,13 @@ class Recovery : public Story {
   Json standing(int rank) { return job(id)["gang"].elements().at(static_cast<std::size_t>(rank)); }
   std::string events() { return job(id)["events"].dump(); }
 
-  void await_pause(int rank, std::int64_t step, std::size_t lives = 1) {
+  void await_pause(int rank, std::int64_t step, std::size_t lives = 1) const {
     eventually(fmt::format("process {} of rank {} is at step {}", lives, rank, step), [&] {
       const auto all = processes(rank);
       return all.size() >= lives && all.back().paused_at == step;
     });
   }
-  void await_all_at(std::int64_t step) {
+  void await_all_at(std::int64_t step) const {
     for (int rank = 0; rank < ranks; ++rank) await_pause(rank, step);
   }
   void go_on(std::int64_t step) { write(fmt::format("go{}", step), ""); }
@@ -152,7 +152,7 @@ class Recovery : public Story {
   }
 
   /// The farm's master has come to that task, and every worker has started.
-  void await_farm_at(std::int64_t task) {
+  void await_farm_at(std::int64_t task) const {
     await_pause(0, task);
     for (int rank = 1; rank < ranks; ++rank) {
       eventually("the worker has started", [&] { return !processes(rank).empty(); });
