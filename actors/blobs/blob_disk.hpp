@@ -172,6 +172,8 @@ class BlobDisk final : public Actor {
   std::uint64_t used_bytes() const;
   std::uint64_t quota_bytes() const;
   std::uint64_t share_of_quota(std::uint64_t percent) const;
+  bool is_pressed_with(std::uint64_t more_bytes) const;
+  void tell_pressure(Context& context);
   /// Makes room for more bytes of `hash` if partial copies are all that is in the way.
   Result<> find_room(std::uint64_t bytes, bool kept, const std::string& hash, Context& context);
   std::string lack_of_room(std::uint64_t bytes, bool kept) const;

@@ -177,6 +177,8 @@ void BlobDisk::on(const msg::BlobAdopt& adopt, Context& context) {
   if (const auto ready = prepare(context); !ready) return context.reply(ready.error());
   const auto size = files_->spooled_size(adopt.path);
   if (!size) return context.reply(size.error());
+  // It passes the quota because it replaces other blobs, so those have to go in time.
+  if (is_pressed_with(*size)) tell_pressure(context);
   const DraftName name = std::to_string(++last_draft_);
   if (const auto taken = files_->take(adopt.path, name); !taken) {
     return context.reply(taken.error());

@@ -34,6 +34,15 @@ std::uint64_t BlobDisk::share_of_quota(std::uint64_t percent) const {
   return quota / whole_percent * percent + quota % whole_percent * percent / whole_percent;
 }
 
+bool BlobDisk::is_pressed_with(std::uint64_t more_bytes) const {
+  return used_bytes() + more_bytes > share_of_quota(settings_.pressed_percent);
+}
+
+void BlobDisk::tell_pressure(Context& context) {
+  if (std::exchange(pressure_told_, true)) return;
+  context.send(local(Role::collector), msg::BlobPressure{});
+}
+
 Result<> BlobDisk::find_room(std::uint64_t bytes, bool kept, const std::string& hash,
                              Context& context) {
   if (bytes == 0) return {};
@@ -42,11 +51,7 @@ Result<> BlobDisk::find_room(std::uint64_t bytes, bool kept, const std::string& 
   const auto fits = [&] { return bytes <= limit && used_bytes() <= limit - bytes; };
   while (!fits() && bytes <= limit && drop_oldest_partial(hash)) continue;
   const bool has_room = fits();
-  const bool pressed =
-      !has_room || used_bytes() + bytes > share_of_quota(settings_.pressed_percent);
-  if (pressed && !std::exchange(pressure_told_, true)) {
-    context.send(local(Role::collector), msg::BlobPressure{});
-  }
+  if (!has_room || is_pressed_with(bytes)) tell_pressure(context);
   if (has_room) return {};
   last_refusal_ = lack_of_room(bytes, kept);
   if (context.now() >= starved_until_) log::warning("{}", last_refusal_);
@@ -110,7 +115,7 @@ void BlobDisk::on(const msg::BlobListQuery& query, Context& context) {
                            .grace_ns = limits_.grace.count(),
                            .starved = now < starved_until_};
   listing.more = listing.hashes.size() == settings_.page_blobs;
-  listing.pressed = listing.starved || used_bytes() > share_of_quota(settings_.pressed_percent);
+  listing.pressed = listing.starved || is_pressed_with(0);
   for (const std::string& hash : listing.hashes) {
     listing.rests.push_back(rest_of(hash, listing, Duration{query.steady_ns}, now));
   }

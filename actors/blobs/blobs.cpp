@@ -58,6 +58,8 @@ bool Blobs::take_request(const Payload& request, Context& context) {
 
 void Blobs::on(const msg::BlobFetch& fetch, Context& context) {
   if (Pins* pins = pins_of(context.sender(), context)) {
+    // A rank has no more use for the checkpoints of its earlier lives.
+    if (context.sender().role == Role::rank) pins->fetched.clear();
     std::erase(pins->fetched, fetch.hash);
     pins->fetched.push_back(fetch.hash);
     if (pins->fetched.size() > settings_.max_pins_each) pins->fetched.pop_front();

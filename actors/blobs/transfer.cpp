@@ -7,6 +7,16 @@
 #include "fleet/view.hpp"
 
 namespace mesh {
+namespace {
+
+constexpr std::string_view none_to_ask = "this member has no sound copy of blob";
+constexpr std::string_view none_has_it = "no reachable member has blob";
+
+}  // namespace
+
+bool found_no_holder(const msg::Failure& failure) {
+  return failure.message.starts_with(none_to_ask) || failure.message.starts_with(none_has_it);
+}
 
 void Transfer::receive(const Envelope& mail, Context& context) {
   dispatch<msg::BlobChunk, msg::Done, msg::Tick, msg::BlobBusy, msg::BlobResumed, msg::BlobHere,
@@ -229,7 +239,7 @@ void Transfer::abandon(std::string why) {
 
 msg::Failure Transfer::nobody_has_it() const {
   if (sources_.empty()) {
-    return failure("this member has no sound copy of blob {}, and there is no other to ask", hash_);
+    return failure("{} {}, and there is no other to ask", none_to_ask, hash_);
   }
   std::string asked;
   for (std::size_t i = 0; i < std::min(sources_.size(), settings_.listed_members); ++i) {
@@ -239,7 +249,7 @@ msg::Failure Transfer::nobody_has_it() const {
   if (sources_.size() > settings_.listed_members) {
     asked += fmt::format("; and {} more", sources_.size() - settings_.listed_members);
   }
-  return failure("no reachable member has blob {} ({}); see `mesh members`", hash_, asked);
+  return failure("{} {} ({}); see `mesh members`", none_has_it, hash_, asked);
 }
 
 void Transfer::end(const Payload& outcome, Context& context) {

@@ -32,6 +32,9 @@ struct TransferSettings {
   std::size_t listed_members = 8;
 };
 
+/// Whether a fetch has failed for want of a holder, and not for a trouble of the member that asked.
+bool found_no_holder(const msg::Failure& failure);
+
 class Transfer final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;

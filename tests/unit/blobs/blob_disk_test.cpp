@@ -24,11 +24,11 @@ bool exists(const std::string& path) {
 struct Disk {
   test::Scratch scratch;
   StateFolder folder{scratch.path()};
-  BlobDisk disk{folder};
+  BlobDisk disk;
   test::Stage stage{disk, self};
   std::string first_draft = folder.blobs() + "/drafts/1";
 
-  Disk() {
+  explicit Disk(BlobLimits limits = {}) : disk(folder, limits) {
     ::mkdir(folder.spool().c_str(), 0700);
     stage.give(msg::Start{});
   }
@@ -164,6 +164,16 @@ TEST_CASE("a large spool file is adopted in slices, between which other requests
   CHECK(here->hash == hash_of(content));
   CHECK(here->size == content.size());
   CHECK_FALSE(exists(path));
+}
+
+TEST_CASE("checkpoints pass the quota, and hurry the collection of those that they replace") {
+  Disk one({.quota_bytes = 100});
+  for (const char letter : {'a', 'b'}) {
+    CHECK(one.stage.none<msg::BlobPressure>());
+    one.stage.give(msg::BlobAdopt{.path = one.scratch.write("spool/out", std::string(60, letter))});
+    one.stage.take<msg::BlobHere>();
+  }
+  CHECK(one.stage.take<msg::BlobPressure>().to.role == Role::collector);
 }
 
 TEST_CASE("only plain files of the spool folder are adopted") {

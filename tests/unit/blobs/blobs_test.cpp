@@ -174,8 +174,9 @@ TEST_CASE("a damaged copy is replaced, and damaged bytes from a holder are not a
 TEST_CASE("a blob that nobody has fails in bounded time, naming who was asked") {
   Trio trio;
   trio.drops = [](const Envelope& mail) { return mail.to.member == cy; };
-  CHECK(fails_with(trio.ask(msg::BlobFetch{.hash = trio.hash}, 4s),
-                   "m2: has no sound copy; m3: did not answer"));
+  const Payload answer = trio.ask(msg::BlobFetch{.hash = trio.hash}, 4s);
+  CHECK(fails_with(answer, "m2: has no sound copy; m3: did not answer"));
+  CHECK(found_no_holder(answer.as<msg::Failure>().value()));
 }
 
 TEST_CASE("a blob that arrives from a client during a fruitless search is found after all") {
@@ -249,6 +250,17 @@ TEST_CASE("what a service has fetched is pinned until the service ends") {
   stage.give(msg::Exited{.role = Role::service, .key = 7});
   stage.give(msg::BlobPinsQuery{});
   CHECK(stage.take<msg::BlobPins>()->hashes.empty());
+}
+
+TEST_CASE("of the checkpoints that a rank has fetched, only the last is pinned") {
+  Blobs blobs;
+  test::Stage stage(blobs, remote(ada, Role::blobs));
+  for (const std::string_view life : {"first", "second"}) {
+    stage.give(msg::BlobFetch{.hash = sha256(as_bytes(life))}, local(Role::rank, 7));
+    stage.give(msg::BlobHere{}, local(Role::blob_disk), stage.take<msg::BlobFind>().tag);
+  }
+  stage.give(msg::BlobPinsQuery{});
+  CHECK(stage.take<msg::BlobPins>()->hashes == std::vector{sha256(as_bytes("second"))});
 }
 
 TEST_CASE("another member cannot answer for the blob disk, or for a transfer") {
