@@ -73,11 +73,11 @@ TEST_CASE_FIXTURE(Ganging, "`job` shows a gang's ranks, its last checkpoint and 
   const std::string sheet = mesh({"job", "7"}).out;
   CHECK_MESSAGE(has(sheet, "step-30, 2023-11-1"), sheet);
   CHECK_MESSAGE(has(sheet, "rank 1 was lost"), sheet);
+  CHECK_MESSAGE(has(sheet, "CRASHES  SAVED  CHECKPOINT  LOGGER"), sheet);
   const std::string json = mesh({"job", "7", "--json"}).out;
   CHECK_MESSAGE(has(json, R"("launches":2)"), json);
-  CHECK_MESSAGE(
-      has(json, R"({"rank":1,"member":null,"starts":1,"crashes":1,"checkpoint_bytes":2048})"),
-      json);
+  CHECK_MESSAGE(has(json, R"({"rank":1,"member":null,"starts":1,"crashes":1,"saved_bytes":2048,)"),
+                json);
 }
 
 }  // namespace

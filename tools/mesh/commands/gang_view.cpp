@@ -40,7 +40,7 @@ Records ranks_of(const msg::GangRecord& gang, const Fleet& fleet) {
                      {"member", name_of(rank.member, fleet)},
                      {"starts", std::uint64_t{rank.starts}},
                      {"crashes", std::uint64_t{rank.crashes}},
-                     {"checkpoint_bytes", saved == nullptr ? Value{} : Value{saved->bytes}},
+                     {"saved_bytes", saved == nullptr ? Value{} : Value{saved->bytes}},
                      {"checkpoint", saved == nullptr ? Value{} : Value{saved->hash},
                       saved == nullptr ? "" : saved->hash.substr(0, 12)},
                      {"logger", name_of(rank.filled_log.member(), fleet)}});
