@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "exec/worker_memory.hpp"
+
 namespace mesh {
 namespace {
 
@@ -41,6 +43,11 @@ Result<> check_recovery(const msg::JobSpec& spec) {
 }
 
 }  // namespace
+
+std::size_t most_inline_file_bytes(const msg::JobSpec& spec) {
+  constexpr std::size_t of_all_ranks = std::size_t{2} << 20U;
+  return std::min(max_inline_output_bytes, of_all_ranks / std::max(spec.ranks, 1U));
+}
 
 Result<> check_gang(const msg::JobSpec& spec) {
   if (spec.ranks == 0) {

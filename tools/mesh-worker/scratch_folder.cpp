@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "exec/gang_spec.hpp"
 #include "exec/runnable.hpp"
 #include "exec/service_files.hpp"
 #include "exec/view_chunk.hpp"
@@ -142,7 +143,7 @@ void ScratchFolder::gather(const Item& seen, const std::string& spool_file,
 Result<> ScratchFolder::pack(const FolderPacker& packer, msg::Output& output,
                              std::string& spool_failure) const {
   output.size = packer.stream_bytes();
-  if (output.size <= max_inline_output_bytes) {
+  if (output.size <= most_inline_file_bytes(job_.spec)) {
     output.path.clear();
     output.bytes.resize(output.size);
     return packer.read(0, output.bytes);
