@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 #include "gangs/gang_streams.hpp"
 #include "gangs/stream_settings.hpp"
 
@@ -62,6 +63,12 @@ void GangStreams::repeat(Context& context) {
   if (feeder_) set_repeat(context);
   if (!known_ || !running_ || places_.empty()) return;
   if (has_input_ && abandoned_ && closed_launch_ != launch_) {
+    // Rank 0 cannot tell this from the true end of its input, and its user may yet come back.
+    if (silence_ >= stream_settings.patience && std::exchange(cut_launch_, launch_) != launch_) {
+      say(fmt::format("rank 0 gets no more input, since its `mesh run` was silent for {}",
+                      format_duration(stream_settings.patience)),
+          context);
+    }
     context.send(places_.front().seat, msg::RankFeed{.launch = launch_, .lost = true});
     set_repeat(context);
   }

@@ -90,6 +90,12 @@ void GangStreams::on(msg::RankOutput output, Context& context) {
   propose(context);
 }
 
+void GangStreams::say(std::string event, Context& context) {
+  waiting_.push_back(
+      {.pieces = {{.launch = launch_, .stream = msg::Stream::err, .event = std::move(event)}}});
+  propose(context);
+}
+
 void GangStreams::propose(Context& context) {
   if (!known_ || proposal_ != 0 || waiting_.empty()) return;
   const Instant due = paid_until_ - stream_settings.commit_burst * stream_settings.commit_gap;
@@ -106,7 +112,7 @@ void GangStreams::propose(Context& context) {
   for (; !waiting_.empty() && bytes < stream_settings.command_bytes; waiting_.pop_front()) {
     Waiting& next = waiting_.front();
     std::ranges::move(next.pieces, std::back_inserter(append.pieces));
-    proposed_.push_back(next.receipt);
+    if (next.receipt) proposed_.push_back(*next.receipt);
     bytes += next.bytes;
   }
   waiting_bytes_ -= bytes;

@@ -30,8 +30,8 @@ class GangStreams {
 
   MESH_STATE(job_, has_input_, follower_, launch_, running_, places_, known_, serials_, proposal_,
              waiting_, waiting_bytes_, proposed_, busy_, paid_until_, pace_set_, end_, read_,
-             abandoned_, silence_, watch_set_, held_, feeder_, closed_launch_, signals_,
-             repeat_set_)
+             abandoned_, silence_, watch_set_, held_, feeder_, closed_launch_, cut_launch_,
+             signals_, repeat_set_)
 
  private:
   struct Place {
@@ -54,7 +54,8 @@ class GangStreams {
   };
 
   struct Waiting {
-    Receipt receipt;
+    /// An event has none.
+    std::optional<Receipt> receipt;
     std::vector<msg::OutputPiece> pieces;
     std::size_t bytes = 0;
 
@@ -76,6 +77,8 @@ class GangStreams {
   void on_state(const msg::StreamsState& state, Context& context);
   void on_outcome(const Payload& outcome, Context& context);
   bool on_tick(std::uint64_t serial, Context& context);
+  /// Puts an event before all the output that has yet to come.
+  void say(std::string event, Context& context);
   void propose(Context& context);
   void acknowledge(const Receipt& receipt, Context& context);
   bool holds_back() const;
@@ -130,6 +133,8 @@ class GangStreams {
   std::optional<Feeder> feeder_;
   /// The last launch whose input is known to have ended.
   std::uint32_t closed_launch_ = 0;
+  /// The last one of which it has said that its input was cut short.
+  std::uint32_t cut_launch_ = 0;
   std::vector<msg::GangSignal> signals_;
   bool repeat_set_ = false;
 };

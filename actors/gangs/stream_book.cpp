@@ -78,7 +78,8 @@ Payload StreamBook::on(msg::AppendOutput command, Applying& applying) {
   record.abandoned = command.abandoned;
   std::vector<msg::OutputPiece> fresh;
   for (msg::OutputPiece& piece : command.pieces) {
-    if (piece.rank < record.ranks.size() && take_in(piece, record.ranks[piece.rank])) {
+    if (!piece.event.empty() ||
+        (piece.rank < record.ranks.size() && take_in(piece, record.ranks[piece.rank]))) {
       fresh.push_back(std::move(piece));
     }
   }

@@ -120,6 +120,7 @@ TEST_CASE_FIXTURE(Streaming, "a follower that has gone holds nobody, and its inp
   }
   SUBCASE("it falls silent") {
     stage.pass(stream_settings.patience);
+    CHECK(commit(far).pieces.at(0).event.starts_with("rank 0 gets no more input"));
   }
   CHECK_FALSE(held());
   CHECK(stage.take<msg::RankFeed>()->lost);

@@ -116,6 +116,13 @@ TEST_CASE_FIXTURE(Kept, "events stand in their place, once, and a new launch pri
   CHECK(read() == "a\n[lost][again]a\n");
 }
 
+TEST_CASE_FIXTURE(Kept, "an event of the gang's actor stands among the output") {
+  append.pieces = {{.launch = 1, .event = "cut;"}};
+  apply(append);
+  print(0, 0, "a\n");
+  CHECK(read() == "cut;a\n");
+}
+
 TEST_CASE_FIXTURE(Kept, "a question waits for news, or until its time is up") {
   read();
   print(1, 0, "news\n");
