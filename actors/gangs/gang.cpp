@@ -2,11 +2,13 @@
 #include "gangs/gang.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "gangs/gang_plan.hpp"
 #include "gangs/seat.hpp"
 #include "gangs/settings.hpp"
 #include "schema/consensus.hpp"
+#include "schema/job_book.hpp"
 
 namespace mesh {
 namespace {
@@ -113,12 +115,27 @@ void Gang::step(Context& context) {
     return ask(msg::Read{.kind = query.kind(), .body = query.copy()}, context);
   }
   if (over_) return;
+  if (sight_.complete && !std::exchange(losses_told_, true)) tell_inherited_losses(context);
   GangPlan plan = plan_gang(*record_, sight_, context.wall_ms());
   if (plan.record == *record_) return;
   ++plan.record.version;
   const Payload change = msg::ChangeGang{
       .term = sight_.term, .record = {std::move(plan.record)}, .results = std::move(plan.results)};
   ask(msg::Propose{.kind = change.kind(), .body = change.copy()}, context);
+}
+
+/// The dispatcher has no lease by which to notice these, such as that of the last leader itself.
+void Gang::tell_inherited_losses(Context& context) {
+  std::set<MemberId> lost;
+  for (std::size_t number = 0; number < record_->ranks.size(); ++number) {
+    const msg::RankRecord& rank = record_->ranks[number];
+    const RankSight& seen = sight_.ranks[number];
+    const bool is_gone = seen.lease != rank.lease && seen.vacated != rank.lease;
+    if (rank.incarnation != 0 && is_gone) lost.insert(rank.member);
+  }
+  for (const MemberId member : lost) {
+    context.send(local(Role::dispatcher), msg::ItemsLost{.member = member});
+  }
 }
 
 void Gang::ask(Payload request, Context& context) {
@@ -135,7 +152,7 @@ void Gang::give_orders(Context& context) {
     orders.serial = told_[rank].serial;
     orders.heard = told_[rank].heard;
     if (orders == told_[rank]) continue;
-    orders.serial = ++last_serial_;
+    orders.serial = serials_.next(context);
     told_[rank] = std::move(orders);
     tell(rank, context);
   }

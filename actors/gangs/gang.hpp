@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/actor.hpp"
+#include "fleet/serials.hpp"
 #include "gangs/gang_recovery.hpp"
 #include "gangs/gang_sight.hpp"
 #include "gangs/gang_streams.hpp"
@@ -20,8 +21,8 @@ class Gang final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(sight_, record_, over_, streams_, told_, last_serial_, asked_, last_tag_, refused_,
-             plan_due_, orders_due_, step_set_, tick_set_, recovery_)
+  MESH_STATE(sight_, record_, over_, losses_told_, streams_, told_, serials_, asked_, last_tag_,
+             refused_, plan_due_, orders_due_, step_set_, tick_set_, recovery_)
 
  private:
   void on(const msg::GangSeats& seats, Context& context);
@@ -31,6 +32,7 @@ class Gang final : public Actor {
   void on_answer(const Payload& answer, Context& context);
 
   void step(Context& context);
+  void tell_inherited_losses(Context& context);
   void ask(Payload request, Context& context);
   void give_orders(Context& context);
   void tell(std::uint32_t rank, Context& context);
@@ -41,10 +43,12 @@ class Gang final : public Actor {
   /// Nothing until it has been read.
   std::optional<msg::GangRecord> record_;
   bool over_ = false;
+  bool losses_told_ = false;
   GangStreams streams_;
   /// By rank: the last orders for its present seat. Their serial is 0 if there were none.
   std::vector<msg::GangOrders> told_;
-  std::uint64_t last_serial_ = 0;
+  /// Ranks take only later orders, also from an actor that has started again in the same term.
+  Serials serials_;
   GangRecovery recovery_;
 
   /// The replica has yet to answer the request with `last_tag_`.

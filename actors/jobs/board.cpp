@@ -48,6 +48,10 @@ void Board::lend(OpenJob& job, const Lane& lane, Offer offer, Context& context) 
        {.grant = {std::move(grant)}, .has_spec = has_spec}, context);
 }
 
+std::uint64_t Board::first_episode() const {
+  return raw(term) << lease_serial_bits;
+}
+
 void Board::adopt(MemberId member, const msg::LeaseState& state, RangeSet items, Context& context) {
   open({.holder = member,
         .variant = state.variant,
@@ -78,7 +82,7 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   job.member_rates[loan.holder].start(context.now());
   job.loans.insert(id);
   if (job.ranks != 0) gang_news.insert(job.id);
-  loan.episode = raw(term) << lease_serial_bits | holder.roll;
+  loan.episode = first_episode() | holder.roll;
   holder.loans.insert(id);
 
   start.holder = loan.holder;

@@ -120,6 +120,8 @@ class Board {
 
   OpenJob& job_of(const Loan& loan) { return jobs.at(loan.state.job); }
   const Line& line_of(const OpenJob& job) const { return lineup.lines.at(job.line); }
+  /// Of the losses that came with the election. Those of this term's loans are larger.
+  std::uint64_t first_episode() const;
 
   // The order of jobs, in enrolment.cpp.
 

@@ -38,7 +38,7 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
       knows_jobs_ &&
       dispatch<msg::Holdings, msg::JobAdvanced, msg::Reporter, msg::Tick, msg::Exited,
                msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery, msg::Advice,
-               msg::PolicyNews, msg::QueuesQuery>(mail.payload, handle);
+               msg::PolicyNews, msg::QueuesQuery, msg::ItemsLost>(mail.payload, handle);
   if (!handled) {
     dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::ChargeSources, msg::SidelinesQuery,
              msg::DispatcherStart, msg::JobsKnown>(mail.payload, handle);

@@ -103,6 +103,7 @@ class Dispatcher final : public Actor {
   void tell_gangs(Context& context);
   void tell_seats(const OpenJob& job, Context& context);
   void tell_end(JobId id, bool is_forgotten, Context& context);
+  void on(const msg::ItemsLost& lost, Context& context);
   void on_gang_exited(const msg::Exited& exited);
   /// Has all that have been lent reviewed at the end of this step.
   void review_gangs();

@@ -1,6 +1,8 @@
 // The dispatcher's side of gangs' actors: it starts and stops them, and tells each its seats.
 #include "base/log.hpp"
 #include "jobs/dispatcher.hpp"
+#include "jobs/losses.hpp"
+#include "schema/consensus.hpp"
 
 namespace mesh {
 namespace {
@@ -65,6 +67,14 @@ void Dispatcher::tell_end(JobId id, bool is_forgotten, Context& context) {
   if (!is_forgotten) return;
   link.state = GangLink::State::stopping;
   context.stop(actor);
+}
+
+/// A gang's actor has found that a member lost a seat of which this leader never knew.
+void Dispatcher::on(const msg::ItemsLost& lost, Context& context) {
+  const msg::ItemsLost loss{.member = lost.member, .episode = board_.first_episode()};
+  if (!count_loss(board_.losses[loss.member], loss)) return;
+  context.send(local(Role::replica),
+               msg::Propose{.kind = kind_of<msg::ItemsLost>, .body = encode(loss).copy()});
 }
 
 void Dispatcher::on_gang_exited(const msg::Exited& exited) {

@@ -93,6 +93,20 @@ TEST_CASE("the leases of one loss count once, and the counts of earlier terms co
   CHECK(lab.members(first) == Members{cat, cat});
 }
 
+TEST_CASE("a loss that came with the election counts once, however many gangs tell of it") {
+  Gangs lab({2, 2});
+  for (const std::uint64_t job : {1U, 2U}) {
+    lab.stage.give(msg::ItemsLost{.member = ada}, local(Role::gang, job));
+  }
+  CHECK(lab.dispatcher.board().losses_of(ada) == 1);
+  CHECK(decode<msg::ItemsLost>(lab.stage.take<msg::Propose>()->body).value().episode != 0);
+  CHECK(lab.stage.none<msg::Propose>());
+
+  lab.run_gang(first, {.ranks = 4});
+  lab.lose(ada);
+  CHECK(lab.dispatcher.board().losses_of(ada) == 2);
+}
+
 TEST_CASE("a lost rank goes ahead of a job of higher priority, for a slot and for a count") {
   Gangs lab({1, 1, 1}, {.limits = {{.name = "two", .resource = "items", .most = 2000}}});
   lab.run_gang(first, {.ranks = 2});
