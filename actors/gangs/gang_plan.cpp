@@ -24,6 +24,10 @@ std::string host_in(const std::string& address) {
   return host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
 }
 
+std::string why_of(const RankSight& seen) {
+  return shortened(seen.checkin.why, gang_settings.max_why_bytes);
+}
+
 class GangPlanner {
  public:
   GangPlanner(const msg::GangRecord& last, const GangSight& sight, std::uint64_t wall_ms)
@@ -100,9 +104,12 @@ class GangPlanner {
       case RankPhase::evicted:
         return evict(number);
       case RankPhase::crashed:
-        return lose(number, fmt::format("was killed on {}", name_of(rank.member)));
+        return lose(number, seen.checkin.why.empty()
+                                ? fmt::format("was killed on {}", name_of(rank.member))
+                                : fmt::format("could not run on {}: {}", name_of(rank.member),
+                                              why_of(seen)));
       case RankPhase::lapsed:
-        return end_launch(number, GangSetback::lapse, seen.checkin.why);
+        return end_launch(number, GangSetback::lapse, why_of(seen));
       default:
         return;
     }
@@ -244,7 +251,9 @@ msg::GangOrders orders_for(const msg::GangRecord& record, const GangSight& sight
       .running = record.running,
       .attempt = record.attempts,
       .own = {rank < record.ranks.size() ? record.ranks[rank] : msg::RankRecord{}}};
-  orders.own.front().marks.clear();
+  // The newest shows the rank whether its last one was taken.
+  std::vector<msg::RankCheckpoint>& marks = orders.own.front().marks;
+  if (!marks.empty()) marks.erase(marks.begin(), std::prev(marks.end()));
   orders.own.front().coordinated_script.clear();
   if (!record.running) return orders;
   orders.master_address = record.master_address;

@@ -1,6 +1,7 @@
 // What a gang's actor knows beside the committed record: the seats, the ranks' checkins, the fleet.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -71,6 +72,14 @@ struct GangSight {
   bool is_seat(const Address& sender, std::uint32_t rank) const {
     return rank < ranks.size() && sender.role == Role::rank &&
            sender.key == raw(ranks[rank].lease) && sender.member == ranks[rank].member;
+  }
+
+  /// Whether another member is there to keep a copy of what this one stores.
+  bool has_keeper_beside(MemberId member) const {
+    return std::any_of(members.begin(), members.end(), [&](const auto& entry) {
+      const MemberSight& other = entry.second;
+      return entry.first != member && other.alive && other.open && !other.worker;
+    });
   }
 
   MESH_STATE(job, term, spec, opening, complete, first_address, ranks, members, seal)

@@ -20,6 +20,29 @@ bool is_complete(const msg::GangRecord& record, const msg::RankCheckpoint& mark)
   });
 }
 
+/// Whether some rank has made as many calls without keeping a match, so that none is to be
+/// expected.
+bool is_passed_over(const msg::GangRecord& record, const msg::RankCheckpoint& mark) {
+  return std::any_of(record.ranks.begin(), record.ranks.end(), [&](const msg::RankRecord& rank) {
+    return rank.marked >= mark.serial && find_match(rank.marks, mark) == rank.marks.end();
+  });
+}
+
+/// The oldest that can still be matched stay, or a rank that is far behind would never find a
+/// match.
+void make_room(const msg::GangRecord& record, msg::RankRecord& rank) {
+  if (rank.marks.size() < gang_settings.max_marks) return;
+  rank.marks.erase(std::find_if(rank.marks.begin(), std::prev(rank.marks.end()),
+                                [&](const auto& one) { return is_passed_over(record, one); }));
+}
+
+/// With the loss of that one member, the gang would go back to its beginning.
+bool would_lose_a_copy(const msg::RankRecord& rank, const msg::RankCheckpoint& mark,
+                       const GangSight& sight) {
+  return mark.holders.size() < 2 && !rank.checkpoint.empty() &&
+         rank.checkpoint.front().holders.size() >= 2 && sight.has_keeper_beside(rank.member);
+}
+
 /// Earlier marks go too, so that no later commit can be a step back.
 void commit(msg::GangRecord& record, const msg::RankCheckpoint& mark, std::uint64_t wall_ms) {
   for (msg::RankRecord& rank : record.ranks) {
@@ -46,9 +69,8 @@ void take_marks(msg::GangRecord& record, const GangSight& sight, std::uint64_t w
     for (const msg::RankCheckpoint& mark : sight.ranks[number].checkin.checkpoints) {
       if (mark.serial <= rank.marked) continue;
       rank.marked = mark.serial;
-      if (mark.shared && number != 0) continue;
-      // The oldest stay, or a rank that is far behind would never find a match.
-      if (rank.marks.size() >= gang_settings.max_marks) rank.marks.pop_back();
+      if ((mark.shared && number != 0) || would_lose_a_copy(rank, mark, sight)) continue;
+      make_room(record, rank);
       rank.marks.push_back(mark);
       if (mark.shared || is_complete(record, mark)) commit(record, mark, wall_ms);
     }

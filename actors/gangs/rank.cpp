@@ -40,9 +40,8 @@ void RankActor::from_executor(const Payload& payload, Context& context) {
 }
 
 void RankActor::from_worker(const Payload& payload, Context& context) {
-  if (payload.is<msg::WorkerUse>() || payload.is<msg::WorkerReady>() ||
-      payload.is<msg::WorkerRefused>()) {
-    retiring_ = retiring_ || payload.is<msg::WorkerRefused>();
+  if (const auto refused = payload.as<msg::WorkerRefused>()) return refuse(*refused, context);
+  if (payload.is<msg::WorkerUse>() || payload.is<msg::WorkerReady>()) {
     context.send(executor_, payload);
     return;
   }
@@ -120,6 +119,7 @@ void RankActor::on(msg::GangOrders orders, Context& context) {
 void RankActor::on(const msg::Tick& tick, Context& context) {
   if (tick.serial != resend_timer) return;
   tick_set_ = false;
+  if (retiring_) return;
   if (is_at(LifeStage::fetching) && !life_->asked) fetch(context);
   if (heard_ < checkin_.serial) check_in(true, context);
 }
@@ -169,6 +169,17 @@ void RankActor::leave_if_due(Context& context) {
   if (!is_clear && context.now() < *leave_by_) return;
   context.send(executor_, msg::WorkerResults{.batch = assign_->batch, .ended = true});
   assign_.reset();
+}
+
+/// The checkin only gives the reason. Without it, the gang takes the seat for lost all the same.
+void RankActor::refuse(const msg::WorkerRefused& refused, Context& context) {
+  if (life_ && life_->stage <= LifeStage::running && !life_->aborted) {
+    checkin_.phase = msg::RankPhase::crashed;
+    checkin_.why = refused.why;
+    check_in(false, context);
+  }
+  retiring_ = true;
+  context.send(executor_, refused);
 }
 
 void RankActor::check_in(bool again, Context& context) {

@@ -49,8 +49,11 @@ class RankActor final : public Actor {
     MarkNames names;
     /// The serial of the mark for whose commit its process waits, or 0.
     std::uint64_t marking = 0;
+    /// The hash of that mark, if no second member has it. The gang may then turn it down.
+    std::string lone_hash;
 
-    MESH_STATE(stage, ending, aborted, origin, began, asked, securing, names, marking, succeeded)
+    MESH_STATE(stage, ending, aborted, origin, began, asked, securing, names, marking, lone_hash,
+               succeeded)
   };
 
   // The seat, in rank.cpp.
@@ -70,6 +73,8 @@ class RankActor final : public Actor {
   std::uint64_t ordered() const;
   void get_ready(Context& context);
   void leave_if_due(Context& context);
+  /// Gives up the seat at once, since this member cannot run the rank.
+  void refuse(const msg::WorkerRefused& refused, Context& context);
   void check_in(bool again, Context& context);
   void set_timer(Context& context);
 
@@ -81,6 +86,8 @@ class RankActor final : public Actor {
   void stop_life(msg::RankPhase ending, const msg::WorkerAbort& how, Context& context);
   void follow_life(Context& context);
   void follow_program(Context& context);
+  /// Once the gang has decided on the mark that the process waits for. Empty if it was taken.
+  std::string why_not_marked(std::uint64_t marked) const;
   RankParts parts(Context& context) { return {seat_, outlet_, store_, context}; }
   /// Whether all that the life has left behind is safe, so that its end may be reported.
   bool is_settled() const;

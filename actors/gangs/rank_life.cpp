@@ -1,6 +1,7 @@
 // One incarnation of a rank: fetching its checkpoint, its run, its marks and its end.
 #include <algorithm>
 
+#include "blobs/transfer.hpp"
 #include "gangs/rank.hpp"
 #include "gangs/settings.hpp"
 
@@ -50,15 +51,25 @@ void RankActor::fetch(Context& context) {
 }
 
 void RankActor::on_fetched(const Payload& answer, Context& context) {
-  if (!is_at(LifeStage::fetching) || context.tag() != fetch_tags + seat_.incarnation) return;
+  if (retiring_ || !is_at(LifeStage::fetching)) return;
+  if (context.tag() != fetch_tags + seat_.incarnation) return;
   life_->asked = false;
   if (const auto here = answer.as<msg::BlobHere>()) return run(here->path, context);
   const Duration patience = seat_.spec.programs.empty() ? gang_settings.command_fetch_patience
                                                         : gang_settings.program_fetch_patience;
-  if (context.now() - life_->began < patience) return;
-  checkin_.why = "its checkpoint is not to be had: " +
-                 answer.as<msg::Failure>().value_or(msg::Failure{}).message;
-  stop_life(RankPhase::lapsed, {}, context);
+  const Duration waited = context.now() - life_->began;
+  const msg::Failure failure = answer.as<msg::Failure>().value_or(msg::Failure{});
+  if (found_no_holder(failure)) {
+    if (waited < patience) return;
+    checkin_.why = "its checkpoint is not to be had: " + failure.message;
+    stop_life(RankPhase::lapsed, {}, context);
+  } else if (waited >= std::min(patience, gang_settings.room_patience)) {
+    // A lapse would cost all ranks a checkpoint that another member can still fetch.
+    refuse({.refusal = msg::Refusal::no_room,
+            .why = "it cannot take in the rank's checkpoint: " + failure.message},
+           context);
+    context.send(seat_.worker(), msg::WorkerRetire{});
+  }
 }
 
 void RankActor::run(const std::string& checkpoint, Context& context) {
@@ -101,8 +112,8 @@ void RankActor::follow_life(Context& context) {
   const std::uint64_t marked = is_current ? orders.own.front().marked : 0;
   std::erase_if(checkin_.checkpoints, [&](const auto& one) { return one.serial <= marked; });
   if (life_->marking != 0 && (marked >= life_->marking || !is_current || orders.over)) {
-    const bool is_taken = marked >= std::exchange(life_->marking, 0);
-    context.send(seat_.worker(), msg::RankMarked{.failure = is_taken ? "" : "its gang has ended"});
+    context.send(seat_.worker(), msg::RankMarked{.failure = why_not_marked(marked)});
+    life_->marking = 0;
   }
 
   for (LeaseRun& secured : files_.proceed(context)) {
@@ -117,6 +128,17 @@ void RankActor::follow_life(Context& context) {
   if (life_->stage != LifeStage::settling || !is_settled()) return;
   life_->stage = LifeStage::ended;
   checkin_.phase = life_->ending;
+}
+
+std::string RankActor::why_not_marked(std::uint64_t marked) const {
+  if (marked < life_->marking) return "its gang has ended";
+  const auto has_it = [&](const std::vector<msg::RankCheckpoint>& kept) {
+    return !kept.empty() && kept.back().hash == life_->lone_hash;
+  };
+  const msg::RankRecord& own = seat_.orders.own.front();
+  if (life_->lone_hash.empty() || has_it(own.marks) || has_it(own.checkpoint)) return {};
+  return "no second member took a copy of it, so the last one stands; see `mesh status` on the "
+         "others for their room";
 }
 
 /// A program that must leave spends its grace period on a checkpoint, and gets no second one.
@@ -200,6 +222,7 @@ void RankActor::hear(const msg::RankMark& mark, Context& context) {
 void RankActor::on_stored(Result<msg::RankCheckpoint> stored, Context& context) {
   postbox_.on_stored(stored, parts(context));
   if (stored) {
+    if (life_) life_->lone_hash = stored->holders.size() < 2 ? stored->hash : "";
     checkin_.checkpoints.push_back(std::move(*stored));
   } else if (life_ && std::exchange(life_->marking, 0) != 0) {
     context.send(seat_.worker(), msg::RankMarked{.failure = stored.error().message});

@@ -16,6 +16,9 @@ struct GangSettings {
   /// beginning, so it waits for a holder to return; a program's has peers that wait for it.
   Duration command_fetch_patience = 5min;
   Duration program_fetch_patience = 10s;
+  /// How long a member may fail to take in a checkpoint that is to be had, before its rank goes
+  /// elsewhere. A full member needs over 30 s to collect what it no longer uses.
+  Duration room_patience = 45s;
 
   /// Of each rank, those that other ranks have yet to match.
   std::size_t max_marks = 8;

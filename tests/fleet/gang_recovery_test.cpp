@@ -109,6 +109,19 @@ TEST_CASE_FIXTURE(GangStory, "a shared checkpoint outlives the member of rank 0,
   await_job(id, "done");
 }
 
+TEST_CASE_FIXTURE(GangStory, "a checkpoint that finds no room for its copy leaves the last one") {
+  add("a", {"--cpus", "1"});
+  add("b", {"--cpus", "0", "--blob-quota", "1M"});
+  const Ended run = mesh({"run", "-n", "1", "--attempts", "2", "--shell", saving + R"sh(
+    [ $MESH_ATTEMPT = 2 ] && exit
+    save small
+    head -c 2000000 /dev/zero > "$MESH_CHECKPOINT_DIR/more"
+    save large)sh"});
+  CHECK(run.code == 0);
+  CHECK(mentions(run.err, "no second member took a copy"));
+  CHECK(lives(2) == Words{"0 small small-of-0"});
+}
+
 TEST_CASE_FIXTURE(GangStory, "a gang whose rank is lost again and again ends at the crash limit") {
   add("a", {"--cpus", "2"});
   const std::string id = submit_pair(

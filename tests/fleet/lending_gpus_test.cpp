@@ -34,6 +34,21 @@ struct GpuStory : Story {
   FakeGpus gpus{scratch() / ".", {{"cards", "4"}}};
 };
 
+TEST_CASE_FIXTURE(GpuStory, "each rank of a gang has a card of its own, in every launch") {
+  add_with_cards("a", {"--cpus", "4"}, {"CUDA_VISIBLE_DEVICES=1,2,3"});
+  const std::string script =
+      "echo \"[$CUDA_VISIBLE_DEVICES]\" $MESH_LOCAL_RANKS >> cards$MESH_LAUNCH\n"
+      "until [ $(wc -l < cards$MESH_LAUNCH) = 3 ]; do sleep 0.01; done; [ $MESH_ATTEMPT = 2 ]";
+  complete({"-n", "3", "--gpus", "1", "--attempts", "2", "--shell", script});
+  for (const char* launch : {"cards1", "cards2"}) {
+    Words cards = lines_of(read(launch));
+    std::sort(cards.begin(), cards.end());
+    Words wanted{seen(1) + " 3", seen(2) + " 3", seen(3) + " 3"};
+    std::sort(wanted.begin(), wanted.end());
+    CHECK(cards == wanted);
+  }
+}
+
 TEST_CASE_FIXTURE(GpuStory,
                   "a member that sees cards 2 and 3 lends those, and a third item waits") {
   add_with_cards("a", {"--cpus", "4"}, {"CUDA_VISIBLE_DEVICES=2,3"});

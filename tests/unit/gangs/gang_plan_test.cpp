@@ -1,4 +1,9 @@
 // When a gang starts, starts again and ends, and which checkpoint it starts from.
+#include <array>
+
+#include "consensus/settings.hpp"
+#include "exec/gang_spec.hpp"
+#include "gangs/settings.hpp"
 #include "planning.hpp"
 
 namespace mesh {
@@ -17,7 +22,8 @@ struct Launched : test::Planning {
     say(rank, RankPhase::running).checkpoints = {{.serial = record.ranks[rank].marked + 1,
                                                   .name = name,
                                                   .shared = shared,
-                                                  .hash = name + std::to_string(rank)}};
+                                                  .hash = name + std::to_string(rank),
+                                                  .holders = holders}};
     plan();
   }
 
@@ -25,6 +31,9 @@ struct Launched : test::Planning {
     const auto& checkpoint = record.ranks[rank].checkpoint;
     return checkpoint.empty() ? "none" : checkpoint.front().hash;
   }
+
+  /// Of the marks that follow.
+  std::vector<MemberId> holders;
 };
 
 TEST_CASE("no rank starts until all are ready") {
@@ -145,6 +154,75 @@ TEST_CASE("a rank that is far behind still completes a checkpoint") {
   CHECK(gang.record.checkpoint_name == "1");
   for (int step = 2; step <= 50; ++step) gang.mark(1, std::to_string(step));
   CHECK(gang.record.checkpoint_name == "50");
+}
+
+TEST_CASE("ranks of three different speeds go on completing checkpoints") {
+  Launched gang;
+  std::array<int, 3> steps{};
+  std::uint64_t before = 0;
+  for (int round = 1; round <= 600; ++round) {
+    for (std::uint32_t rank = 0; rank < 3; ++rank) {
+      for (int turn = 0; turn < std::array{20, 4, 1}.at(rank); ++turn) {
+        gang.mark(rank, std::to_string(++steps.at(rank)));
+      }
+    }
+    if (round == 100) before = gang.record.checkpoints;
+  }
+  CHECK(gang.record.checkpoints > before);
+}
+
+TEST_CASE("marks that a rank's failed calls never matched do not crowd out later ones") {
+  Launched gang({.command = {"x"}, .ranks = 2});
+  for (int step = 1; step <= 12; ++step) gang.mark(0, std::to_string(step));
+  gang.record.ranks[1].marked = 9;
+  for (int step = 10; step <= 15; ++step) {
+    gang.mark(1, std::to_string(step));
+    gang.mark(0, std::to_string(step + 3));
+  }
+  CHECK(gang.record.checkpoint_name == "15");
+}
+
+TEST_CASE("a checkpoint on one member replaces one on two only where there is no second") {
+  Launched gang({.command = {"x"}, .ranks = 1});
+  gang.mark(0, "first");
+  gang.holders = {MemberId{1}, MemberId{2}};
+  gang.mark(0, "copied");
+  gang.holders = {MemberId{1}};
+  gang.mark(0, "lone");
+  CHECK(gang.record.checkpoint_name == "copied");
+  CHECK(gang.record.ranks[0].marked == 3);
+  for (auto& [id, member] : gang.sight.members) member.alive = id == MemberId{1};
+  gang.mark(0, "alone");
+  CHECK(gang.record.checkpoint_name == "alone");
+}
+
+TEST_CASE("a member that cannot run its rank costs a crash and no checkpoint, and is named") {
+  Launched gang;
+  gang.mark(0, "a", true);
+  gang.say(1, RankPhase::crashed).why = "its disk is full";
+  gang.plan();
+  gang.unseat(1);
+  gang.stop_the_rest();
+  CHECK(gang.last_event() == "rank 1 could not run on m2: its disk is full");
+  CHECK(gang.record.crashes == 1);
+  CHECK(gang.checkpoint_of(1) == "a0");
+}
+
+TEST_CASE("the end of the largest gang fits into one command, whatever its ranks leave") {
+  Launched gang({.command = {"x"}, .ranks = max_ranks});
+  const std::string text(64, 'x');
+  const msg::RankCheckpoint mark{.name = text, .hash = text, .holders = {MemberId{1}, MemberId{2}}};
+  for (std::uint32_t rank = 0; rank < max_ranks; ++rank) {
+    gang.record.ranks[rank].checkpoint = {mark};
+    gang.record.ranks[rank].marks.assign(gang_settings.max_marks, mark);
+    gang.exit(rank, 0);
+    gang.sight.ranks[rank].checkin.result[0].notes[0].outputs = {
+        {.stream = msg::Stream::files, .bytes = Bytes(most_inline_file_bytes(gang.sight.spec))}};
+  }
+  gang.plan();
+  REQUIRE(gang.results.size() == max_ranks);
+  const Payload end = msg::ChangeGang{.record = {gang.record}, .results = gang.results};
+  CHECK(end.bytes().size() < ConsensusSettings{}.max_command_bytes);
 }
 
 TEST_CASE("a shared checkpoint of rank 0 serves every rank") {

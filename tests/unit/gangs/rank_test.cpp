@@ -83,6 +83,7 @@ TEST_CASE_FIXTURE(Seated, "an evicted rank is warned, may checkpoint, and only t
   CHECK(said().checkpoints.at(0).name == "1");
   CHECK(stage.none<msg::RankMarked>());
   orders.own[0].marked = 1;
+  orders.own[0].marks = {{.serial = 1, .hash = "h"}};
   order();
   CHECK(stage.take<msg::RankMarked>()->failure.empty());
 
@@ -104,6 +105,53 @@ TEST_CASE_FIXTURE(Seated, "a seat that hears of a launch only after its end runs
   order();
   CHECK(said().phase == RankPhase::stopped);
   CHECK(stage.none<msg::RankBegin>());
+}
+
+TEST_CASE_FIXTURE(Seated, "a mark that is turned down for want of a second copy fails") {
+  order();
+  stage.give(msg::RankMark{.path = "spool/a"}, worker);
+  const std::uint64_t tag = stage.take<msg::BlobAdopt>().tag;
+  stage.give(msg::BlobHere{.hash = "new"}, blobs, tag);
+  stage.give(msg::BlobSecured{.hash = "new", .holders = {self}}, blobs, tag);
+  orders.own[0].marked = 1;
+  orders.own[0].checkpoint = {{.serial = 1, .hash = "old"}};
+  order();
+  CHECK(stage.take<msg::RankMarked>()->failure.starts_with("no second member"));
+}
+
+TEST_CASE_FIXTURE(Seated, "only a checkpoint that no member has is given up") {
+  orders.own[0].checkpoint = {{.hash = "h"}};
+  order();
+  const auto fail_for = [&](Duration time, const msg::Failure& failure) {
+    for (const Instant end = stage.now() + time; stage.now() < end; stage.pass(1s)) {
+      const auto fetch = stage.maybe<msg::BlobFetch>();
+      if (fetch) stage.give(failure, blobs, fetch->tag);
+    }
+  };
+  SUBCASE("it lapses after a wait for a holder") {
+    const msg::Failure nowhere = failure("no reachable member has blob h");
+    fail_for(4min, nowhere);
+    CHECK(said().phase == RankPhase::running);
+    fail_for(2min, nowhere);
+    CHECK(said().phase == RankPhase::lapsed);
+    CHECK(stage.none<msg::WorkerRefused>());
+  }
+  SUBCASE("a member with no room for it gives up the seat") {
+    fail_for(6min, failure("there is no room"));
+    const msg::RankCheckin last = said();
+    CHECK(last.phase == RankPhase::crashed);
+    CHECK(last.why.ends_with("there is no room"));
+    CHECK(stage.take<msg::WorkerRefused>().to == executor);
+    CHECK(stage.none<msg::WorkerRefused>());
+    CHECK(stage.take<msg::WorkerRetire>().to.role == Role::worker);
+  }
+}
+
+TEST_CASE_FIXTURE(Seated, "a worker's refusal during a life is told to the gang") {
+  order();
+  stage.give(msg::WorkerRefused{.refusal = msg::Refusal::no_room, .why = "disk full"}, worker);
+  CHECK(said().why == "disk full");
+  CHECK(stage.take<msg::WorkerRefused>().to == executor);
 }
 
 TEST_CASE("marks are numbered on from the restored one, and a name's repeats are told apart") {

@@ -124,7 +124,7 @@ void ReplayModel::serve_blobs(const Payload& request, Context& context) {
   } else if (const auto fetch = request.as<msg::BlobFetch>()) {
     std::vector<MemberId>& holders = holders_.at(fetch->hash);
     if (std::none_of(holders.begin(), holders.end(), [&](MemberId id) { return alive_.at(id); })) {
-      return context.reply(msg::Failure{.message = "no member has it"});
+      return context.reply(msg::Failure{.message = "no reachable member has blob"});
     }
     holders.push_back(self);
     context.reply(msg::BlobHere{.hash = fetch->hash, .path = fetch->hash});
