@@ -60,7 +60,7 @@ void RankActor::from_blobs(const Payload& answer, Context& context) {
   }
 }
 
-void RankActor::on(msg::WorkerStart start, Context& context) {
+void RankActor::on(const msg::WorkerStart& start, Context& context) {
   executor_ = context.sender();
   variant_ = start.variant;
   seat_ = {.job = start.job,
@@ -68,7 +68,7 @@ void RankActor::on(msg::WorkerStart start, Context& context) {
            .spec = decode<msg::JobSpec>(start.spec).value_or(msg::JobSpec{}),
            .leader = start.leader};
   seat_.spec.env.clear();
-  context.spawn(seat_.worker(), std::move(start));
+  context.spawn(seat_.worker(), start);
 }
 
 void RankActor::on(const msg::WorkerAssign& assign, Context& /*context*/) {

@@ -60,7 +60,7 @@ class RankActor final : public Actor {
   void from_executor(const Payload& payload, Context& context);
   void from_worker(const Payload& payload, Context& context);
   void from_blobs(const Payload& answer, Context& context);
-  void on(msg::WorkerStart start, Context& context);
+  void on(const msg::WorkerStart& start, Context& context);
   void on(const msg::WorkerAssign& assign, Context& context);
   static void on(const msg::WorkerTrim& trim, Context& context);
   void on(const msg::WorkerAbort& abort, Context& context);

@@ -28,13 +28,6 @@ std::vector<MemberId> helpers_of(const msg::GangRecord& record, const GangSight&
   return helpers;
 }
 
-bool could_be_copied(const msg::RankRecord& rank, const GangSight& sight) {
-  return std::any_of(sight.members.begin(), sight.members.end(), [&](const auto& entry) {
-    const MemberSight& member = entry.second;
-    return entry.first != rank.member && member.alive && member.open && !member.worker;
-  });
-}
-
 /// A checkin may be a worker's, and what is taken from it is copied with each change of the record.
 bool is_in_bounds(const msg::RankCheckpoint& stored) {
   constexpr std::size_t hash_digits = 64;
@@ -137,7 +130,7 @@ void take_checkpoints(msg::GangRecord& record, const GangSight& sight, std::uint
     rank.marked = stored.serial;
     if (!is_in_bounds(stored)) continue;
     // Its peers will drop what it covers, so it must outlive its rank's member.
-    if (stored.holders.size() < (could_be_copied(rank, sight) ? 2U : 1U)) continue;
+    if (stored.holders.size() < (sight.has_keeper_beside(rank.member) ? 2U : 1U)) continue;
     rank.checkpoint = {stored};
     ++record.checkpoints;
     record.checkpoint_ms = wall_ms;
