@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "exec/checkpoint_door.hpp"
 #include "gangs/settings.hpp"
 
 namespace mesh {
@@ -62,6 +63,13 @@ void commit(msg::GangRecord& record, const msg::RankCheckpoint& mark, std::uint6
 
 }  // namespace
 
+bool is_in_bounds(const msg::RankCheckpoint& stored) {
+  constexpr std::size_t hash_digits = 64;
+  constexpr std::size_t max_holders = 8;
+  return stored.name.size() <= max_checkpoint_name_bytes && stored.hash.size() <= hash_digits &&
+         stored.holders.size() <= max_holders;
+}
+
 void take_marks(msg::GangRecord& record, const GangSight& sight, std::uint64_t wall_ms) {
   for (std::size_t number = 0; number < record.ranks.size(); ++number) {
     msg::RankRecord& rank = record.ranks[number];
@@ -69,6 +77,7 @@ void take_marks(msg::GangRecord& record, const GangSight& sight, std::uint64_t w
     for (const msg::RankCheckpoint& mark : sight.ranks[number].checkin.checkpoints) {
       if (mark.serial <= rank.marked) continue;
       rank.marked = mark.serial;
+      if (!is_in_bounds(mark)) continue;
       if ((mark.shared && number != 0) || would_lose_a_copy(rank, mark, sight)) continue;
       make_room(record, rank);
       rank.marks.push_back(mark);

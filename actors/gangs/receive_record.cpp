@@ -76,6 +76,8 @@ void ReceiveRecord::on(const msg::ReceivesLogged& logged, const Context& context
     log_.session = logged.session;
     log_.lost = log_.end.has_value();
   } else if (logged.verdict == msg::LogVerdict::lost) {
+    // A logger that opens no log is full, and so may be the next. This is waited out like silence.
+    if (!log_.end) return;
     log_.lost = true;
   } else if (logged.end <= end() && logged.end > log_.end) {
     log_.end = logged.end;

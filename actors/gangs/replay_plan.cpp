@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "gangs/gang_plan.hpp"
+#include "gangs/marks.hpp"
 #include "gangs/replay_settings.hpp"
 #include "gangs/settings.hpp"
 #include "jobs/spec.hpp"
@@ -26,14 +27,6 @@ std::vector<MemberId> helpers_of(const msg::GangRecord& record, const GangSight&
     }
   }
   return helpers;
-}
-
-/// A checkin may be a worker's, and what is taken from it is copied with each change of the record.
-bool is_in_bounds(const msg::RankCheckpoint& stored) {
-  constexpr std::size_t hash_digits = 64;
-  constexpr std::size_t max_holders = 8;
-  return stored.name.empty() && stored.hash.size() <= hash_digits &&
-         stored.holders.size() <= max_holders;
 }
 
 /// Said once in a while, however many ranks it befalls.
@@ -128,7 +121,7 @@ void take_checkpoints(msg::GangRecord& record, const GangSight& sight, std::uint
     const msg::RankCheckpoint& stored = seen.checkin.checkpoints.back();
     if (stored.serial <= rank.marked) continue;
     rank.marked = stored.serial;
-    if (!is_in_bounds(stored)) continue;
+    if (!stored.name.empty() || !is_in_bounds(stored)) continue;
     // Its peers will drop what it covers, so it must outlive its rank's member.
     if (stored.holders.size() < (sight.has_keeper_beside(rank.member) ? 2U : 1U)) continue;
     rank.checkpoint = {stored};

@@ -146,6 +146,16 @@ TEST_CASE("a checkpoint counts when every rank has marked it, and a partial one 
   CHECK(gang.checkpoint_of(2) == "a2");
 }
 
+TEST_CASE("a mark that no `mesh checkpoint` makes stays out of the record") {
+  Launched gang({.command = {"x"}, .ranks = 1});
+  gang.mark(0, "sound");
+  gang.mark(0, std::string(1000, 'x'));
+  gang.holders.assign(1000, MemberId{1});
+  gang.mark(0, "crowded");
+  CHECK(gang.record.checkpoint_name == "sound");
+  CHECK(gang.record.ranks[0].marks.empty());
+}
+
 TEST_CASE("a rank that is far behind still completes a checkpoint") {
   Launched gang({.command = {"x"}, .ranks = 2});
   for (int step = 1; step <= 50; ++step) gang.mark(0, std::to_string(step));

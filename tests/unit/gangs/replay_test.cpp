@@ -176,6 +176,24 @@ TEST_CASE("no member can speak for a rank or a logger that is on another") {
   CHECK(forged.size() == 5);
 }
 
+TEST_CASE("loggers that take no log are tried in turn slowly, and the gang goes on afterwards") {
+  ReplayModel model{gossip(3, 200), often};
+  bool refuses = true;
+  model.filter = [&](const Envelope& mail) {
+    auto request = mail.payload.as<msg::LogReceives>();
+    if (!refuses || !request || !request->opens) return true;
+    request->opens = false;
+    model.post({mail.from, mail.to, mail.tag, *request});
+    return false;
+  };
+  model.run_for(12s);
+  CHECK(model.results.empty());
+  // An id for each incarnation, and for each rank a log every 5 s.
+  CHECK(model.record.last_id <= 3 + 3 * 3);
+  refuses = false;
+  model.check_success();
+}
+
 TEST_CASE("a packet that names an incarnation to come does not slow a recovery") {
   for (std::uint64_t seed = 1; seed <= 10; ++seed) {
     ReplayModel model{ring(3, 1000), often, seed};
