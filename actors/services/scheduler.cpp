@@ -143,7 +143,8 @@ void Scheduler::mark_neighbours(const msg::ServiceNews& news) {
   for (const auto& channel : news.channels) changed.insert({channel.from, channel.to});
   std::set<ServiceId> affected = changed;
   for (const auto& [id, channel] : table.channels) {
-    if (changed.contains(channel.to) || changed.contains(ServiceId{raw(id)})) {
+    if (changed.contains(channel.from) || changed.contains(channel.to) ||
+        changed.contains(ServiceId{raw(id)})) {
       affected.insert({channel.from, channel.to});
     }
   }

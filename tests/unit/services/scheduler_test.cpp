@@ -285,6 +285,9 @@ TEST_CASE("a consumer is told where its producer is, and so can take a worker me
                                     .whole = true});
   leader.obey(cat);
   CHECK(leader.orders[cat].assignments.at(0).channels.at(0).peer_member == bob);
+  leader.commit(msg::MoveService{.name = "source", .member = "ann"});
+  leader.end_move("source", true);
+  CHECK(leader.orders[cat].assignments.at(0).channels.at(0).peer_member == ann);
 }
 
 TEST_CASE("a group that is split comes together, by itself or when asked") {
