@@ -47,6 +47,10 @@ Result<> check_not_open_mpi(const msg::JobSpec& spec) {
   return path ? check_not_open_mpi(*path, spec) : Result<>{};
 }
 
+bool is_open_mpi_guard(std::string_view variable) {
+  return variable.starts_with(guard_name) && variable.substr(guard_name.size()) == guard_text;
+}
+
 void add_open_mpi_guard(std::vector<std::string>& environment, const msg::JobSpec& spec) {
   const auto sets_it = [](const std::string& one) { return one.starts_with(guard_name); };
   if (spec.ranks < 2 || std::ranges::any_of(environment, sets_it)) return;

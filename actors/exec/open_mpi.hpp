@@ -19,5 +19,7 @@ Result<> check_not_open_mpi(const msg::JobSpec& spec);
 /// For a program that a script starts, or that loads Open MPI later: a variable with which its
 /// MPI_Init fails, and prints why. The job's own value stays.
 void add_open_mpi_guard(std::vector<std::string>& environment, const msg::JobSpec& spec);
+/// Whether NAME=VALUE is that variable, as a job that a rank submits would inherit it.
+bool is_open_mpi_guard(std::string_view variable);
 
 }  // namespace mesh

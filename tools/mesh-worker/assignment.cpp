@@ -3,6 +3,9 @@
 
 #include <set>
 
+#include "exec/open_mpi.hpp"
+#include "mpich_topology.hpp"
+
 namespace mesh::worker {
 
 std::vector<std::string> inherited_environment(const msg::JobSpec& spec) {
@@ -37,6 +40,8 @@ std::vector<std::string> inherited_environment(const msg::JobSpec& spec) {
     variables.push_back(name == "PWD" && !spec.cwd.empty() ? "PWD=" + spec.cwd : variable);
   });
   std::reverse(variables.begin(), variables.end());
+  std::erase_if(variables, is_open_mpi_guard);
+  drop_mpich_topology(variables);
   return variables;
 }
 

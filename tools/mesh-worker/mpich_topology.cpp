@@ -18,6 +18,8 @@
 namespace mesh::worker {
 namespace {
 
+constexpr std::string_view survey_name = "/mpich-topology.xml";
+
 /// hwloc's plugins talk to drivers and displays, which may never answer.
 constexpr unsigned survey_patience_s = 5;
 
@@ -67,12 +69,20 @@ void add_mpich_topology(std::vector<std::string>& environment, const std::string
                         const std::string& spool) {
   const auto steers_hwloc = [](const std::string& one) { return one.starts_with("HWLOC_"); };
   if (std::ranges::any_of(environment, steers_hwloc) || !links_mpich(program)) return;
-  const std::string path = spool + "/topology.xml";
+  const std::string path = spool + std::string{survey_name};
   if (::access(path.c_str(), R_OK) != 0) survey_once(path);
   if (::access(path.c_str(), R_OK) != 0) return;
   // With these, binding works and each process still learns its own cgroup's CPUs.
   environment.insert(environment.end(), {"HWLOC_XMLFILE=" + path, "HWLOC_THISSYSTEM=1",
                                          "HWLOC_THISSYSTEM_ALLOWED_RESOURCES=1"});
+}
+
+void drop_mpich_topology(std::vector<std::string>& environment) {
+  const auto names_survey = [](const std::string& one) {
+    return one.starts_with("HWLOC_XMLFILE=") && one.ends_with(survey_name);
+  };
+  if (std::erase_if(environment, names_survey) == 0) return;
+  std::erase_if(environment, [](const auto& one) { return one.starts_with("HWLOC_THISSYSTEM"); });
 }
 
 }  // namespace mesh::worker

@@ -12,5 +12,8 @@ namespace mesh::worker {
 /// spool is one user's, and is emptied when the member starts.
 void add_mpich_topology(std::vector<std::string>& environment, const std::string& program,
                         const std::string& spool);
+/// Takes it out of what a job inherits from the rank that submits it, since the job may run on
+/// another host.
+void drop_mpich_topology(std::vector<std::string>& environment);
 
 }  // namespace mesh::worker

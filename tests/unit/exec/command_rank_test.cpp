@@ -38,7 +38,10 @@ TEST_CASE("a job that a rank submits inherits nothing of the rank") {
   for (std::size_t at = 0; at < variables.size(); at = variables.find('\n', at) + 1) {
     job.spec.env.push_back(variables.substr(at, variables.find('\n', at) - at));
   }
-  job.spec.command = {"sh", "-c", "env | cut -d= -f1 | grep -E 'MESH|PMI|MPI' | sort | xargs"};
+  job.spec.env.insert(job.spec.env.end(),
+                      {"HWLOC_XMLFILE=/spool/mpich-topology.xml", "HWLOC_THISSYSTEM=1"});
+  job.spec.command = {"sh", "-c",
+                      "env | cut -d= -f1 | grep -E 'MESH|PMI|MPI|HWLOC' | sort | xargs"};
   CHECK(job.run(1).output(0) == "MESH_ATTEMPT MESH_ITEM MESH_JOB MESH_MEMBER MESH_VALUE\n");
 }
 

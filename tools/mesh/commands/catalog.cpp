@@ -27,11 +27,11 @@ std::string overview() {
       "Run jobs and services on a fleet of machines.\n\nUsage: mesh [--dir DIR] COMMAND ...\n\n";
   for (const auto topic : topics) {
     for (const Command& command : topic()) {
-      text += fmt::format("  {:<10}{}\n", command.syntax.name, command.syntax.summary);
+      text += fmt::format("  {:<12}{}\n", command.syntax.name, command.syntax.summary);
     }
   }
-  text += fmt::format("  {:<10}{}\n", "trace", trace_summary);
-  text += fmt::format("  {:<10}{}\n", "selftest", selftest_summary);
+  text += fmt::format("  {:<12}{}\n", "trace", trace_summary);
+  text += fmt::format("  {:<12}{}\n", "selftest", selftest_summary);
   return text +
          "\n`mesh COMMAND --help` lists a command's options.\n\n"
          "Example:\n  mesh run --each-line files.txt -- gzip -k {}\n";
