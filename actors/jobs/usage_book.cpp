@@ -103,8 +103,8 @@ msg::Key UsageBook::key_of(Grain grain, const Place& place) {
 msg::JobUse UsageBook::believed(MemberId member, const msg::JobUse& claim, Applying& applying) {
   const msg::MemberRecord* record = members_.records().find(member);
   if (record == nullptr || !record->worker) return claim;
-  if (record->host.empty()) return {claim.job(), 0, 0, 0, 0, 0};
-  const msg::Host& host = record->host.front();
+  // A report may cross its member's removal, which leaves no host. That counts as one CPU.
+  const msg::Host host = record->host.empty() ? msg::Host{} : record->host.front();
   // An item may run on more of the host's CPUs than the member offers.
   std::uint64_t present = 0;
   for (const msg::CoreKind& kind : host.core_kinds) present += kind.cpus;
