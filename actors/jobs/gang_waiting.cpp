@@ -42,6 +42,9 @@ Venues venues_at(const Board& board, const OpenJob& job,
 std::string why_gang_waits(const Board& board, const OpenJob& job, Instant now) {
   const OpenGang& gang = board.gangs.at(job.id);
   if (gang.disbanding) return "its ranks are being stopped, to start again together";
+  if (const std::uint64_t lost = board.muster(job).returning; lost > 0) {
+    return fmt::format("the loss of {} is being recorded", ranks_text(lost));
+  }
   const std::uint64_t wanted = job.backlog.count();
   Venues venues = open_venues(board, job, now);
   for (Venue& venue : venues) respect_claim(board, job, now, venue);

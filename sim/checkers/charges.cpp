@@ -62,17 +62,14 @@ bool holds_other_lease(const Board& board, LeaseId lease) {
   return *board.jobs.at(loan.state.job).stake(loan.lane()).working.begin() != lease;
 }
 
-/// A gang waits from when a seat is lost or being given up, before its rank is queued again.
-bool waits_for_room(const Board& board, const OpenJob& job) {
-  const auto is_gone = [&](LeaseId lease) {
-    const Loan& loan = board.loans.at(lease);
-    return !loan.unsettled.empty() && (!loan.is_seat() || loan.is_leaving());
-  };
-  return !job.backlog.empty() ||
-         (job.ranks != 0 && std::any_of(job.loans.begin(), job.loans.end(), is_gone));
-}
-
 }  // namespace
+
+bool is_losing_a_seat(const Board& board, const OpenJob& job) {
+  return job.ranks != 0 && std::any_of(job.loans.begin(), job.loans.end(), [&](LeaseId lease) {
+           const Loan& loan = board.loans.at(lease);
+           return !loan.unsettled.empty() && (!loan.is_seat() || loan.is_leaving());
+         });
+}
 
 void Charges::on_step(const Step& step) {
   if (step.self.role != Role::dispatcher) return;
@@ -179,7 +176,8 @@ void Charges::check_preemptions(const Step& step, const Board& board, Lent& lent
     runs_.note_eviction(loan->second.holder);
     const auto preempts_it = [&](const auto& one) {
       const auto& prey = rules_of(board.policy, lent.specs.at(one.first).queue).preempts;
-      return waits_for_room(board, one.second) && !one.second.held &&
+      const bool waits = !one.second.backlog.empty() || is_losing_a_seat(board, one.second);
+      return waits && !one.second.held &&
              std::count(prey.begin(), prey.end(),
                         lent.grants.at({job.id, loan->second.lane()}).second.queue) > 0;
     };

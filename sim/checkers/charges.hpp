@@ -61,4 +61,7 @@ class Charges final : public Observer {
                       {"a running job's needs changed", 0}};
 };
 
+/// Such a gang already waits for room, though the rank is not yet queued again.
+bool is_losing_a_seat(const Board& board, const OpenJob& job);
+
 }  // namespace mesh::sim

@@ -46,7 +46,8 @@ std::string state_of(const Holder& holder) {
 }
 
 bool wants_slots(const Board& board, const OpenJob& job) {
-  return board.may_lend(job) && (!job.backlog.empty() || job.spare_loans > 0);
+  return board.may_lend(job) &&
+         (!job.backlog.empty() || job.spare_loans > 0 || is_losing_a_seat(board, job));
 }
 
 bool fits_counts(const Board& board, const Lent& lent, const OpenJob& job, const Lane& lane) {
@@ -68,8 +69,10 @@ bool fits_counts(const Board& board, const Lent& lent, const OpenJob& job, const
 bool is_kept(const Board& board, const OpenJob& job, const Lane& lane) {
   const auto is_earlier = [&](JobId id) {
     const auto other = board.jobs.find(id);
-    return other != board.jobs.end() && id != job.id && wants_slots(board, other->second) &&
-           board.precedes(other->second, job);
+    if (other == board.jobs.end() || id == job.id) return false;
+    // A running gang that replaces or moves a rank goes before all.
+    return board.mending.contains(id) ||
+           (wants_slots(board, other->second) && board.precedes(other->second, job));
   };
   const auto claim = board.claims.find(lane.member);
   if (claim != board.claims.end() && claim->second.meets(job, lane) &&
@@ -102,10 +105,11 @@ std::vector<MemberId> members_with_room(const Board& board, const Lent& lent, co
     members.push_back(member);
     slots += board.ledger.room(member, job.demand.slot);
   }
-  // `fits_counts` knows one slot at a time, and seats that are being given up must go first.
+  // `fits_counts` knows one slot at a time, and seats that are given up or lost must go first.
   const auto is_leaving = [&](LeaseId lease) { return board.loans.at(lease).is_leaving(); };
   const bool is_whole = slots >= job.backlog.count() && board.policy.limits.empty() &&
-                        std::none_of(job.loans.begin(), job.loans.end(), is_leaving);
+                        std::none_of(job.loans.begin(), job.loans.end(), is_leaving) &&
+                        !is_losing_a_seat(board, job);
   return job.ranks == 0 || is_whole ? members : std::vector<MemberId>{};
 }
 

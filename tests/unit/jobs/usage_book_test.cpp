@@ -155,6 +155,8 @@ TEST_CASE("a worker member claims no more than its CPUs can have done, however o
 TEST_CASE("a worker member's report that crosses its removal still counts") {
   Accounts accounts;
   const MemberId laptop = accounts.admit("laptop", true);
+  const std::vector<MemberId> voters{founder};
+  accounts.applying.voters = voters;
   accounts.members.apply(msg::RemoveMember{.name = "laptop"}, accounts.applying);
   REQUIRE(accounts.members.records().find(laptop)->host.empty());
   const msg::JobUse modest{JobId{1}, second_us, second_us, second_us, 0, 100};
