@@ -11,8 +11,7 @@
 namespace mesh::cli {
 namespace {
 
-/// The member may have to sync, copy or fetch the whole blob before it answers.
-const Asking whole_blob{.patience = 10min};
+const Asking whole_blob{.patience = whole_blob_patience};
 
 /// An item list is read at four places at a time, and results arrive from several leases.
 constexpr std::size_t cached_pages = 32;
@@ -114,15 +113,17 @@ Result<std::string> upload_blob(Client& client, const ReadBlob& content) {
   }
 }
 
-ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders) {
+ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders,
+                     Duration patience) {
   msg::BlobRead read{.hash = std::move(hash), .holders = std::move(holders)};
-  return [&client, read](std::uint64_t offset, std::size_t length) mutable -> Result<Bytes> {
-    read.offset = offset;
-    read.length = length;
-    auto answer = client.ask<msg::BlobBytes>(read, whole_blob);
-    if (!answer) return answer.error();
-    return std::move(answer->bytes);
-  };
+  return
+      [&client, read, patience](std::uint64_t offset, std::size_t length) mutable -> Result<Bytes> {
+        read.offset = offset;
+        read.length = length;
+        auto answer = client.ask<msg::BlobBytes>(read, {.patience = patience});
+        if (!answer) return answer.error();
+        return std::move(answer->bytes);
+      };
 }
 
 ReadBlob with_page_cache(ReadBlob source) {

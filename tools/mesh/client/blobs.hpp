@@ -20,8 +20,12 @@ Result<std::string> upload_blob(Client& client, const ReadBlob& content);
 
 Result<std::string> hash_of(const ReadBlob& content);
 
+/// The member may have to sync, copy or fetch the whole blob before it answers.
+constexpr Duration whole_blob_patience = 10min;
+
 /// The client must outlive the result.
-ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders = {});
+ReadBlob blob_reader(Client& client, std::string hash, std::vector<MemberId> holders = {},
+                     Duration patience = whole_blob_patience);
 
 /// Keeps the last few pages that were read, so that a walk through a blob takes few requests and
 /// constant memory.

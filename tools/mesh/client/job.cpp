@@ -76,13 +76,19 @@ Result<Item> Job::item_at(std::uint64_t position) const {
   return item;
 }
 
-Result<Job> open_job(Client& client, JobId id, const Asking& asking) {
-  auto view = view_job(client, {.job = id, .detail = true}, asking);
-  if (!view) return view.error();
-  const auto spec = decode<msg::JobSpec>(view->spec);
+Result<msg::JobSpec> spec_of(JobId id, ByteView encoded) {
+  auto spec = decode<msg::JobSpec>(encoded);
   if (!spec || !Numbering::sound(spec->segments)) {
     return failure("the description of job {} is damaged", raw(id));
   }
+  return std::move(*spec);
+}
+
+Result<Job> open_job(Client& client, JobId id, const Asking& asking) {
+  auto view = view_job(client, {.job = id, .detail = true}, asking);
+  if (!view) return view.error();
+  const auto spec = spec_of(id, view->spec);
+  if (!spec) return spec.error();
   Job job(id, *spec, client);
   job.view = std::move(*view);
   return job;

@@ -42,6 +42,8 @@ struct Job {
   msg::JobView view;
 };
 
+Result<msg::JobSpec> spec_of(JobId id, ByteView encoded);
+
 Result<Job> open_job(Client& client, JobId id, const Asking& asking = {});
 
 /// The part of a run that a page accounts for.

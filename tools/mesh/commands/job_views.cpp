@@ -86,6 +86,14 @@ Records outcomes_of(const std::vector<msg::Outcome>& outcomes, const Job& job, c
 
 using Describe = Record (*)(const Job&, const Fleet&);
 
+Result<Record> with_gang(Record record, Client& client, const Job& job, const Fleet& fleet) {
+  if (job.spec.ranks == 0) return record;
+  const auto gang = gang_record(client, job, fleet);
+  if (!gang) return gang.error();
+  record.insert(record.end(), gang->begin(), gang->end());
+  return record;
+}
+
 Result<Exit> show_one(const Invocation& call, Describe describe) {
   const auto id = parse_job_id(call.arguments.operands.front());
   if (!id) return id.error();
@@ -93,13 +101,9 @@ Result<Exit> show_one(const Invocation& call, Describe describe) {
   if (!fleet) return fleet.error();
   const auto job = open_job(call.client, *id);
   if (!job) return job.error();
-  Record record = describe(*job, *fleet);
-  if (job->spec.ranks != 0) {
-    const auto gang = gang_record(call.client, *job, *fleet);
-    if (!gang) return gang.error();
-    record.insert(record.end(), gang->begin(), gang->end());
-  }
-  call.show(record);
+  auto record = with_gang(describe(*job, *fleet), call.client, *job, *fleet);
+  if (!record) return record.error();
+  call.show(std::move(*record));
   return Exit::success;
 }
 
@@ -183,6 +187,10 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"shares", shares_of(view, fleet)},
           {"picture_due", view.picture_due, view.picture_due ? "yes" : ""},
           {"picture_trouble", view.picture_trouble}};
+}
+
+Result<Record> job_in_detail(Client& client, const Job& job, const Fleet& fleet) {
+  return with_gang(in_detail(job, fleet), client, job, fleet);
 }
 
 std::vector<Command> job_view_commands() {

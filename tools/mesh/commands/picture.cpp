@@ -1,11 +1,10 @@
-// Polls for the final picture, or adds up the job's sum and its further payloads in this process.
+// Polls for the final picture, or makes it in this process.
 #include "commands/picture.hpp"
 
 #include <algorithm>
 
-#include "client/blobs.hpp"
+#include "client/tile_sum.hpp"
 #include "images/picture.hpp"
-#include "images/tile_pages.hpp"
 #include "input/job_draft.hpp"
 #include "schema/sums.hpp"
 
@@ -20,9 +19,6 @@ struct PictureSettings {
   static constexpr Duration notable_wait = 5s;
   /// For a job that was stopped, whose owner wants it over with.
   static constexpr Duration patience = 45s;
-  static constexpr Duration longest_chase = 2s;
-  /// Each is undone only by a checkpoint that falls inside it.
-  static constexpr int fetch_tries = 8;
 };
 
 using Settings = PictureSettings;
@@ -39,58 +35,13 @@ Exit report(const Invocation& call, const Job& job, const msg::JobView& view) {
   return Exit::failed;
 }
 
-Result<> add_payloads(Client& client, const Job& job, std::deque<ItemPayload> payloads,
-                      Canvas& canvas) {
-  BlobWindow blob{Bytes{}};
-  std::string hash;
-  for (auto& [position, output] : payloads) {
-    if (output.hash.empty()) {
-      output.offset = 0;
-      output.size = output.bytes.size();
-      blob = BlobWindow(std::move(output.bytes));
-    } else if (output.hash != hash) {
-      blob = BlobWindow(blob_reader(client, output.hash, output.holders));
-    }
-    hash = output.hash;
-    const std::uint64_t item = job.numbering.number_at(position);
-    if (auto added = canvas.add(item, blob, output.offset, output.size); !added) return added;
-  }
-  return {};
-}
-
-/// Fails, or lacks tiles, if the sum is replaced meanwhile.
-Result<Canvas> add_up(Client& client, const Job& job, const msg::ImageSum& sum, bool over) {
-  Result<Canvas> canvas;
-  if (!sum.hash.empty()) {
-    BlobWindow stored(blob_reader(client, sum.hash, sum.holders));
-    canvas = Canvas::load(stored);
-    if (!canvas) return canvas;
-  }
-  const Instant began = now();
-  for (TileWalk walk(job.numbering.count(), RangeSet{sum.folded}); !walk.finished();) {
-    auto page = client.ask<msg::Results>(walk.next_query(job.id));
-    if (!page) return page.error();
-    const RangeSet taken = walk.advance(*page);
-    const auto added =
-        add_payloads(client, job, sort_page(std::move(*page), taken).payloads, *canvas);
-    if (!added) return added.error();
-    // A job that runs may return tiles faster than they are read here.
-    if (!over && now() - began >= Settings::longest_chase) break;
-  }
-  return canvas;
-}
-
 Result<FetchedPicture> keep(Client& client, const Job& job, const msg::JobImage& image,
                             const Canvas& canvas, const std::string& folder) {
-  const auto spec = decode<msg::JobSpec>(image.spec);
-  if (!spec) return failure("the description of job {} is damaged", raw(job.id));
+  const auto spec = spec_of(job.id, image.spec);
+  if (!spec) return spec.error();
   FetchedPicture picture{
       .path = folder + (folder.ends_with('/') ? "" : "/") + base_name(spec->image),
       .trouble = trouble_with(canvas.facts(), image.over)};
-  if (!has_picture(canvas.facts())) {
-    return failure("job {} has no picture: {}", raw(job.id),
-                   picture.trouble.empty() ? "no tile has come yet" : picture.trouble);
-  }
   if (const auto written = write_picture(canvas, tone_of(*spec), picture.path); !written) {
     return written.error();
   }
@@ -104,12 +55,6 @@ Result<FetchedPicture> keep(Client& client, const Job& job, const msg::JobImage&
     }
   }
   return picture;
-}
-
-Result<msg::JobImage> image_of(Client& client, JobId job) {
-  auto image = client.ask<msg::JobImage>(msg::JobImageQuery{.job = job});
-  if (image && image->sum.size() != 1) return failure("the image of job {} is damaged", raw(job));
-  return image;
 }
 
 /// No member writes the picture of a job that came from a client's folder.
@@ -156,18 +101,10 @@ Result<Exit> await_picture(const Invocation& call, const Job& job) {
 }
 
 Result<FetchedPicture> fetch_picture(Client& client, const Job& job, const std::string& folder) {
-  auto image = image_of(client, job.id);
-  for (int tries = 0; image && tries < Settings::fetch_tries; ++tries) {
-    const auto canvas = add_up(client, job, image->sum.front(), image->over);
-    auto after = image_of(client, job.id);
-    if (after && after->sum.front().serial == image->sum.front().serial) {
-      if (canvas) return keep(client, job, *image, *canvas, folder);
-      return failure("cannot make the picture of job {}: {}", raw(job.id), canvas.error().message);
-    }
-    image = std::move(after);
-  }
+  TileSum sum;
+  const auto image = sum.catch_up(client, job);
   if (!image) return image.error();
-  return failure("the sum of job {} changes faster than it can be read; try again", raw(job.id));
+  return keep(client, job, *image, sum.canvas(), folder);
 }
 
 }  // namespace mesh::cli

@@ -119,26 +119,40 @@ Records resource_records(const std::vector<msg::CountView>& counts) {
   return records;
 }
 
-Result<Exit> queues(const Invocation& call) {
-  const auto policy = fetch_policy(call.client);
-  if (!policy) return policy.error();
-  const auto loads = call.client.ask<msg::QueueLoads>(msg::QueuesQuery{});
-  if (!loads) return loads.error();
-  Records rows;
+struct QueueTables {
+  std::uint64_t version = 0;
+  Records queues;
+  /// Each is in its queue's record too.
   Records shares;
+  Records limits;
+  Records resources;
+};
+
+Result<QueueTables> fetch_tables(Client& client) {
+  const auto policy = fetch_policy(client);
+  if (!policy) return policy.error();
+  const auto loads = client.ask<msg::QueueLoads>(msg::QueuesQuery{});
+  if (!loads) return loads.error();
+  QueueTables tables{.version = policy->version,
+                     .limits = limit_records(*policy, loads->counts),
+                     .resources = resource_records(loads->counts)};
   for (const msg::QueueLoad& load : all_loads(*policy, loads->queues)) {
-    rows.push_back(loaded_queue(*policy, load));
-    for (Record& share : share_records(load)) shares.push_back(std::move(share));
+    tables.queues.push_back(loaded_queue(*policy, load));
+    for (Record& share : share_records(load)) tables.shares.push_back(std::move(share));
   }
-  const Records limits = limit_records(*policy, loads->counts);
-  const Records resources = resource_records(loads->counts);
+  return tables;
+}
+
+Result<Exit> queues(const Invocation& call) {
   if (call.wants_json()) {
-    call.show(Record{{"version", policy->version},
-                     {"queues", std::move(rows)},
-                     {"limits", limits},
-                     {"resources", resources}});
+    auto record = queues_record(call.client);
+    if (!record) return record.error();
+    call.show(std::move(*record));
     return Exit::success;
   }
+  const auto tables = fetch_tables(call.client);
+  if (!tables) return tables.error();
+  const auto& [version, rows, shares, limits, resources] = *tables;
   call.console.print(
       to_table(rows, {"name", "state", "priority", "order", "max_run_time_s", "users", "hosts",
                       "running_jobs", "waiting_jobs", "cpus", "mem_bytes", "gpus"}));
@@ -202,6 +216,15 @@ Result<Exit> resource(const Invocation& call) {
 }
 
 }  // namespace
+
+Result<Record> queues_record(Client& client) {
+  auto tables = fetch_tables(client);
+  if (!tables) return tables.error();
+  return Record{{"version", tables->version},
+                {"queues", std::move(tables->queues)},
+                {"limits", std::move(tables->limits)},
+                {"resources", std::move(tables->resources)}};
+}
 
 Command queues_command() {
   return {

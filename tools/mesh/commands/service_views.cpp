@@ -7,6 +7,7 @@
 #include "commands/scores.hpp"
 #include "commands/services.hpp"
 #include "policy/rules.hpp"
+#include "show/local_time.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -97,10 +98,7 @@ Result<Exit> list_services(const Invocation& call) {
   if (!fleet) return fleet.error();
   auto views = call.client.ask<msg::ServiceViews>(msg::ServicesQuery{});
   if (!views) return views.error();
-  if (!call.arguments.has("all")) {
-    std::erase_if(views->services,
-                  [](const auto& one) { return one.state == msg::ServiceState::stopped; });
-  }
+  if (!call.arguments.has("all")) drop_stopped(views->services);
   show_services(call, views->services, *fleet);
   if (views->paused) call.console.note("rebalancing is paused until `mesh sched resume`");
   return Exit::success;
@@ -145,6 +143,27 @@ Record record_of(const msg::ServiceView& service, const Fleet& fleet) {
   return record;
 }
 
+Record explanation_of(const msg::ServiceView& service, const Fleet& fleet) {
+  Record record = record_of(service, fleet);
+  record.push_back({"scores", scores_of(service.verdicts, fleet)});
+  record.push_back({"performance", performance_of(service, fleet)});
+  record.push_back({"channels", channels_of(service)});
+  return record;
+}
+
+Record record_of(const msg::Decision& decision) {
+  return {{"serial", decision.serial},
+          {"time_ms", decision.wall_ms},
+          {"time", local_time(decision.wall_ms, true)},
+          {"service", decision.service},
+          {"event", decision.event},
+          {"text", decision.text}};
+}
+
+void drop_stopped(std::vector<msg::ServiceView>& services) {
+  std::erase_if(services, [](const auto& one) { return one.state == msg::ServiceState::stopped; });
+}
+
 void add_remarks(const Invocation& call, const msg::ServiceView& service, const Fleet& fleet) {
   if (!service.lost_state.empty()) {
     call.console.warn(fmt::format("{} has lost state: {}", service.name, service.lost_state));
@@ -167,11 +186,7 @@ Result<Exit> explain_service(const Invocation& call) {
   const auto service =
       view_service(call.client, {.name = call.arguments.operands.front(), .detail = true});
   if (!service) return service.error();
-  Record record = record_of(*service, *fleet);
-  record.push_back({"scores", scores_of(service->verdicts, *fleet)});
-  record.push_back({"performance", performance_of(*service, *fleet)});
-  record.push_back({"channels", channels_of(*service)});
-  call.show(std::move(record));
+  call.show(explanation_of(*service, *fleet));
   add_remarks(call, *service, *fleet);
   return Exit::success;
 }

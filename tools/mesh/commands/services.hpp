@@ -18,6 +18,13 @@ Result<Exit> service_logs(const Invocation& call);
 
 Record record_of(const msg::ServiceView& service, const Fleet& fleet);
 
+/// With the scores, of a service that was read in detail.
+Record explanation_of(const msg::ServiceView& service, const Fleet& fleet);
+Record record_of(const msg::Decision& decision);
+
+/// Leaves out those that are undeployed and only keep their view.
+void drop_stopped(std::vector<msg::ServiceView>& services);
+
 /// Says on stderr that it has lost state, or that a set of members is proposed for it.
 void add_remarks(const Invocation& call, const msg::ServiceView& service, const Fleet& fleet);
 

@@ -4,7 +4,6 @@
 #include "base/units.hpp"
 #include "commands/lockstep_views.hpp"
 #include "commands/services.hpp"
-#include "show/local_time.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -153,14 +152,7 @@ Result<Exit> show_decisions(const Invocation& call) {
   const auto log = call.client.ask<msg::Decisions>(msg::DecisionsQuery{});
   if (!log) return log.error();
   Records records;
-  for (const msg::Decision& one : log->decisions) {
-    records.push_back({{"serial", one.serial},
-                       {"time_ms", one.wall_ms},
-                       {"time", local_time(one.wall_ms, true)},
-                       {"service", one.service},
-                       {"event", one.event},
-                       {"text", one.text}});
-  }
+  for (const msg::Decision& one : log->decisions) records.push_back(record_of(one));
   call.show(std::move(records), {"time", "service", "event", "text"});
   return Exit::success;
 }
