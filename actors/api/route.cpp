@@ -12,6 +12,7 @@
 #include "schema/gang_book.hpp"
 #include "schema/gang_streams.hpp"
 #include "schema/jobs.hpp"
+#include "schema/metrics.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/services.hpp"
 #include "schema/sharing.hpp"
@@ -155,6 +156,10 @@ std::vector<Entry> requests() {
       for_administrators<msg::CheckClients>(Route::read, "check certificates"),
       for_administrators<msg::RevokeClients>(Route::command, "revoke certificates"),
       for_administrators<msg::ClientsQuery>(Route::read, "list certificates"),
+
+      // Metrics.
+      for_anyone<msg::CommitLatencyQuery>(Route::read),
+      for_anyone<msg::MailboxesQuery>(Route::shell),
 
       // The shell.
       for_administrators<msg::ShellMembersQuery>(Route::shell, use_shell),

@@ -12,6 +12,7 @@
 
 #include "base/state.hpp"
 #include "consensus/command_rules.hpp"
+#include "consensus/commit_times.hpp"
 #include "consensus/loader.hpp"
 #include "consensus/machine.hpp"
 #include "consensus/request_table.hpp"
@@ -34,14 +35,15 @@ class Replica final : public Actor {
   MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
              restorer_, load_tag_, deferred_, deferred_bytes_, proposals_, questions_,
              question_bytes_, awaiting_hand_over_, fetches_, senders_, receiver_, published_,
-             settle_queued_, alarms_, naming_, naming_user_)
+             settle_queued_, alarms_, naming_, naming_user_, commit_times_)
 
  private:
   struct Proposal {
     Position position;
     Asker asker;
+    Instant taken;
 
-    MESH_STATE(position, asker)
+    MESH_STATE(position, asker, taken)
   };
   struct Question {
     Raft::ReadTicket ticket;
@@ -123,6 +125,7 @@ class Replica final : public Actor {
   std::uint64_t deferred_bytes_ = 0;
 
   std::deque<Proposal> proposals_;
+  CommitTimes commit_times_;
   /// The last command that takes names, and for whom.
   Position naming_{};
   std::string naming_user_;

@@ -82,7 +82,7 @@ void Replica::on(msg::Propose propose, Context& context) {
     return;
   }
   const Position position{*index, raft_->term()};
-  proposals_.push_back({position, context.asker()});
+  proposals_.push_back({position, context.asker(), context.now()});
   if (leaving) seating_.removal_appended(position);
   if (auto user = rules_->takes_names_for(command, from)) {
     naming_ = position;
@@ -149,6 +149,8 @@ void Replica::answer(const Question& question, Context& context) {
   const Result<Payload> admitted = rules_->admit(question.body, question.from);
   if (!admitted || admitted->is<msg::Done>()) {
     context.answer(question.asker, admitted ? *admitted : Payload{admitted.error()});
+  } else if (admitted->is<msg::CommitLatencyQuery>()) {
+    context.answer(question.asker, commit_times_.in_term(raft_->term()));
   } else if (!offer(*admitted, question.asker, context)) {
     context.answer(question.asker, failure("this member does not know the question {:#x}; run the "
                                            "same version of mesh everywhere",
@@ -218,6 +220,7 @@ void Replica::apply_committed(Context& context) {
     applying.voters = entries.seats_at(index).voters;
     Payload outcome = apply(entry, applying);
     if (!proposals_.empty() && proposals_.front().position == Position{index, entry.term}) {
+      commit_times_.add(entry.term, context.now() - proposals_.front().taken);
       held.answer(proposals_.front().asker, std::move(outcome));
       proposals_.pop_front();
     }

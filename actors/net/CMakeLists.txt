@@ -1,6 +1,6 @@
 mesh_add_concern(net
   PUBLIC mesh_base mesh_schema_net mesh_schema_link mesh_schema_api mesh_schema_shell
-         mesh_schema_clients
+         mesh_schema_clients mesh_schema_metrics
   PRIVATE OpenSSL::SSL OpenSSL::Crypto Threads::Threads mesh_schema_lockstep
           mesh_schema_consensus mesh_schema_orders mesh_schema_roster mesh_schema_blob_census
           mesh_schema_sums mesh_schema_blob_care mesh_schema_jobs mesh_schema_leases

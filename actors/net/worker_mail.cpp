@@ -13,6 +13,7 @@
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/lockstep.hpp"
+#include "schema/metrics.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/pmi.hpp"
@@ -134,7 +135,7 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
       // Its answers to peeks and checks, to requests for services' output, and to others' shells.
       return is_one_of<msg::Peeked, msg::ServiceOutput, msg::Done, msg::Failure, msg::ShellMembers,
                        msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
-                       msg::ShellLeases, msg::ShellTailed, msg::ShellTracing>(kind);
+                       msg::ShellLeases, msg::ShellTailed, msg::ShellTracing, msg::Mailboxes>(kind);
     case Role::terminal:
       return is_one_of<msg::TerminalReply, msg::Failure>(kind);
     case Role::blob_disk:

@@ -74,7 +74,7 @@ void Inspector::receive(const Envelope& mail, Context& context) {
   const bool known =
       dispatch<msg::ShellTail, msg::Tick, msg::ShellMembersQuery, msg::ShellActorsQuery,
                msg::ShellInspect, msg::ShellLinksQuery, msg::ShellRaftQuery, msg::ShellLeasesQuery,
-               msg::ShellTailEnd, msg::ShellTrace>(
+               msg::ShellTailEnd, msg::ShellTrace, msg::MailboxesQuery>(
           mail.payload, [&](const auto& message) { on(message, context); });
   if (!known) on_answer(mail.payload, context);
 }
@@ -91,6 +91,15 @@ void Inspector::on(const msg::ShellActorsQuery& /*query*/, Context& context) con
                             .mailbox = one.mailbox,
                             .handled = one.handled,
                             .busy_ns = static_cast<std::uint64_t>(one.busy.count())});
+  }
+  context.reply(found);
+}
+
+void Inspector::on(const msg::MailboxesQuery& /*query*/, Context& context) const {
+  msg::Mailboxes found;
+  found.waiting.resize(static_cast<std::size_t>(Role::MAX) + 1);
+  for (const Census& one : home_->census()) {
+    found.waiting.at(static_cast<std::size_t>(one.address.role)) += one.mailbox;
   }
   context.reply(found);
 }

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/runtime.hpp"
+#include "schema/metrics.hpp"
 #include "schema/shell.hpp"
 #include "shell/shell_tap.hpp"
 
@@ -40,6 +41,7 @@ class Inspector final : public Actor {
 
   void on(const msg::ShellMembersQuery& query, Context& context);
   void on(const msg::ShellActorsQuery& query, Context& context) const;
+  void on(const msg::MailboxesQuery& query, Context& context) const;
   void on(const msg::ShellInspect& inspect, Context& context);
   void on(const msg::ShellLinksQuery& query, Context& context);
   void on(const msg::ShellRaftQuery& query, Context& context);

@@ -56,6 +56,16 @@ TEST_CASE_FIXTURE(Inspecting, "an actor that is stuck is reported with its mailb
   CHECK(stage.outbox.empty());
 }
 
+TEST_CASE_FIXTURE(Inspecting, "the mailboxes of a role's actors are added up") {
+  running.push_back({.address = {.role = Role::worker, .key = 1}, .mailbox = 2});
+  running.push_back({.address = {.role = Role::worker, .key = 2}, .mailbox = 3});
+  std::vector<std::uint64_t> expected(static_cast<std::size_t>(Role::MAX) + 1);
+  expected.at(static_cast<std::size_t>(Role::store)) = 17;
+  expected.at(static_cast<std::size_t>(Role::worker)) = 5;
+  stage.give(msg::MailboxesQuery{}, desk);
+  CHECK(stage.take<msg::Mailboxes>()->waiting == expected);
+}
+
 TEST_CASE_FIXTURE(Inspecting, "an actor that ends before it answers is reported as ended") {
   stage.give(msg::ShellInspect{.actor = "store"}, desk);
   running.clear();
