@@ -50,7 +50,7 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 
 # The folders of actors/, low to high. Each may use only those before it.
 set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec files jobs images
-    services gangs plugins api shell node)
+    services gangs events plugins api shell node)
 
 include(Concern)
 include(Schema)

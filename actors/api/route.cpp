@@ -9,6 +9,7 @@
 #include "schema/api.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/clients.hpp"
+#include "schema/events.hpp"
 #include "schema/gang_book.hpp"
 #include "schema/gang_streams.hpp"
 #include "schema/jobs.hpp"
@@ -142,6 +143,7 @@ std::vector<Entry> requests() {
       // Members.
       for_anyone<msg::StatusQuery>(Route::status),
       for_anyone<msg::MembersQuery>(Route::members),
+      for_anyone<msg::EventsQuery>(Route::read),
       for_anyone<msg::LoadsQuery>(Route::survey),
       for_anyone<msg::SidelinesQuery>(Route::dispatcher),
       for_anyone<msg::ActivityQuery>(Route::dispatcher),

@@ -5,6 +5,7 @@
 #include "schema/access.hpp"
 #include "schema/blob_book.hpp"
 #include "schema/clients.hpp"
+#include "schema/events.hpp"
 #include "schema/gang_book.hpp"
 #include "schema/gang_streams.hpp"
 #include "schema/job_book.hpp"
@@ -55,7 +56,7 @@ bool Commands::knows(const Payload& command) const {
   return is_for_job_book(kind) || is_for_service_book(kind) || is_for_register(kind) ||
          is_one_of<msg::AdmitClient, msg::RevokeClients>(kind) ||
          is_one_of<msg::ChangeGang, msg::AppendOutput, msg::SignalGang>(kind) ||
-         is_one_of<msg::NoteCopies, msg::ApplyPolicy, msg::SetSupply>(kind);
+         is_one_of<msg::NoteCopies, msg::ApplyPolicy, msg::SetSupply, msg::NoteEvents>(kind);
 }
 
 std::optional<MemberId> Commands::removes(const Payload& command) const {
@@ -78,6 +79,9 @@ Result<Payload> Commands::admit(const Payload& request, const Petitioner& from) 
     return unavailable("it has not yet heard of member {}", raw(from.member));
   }
   Caller caller = caller_of(from);
+  if (request.is<msg::NoteEvents>() && (!events_.hears(from.member) || !caller.is_member())) {
+    return failure("only the leader's own actors may note events");
+  }
   if (auto question = request.as<msg::MayAsk>()) {
     if (!caller.through_worker()) caller.worker = question->worker;
     const auto allowed = authorise({question->kind, std::move(question->body)},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "consensus/command_rules.hpp"
+#include "events/event_book.hpp"
 #include "fleet/register.hpp"
 #include "node/book_owners.hpp"
 
@@ -9,8 +10,9 @@ namespace mesh {
 
 class Commands final : public CommandRules {
  public:
-  /// `members` is the same replica's register.
-  Commands(const Register& members, const Books& books) : members_(members), owners_(books) {}
+  /// All are the same replica's.
+  Commands(const Register& members, const EventBook& events, const Books& books)
+      : members_(members), events_(events), owners_(books) {}
 
   bool knows(const Payload& command) const override;
   std::optional<MemberId> removes(const Payload& command) const override;
@@ -24,6 +26,7 @@ class Commands final : public CommandRules {
   Caller caller_of(const Petitioner& from) const;
 
   const Register& members_;
+  const EventBook& events_;
   BookOwners owners_;
 };
 

@@ -9,6 +9,7 @@
 #include "blobs/curator.hpp"
 #include "blobs/transfer.hpp"
 #include "consensus/replica.hpp"
+#include "events/event_book.hpp"
 #include "files/courier.hpp"
 #include "fleet/client_book.hpp"
 #include "fleet/member.hpp"
@@ -53,15 +54,19 @@ std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
   auto services = std::make_unique<ServiceBook>(*members, *blobs, *policy);
   auto streams = std::make_unique<StreamBook>(*jobs);
   auto gangs = std::make_unique<GangBook>(*jobs, *blobs, *streams);
-  auto commands = std::make_unique<Commands>(*members, Books{*jobs, *services, *blobs, *policy});
+  auto events = std::make_unique<EventBook>(*members, *services, *policy);
+  auto commands =
+      std::make_unique<Commands>(*members, *events, Books{*jobs, *services, *blobs, *policy});
   machines.push_back(std::move(jobs));
-  machines.push_back(std::move(services));
   machines.push_back(std::move(gangs));
   machines.push_back(std::move(streams));
-  machines.push_back(std::move(policy));
   machines.push_back(std::move(usage));
   machines.push_back(std::move(blobs));
   machines.push_back(std::make_unique<ClientBook>(*members));
+  // It passes on the commands of the three after it, to see what they change.
+  machines.push_back(std::move(events));
+  machines.push_back(std::move(services));
+  machines.push_back(std::move(policy));
   machines.push_back(std::move(members));
   return std::make_unique<Replica>(std::move(machines), std::move(commands), settings);
 }

@@ -1,4 +1,4 @@
-// Starts the leader's actors, and ends with any of them.
+// Starts the leader's actors, and ends with any of them. Its other mail is the witness's.
 #include "node/leadership.hpp"
 
 #include <fmt/core.h>
@@ -17,9 +17,12 @@ void Leadership::receive(const Envelope& mail, Context& context) {
     for (const Role role : {Role::survey, Role::curator, Role::archivist}) {
       context.spawn(local(role), msg::Start{});
     }
+    witness_.start(Term{context.self().key}, context);
   } else if (const auto exited = mail.payload.as<msg::Exited>()) {
     context.exit(
         fmt::format("the {} failed: {}", wire::EnumNameRole(exited->role), exited->failure));
+  } else {
+    witness_.receive(mail.payload, context);
   }
 }
 

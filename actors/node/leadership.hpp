@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/actor.hpp"
+#include "events/witness.hpp"
 
 namespace mesh {
 
@@ -9,7 +10,12 @@ namespace mesh {
 class Leadership final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
-  bool show_state(Archive& /*archive*/) override { return true; }
+
+  bool show_state(Archive& archive) override;
+  MESH_STATE(witness_)
+
+ private:
+  Witness witness_;
 };
 
 }  // namespace mesh

@@ -7,6 +7,7 @@
 
 #include "commands/clients.hpp"
 #include "commands/command.hpp"
+#include "commands/events.hpp"
 #include "commands/own_programs.hpp"
 #include "commands/policy.hpp"
 #include "show/text.hpp"
@@ -20,7 +21,8 @@ constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $
 constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
                             job_control_commands, deploy_commands,      service_use_commands,
                             steering_commands,    local_fleet_commands, member_commands,
-                            client_commands,      policy_commands,      shell_commands};
+                            event_commands,       client_commands,      policy_commands,
+                            shell_commands};
 
 std::string overview() {
   std::string text =
