@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "base/escape.hpp"
 #include "base/ids.hpp"
 #include "startup.hpp"
 
@@ -21,10 +22,10 @@ int main(int count, char** words) {
   try {
     const mesh::Result<> outcome = run(count, words);
     if (outcome) return 0;
-    std::fprintf(stderr, "mesh-node: %s\n", outcome.error().message.c_str());
+    std::fprintf(stderr, "mesh-node: %s\n", mesh::escape_controls(outcome.error().message).c_str());
     return mesh::raw(outcome.error().fault);
   } catch (const std::exception& thrown) {
-    std::fprintf(stderr, "mesh-node: %s\n", thrown.what());
+    std::fprintf(stderr, "mesh-node: %s\n", mesh::escape_controls(thrown.what()).c_str());
     return 1;
   }
 }

@@ -17,6 +17,7 @@
 #include "policy/flaws.hpp"
 #include "policy/rules.hpp"
 #include "schema/sharing.hpp"
+#include "show/escapes.hpp"
 #include "show/policy_record.hpp"
 #include "show/policy_text.hpp"
 #include "show/text.hpp"
@@ -203,7 +204,8 @@ Result<Exit> show_policy(const Invocation& call) {
   if (call.wants_json()) {
     call.show(policy_record(*policy));
   } else if (call.arguments.has("source")) {
-    call.console.print(policy->source);
+    call.console.print(call.console.out_is_terminal() ? printable_lines(policy->source)
+                                                      : policy->source);
   } else if (policy->version == 0) {
     call.console.print("# No policy has been applied: there is one queue, and no limit.\n");
   } else {

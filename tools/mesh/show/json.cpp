@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "show/escapes.hpp"
 #include "show/record.hpp"
 
 namespace mesh::cli {
@@ -33,7 +34,7 @@ Json object_of(const Record& record) {
 }
 
 std::string text_of(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return with_unicode_escapes(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace

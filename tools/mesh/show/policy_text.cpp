@@ -10,6 +10,7 @@
 #include "input/by_name.hpp"
 #include "policy/amounts.hpp"
 #include "policy/quotas.hpp"
+#include "show/escapes.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -40,18 +41,11 @@ constexpr std::string_view guests_path = "guests";
 
 std::string in_quotes(std::string_view text) {
   std::string written = "\"";
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto code = static_cast<unsigned char>(text[at]);
-    const bool is_c1 = code == 0xc2 && at + 1 < text.size() && (text[at + 1] & 0xe0) == 0x80;
-    if (is_c1) code = static_cast<unsigned char>(text[++at]);
-    if (is_c1 || code < ' ' || code == 0x7f) {
-      written += code == '\n' ? "\\n" : fmt::format("\\u{:04x}", code);
-      continue;
-    }
-    if (code == '"' || code == '\\') written += '\\';
-    written += text[at];
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\' || letter == '\n') written += '\\';
+    written += letter == '\n' ? 'n' : letter;
   }
-  return written + '"';
+  return with_unicode_escapes(written) + '"';
 }
 
 std::string as_key(const std::string& name) {

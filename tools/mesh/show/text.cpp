@@ -9,6 +9,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/escape.hpp"
+
 namespace mesh::cli {
 namespace {
 
@@ -37,11 +39,6 @@ Character first_character(std::string_view text) {
   return {code, size};
 }
 
-bool steers_a_terminal(std::uint32_t code) {
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2066 && code <= 0x2069);
-}
-
 std::string escaped(char byte) {
   if (byte == '\n') return "\\n";
   if (byte == '\r') return "\\r";
@@ -58,7 +55,10 @@ bool is_negative_number(std::string_view text) {
 bool is_formula(std::string_view text) {
   if (text.starts_with('\t') || text.starts_with('\r')) return true;
   const std::size_t start = text.find_first_not_of(" \t\r\n");
-  return start != npos && std::string_view{"=+-@"}.find(text[start]) != npos &&
+  // Spreadsheets in East Asian locales take the full-width signs too.
+  constexpr std::array signs{"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20"};
+  const auto begins_with = [&](const char* sign) { return text.substr(start).starts_with(sign); };
+  return start != npos && std::any_of(signs.begin(), signs.end(), begins_with) &&
          !is_negative_number(text);
 }
 
@@ -102,7 +102,7 @@ std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
     const Character next = first_character(text);
-    if (next.size == 0 || steers_a_terminal(next.code)) {
+    if (next.size == 0 || leading_control(text).size > 0) {
       shown += escaped(text.front());
       text.remove_prefix(1);
     } else {
