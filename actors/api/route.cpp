@@ -22,6 +22,7 @@
 #include "schema/sums.hpp"
 #include "schema/terminal.hpp"
 #include "schema/usage.hpp"
+#include "schema/watch.hpp"
 
 namespace mesh {
 namespace {
@@ -95,6 +96,10 @@ std::vector<Entry> requests() {
       // Jobs. The desk redacts the answers about others' jobs.
       for_anyone<msg::SubmitJob>(Route::command),
       for_anyone<msg::JobsQuery>(Route::read),
+      for_anyone<msg::JobPageQuery>(Route::read),
+      for_anyone<msg::JobTotalsQuery>(Route::read),
+      for_anyone<msg::JobTimelineQuery>(Route::read),
+      for_anyone<msg::MembersWorkQuery>(Route::read),
       for_anyone<msg::GangQuery>(Route::read),
       for_job_managers<msg::CancelJob>(Route::command),
       for_job_managers<msg::HoldJob>(Route::command),

@@ -44,7 +44,8 @@ void Board::lend(OpenJob& job, const Lane& lane, Offer offer, Context& context) 
         .unsettled = std::move(lot.items),
         .state = offered,
         .minimal = spares_owner(*this, job, lane),
-        .backfill_for = offer.backfill_for},
+        .backfill_for = offer.backfill_for,
+        .victim = offer.victim},
        {.grant = {std::move(grant)}, .has_spec = has_spec}, context);
 }
 
@@ -83,6 +84,8 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   job.loans.insert(id);
   if (job.ranks != 0) gang_news.insert(job.id);
   loan.episode = first_episode() | holder.roll;
+  loan.opened = context.now();
+  loan.items = loan.state.done + loan.state.left;
   holder.loans.insert(id);
 
   start.holder = loan.holder;

@@ -72,6 +72,8 @@ struct Offer {
   Lot lot;
   std::uint64_t slots = 0;
   JobId backfill_for = JobId::none;
+  /// Whom the items were stolen from.
+  MemberId victim = MemberId::none;
 };
 
 /// How the items that a cut stops are told. By default, as their job says.
@@ -122,6 +124,8 @@ class Board {
   const Line& line_of(const OpenJob& job) const { return lineup.lines.at(job.line); }
   /// Of the losses that came with the election. Those of this term's loans are larger.
   std::uint64_t first_episode() const;
+  /// In this term.
+  std::uint64_t leases_granted() const { return last_serial_; }
 
   // The order of jobs, in enrolment.cpp.
 

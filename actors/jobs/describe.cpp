@@ -12,12 +12,6 @@ namespace {
 
 constexpr std::size_t max_running_shown = 100'000;
 
-/// A lease that only asks a member again, after it has refused, does not make the job a running
-/// one.
-bool counts_as_leased(const OpenJob& job, const Loan& loan, Instant now) {
-  return job.bar(loan.lane(), now).refusal == msg::Refusal::none;
-}
-
 msg::VariantShare& variant_in(msg::Share& share, const OpenJob& job, std::uint32_t variant) {
   auto place = std::find_if(share.variants.begin(), share.variants.end(),
                             [&](const auto& one) { return one.variant >= variant; });
@@ -112,6 +106,10 @@ void describe(const Board& board, bool detail, Instant now, Explanations& known,
 }
 
 }  // namespace
+
+bool counts_as_leased(const OpenJob& job, const Loan& loan, Instant now) {
+  return job.bar(loan.lane(), now).refusal == msg::Refusal::none;
+}
 
 msg::JobViews describe(const Board& board, msg::DescribeJobs question, Explanations& kept,
                        Instant now) {

@@ -16,6 +16,10 @@ struct Explanations {
   MESH_STATE(since, waiting, never, verdicts)
 };
 
+/// A lease that only asks a member again, after it has refused, does not make the job a running
+/// one.
+bool counts_as_leased(const OpenJob& job, const Loan& loan, Instant now);
+
 /// Adds leases, rates and the reasons for waits to the committed parts of views. A page that would
 /// take long is cut short. `kept` serves the pages of one list.
 msg::JobViews describe(const Board& board, msg::DescribeJobs question, Explanations& kept,

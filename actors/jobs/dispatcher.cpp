@@ -10,6 +10,7 @@
 #include "jobs/lanes.hpp"
 #include "jobs/order_settings.hpp"
 #include "jobs/settings.hpp"
+#include "jobs/watcher_settings.hpp"
 #include "schema/consensus.hpp"
 
 namespace mesh {
@@ -18,6 +19,7 @@ namespace {
 constexpr std::uint64_t pass_timer = 1;
 constexpr std::uint64_t tick_timer = 2;
 constexpr std::uint64_t rest_timer = 3;
+constexpr std::uint64_t notes_timer = 4;
 
 void propose_end(const OpenJob& job, msg::JobState state, std::string reason, Context& context) {
   const msg::EndJob end{
@@ -41,7 +43,8 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
                msg::PolicyNews, msg::QueuesQuery, msg::ItemsLost>(mail.payload, handle);
   if (!handled) {
     dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::ChargeSources, msg::SidelinesQuery,
-             msg::DispatcherStart, msg::JobsKnown>(mail.payload, handle);
+             msg::DispatcherStart, msg::JobsKnown, msg::JobTotals, msg::SiftJobs,
+             msg::MembersWorkQuery, msg::JobTimelineQuery>(mail.payload, handle);
   }
   if (!knows_jobs_) return;
   answer_reserver(context);
@@ -78,6 +81,7 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
     job = {.id = opened.job,
            .programs = spec.programs,
            .has_image = !spec.image.empty(),
+           .endless = spec.endless,
            .ranks = spec.ranks,
            // Only a job that was submitted in this term cannot be held from an earlier one.
            .inherited = opened.inherited || opened.opening > 0};
@@ -171,11 +175,15 @@ void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context&
   if (advanced.member != MemberId::none && board_.holders.contains(advanced.member)) {
     job.recent.add(context.now(), settled.count());
     job.member_rates[advanced.member].add(context.now(), settled.count());
+    const Instant lent =
+        job.loans.empty() ? context.now() : board_.loans.at(*job.loans.begin()).opened;
+    timelines_.count(job.id, settled.count(), lent, context.now());
   }
   if (const auto source = board_.loans.find(advanced.lease); source != board_.loans.end()) {
     job.stakes[source->second.lane()].recent.add(context.now(), settled.count());
     const RangeSet own = source->second.unsettled.within(settled);
     source->second.unsettled.erase(own);
+    source->second.settled += own.count();
     settled.erase(own);
   }
   // The rest was cancelled, or came late from a lease that had been given up.
@@ -186,6 +194,8 @@ void Dispatcher::settle(OpenJob& job, const msg::JobAdvanced& advanced, Context&
     const RangeSet needless = loan.unsettled.within(settled);
     if (needless.empty()) continue;
     loan.unsettled.erase(needless);
+    // A rank's result comes from its gang, and not through its lease.
+    if (job.ranks != 0) loan.settled += needless.count();
     board_.cut(loan, 0, needless, context);
   }
 }
@@ -236,6 +246,11 @@ void Dispatcher::on(const msg::Tick& tick, Context& context) {
   }
   if (tick.serial == rest_timer) {
     resting_ = false;
+    return;
+  }
+  if (tick.serial == notes_timer) {
+    notes_set_ = false;
+    propose_incidents(context);
     return;
   }
   tick_set_ = false;
@@ -307,6 +322,10 @@ void Dispatcher::set_timers(Context& context) {
   if (!pass_set_ && (round_ || (all_due_ && !resting_) || !due_.empty())) {
     pass_set_ = true;
     context.after({}, msg::Tick{.serial = pass_timer});
+  }
+  if (!notes_set_ && incidents_.has_news()) {
+    notes_set_ = true;
+    context.after(watcher_settings.gathering, msg::Tick{.serial = notes_timer});
   }
   if (tick_set_) return;
   const auto is_awaited = [](const auto& entry) {

@@ -9,7 +9,9 @@
 #include "base/state.hpp"
 #include "jobs/board.hpp"
 #include "jobs/describe.hpp"
+#include "jobs/incidents.hpp"
 #include "jobs/pass.hpp"
+#include "jobs/timelines.hpp"
 #include "schema/charges.hpp"
 #include "schema/gang_seats.hpp"
 #include "schema/sidelines.hpp"
@@ -37,7 +39,7 @@ class Dispatcher final : public Actor {
   MESH_STATE(board_, loads_, reserver_, reporters_, strays_, service_charges_, charge_sources_,
              service_draws_, of_services_, deadlines_, troubled_, gang_actors_, explanations_,
              knows_jobs_, last_roll_, last_tick_, round_, due_, all_due_, resting_, pass_set_,
-             tick_set_)
+             tick_set_, timelines_, incidents_, notes_set_)
 
  private:
   // The job book and clients, in dispatcher.cpp.
@@ -109,6 +111,13 @@ class Dispatcher final : public Actor {
   void review_gangs();
   void drop_older_seat(OpenJob& job, const msg::LeaseState& state, Context& context);
 
+  // Those who watch the fleet, in watching.cpp.
+  void on(msg::JobTotals totals, Context& context) const;
+  void on(msg::SiftJobs sift, Context& context) const;
+  void on(const msg::MembersWorkQuery& query, Context& context) const;
+  void on(const msg::JobTimelineQuery& query, Context& context) const;
+  void propose_incidents(Context& context);
+
   Board board_;
   /// The survey's latest, which may come before the members that it speaks of.
   std::map<MemberId, msg::Load> loads_;
@@ -128,6 +137,8 @@ class Dispatcher final : public Actor {
   std::set<JobId> troubled_;
   std::map<JobId, GangLink> gang_actors_;
   Explanations explanations_;
+  Timelines timelines_;
+  Incidents incidents_;
   bool knows_jobs_ = false;
   std::uint64_t last_roll_ = 0;
   Instant last_tick_;
@@ -141,6 +152,7 @@ class Dispatcher final : public Actor {
   bool resting_ = false;
   bool pass_set_ = false;
   bool tick_set_ = false;
+  bool notes_set_ = false;
 };
 
 }  // namespace mesh

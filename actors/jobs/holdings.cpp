@@ -45,6 +45,12 @@ void note_cards_in_use(Holder& holder, const msg::Holdings& holdings, Instant no
   holder.in_use_until = now + job_settings.loss_timeout;
 }
 
+/// Of a lease that its holder has finished with.
+msg::LeaseEnding ending_of(const Loan& loan) {
+  if (loan.robbed) return msg::LeaseEnding::stolen;
+  return done_in(loan) < loan.items ? msg::LeaseEnding::stopped : msg::LeaseEnding::done;
+}
+
 /// What a lost holder was running. It last spoke up to a tick ago: if all that it named then has
 /// been settled since, it had gone on to the next items.
 RangeSet running_in(const Loan& loan) {
@@ -255,8 +261,12 @@ void Dispatcher::take_given(Loan& loan, Context& context) {
         board_.slots_for(job, lane) > 0) {
       loan.unsettled.erase(given);
       job.stolen += given.count();
+      loan.robbed = true;
+      incidents_.note_steal(job.id, loan.holder, lane.member, given.count(), context.wall_ms());
       board_.lend(job, lane,
-                  {{std::exchange(given, {}), loan.state.attempt}, board_.slots_for(job, lane)},
+                  {.lot = {std::exchange(given, {}), loan.state.attempt},
+                   .slots = board_.slots_for(job, lane),
+                   .victim = loan.holder},
                   context);
       all_due_ = true;
     }
@@ -284,6 +294,7 @@ void Dispatcher::end_if_finished(LeaseId lease, Context& context) {
   context.send(
       local(Role::lease, raw(lease)),
       msg::EndLease{.term = board_.term, .lease = lease, .job_over = board_.job_of(loan).over});
+  timelines_.note_end(loan, ending_of(loan), context.now());
   board_.remove(lease);
 }
 
@@ -299,7 +310,10 @@ void Dispatcher::on(const msg::Exited& exited, Context& context) {
     Bar& bar = board_.job_of(loan).bars[loan.lane().without_cards()];
     bar.until = context.now() + job_settings.held_off_expired;
     bar.why = "held off, because it let a lease of this job expire";
+    incidents_.note_expiry(loan.state.job, loan.holder, loan.unsettled.count(), context.wall_ms());
   }
+  timelines_.note_end(loan, expired ? msg::LeaseEnding::expired : msg::LeaseEnding::lost,
+                      context.now());
   lose(loan, !expired, context);
 }
 

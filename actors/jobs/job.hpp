@@ -85,6 +85,11 @@ class Job {
   std::uint64_t open_items() const { return items_ - record_.done - record_.failed; }
   Range all() const { return {0, items_}; }
   bool over() const { return record_.state != msg::JobState::running; }
+  bool endless() const { return endless_; }
+  /// As far as that is committed: it runs once an item has a result. A leader goes by its leases.
+  msg::JobState state() const;
+  /// Its name, or else its command in brief.
+  const std::string& title() const { return name_.empty() ? summary_ : name_; }
   const msg::JobRecord& record() const { return record_; }
   const ItemStates& states() const { return states_; }
 

@@ -45,6 +45,7 @@ std::vector<msg::Space> JobBook::restores_from() const {
 void JobBook::clear() {
   jobs_.clear();
   active_.clear();
+  index_ = {};
   by_key_.clear();
   awaited_.clear();
   spec_bytes_ = 0;
@@ -82,6 +83,7 @@ bool JobBook::restore(const msg::Row& row) {
 
 void JobBook::restored(Context& /*context*/) {
   for (const auto& [id, job] : jobs_) {
+    index_.note(job);
     if (job.over()) continue;
     active_.insert(id);
     link(job);
@@ -125,6 +127,7 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
   // It ends as it would have a moment earlier, so that a script need not race with the other job.
   if (!in_vain.empty()) job.end(msg::JobState::cancelled, in_vain, applying);
   if (job.over()) {
+    index_.note(job);
     tell_archivist(job.chore(), applying.context);
   } else {
     publish(job, news, applying);
@@ -278,6 +281,7 @@ void JobBook::publish(const Job& job, const Payload& news, Applying& applying) {
 }
 
 void JobBook::announce(const Job& job, const Payload& news, Context& context) {
+  index_.note(job);
   const bool turned = job.over() ? active_.erase(job.id()) > 0 : active_.insert(job.id()).second;
   if (turned && job.over()) unlink(job);
   if (turned && !job.over()) link(job);

@@ -10,6 +10,7 @@
 #include "consensus/machine.hpp"
 #include "jobs/job.hpp"
 #include "jobs/job_follower.hpp"
+#include "jobs/job_index.hpp"
 #include "policy/policy_book.hpp"
 
 namespace mesh {
@@ -38,7 +39,7 @@ class JobBook final : public Machine {
   void conclude_gang(JobId id, std::vector<msg::Run> results, Applying& applying);
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(jobs_, active_, by_key_, awaited_, spec_bytes_, reporters_, losses_, last_id_,
+  MESH_STATE(jobs_, active_, index_, by_key_, awaited_, spec_bytes_, reporters_, losses_, last_id_,
              watched_, chores_watched_, waiting_, last_wait_)
 
  private:
@@ -113,6 +114,22 @@ class JobBook final : public Machine {
   bool answer(const msg::JobsQuery& query, const Asker& asker, bool may_wait, Context& context);
   bool answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait, Context& context);
   msg::DescribeJobs list(const msg::JobsQuery& query, std::uint64_t wall_ms) const;
+  /// Ten members' shares take about as much room in a page as a job.
+  static std::size_t rows_for(const msg::JobView& view) { return 1 + view.shares.size() / 10; }
+  /// Through the dispatcher, if that has something to add.
+  void send_views(msg::DescribeJobs found, const Asker& asker, Context& context) const;
+
+  // Those who watch the fleet, in job_watching.cpp.
+  bool serve_watcher(const Payload& message, const Asker& asker, Context& context) const;
+  void serve(const msg::JobTotalsQuery& query, const Asker& asker, Context& context) const;
+  void serve(const msg::JobPageQuery& query, const Asker& asker, Context& context) const;
+  void serve(const msg::SiftJobs& sifted, const Asker& asker, Context& context) const;
+  void serve(const msg::MembersWorkQuery& query, const Asker& asker, Context& context) const;
+  void serve(msg::MembersWork work, const Asker& asker, Context& context) const;
+  void serve(const msg::JobTimelineQuery& query, const Asker& asker, Context& context) const;
+  /// The newest of those found.
+  msg::DescribeJobs page_of(std::vector<JobId> found, std::size_t limit,
+                            std::uint64_t wall_ms) const;
 
   BlobBook& blobs_;
   PolicyBook& policy_;
@@ -120,6 +137,7 @@ class JobBook final : public Machine {
   std::vector<JobFollower*> followers_;
   std::map<JobId, Job> jobs_;
   std::set<JobId> active_;
+  JobIndex index_;
   /// By user and key.
   std::map<std::pair<std::string, std::string>, JobId> by_key_;
   /// A job that has not ended, and one that awaits it and has not ended either.

@@ -38,6 +38,7 @@ Payload JobBook::on(const msg::LoseBlob& command, Applying& applying) {
     Job* job = is_of_job ? find(JobId{namer.id}) : nullptr;
     if (job == nullptr) continue;
     const msg::JobOpened news = job->lose(namer, command.hash, blobs_, applying);
+    index_.note(*job);
     if (job->over()) {
       tell_archivist(job->chore(), applying.context);
     } else if (!news.items.empty()) {
@@ -62,6 +63,7 @@ void JobBook::forget(const Job& job, Applying& applying) {
   job.forget(blobs_, applying);
   by_key_.erase({job.user(), job.key()});
   spec_bytes_ -= job.spec_bytes();
+  index_.remove(job);
   jobs_.erase(id);
   tell_archivist({.job = id}, applying.context);
 }

@@ -64,6 +64,7 @@ bool JobBook::handle(const Payload& message, const Asker& asker, bool leading, C
     }
     return true;
   }
+  if (serve_watcher(message, asker, context)) return true;
   return dispatch<msg::JobsQuery, msg::ResultsQuery>(message, [&](const auto& query) {
     const bool may_wait = query.wait_ms > 0 && waiting_.size() < job_settings.max_waiting_questions;
     if (answer(query, asker, may_wait, context)) return;
@@ -97,13 +98,17 @@ bool JobBook::answer(const msg::JobsQuery& query, const Asker& asker, bool may_w
     context.answer(asker, no_such_job(query.job));
     return true;
   }
+  send_views(std::move(found), asker, context);
+  return true;
+}
+
+void JobBook::send_views(msg::DescribeJobs found, const Asker& asker, Context& context) const {
   const auto is_active = [&](const msg::JobView& view) { return active_.contains(view.id); };
   if (watched_ && std::any_of(found.jobs.begin(), found.jobs.end(), is_active)) {
     context.forward(asker, local(Role::dispatcher), found);
   } else {
     context.answer(asker, msg::JobViews{.jobs = std::move(found.jobs), .more = found.more});
   }
-  return true;
 }
 
 msg::DescribeJobs JobBook::list(const msg::JobsQuery& query, std::uint64_t wall_ms) const {
@@ -112,9 +117,7 @@ msg::DescribeJobs JobBook::list(const msg::JobsQuery& query, std::uint64_t wall_
   const auto add = [&](const Job& job) {
     page.more = rows >= job_settings.jobs_per_page;
     if (page.more) return;
-    page.jobs.push_back(job.view(false, wall_ms));
-    // Ten members' shares take about as much room as a job.
-    rows += 1 + page.jobs.back().shares.size() / 10;
+    rows += rows_for(page.jobs.emplace_back(job.view(false, wall_ms)));
   };
   if (query.only_active) {
     for (auto id = active_.upper_bound(query.after); id != active_.end() && !page.more; ++id) {

@@ -118,6 +118,7 @@ Payload JobBook::on(const msg::ModifyJob& command, Applying& applying) {
   spec_bytes_ -= job->spec_bytes();
   job->modify(*changed, std::move(*awaits), command.sets_exposure || command.sets_curve, applying);
   spec_bytes_ += job->spec_bytes();
+  index_.note(*job);
   if (!job->over()) link(*job);
   if (was_over || command.sets.empty()) {
     tell_archivist(job->chore(), applying.context);

@@ -16,13 +16,19 @@ std::string Job::why_held_back() const {
   return record_.awaits.empty() ? why : why + "; needs " + awaited_text(record_.awaits);
 }
 
+JobState Job::state() const {
+  if (over()) return record_.state;
+  if (record_.held) return JobState::held;
+  return held_back() || record_.done + record_.failed == 0 ? JobState::pending : JobState::running;
+}
+
 msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
   const std::uint64_t settled = record_.done + record_.failed;
   msg::JobView view{.id = id_,
                     .name = name_,
                     .summary = summary_,
                     .priority = priority_,
-                    .state = over() || settled > 0 ? record_.state : JobState::pending,
+                    .state = state(),
                     .reason = record_.reason,
                     .endless = endless_,
                     .items = items_,
@@ -51,10 +57,7 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
   if (over()) view.eta_s = 0;
   // A dispatcher that knows the job and the fleet gives the real reason.
   if (view.state == JobState::pending) view.waiting = "the fleet has no leader that lends yet";
-  if (!over() && held_back()) {
-    view.state = record_.held ? JobState::held : JobState::pending;
-    view.waiting = why_held_back();
-  }
+  if (!over() && held_back()) view.waiting = why_held_back();
   for (const auto& [doer, done] : done_by_) {
     const auto [member, variant] = doer;
     if (view.shares.empty() || view.shares.back().member != member) {

@@ -47,6 +47,14 @@ struct Loan {
   /// A steal has found nothing to take, and no other is tried until then.
   Instant barren_until;
 
+  /// For the timeline: when this leader lent or adopted it, with how many items and from whom they
+  /// were stolen, how many have results, and whether a thief has had its tail.
+  Instant opened;
+  std::uint64_t items = 0;
+  MemberId victim = MemberId::none;
+  std::uint64_t settled = 0;
+  bool robbed = false;
+
   LeaseId id() const { return state.lease; }
   Lane lane() const { return {holder, variant, cards}; }
   Duration busy() const { return Duration{static_cast<std::int64_t>(state.busy_ns)}; }
@@ -58,7 +66,8 @@ struct Loan {
   bool is_leaving() const { return !cut.stop.empty(); }
 
   MESH_STATE(holder, variant, cards, revision, episode, unsettled, state, heard, minimal,
-             backfill_for, has_spare, learned_done, learned_busy, loss, cut, thief, barren_until)
+             backfill_for, has_spare, learned_done, learned_busy, loss, cut, thief, barren_until,
+             opened, items, victim, settled, robbed)
 };
 
 /// One lane's part in one job.
@@ -121,6 +130,7 @@ struct OpenJob {
   std::uint64_t deadline_ms = 0;
   std::uint64_t opened_ms = 0;
   bool has_image = false;
+  bool endless = false;
   /// Not 0 for a gang.
   std::uint32_t ranks = 0;
   std::optional<Instant> deadline;
@@ -169,10 +179,10 @@ struct OpenJob {
   bool is_kernel(const Lane& lane) const { return mesh::is_kernel(programs, lane.variant); }
 
   MESH_STATE(id, line, sharer, place, listing, spec, revision, programs, demand, max_running,
-             deadline_ms, opened_ms, has_image, ranks, deadline, opening, inherited, awaits_stops,
-             held, over, backlog, loans, stakes, bars, charged, spare_loans, recent_slots, kept,
-             wanting_since, surveyed, eligible, best_rate, total_rate, recent, member_rates, stolen,
-             preempted)
+             deadline_ms, opened_ms, has_image, endless, ranks, deadline, opening, inherited,
+             awaits_stops, held, over, backlog, loans, stakes, bars, charged, spare_loans,
+             recent_slots, kept, wanting_since, surveyed, eligible, best_rate, total_rate, recent,
+             member_rates, stolen, preempted)
 };
 
 }  // namespace mesh

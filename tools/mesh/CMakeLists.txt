@@ -19,6 +19,7 @@ target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE $
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli
   PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blob_care mesh_schema_services
+         mesh_schema_watch
          mesh_schema_usage mesh_schema_sidelines mesh_schema_gang_streams mesh_schema_events
   PRIVATE mesh_schema_metrics
           mesh_gpu mesh_images mesh_net mesh_policy mesh_services_headers mesh_schema_shell

@@ -1,4 +1,6 @@
 // The commands that show members, invite them and take them out of work.
+#include "commands/members.hpp"
+
 #include <algorithm>
 
 #include "client/fleet.hpp"
@@ -124,10 +126,7 @@ Result<Exit> members(const Invocation& call) {
   const msg::Loads loads = read_loads(call.client, *fleet);
   const msg::SidelineViews aside = read_sidelines(call.client, *fleet);
   for (const Member& member : fleet->members) {
-    Record& record = records.emplace_back(record_of(member, *fleet));
-    for (Field& field : load_fields(member, *fleet, loads)) record.push_back(std::move(field));
-    record.push_back({"cards", cards_of(member, loads)});
-    record.push_back(sidelines_of(member, aside));
+    records.push_back(member_record(member, *fleet, loads, aside));
   }
   std::vector<std::string> columns{"name", "state", "leader", "voter"};
   if (std::any_of(fleet->members.begin(), fleet->members.end(),
@@ -189,6 +188,15 @@ Syntax over_member(std::string_view name, std::string_view summary, std::string_
 }
 
 }  // namespace
+
+Record member_record(const Member& member, const Fleet& fleet, const msg::Loads& loads,
+                     const msg::SidelineViews& aside) {
+  Record record = record_of(member, fleet);
+  for (Field& field : load_fields(member, fleet, loads)) record.push_back(std::move(field));
+  record.push_back({"cards", cards_of(member, loads)});
+  record.push_back(sidelines_of(member, aside));
+  return record;
+}
 
 std::vector<Command> member_commands() {
   return {
