@@ -9,6 +9,7 @@
 #include "api/redaction.hpp"
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
+#include "schema/metrics.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/shell.hpp"
 #include "schema/sums.hpp"
@@ -115,6 +116,11 @@ TEST_CASE_FIXTURE(Lab, "members, the policy and the shell are for administrators
     CAPTURE(request.kind());
     CHECK(allowed(request) == administrators);
   }
+}
+
+TEST_CASE_FIXTURE(Lab, "any user reads the mailboxes' depths and the commit latency") {
+  CHECK(allowed(msg::MailboxesQuery{}).contains("bob"));
+  CHECK(allowed(msg::CommitLatencyQuery{}).contains("bob"));
 }
 
 TEST_CASE_FIXTURE(Lab, "only those who hold the keys change the policy's plugins or guests") {
