@@ -63,7 +63,6 @@ std::optional<Payload> EventBook::apply(const Payload& command, Applying& applyi
 
 /// The counters change only together with an event, which is when they are stored.
 void EventBook::take(const msg::NoteEvents& note, Applying& applying) {
-  const bool repeated = note.term == counters_.batch_term && note.batch <= counters_.batch;
   for (const msg::FleetEvent& event : note.events) {
     switch (event.kind) {
       case msg::EventKind::elected:
@@ -77,11 +76,6 @@ void EventBook::take(const msg::NoteEvents& note, Applying& applying) {
         break;
       case msg::EventKind::stolen:
       case msg::EventKind::expired:
-        if (note.batch != 0) {
-          if (repeated) break;
-          counters_.batch_term = note.term;
-          counters_.batch = note.batch;
-        }
         record(event, applying);
         break;
       default:
