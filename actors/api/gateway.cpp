@@ -6,15 +6,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/route.hpp"
+#include "api/web_token.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
-#include "schema/api.hpp"
+#include "schema/web.hpp"
 
 namespace mesh {
 namespace {
 
 Payload as_answer(const Payload& body) {
   return msg::Answer{.kind = body.kind(), .body = body.copy()};
+}
+
+/// No reading needs these, so a fault in the web server cannot become one of them.
+bool is_deed(Route route) {
+  return route == Route::command || route == Route::stop || route == Route::link ||
+         route == Route::terminal || route == Route::call;
 }
 
 }  // namespace
@@ -144,13 +152,53 @@ void Gateway::on_request(Connection connection, Client& client, const Envelope& 
   } else if (client.requests.size() >= settings_.max_requests) {
     refuse(origin, unavailable("a client may have {} requests unanswered; wait for an answer",
                                settings_.max_requests));
+  } else if (ask->kind == kind_of<msg::WebPassQuery>) {
+    write(origin, as_answer(web_pass(*ask, client)));
+  } else if (const auto known = attribute(*ask, client); !known) {
+    refuse(origin, known.error());
   } else {
     requests_[++last_tag_] = origin;
     client.requests.insert(last_tag_);
-    ask->user = client.user;
-    ask->runs_member = runs_member(client.uid);
     context.send(local(Role::desk), *ask, last_tag_);
   }
+}
+
+Result<> Gateway::attribute(msg::Ask& ask, const Client& client) const {
+  ask.user = client.user;
+  ask.runs_member = runs_member(client.uid);
+  if (ask.kind != kind_of<msg::AskFor>) return {};
+  if (!ask.runs_member) {
+    return failure("only root and the member's own user may ask for another, and you are {}",
+                   client.user);
+  }
+  auto other = decode<msg::AskFor>(ask.body);
+  // No name would make it a request of the member itself.
+  if (!other || other->user.empty()) return bad_input("a request for another must name the user");
+  if (!runs_member(other->uid) && settings_.owner != 0) {
+    return failure("this member serves only user {} and root, not {}", settings_.owner,
+                   other->user);
+  }
+  const auto routing = route_of({other->kind, other->body}, Role::gateway);
+  if (!routing) return routing.error();
+  if (is_deed(routing->route)) return bad_input("that request cannot be made for another user");
+  ask.kind = other->kind;
+  ask.body = std::move(other->body);
+  ask.user = std::move(other->user);
+  ask.runs_member = runs_member(other->uid);
+  return {};
+}
+
+Payload Gateway::web_pass(const msg::Ask& ask, const Client& client) const {
+  if (settings_.web_origin.empty()) return msg::WebPass{};
+  const auto query = decode<msg::WebPassQuery>(ask.body);
+  if (!query || query->ttl_ms == 0 || query->ttl_ms > to_ms(longest_web_token)) {
+    return bad_input("a token lasts from 1ms to {}", format_duration(longest_web_token));
+  }
+  const WebClaims claims{client.uid, client.user, web_clock_ms() + query->ttl_ms};
+  return msg::WebPass{.origin = settings_.web_origin,
+                      .token = sign_web_token(claims, settings_.web_secret),
+                      .user = claims.user,
+                      .expires_ms = claims.expires_ms};
 }
 
 void Gateway::refuse(Request request, const Error& error) {

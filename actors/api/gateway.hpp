@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/frame.hpp"
 #include "base/socket_actor.hpp"
+#include "schema/api.hpp"
 
 namespace mesh {
 
@@ -34,6 +35,9 @@ struct GatewaySettings {
   /// How often a client whose name is being looked up is seen to.
   Duration naming_poll = 10ms;
   UserNameSettings names;
+  /// Of the member's web server, and what signs its tokens. Empty if it has none.
+  std::string web_origin;
+  Bytes web_secret;
 };
 
 class Gateway final : public SocketActor {
@@ -68,6 +72,9 @@ class Gateway final : public SocketActor {
   void name_clients(Context& context);
   void take_requests(Connection connection, Context& context);
   void on_request(Connection connection, Client& client, const Envelope& request, Context& context);
+  /// Says in the request whose it is.
+  Result<> attribute(msg::Ask& ask, const Client& client) const;
+  Payload web_pass(const msg::Ask& ask, const Client& client) const;
   void refuse(Request request, const Error& error);
   void write(Request request, const Payload& answer);
   void forget(Connection connection);

@@ -61,6 +61,7 @@ struct Outside {
   std::vector<msg::Gpu> cards;
   std::shared_ptr<LinkHome> link;
   Descriptor client_listener;
+  GatewaySettings gateway;
   WorkerSettings worker;
   std::shared_ptr<const InspectorHome> shell;
 
@@ -70,7 +71,7 @@ struct Outside {
         return std::make_unique<Link>(link);
       case Role::gateway:
         return std::make_unique<Gateway>(
-            Descriptor{::fcntl(client_listener.get(), F_DUPFD_CLOEXEC, 0)});
+            Descriptor{::fcntl(client_listener.get(), F_DUPFD_CLOEXEC, 0)}, gateway);
       case Role::store:
         return std::make_unique<Store>(folder.database());
       case Role::blob_disk:
@@ -201,6 +202,7 @@ RealMember::RealMember(RealMemberSettings settings)
               .cards = settings.host.gpus,
               .link = link_home(settings),
               .client_listener = std::move(settings.client_listener),
+              .gateway = {.web_origin = settings.web_origin, .web_secret = settings.web_secret},
               .worker = {.executable = worker_executable(),
                          .spool = settings.folder.spool(),
                          .services = settings.folder.services(),

@@ -21,6 +21,9 @@ struct RealMemberSettings {
   std::string address;
   Descriptor fleet_listener;
   Descriptor client_listener;
+  /// As in GatewaySettings.
+  std::string web_origin;
+  Bytes web_secret;
   /// What the member offers, and the CPUs that its own threads can run on.
   msg::Host host;
   std::uint32_t usable_cpus = 1;

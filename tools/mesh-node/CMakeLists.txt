@@ -6,7 +6,7 @@ target_compile_definitions(mesh_node_tool PRIVATE MESH_VERSION="${PROJECT_VERSIO
 target_link_libraries(mesh_node_tool
   PUBLIC mesh_net mesh_blobs_headers
   PRIVATE mesh_node mesh_fleet mesh_gpu mesh_policy
-          mesh_schema_services CLI11::CLI11 tomlplusplus::tomlplusplus)
+          mesh_schema_services Threads::Threads CLI11::CLI11 tomlplusplus::tomlplusplus)
 
 add_executable(mesh-node main.cpp)
 target_link_libraries(mesh-node PRIVATE mesh_node_tool)

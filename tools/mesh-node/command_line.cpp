@@ -33,6 +33,10 @@ constexpr std::array node_flags{
              "When the host's owner is using it: finish (default), evict or ignore"},
     NodeFlag{"blob-quota", "SIZE", "Disk for programs and outputs (default: half of the room)"},
     NodeFlag{"blob-grace", "DURATION", "How long a blob that nothing names is kept (10m)"},
+    NodeFlag{"http", "HOST:PORT", "Serve the web page, the API and metrics here; or off (default)"},
+    NodeFlag{"http-cert", "FILE",
+             "Serve them by TLS with this PEM certificate; needed off loopback"},
+    NodeFlag{"http-key", "FILE", "The certificate's PEM key"},
     NodeFlag{"log-level", "LEVEL", "debug, info (default), warning, error or off"},
 };
 

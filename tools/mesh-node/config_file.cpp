@@ -77,8 +77,10 @@ Result<NodeOptions> read_config_file(const std::string& path) {
     }
   }
   // The file means the same wherever the member is started from.
-  if (options.dir && !options.dir->starts_with('/')) {
-    options.dir = path.substr(0, path.rfind('/') + 1) + *options.dir;
+  for (std::optional<std::string>* named : {&options.dir, &options.http_cert, &options.http_key}) {
+    const std::string file = named->value_or("");
+    if (!file.empty() && !file.starts_with('/'))
+      *named = path.substr(0, path.rfind('/') + 1) + file;
   }
   return options;
 }

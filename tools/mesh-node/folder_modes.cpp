@@ -40,7 +40,7 @@ Result<> open_folder_to_users(const StateFolder& folder) {
   for (const std::string& path :
        {folder.identity(), folder.lock(), folder.peers(), folder.database(),
         folder.database() + "-wal", folder.database() + "-shm", folder.blobs(), folder.log(),
-        folder.root + "/trace", folder.root + "/shell_history"}) {
+        folder.root + "/web", folder.root + "/trace", folder.root + "/shell_history"}) {
     if (auto closed = change_mode(path, others_rights, 0); !closed) return closed;
   }
   warn_if_others_write(folder);

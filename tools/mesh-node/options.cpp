@@ -83,6 +83,12 @@ Result<> set_advertise(NodeOptions& options, const std::string& value) {
   return keep(options.advertise, value, endpoint);
 }
 
+Result<> set_http(NodeOptions& options, const std::string& value) {
+  if (value != "off") return keep(options.http, value, parse_endpoint(value));
+  options.http = "";
+  return {};
+}
+
 Result<> add_label(NodeOptions& options, const std::string& value) {
   std::vector<std::string>& labels = options.labels ? *options.labels : options.labels.emplace();
   if (value.empty()) return {};
@@ -145,6 +151,11 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   if (key == "label") return add_label(options, value);
   if (key == "resource") return add_resource(options, value);
   if (key == "when-busy") return keep(options.when_busy, value, when_busy_named(value));
+  if (key == "http") return set_http(options, value);
+  if (key == "http-cert" || key == "http-key") {
+    (key == "http-key" ? options.http_key : options.http_cert) = value;
+    return {};
+  }
   if (key == "dir") {
     if (value.empty()) return bad_input("the folder's name is empty");
     options.dir = value;
@@ -159,7 +170,7 @@ Result<> set_option(NodeOptions& options, std::string_view key, const std::strin
   }
   return bad_input(
       "there is no such key; the keys are dir, name, listen, advertise, join, cpus, mem, gpus, "
-      "label, resource, "
+      "label, resource, http, http-cert, http-key, "
       "when-busy, blob-quota, blob-grace, no-root-work, trace and log-level");
 }
 

@@ -35,6 +35,10 @@ struct NodeOptions {
   std::optional<std::string> log_level;
   std::optional<std::string> when_busy;
   std::optional<bool> no_root_work;
+  /// Remembered in a file of their own. The empty text forgets one.
+  std::optional<std::string> http;
+  std::optional<std::string> http_cert;
+  std::optional<std::string> http_key;
   /// Not remembered.
   bool trace = false;
 

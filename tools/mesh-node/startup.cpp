@@ -23,6 +23,7 @@
 #include "recovery.hpp"
 #include "store/damage.hpp"
 #include "tenancy.hpp"
+#include "web_child.hpp"
 
 namespace mesh {
 namespace {
@@ -92,9 +93,11 @@ class Startup {
     if (auto cards = offer_cards(host, flags, options_); !cards) return cards;
     auto port = take_port(options_, flags);
     if (!port) return port.error();
+    const auto web = WebChild::start(folder_, options_);
+    if (!web) return web.error();
     if (auto settled = settle_identity(port->advertised); !settled) return settled;
     identity_.flags = {flags};
-    return note_ending(serve(std::move(*port), host));
+    return note_ending(serve(std::move(*port), host, web->get()));
   }
 
   bool is_new() const { return identity_.member == MemberId::none; }
@@ -231,7 +234,8 @@ class Startup {
 
   Result<std::unique_ptr<RealMember>> start(MemberPort port, msg::Host host,
                                             std::function<void(const std::string&)> on_end,
-                                            std::function<void(bool)> on_removed = {}) {
+                                            std::function<void(bool)> on_removed = {},
+                                            const WebChild* web = nullptr) {
     ++identity_.incarnation;
     if (const auto saved = save_identity(folder_.identity(), identity_); !saved) {
       return saved.error();
@@ -247,6 +251,8 @@ class Startup {
                            .address = std::move(port.advertised),
                            .fleet_listener = std::move(port.listener),
                            .client_listener = std::move(*clients),
+                           .web_origin = web != nullptr ? web->origin() : "",
+                           .web_secret = web != nullptr ? web->secret() : Bytes{},
                            .host = std::move(host),
                            .usable_cpus = host_.cpus,
                            .when_busy = when_busy_of(flags_of(identity_), options_),
@@ -260,7 +266,7 @@ class Startup {
                            .on_copy = [this] { copied_ = true; }});
   }
 
-  Result<> serve(MemberPort port, const msg::Host& host) {
+  Result<> serve(MemberPort port, const msg::Host& host, const WebChild* web) {
     const std::string address = port.advertised;
     Ending ending;
     removal_ = Removal::none;
@@ -270,7 +276,8 @@ class Startup {
         [&](bool at_start) {
           removal_ = at_start ? Removal::while_down : Removal::while_running;
           ending.report({});
-        });
+        },
+        web);
     if (!member) return member.error();
     if (options_.join) forget_joining_key(folder_);
     log::info("{} is member {} of fleet {}, at {}, with {} CPUs; its folder is {}", identity_.name,

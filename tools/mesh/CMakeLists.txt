@@ -23,7 +23,7 @@ target_link_libraries(mesh_cli
          mesh_schema_usage mesh_schema_sidelines mesh_schema_gang_streams mesh_schema_events
   PRIVATE mesh_schema_metrics
           mesh_gpu mesh_images mesh_net mesh_policy mesh_services_headers mesh_schema_shell
-          mesh_gangs_headers
+          mesh_gangs_headers mesh_schema_web
           CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # toml++ is used through its headers alone, to spare every command another shared library.
 target_include_directories(mesh_cli SYSTEM PRIVATE

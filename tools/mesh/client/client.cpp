@@ -11,6 +11,7 @@
 #include <cerrno>
 
 #include "base/units.hpp"
+#include "client/on_behalf.hpp"
 #include "schema/api.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
@@ -40,10 +41,11 @@ Client::Client(Place place, Console& console, const ClientSettings& settings)
     : place_(std::move(place)), console_(console), settings_(settings) {}
 
 Result<Payload> Client::exchange(const Payload& request, const Asking& asking) {
+  const Payload sent = OnBehalf::wrap(request);
   const Payload ask = msg::Ask{.request = random_request_id(),
                                .member = asking.member,
-                               .kind = request.kind(),
-                               .body = request.copy()};
+                               .kind = sent.kind(),
+                               .body = sent.copy()};
   const Instant deadline = now() + settings_.absence;
   while (true) {
     auto reply = deliver(ask, asking);

@@ -10,6 +10,7 @@
 #include "commands/events.hpp"
 #include "commands/own_programs.hpp"
 #include "commands/policy.hpp"
+#include "commands/web.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -22,7 +23,7 @@ constexpr std::array topics{submit_commands,      job_view_commands,    result_c
                             job_control_commands, deploy_commands,      service_use_commands,
                             steering_commands,    local_fleet_commands, member_commands,
                             event_commands,       client_commands,      policy_commands,
-                            shell_commands};
+                            web_commands,         shell_commands};
 
 std::string overview() {
   std::string text =
