@@ -1,4 +1,5 @@
 // The fleet in a few numbers.
+#include <algorithm>
 #include <chrono>
 
 #include "schema/services.hpp"
@@ -11,6 +12,12 @@ namespace {
 std::uint64_t wall_ms() {
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
   return to_ms(std::chrono::duration_cast<Duration>(since_1970));
+}
+
+std::uint64_t count_deployed(const msg::ServiceViews& views) {
+  const auto is_deployed = [](const auto& one) { return one.state != msg::ServiceState::stopped; };
+  return static_cast<std::uint64_t>(
+      std::count_if(views.services.begin(), views.services.end(), is_deployed));
 }
 
 /// CPUs and GPUs are those of the members that are up.
@@ -57,7 +64,7 @@ Result<Record> read_overview(const Reading& from) {
   if (totals) {
     const auto views = from.client.ask<msg::ServiceViews>(msg::ServicesQuery{}, asking_of(from));
     if (!views && !can_spare(from, views.error())) return views.error();
-    if (views) services = std::uint64_t{views->services.size()};
+    if (views) services = count_deployed(*views);
   }
   Record record{{"fleet", own->fleet},
                 {"self", own->self},
