@@ -22,12 +22,13 @@ class Sketch {
   }
 }
 
-// Control characters become their pictures, and those that reverse the text around them, U+FFFD.
+// Control characters, and those that reverse the text around them, are spelled out.
 function visible(text) {
+  const hex = (letter) => letter.charCodeAt(0).toString(16).padStart(2, "0");
   return text
     .replace(/\r\n/g, "\n")
-    .replace(/[\0-\x08\x0b-\x1f]/g, (one) => String.fromCharCode(0x2400 + one.charCodeAt(0)))
-    .replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
+    .replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, (letter) => `\\x${hex(letter)}`)
+    .replace(/[\u202a-\u202e\u2066-\u2069]/g, (letter) => `\\u${hex(letter)}`);
 }
 
 function setProperty(element, name, value) {
@@ -57,6 +58,9 @@ function update(node, sketch) {
     const [old, value] = [before[name], sketch.props[name]];
     if (name === "value") {
       if (node !== document.activeElement) node.value = value ?? "";
+    } else if (name === "open") {
+      // Once it is drawn, opening and closing is the reader's business.
+      if (!drawn.has(node)) node.open = value;
     } else if (name === "style" ? JSON.stringify(old) !== JSON.stringify(value) : old !== value) {
       setProperty(node, name, value);
     }

@@ -1,7 +1,7 @@
 // The fleet at a glance: its totals, each member with its load and work, and what is going on.
 import { h } from "./dom.js";
 import { eventTable } from "./events.js";
-import { bytes, count, counted, dash, percent, rate, span } from "./format.js";
+import { bytes, count, counted, percent, rate, span } from "./format.js";
 import { jobName, progress } from "./jobs.js";
 import { address, chosenNumber, withQuery } from "./place.js";
 import { badge, bar, card, clipped, empty, jobLink, meter, pager, quiet, search, serviceLink, table,
@@ -14,7 +14,7 @@ const mostLines = 5;
 
 function totals(fleet) {
   const outOf = (part, whole) => [count(part), h("small", ` of ${count(whole)}`)];
-  const waiting = fleet.jobs_pending + fleet.jobs_held;
+  const waiting = fleet.jobs_pending === null ? null : fleet.jobs_pending + fleet.jobs_held;
   return h("div.tiles",
     tile("Members up", outOf(fleet.members_up, fleet.members), bar([
       [fleet.members_up / fleet.members, "good"], [fleet.members_lost / fleet.members, "bad"]])),
@@ -42,13 +42,13 @@ function gauges(member) {
     ? null
     : Math.max(0, member.mem_bytes - member.mem_free_bytes);
   return [
-    line("Cores", pips(member.cpus_lent ?? 0, member.cpus, "busy"), "Lent to jobs and services"),
+    line("Cores", pips(member.cpus_lent, member.cpus, "busy"), "Lent to jobs and services"),
     line("Load",
       meter(bar([[member.cpu_use - foreign], [foreign, "idle"]]), percent(member.cpu_use)),
       `Grey is the load of other programs: ${percent(member.cpu_foreign)}`),
     line("Memory", meter(bar([[used / member.mem_bytes]]), bytes(used)),
       `In use, of ${bytes(member.mem_bytes)}`),
-    member.gpus > 0 && line("GPUs", pips(member.gpus_lent ?? 0, member.gpus, "odd")),
+    member.gpus > 0 && line("GPUs", pips(member.gpus_lent, member.gpus, "odd")),
     member.cards.map((one) => line(`GPU ${one.gpu}`,
       meter(bar([[one.use, "odd"]]), one.set_aside ? "set aside" : percent(one.use)),
       [one.model, bytes(one.mem_bytes), one.set_aside].filter(Boolean).join(", "))),
@@ -62,10 +62,12 @@ function work(member) {
       quiet(counted(one.running, "item")))),
     ...member.services.map((name) => h("li", { key: name }, serviceLink(name), quiet("service"))),
   ];
-  const nothing = member.state === "lost" ? "Out of reach" : "Nothing runs here";
+  const more = (member.jobs ?? 0) + member.services.length - mostLines;
+  const nothing = (member.state === "lost" && "Out of reach") ||
+    (member.jobs === null ? "Only a leader knows what runs here" : "Nothing runs here");
   return h("ul.work",
     lines.slice(0, mostLines),
-    lines.length > mostLines && h("li", quiet(`and ${lines.length - mostLines} more`)),
+    more > 0 && h("li", quiet(`and ${count(more)} more`)),
     lines.length === 0 && h("li", quiet(nothing)),
     member.set_aside.map((one) => h("li.warn",
       clipped(`Set aside for ${one.job ? `job ${one.job}` : one.user}: ${one.why}`))));
@@ -92,7 +94,7 @@ function runningJobs({ jobs }) {
     ["Job", (job) => jobLink(job.id, clipped(`#${job.id} ${jobName(job)}`)), "wide"],
     ["Progress", progress, "gauge"],
     ["Rate", (job) => rate(job.rate), "number"],
-    ["ETA", (job) => (job.eta_s === null ? dash : span(job.eta_s)), "number"],
+    ["ETA", (job) => span(job.eta_s), "number"],
   ], "No job is running.");
 }
 

@@ -23,7 +23,7 @@ export class Readings {
     if (this.#broken) return this.#broken;
     const overview = this.data.overview;
     if (overview?.leader === null) return "the fleet has no leader";
-    if (overview?.stale) return "this member is out of touch with the leader";
+    if (Object.values(this.data).some((one) => one?.stale)) return "the leader does not answer";
     return this.#outages.values().next().value ?? overview?.error ?? null;
   }
 
