@@ -11,10 +11,12 @@
 #include <atomic>
 #include <future>
 
+#include "api/web_token.hpp"
 #include "base/files.hpp"
 #include "base/runtime.hpp"
 #include "base/state_folder.hpp"
 #include "schema/api.hpp"
+#include "schema/web.hpp"
 #include "support/scratch.hpp"
 
 namespace mesh::test {
@@ -122,6 +124,49 @@ TEST_CASE("the kernel says who is asking, whatever the client says") {
   Visitor nameless = visitor_as(3'999'999, counter);
   CHECK(as_passed_on(nameless).user == "3999999");
   CHECK(!as_passed_on(nameless).runs_member);
+}
+
+msg::AskFor for_user(uid_t uid, const std::string& user, const Payload& request) {
+  return {.uid = uid, .user = user, .kind = request.kind(), .body = request.copy()};
+}
+
+TEST_CASE("only whoever runs the member may ask for another, and then only to read") {
+  const Counter counter;
+  Visitor own(counter);
+  own.ask(1, for_user(::geteuid(), "", msg::StatusQuery{}));
+  CHECK(own.is_refused(1, "must name the user"));
+  own.ask(2, for_user(::geteuid(), "ann", msg::StopMember{}));
+  CHECK(own.is_refused(2, "cannot be made for another"));
+  own.ask(3, for_user(::geteuid(), "ann", msg::WebPassQuery{.ttl_ms = 1}));
+  CHECK(own.is_refused(3, "cannot read the request"));
+  if (!can_be_others()) return;
+  own.ask(4, for_user(4001, "ann", msg::StatusQuery{}));
+  const msg::Ask passed = own.hear(4).as<msg::Ask>().value();
+  CHECK(passed.user == "ann");
+  CHECK(!passed.runs_member);
+  Visitor other = visitor_as(4002, counter);
+  other.ask(5, for_user(0, "root", msg::StatusQuery{}));
+  CHECK(other.is_refused(5, "may ask for another"));
+}
+
+TEST_CASE("a web token names whoever asked, and holds only whole, in time and under its secret") {
+  const Bytes secret = new_web_secret();
+  const Counter counter({.web_origin = "http://127.0.0.1:1", .web_secret = secret});
+  Visitor own(counter);
+  own.ask(1, msg::WebPassQuery{.ttl_ms = 1000});
+  const msg::WebPass pass = own.hear(1).as<msg::WebPass>().value();
+  const auto claims = verify_web_token(pass.token, secret, pass.expires_ms - 1);
+  REQUIRE(claims);
+  CHECK(claims->user == own_user_name());
+  CHECK(claims->uid == ::geteuid());
+  CHECK(!verify_web_token(pass.token, secret, pass.expires_ms));
+  CHECK(!verify_web_token(pass.token, new_web_secret(), 0));
+  for (std::size_t at = 0; at < pass.token.size(); ++at) {
+    std::string changed = pass.token;
+    changed[at] = changed[at] == '1' ? '2' : '1';
+    CHECK(!verify_web_token(changed, secret, 0));
+    CHECK(!verify_web_token(pass.token.substr(0, at), secret, 0));
+  }
 }
 
 TEST_CASE("a name that is slow to come holds up nobody else, and is looked up once") {
