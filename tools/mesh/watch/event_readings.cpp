@@ -22,6 +22,11 @@ double gap_ms(const msg::FleetEvent& event) {
   return static_cast<double>(event.amount) / 1000;
 }
 
+/// A burst of steals or expiries may be merged across jobs.
+std::string job_of(const msg::FleetEvent& event) {
+  return event.job == JobId::none ? "several jobs" : fmt::format("job {}", raw(event.job));
+}
+
 std::string mode_sentence(const std::string& member, const std::string& mode) {
   if (mode == "open") return member + " was uncordoned";
   return member + (mode == "draining" ? " began to drain" : " was cordoned");
@@ -29,8 +34,8 @@ std::string mode_sentence(const std::string& member, const std::string& mode) {
 
 std::string steal_sentence(const msg::FleetEvent& event, const std::string& victim,
                            const std::string& thief) {
-  std::string text = fmt::format("{} took {} of job {}", thief.empty() ? "idle members" : thief,
-                                 counted(event.amount, "item"), raw(event.job));
+  std::string text = fmt::format("{} took {} of {}", thief.empty() ? "idle members" : thief,
+                                 counted(event.amount, "item"), job_of(event));
   if (!victim.empty()) text += " from " + victim;
   if (event.times > 1) text += ", in " + counted(event.times, "steal");
   return text;
@@ -38,8 +43,8 @@ std::string steal_sentence(const msg::FleetEvent& event, const std::string& vict
 
 std::string expiry_sentence(const msg::FleetEvent& event, const std::string& holder) {
   std::string text =
-      fmt::format("{} of job {} expired",
-                  event.times > 1 ? counted(event.times, "lease") : "a lease", raw(event.job));
+      fmt::format("{} of {} expired", event.times > 1 ? counted(event.times, "lease") : "a lease",
+                  job_of(event));
   if (!holder.empty()) text += " on " + holder;
   if (event.amount != 0) text += ", with " + counted(event.amount, "item");
   return text;
