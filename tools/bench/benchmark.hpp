@@ -61,6 +61,9 @@ Rows blob_rate(int repeats);
 // scheduler.cpp
 Rows scheduler_rate(int repeats);
 
+// watchers.cpp
+Rows watchers_cost(int repeats);
+
 // idle.cpp
 Rows idle_members(int repeats);
 

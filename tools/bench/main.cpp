@@ -35,6 +35,7 @@ constexpr std::array benchmarks{
     Benchmark{"failover", "from kill -9 of the leader to a new submit", failover},
     Benchmark{"pause", "from SIGSTOP of a member to its item running elsewhere", paused_members},
     Benchmark{"tracing", "10,000 x /bin/true with --trace, beside without", tracing_cost},
+    Benchmark{"watchers", "a job with ten watchers on mesh web, beside none", watchers_cost},
     Benchmark{"gap", "a caller's longest wait while a service moves, beside no move", move_gaps},
     Benchmark{"view", "moving a view of 256 MiB, beside a plain TLS stream", view_rate},
     Benchmark{"calls", "calls in sequence across members, beside TLS round trips", call_rate},
