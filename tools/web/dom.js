@@ -53,7 +53,7 @@ function update(node, sketch) {
     if (node.textContent !== text) node.textContent = text;
     return;
   }
-  const before = drawn.get(node)?.props ?? {};
+  const before = drawn.get(node)?.sketch.props ?? {};
   for (const name in { ...before, ...sketch.props }) {
     const [old, value] = [before[name], sketch.props[name]];
     if (name === "value") {
@@ -98,8 +98,8 @@ export function patch(parent, children) {
   let next = parent.firstChild;
   for (const [id, sketch] of wanted) {
     const node = kept.get(id) ?? create(parent, sketch);
-    update(node, sketch);
-    drawn.set(node, { id, props: sketch.props });
+    if (drawn.get(node)?.sketch !== sketch) update(node, sketch);
+    drawn.set(node, { id, sketch });
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }

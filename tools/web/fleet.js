@@ -13,7 +13,7 @@ const mostPips = 32;
 const mostLines = 5;
 
 function totals(fleet) {
-  const outOf = (part, whole) => [count(part), h("small", ` of ${count(whole)}`)];
+  const outOf = (part, whole) => [count(part), " ", h("small", `of ${count(whole)}`)];
   const waiting = fleet.jobs_pending === null ? null : fleet.jobs_pending + fleet.jobs_held;
   return h("div.tiles",
     tile("Members up", outOf(fleet.members_up, fleet.members), bar([

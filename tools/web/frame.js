@@ -45,6 +45,8 @@ export function tokenForm(refusal, onToken) {
     h("p", "Run ", h("code", "mesh web"), " and open the address it prints, or paste it here."),
     refusal && notice("bad", "Refused", refusal),
     h("div.row",
-      h("input", { name: "token", type: "password", required: true, "aria-label": "Token" }),
+      h("input", {
+        name: "token", type: "password", required: true, autocomplete: "off", "aria-label": "Token",
+      }),
       h("button", "Open")));
 }

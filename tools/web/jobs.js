@@ -65,8 +65,9 @@ export const jobsScreen = {
       { state, user, before: chosenNumber("before") || null, limit: jobsPerPage }),
   }),
   draw(data, place) {
-    const option = (state) =>
-      [state, state, usable(data.overview) && h("small", count(data.overview[`jobs_${state}`]))];
+    // The counts are of all users' jobs.
+    const counts = !place.choices.user && usable(data.overview);
+    const option = (state) => [state, state, counts && h("small", count(counts[`jobs_${state}`]))];
     return [
       h("div.heading", h("h1", "Jobs"),
         chips("state", [["", "all"], ...states.map(option)], { before: null }),

@@ -43,6 +43,16 @@ function enter(token) {
   follow();
 }
 
+// A screen that fails must not leave its last picture standing as if it were live.
+function content() {
+  try {
+    return screen().draw(readings.data, place);
+  } catch (error) {
+    reportError(error);
+    return notice("bad", "This screen could not be drawn", String(error));
+  }
+}
+
 function draw() {
   frame = 0;
   const page = document.getElementById("page");
@@ -53,8 +63,7 @@ function draw() {
   patch(page, [
     header(sections, place.section, readings),
     warnings(readings),
-    h("main", { key: pathOf(place), class: readings.trouble && "stale" },
-      screen().draw(readings.data, place)),
+    h("main", { key: pathOf(place), class: readings.trouble && "stale" }, content()),
   ]);
 }
 

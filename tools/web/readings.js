@@ -13,6 +13,8 @@ export class Readings {
   #watched = "";
   #broken = null;
   #outages = new Map();
+  // By name, the route that the last good answer came from.
+  #sources = new Map();
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -40,7 +42,7 @@ export class Readings {
       this.onChange();
     };
     this.#stream = new Stream(Object.values(routes), {
-      reading: telling((index, json) => this.#take(names[index], json)),
+      reading: telling((index, json) => this.#take(names[index], routes[names[index]], json)),
       broken: telling((why) => (this.#broken = why)),
       refused: telling((why) => (this.refusal = why)),
     });
@@ -55,12 +57,16 @@ export class Readings {
     this.data = { overview: this.data.overview };
   }
 
-  #take(name, json) {
+  // While a route is unavailable, its last good answer stands in for it.
+  #take(name, route, json) {
     this.#broken = null;
-    const outage = json.error !== undefined && json.status === 503;
-    if (outage) this.#outages.set(name, json.error);
-    else this.#outages.delete(name);
-    if (!outage || !this.data[name]) this.data[name] = json;
+    if (json.status === 503 && this.data[name] && this.#sources.get(name) === route) {
+      this.#outages.set(name, json.error);
+    } else {
+      this.#outages.delete(name);
+      this.#sources.set(name, json.error === undefined ? route : null);
+      this.data[name] = json;
+    }
     if (!this.trouble) this.freshMs = Date.now();
   }
 }

@@ -9,6 +9,7 @@ const rowHeight = 32;
 const barHeight = 20;
 // Leases that a member holds at once lie side by side, up to this many.
 const mostTracks = 4;
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 const endings = {
   open: ["busy", "still open"],
@@ -77,12 +78,12 @@ function marks(history, members, axis) {
       h("circle.halo", { r: 8 }), lossSign()))];
 }
 
-export function timeline(history, job) {
+function drawing(history, job) {
   if (history.leases.length === 0) return empty("The leader has no leases on record for this job.");
   const times = history.leases.flatMap((one) => [one.start_ms, one.end_ms ?? one.start_ms]);
   const axis = timeAxis(times, history, job);
   const held = Map.groupBy(history.leases, (lease) => lease.member);
-  return paged("leases", [...held.keys()].sort(), membersPerPage, (members) => {
+  return paged("leases", [...held.keys()].sort(byName), membersPerPage, (members) => {
     const height = members.length * rowHeight;
     return h("div.timeline", { style: { "--row": `${rowHeight}px` } },
       h("div.names", members.map(memberLink)),
@@ -92,4 +93,15 @@ export function timeline(history, job) {
           members.map((member, row) => bars(held.get(member), row, axis))),
         marks(history, members, axis)));
   });
+}
+
+let last = { inputs: [] };
+
+// It may have thousands of bars, so it is drawn again only when what it shows has changed.
+export function timeline(history, job) {
+  const inputs = [history, job.state, location.hash];
+  if (inputs.some((input, place) => input !== last.inputs[place])) {
+    last = { inputs, drawn: drawing(history, job) };
+  }
+  return last.drawn;
 }

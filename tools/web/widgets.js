@@ -3,6 +3,10 @@ import { h } from "./dom.js";
 import { count, dash } from "./format.js";
 import { address, choose, choosing, chosenNumber, here } from "./place.js";
 
+// A search opens a new stream, so it waits for a pause in the typing.
+const typingPauseMs = 150;
+let typing = 0;
+
 const tones = {
   good: ["up", "done", "open", "joined", "returned", "placed", "moved", "resumed"],
   busy: ["running", "starting", "moving", "joining", "leader", "elected"],
@@ -99,10 +103,14 @@ export function paged(name, rows, size, draw) {
 
 // A box whose text is the choice `name`. Typing also makes the changes in `resets`.
 export function search(name, placeholder, resets = {}) {
+  const oninput = ({ target }) => {
+    clearTimeout(typing);
+    const apply = () => target.isConnected && choose({ ...resets, [name]: target.value.trim() });
+    typing = setTimeout(apply, typingPauseMs);
+  };
   return h("input", {
     type: "search", name, placeholder, "aria-label": placeholder, autocomplete: "off",
-    maxlength: 100, value: here().choices[name] ?? "",
-    oninput: (event) => choose({ ...resets, [name]: event.target.value.trim() }),
+    maxlength: 100, value: here().choices[name] ?? "", oninput,
   });
 }
 
