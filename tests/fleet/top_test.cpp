@@ -210,8 +210,8 @@ TEST_CASE_FIXTURE(Story, "without a terminal top prints one snapshot, with activ
   const std::string text = output({"top"});
   CHECK(mentions(text, "1 running, 1 done, 1 failed"));
   CHECK(text.find('\x1b') == std::string::npos);
-  CHECK(numbers_of(json({"top"})["jobs"].items(), "id") == Numbers{1, 3, 2});
-  CHECK(numbers_of(json({"top", "--limit", "2"})["jobs"].items(), "id") == Numbers{1, 3});
+  CHECK(numbers_of(json({"top"})["jobs"].elements(), "id") == Numbers{1, 3, 2});
+  CHECK(numbers_of(json({"top", "--limit", "2"})["jobs"].elements(), "id") == Numbers{1, 3});
   CHECK(mesh({"top", "--limit", "0"}).code == 2);
   open_gate();
 }

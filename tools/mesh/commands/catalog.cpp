@@ -12,6 +12,7 @@
 #include "commands/policy.hpp"
 #include "commands/web.hpp"
 #include "show/text.hpp"
+#include "top/command.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -22,7 +23,7 @@ constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $
 constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
                             job_control_commands, deploy_commands,      service_use_commands,
                             steering_commands,    local_fleet_commands, member_commands,
-                            event_commands,       client_commands,      policy_commands,
+                            top_commands, event_commands,       client_commands,      policy_commands,
                             web_commands,         shell_commands};
 
 std::string overview() {

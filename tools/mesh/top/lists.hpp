@@ -9,8 +9,8 @@
 
 namespace mesh::cli::top {
 
-constexpr std::array<std::string_view, 7> job_states{"running", "pending",   "held",    "done",
-                                                     "failed",  "cancelled", "deadline"};
+inline constexpr std::array<std::string_view, 7> job_states{
+    "running", "pending", "held", "done", "failed", "cancelled", "deadline"};
 
 Lines member_list(std::span<const Record> members, const Canvas& canvas);
 Lines job_list(std::span<const Record> jobs, const Canvas& canvas);

@@ -10,7 +10,7 @@
 namespace mesh::cli::top {
 
 enum class Pane : std::uint8_t { members, jobs, services, events };
-constexpr std::array panes{Pane::members, Pane::jobs, Pane::services, Pane::events};
+inline constexpr std::array panes{Pane::members, Pane::jobs, Pane::services, Pane::events};
 
 enum class Page : std::uint8_t { fleet, job, failures, reasons, service };
 
