@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(Story, "top follows a fleet through keys, a resize and the los
   await_starts(1);
   Terminal terminal(*this, others[0]);
   terminal.start_top();
-  const std::string first = terminal.await(" 50%");
+  const std::string first = terminal.await("50%   1/4");
   CHECK(mentions(first, "leader " + leader));
   CHECK(mentions(first, "members 3 up"));
   CHECK(mentions(first, "<b>\\x1b]2;"));
@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Story, "top follows a fleet through keys, a resize and the los
   terminal.press({"Enter"});
   CHECK(mentions(terminal.await("1/4 done, 1 failed"), "\\x1b[2J日本"));
   terminal.press({"f"});
-  CHECK(mentions(terminal.await("no \\x1b[2Jluck"), "exit 3"));
+  CHECK(mentions(terminal.await("no \\x1b[2Jluck"), "exit code 3"));
   terminal.press({"r"});
   terminal.await("ruled out");
   terminal.press({"?"});
@@ -150,7 +150,7 @@ TEST_CASE_FIXTURE(Story, "top follows a fleet through keys, a resize and the los
   terminal.await("[Services]");
   resume(others[1]);
   open_gate();
-  terminal.await("100%");
+  terminal.await("100%   3/4");
   terminal.await_gone("STALE");
   terminal.press({"2"});
   terminal.await("[Jobs]");

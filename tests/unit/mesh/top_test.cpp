@@ -120,7 +120,7 @@ struct Watching {
 
 TEST_CASE_FIXTURE(Watching,
                   "top shows load, role, progress, rate, ETA, moves and events at 80x24") {
-  CHECK(line_with("m0  ") == " m0    leader  up     ■■■■····  50%   3/8  sweep");
+  CHECK(line_with("m0    ") == " m0    leader  up     ■■■■····  50%   3/8  sweep");
   CHECK(line_with("running  ")
             .starts_with("> 2  sweep  ada   running  ■■······  25%  9/40       1   2.5/s    12s"));
   CHECK(line_with("moving") == " sweep  moving  m1 → m2      4     9.3ms");

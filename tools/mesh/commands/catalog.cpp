@@ -23,8 +23,8 @@ constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $
 constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
                             job_control_commands, deploy_commands,      service_use_commands,
                             steering_commands,    local_fleet_commands, member_commands,
-                            top_commands, event_commands,       client_commands,      policy_commands,
-                            web_commands,         shell_commands};
+                            top_commands,         event_commands,       client_commands,
+                            policy_commands,      web_commands,         shell_commands};
 
 std::string overview() {
   std::string text =

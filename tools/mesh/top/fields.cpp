@@ -42,8 +42,8 @@ std::string shown(const Record& record, std::string_view name) {
     return name.ends_with("_bytes") ? format_size(*count) : std::to_string(*count);
   }
   if (const auto* real = std::get_if<double>(&field.value)) {
-    return name.ends_with("_s") ? format_duration(from_seconds(*real))
-                                : fmt::format("{:.3g}", *real);
+    if (name.ends_with("_s")) return format_duration(from_seconds(*real));
+    return *real >= 100 ? fmt::format("{:.0f}", *real) : fmt::format("{:.3g}", *real);
   }
   if (const auto* yes = std::get_if<bool>(&field.value)) return *yes ? "yes" : "no";
   return string_in(record, name) + joined(strings_in(record, name));

@@ -51,9 +51,10 @@ Line fleet_line(const Scene& scene) {
                    {lost == 0 ? "" : fmt::format(", {} lost", lost), Style::bad}});
   for (const auto& [name, title] : {std::pair{"cpus", "CPUs "}, {"gpus", "GPUs "}}) {
     if (count_in(overview, name) == 0) continue;
+    const std::string lent = shown(overview, name + std::string{"_lent"});
+    const std::string all = shown(overview, name);
     parts.push_back(
-        {{title, Style::faint},
-         {shown(overview, name + std::string{"_lent"}) + "/" + shown(overview, name) + " lent"}});
+        {{title, Style::faint}, {lent.empty() ? all : fmt::format("{}/{} lent", lent, all)}});
   }
   return with_corner(spaced(parts, scene.canvas.columns, scene.canvas.utf8),
                      {{clock_of(count_in(overview, "now_ms")), Style::faint}}, scene.canvas);
@@ -61,6 +62,7 @@ Line fleet_line(const Scene& scene) {
 
 Line jobs_line(const Record& overview) {
   Line line{{" jobs ", Style::faint}};
+  if (!number_in(overview, "jobs_running")) return line + Line{{"unknown"}};
   for (const std::string_view state : job_states) {
     const std::uint64_t count = count_in(overview, fmt::format("jobs_{}", state));
     if (count == 0 && state != "running") continue;

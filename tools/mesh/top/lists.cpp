@@ -37,7 +37,12 @@ Line work_cell(const Record& member) {
   for (const Record& work : records_in(member, "work"))
     parts.push_back("job " + shown(work, "job"));
   for (const std::string& service : strings_in(member, "services")) parts.push_back(service);
+  if (count_in(member, "jobs") > records_in(member, "work").size()) parts.emplace_back("more");
   return {{joined(parts)}};
+}
+
+Line eta_cell(const Record& job) {
+  return number_in(job, "eta_s") ? cell(job, "eta_s") : Line{{"-", Style::faint}};
 }
 
 Line place_cell(const Record& service, bool utf8) {
@@ -88,7 +93,7 @@ Lines job_list(std::span<const Record> jobs, const Canvas& canvas) {
                     {{tally_of(job)}},
                     count_cell(job, "failed", Style::bad),
                     runs ? cell(job, "rate") : Line{},
-                    runs ? cell(job, "eta_s") : Line{},
+                    runs ? eta_cell(job) : Line{},
                     cell(job, "elapsed_s")});
   }
   return grid({{"ID", 0, 0, true},

@@ -166,8 +166,12 @@ void write_reasons(Writer& out, const Record& job) {
   out.line(Line{Writer::label("state")} + state_cell(job));
   write_obstacles(out, job);
   out.fact("leased", count_in(job, "leased") == 0 ? "" : counted(count_in(job, "leased"), "item"));
-  out.fact("needs",
-           phrases(job, {{"cpus", "CPUs {}"}, {"mem_bytes", "memory {}"}, {"gpus", "GPUs {}"}}));
+  out.fact("needs", phrases(job, {{"cpus", "CPUs {}"},
+                                  {"mem_bytes", "memory {}"},
+                                  {"gpus", "GPUs {}"},
+                                  {"resources", "{}"}}));
+  out.fact("only on", phrases(job, {{"on", "{}"}, {"select", "{}"}}));
+  out.fact("after", shown(job, "after"));
   out.fact("queue", phrases(job, {{"queue", "{}"}, {"priority", "priority {}"}}));
   if (records_in(job, "scores").empty()) {
     out.gap();
