@@ -30,7 +30,7 @@ std::string signature_of(std::string_view text, ByteView secret) {
 WebClaims claims_in(std::string_view text) {
   WebClaims claims;
   const char* end = text.data() + text.size();
-  const char* at = std::from_chars(text.data(), end, claims.uid).ptr + 1;
+  const char* at = std::from_chars(text.data(), text.data() + text.size(), claims.uid).ptr + 1;
   at = std::from_chars(at, end, claims.expires_ms).ptr + 1;
   for (; end - at >= 2; at += 2) {
     std::uint8_t letter = 0;

@@ -21,7 +21,7 @@ constexpr std::size_t quoted_bytes = 80;
 std::optional<std::uint64_t> whole_number(std::string_view text) {
   std::uint64_t value = 0;
   const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, value);
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
   return parsed.ec == std::errc{} && parsed.ptr == end ? std::optional{value} : std::nullopt;
 }
 
@@ -68,7 +68,7 @@ class Parameters {
 };
 
 template <class Read, class... Arguments>
-Query json_of(Read read, Arguments... arguments) {
+Query json_of(Read read, const Arguments&... arguments) {
   return {[=](const Reading& from) {
     const Result<cli::Record> record = read(from, arguments...);
     return record ? Reply{.body = cli::to_json(*record)} : refusal(record.error());
@@ -76,7 +76,7 @@ Query json_of(Read read, Arguments... arguments) {
 }
 
 template <class Read, class... Arguments>
-Query file_of(std::string_view type, Read read, Arguments... arguments) {
+Query file_of(std::string_view type, Read read, const Arguments&... arguments) {
   return {
       [=](const Reading& from) {
         Result<std::string> content = read(from, arguments...);

@@ -21,7 +21,7 @@ constexpr std::string_view stream_path = "/api/v1/stream";
 /// Out of descriptors or threads, accepting again at once would only spin.
 constexpr Duration shortage_pause = 50ms;
 
-httplib::Headers security_headers() {
+httplib::Headers common_headers() {
   return {{"Content-Security-Policy",
            "default-src 'self'; img-src 'self' blob:; object-src 'none'; base-uri 'none'; "
            "form-action 'none'; frame-ancestors 'none'"},
@@ -30,6 +30,7 @@ httplib::Headers security_headers() {
           {"Referrer-Policy", "no-referrer"},
           {"Cross-Origin-Opener-Policy", "same-origin"},
           {"Cross-Origin-Resource-Policy", "same-origin"},
+          {"Accept-Ranges", "none"},
           {"Cache-Control", "no-store"}};
 }
 
@@ -77,7 +78,7 @@ class Visit final : public httplib::Server {
     svr_sock_ = site_.listener.get();
     set_keep_alive_timeout(static_cast<time_t>(settings.request_time / 1s) - 1);
     set_keep_alive_max_count(INT_MAX);
-    set_default_headers(security_headers());
+    set_default_headers(common_headers());
     set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
       if (auto reply = answer(request, response)) fill(response, std::move(*reply));
       return HandlerResponse::Handled;

@@ -14,7 +14,7 @@ Result<std::string> decoded(std::string_view text, bool in_query) {
       plain += in_query && text[at] == '+' ? ' ' : text[at];
       continue;
     }
-    const std::string_view digits = text.substr(at + 1, 2);
+    const std::string digits{text.substr(at + 1, 2)};
     const char* end = digits.data() + digits.size();
     std::uint8_t byte = 0;
     if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
