@@ -18,8 +18,8 @@ function totals(fleet) {
   return h("div.tiles",
     tile("Members up", outOf(fleet.members_up, fleet.members), bar([
       [fleet.members_up / fleet.members, "good"], [fleet.members_lost / fleet.members, "bad"]])),
-    tile("Cores in use", outOf(fleet.cpus_lent, fleet.cpus), bar([[fleet.cpus_lent / fleet.cpus]])),
-    fleet.gpus > 0 && tile("GPUs in use", outOf(fleet.gpus_lent, fleet.gpus),
+    tile("Cores lent", outOf(fleet.cpus_lent, fleet.cpus), bar([[fleet.cpus_lent / fleet.cpus]])),
+    fleet.gpus > 0 && tile("GPUs lent", outOf(fleet.gpus_lent, fleet.gpus),
       bar([[fleet.gpus_lent / fleet.gpus, "odd"]])),
     tile("Jobs running", count(fleet.jobs_running),
       `${count(fleet.jobs_done)} done, ${count(fleet.jobs_failed)} failed`),
@@ -42,7 +42,7 @@ function gauges(member) {
     ? null
     : Math.max(0, member.mem_bytes - member.mem_free_bytes);
   return [
-    line("Cores", pips(member.cpus_lent, member.cpus, "busy"), "Lent to jobs and services"),
+    line("Cores", pips(member.cpus_lent, member.cpus, "busy"), "Lent to jobs"),
     line("Load",
       meter(bar([[member.cpu_use - foreign], [foreign, "idle"]]), percent(member.cpu_use)),
       `Grey is the load of other programs: ${percent(member.cpu_foreign)}`),

@@ -22,7 +22,8 @@ export const bytes = ifKnown((amount) => {
 });
 
 export const span = ifKnown((seconds) => {
-  if (seconds > 0 && seconds < 1) return millis(Math.max(0.1, seconds * 1000));
+  if (seconds > 0 && seconds < 0.001) return "< 1 ms";
+  if (seconds > 0 && seconds < 1) return millis(seconds * 1000);
   if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
   const whole = Math.round(seconds);
   const [minutes, hours] = [Math.floor(whole / 60), Math.floor(whole / 3600)];

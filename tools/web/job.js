@@ -15,7 +15,7 @@ function reasons(job) {
   const waits = job.state === "running" ? "Why no more of it runs" : "Why it waits";
   return [
     job.never && notice("bad", "No member could run it", job.never),
-    isActive(job) && job.waiting &&
+    isActive(job) && job.waiting !== job.never && job.waiting &&
       notice(job.state === "running" ? "" : "warn", waits, job.waiting),
     job.reason && notice(job.state === "cancelled" ? "" : "bad", "Why it ended", job.reason),
     job.picture_trouble && notice("warn", "Image", job.picture_trouble)];
@@ -32,7 +32,7 @@ function totals(job) {
     isActive(job) && job.eta_s !== null
       ? tile("Time left", span(job.eta_s), `${span(job.elapsed_s)} so far`)
       : tile("Elapsed", span(job.elapsed_s)),
-    tile("Stolen", count(job.stolen), `${count(job.dupes)} ran twice`));
+    tile("Duplicates", count(job.dupes), job.stolen !== null && `${count(job.stolen)} stolen`));
 }
 
 function shares(job) {
@@ -82,6 +82,15 @@ function ranks(job) {
     ], "Its ranks have no places yet.")));
 }
 
+function gangEvents(job) {
+  const newest = job.events.map((one, serial) => ({ ...one, serial })).reverse();
+  return card("History", "newest first",
+    paged("history", newest, 16, (page) => table(page, (one) => one.serial, [
+      ["Time", (one) => quiet(moment(one.time * 1000))],
+      ["What happened", (one) => one.text, "wide"],
+    ], "Nothing has happened yet.")));
+}
+
 function particulars(job) {
   const needs = [job.cpus && counted(job.cpus, "core"), job.mem_bytes && bytes(job.mem_bytes),
     job.gpus && counted(job.gpus, "GPU"),
@@ -104,23 +113,25 @@ function particulars(job) {
 }
 
 function page(job, data) {
-  const memory = data.leases?.since_ms > job.submitted_ms + 2000 &&
-    `recorded since ${moment(data.leases.since_ms)}`;
+  const history = data.leases?.leases?.length > 0 && data.leases;
+  const begun = history || job.state === "running" || job.done + job.failed > 0;
+  const memory = history.since_ms > job.submitted_ms + 2000 &&
+    `recorded since ${moment(history.since_ms)}`;
   const charts = [
-    card("Rate", "items a second", when(data.leases, (history) => rateChart(history, job))),
+    card("Rate", "items a second, smoothed", when(data.leases, (found) => rateChart(found, job))),
     card("Shares", counted(job.shares.length, "member"), shares(job))];
   return [
     h("div.heading.title", h("h1", quiet(`#${job.id}`), clipped(jobName(job))), badge(job.state),
       h("div.aside", `${job.user} · queue ${job.queue} · submitted ${moment(job.submitted_ms)}`)),
     reasons(job),
     totals(job),
-    h("div.pair", job.has_image
+    begun && h("div.pair", { class: job.has_image && "pictured" }, job.has_image
       ? [h("div.stack", charts), card("Image", isActive(job) && "so far", picture(job))]
       : charts),
-    card("Leases", [memory && h("span", memory), timelineLegend()],
-      when(data.leases, (history) => timeline(history, job))),
+    begun && card("Leases", [memory && h("span", memory), timelineLegend()],
+      when(data.leases, (found) => timeline(found, job))),
     job.failed > 0 && failures(job, data.failures),
-    job.gang && ranks(job),
+    job.gang && h("div.pair", ranks(job), gangEvents(job)),
     h("div.pair",
       job.scores.length > 0 && card("Where it can run", null, scoreTable(job.scores)),
       card("Details", null, particulars(job)))];

@@ -6,11 +6,26 @@ import { empty } from "./widgets.js";
 
 function roundAbove(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * [1, 2, 3, 4, 6, 8, 10].find((times) => times * unit >= value * (1 - 1e-9));
+  return unit * [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((times) => times * unit >= value * (1 - 1e-9));
+}
+
+// Members report in batches, so each point is a weighted mean of itself and its neighbours.
+function smoothed(rates) {
+  const reach = Math.min(4, Math.floor(rates.length / 8));
+  return rates.map(({ at_ms }, place) => {
+    let [sum, weights] = [0, 0];
+    for (let away = -reach; away <= reach; ++away) {
+      if (!rates[place + away]) continue;
+      const weight = reach + 1 - Math.abs(away);
+      sum += weight * rates[place + away].rate;
+      weights += weight;
+    }
+    return { at_ms, rate: sum / weights };
+  });
 }
 
 export function rateChart(history, job) {
-  const { rates } = history;
+  const rates = smoothed(history.rates);
   if (rates.length < 2) return empty("The leader has no rates on record for this job.");
   const axis = timeAxis(rates.map((one) => one.at_ms), history, job);
   const top = roundAbove(rates.reduce((most, one) => Math.max(most, one.rate), 0) || 1);

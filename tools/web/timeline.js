@@ -5,8 +5,8 @@ import { timeAxis, timeTicks } from "./time_axis.js";
 import { empty, memberLink, paged } from "./widgets.js";
 
 const membersPerPage = 16;
-const rowHeight = 32;
-const barHeight = 20;
+const rowHeight = 34;
+const barHeight = 22;
 // Leases that a member holds at once lie side by side, up to this many.
 const mostTracks = 4;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
