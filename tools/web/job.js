@@ -88,7 +88,7 @@ function gangEvents(job) {
     paged("history", newest, 16, (page) => table(page, (one) => one.serial, [
       ["Time", (one) => quiet(moment(one.time * 1000))],
       ["What happened", (one) => one.text, "wide"],
-    ], "Nothing has happened yet.")));
+    ], "Nothing to report.")));
 }
 
 function particulars(job) {

@@ -23,12 +23,12 @@ const endings = {
 export function timelineLegend() {
   const swatch = (name) => h("span", h("i", { class: endings[name][0] }), name);
   const sign = (shape, label) =>
-    h("span", h("svg.chart", { viewBox: "-6 -6 12 12" }, shape), label);
+    h("span", h("svg.chart", { viewBox: "-6.5 -6.5 13 13" }, shape), label);
   return h("div.legend", ["open", "done", "stopped", "expired"].map(swatch),
     sign(stealSign(), "steal"), sign(lossSign(), "loss"));
 }
 
-const stealSign = () => h("path.steal", { d: "M0-5 5 0 0 5-5 0Z" });
+const stealSign = () => h("path.steal", { d: "M0-7 7 0 0 7-7 0Z" });
 const lossSign = () => h("path.loss", { d: "M-4-4 4 4M-4 4 4-4" });
 
 // Gives each lease the first track that is free, or else the one that is free soonest.
