@@ -142,9 +142,9 @@ TEST_CASE_FIXTURE(Metering, "the metrics follow a job, a move, a failover and a 
   kill("a");
   const Scraped led_anew = await_whole("another member leads", [&](const Scraped& one) {
     return one["mesh_elections_total"] > worked["mesh_elections_total"] &&
-           one["mesh_member_losses_total"] > worked["mesh_member_losses_total"];
+           one["mesh_member_losses_total"] > worked["mesh_member_losses_total"] &&
+           one.in_state("mesh_members", "lost") == 1;
   });
-  CHECK(led_anew.in_state("mesh_members", "lost") == 1);
   CHECK(led_anew["mesh_voters_reachable"] == 2);
   CHECK(led_anew["mesh_moves_total"] == 1);
   CHECK(led_anew["mesh_items_done"] == 199);
