@@ -1,0 +1,1 @@
+mesh_add_unit_tests(events mesh_node)
