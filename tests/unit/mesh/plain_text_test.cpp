@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(PlainText, "no table, sheet, message or JSON passes a control 
                                         {"explain", "cache"},
                                         {"sched", "log"},
                                         {"policy", "show"},
-                                        {"run", "--dry-run", "--each-line", list, "echo"},
+                                        {"run", "--dry-run", "--each-line", list, "echo", "{}"},
                                         {"job", hostile}}) {
     CAPTURE(words.front());
     check_plain(printed(words));

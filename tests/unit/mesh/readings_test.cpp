@@ -26,7 +26,8 @@ struct Readings : CommandLine {
     member.answer<msg::DecisionsQuery>(
         msg::Decisions{.decisions = {{.serial = 1}, {.serial = 2}, {.serial = 3}}});
     member.listen(folder);
-    known = *cli::read_fleet(client);
+    cli::Client once(client.place(), console);
+    known = *cli::read_fleet(once);
   }
 
   static std::string json(const Result<cli::Record>& record) {
@@ -34,9 +35,11 @@ struct Readings : CommandLine {
     return cli::to_json(*record);
   }
 
-  /// Whether a command prints these fields first, and then its mark of a stale answer.
-  bool is_printed_by(const std::string& read, const Words& words) {
-    return mesh(words).out == read.substr(0, read.size() - 2) + ",\"stale\":false}\n";
+  /// Without the mark of a stale answer. The member serves one connection at a time, so this comes
+  /// before any reading.
+  std::string printed_by(const Words& words) {
+    const std::string out = mesh(words).out;
+    return out.substr(0, out.rfind(",\"stale\":"));
   }
 
   void fail(std::uint64_t position, msg::Output output) {
@@ -55,13 +58,13 @@ struct Readings : CommandLine {
     ++image.version;
   }
 
-  std::string picture(JobId job = JobId{7}) {
+  std::string picture(JobId job = JobId{7}) const {
     const auto png = cli::read_picture(from, job);
     REQUIRE(png);
     return *png;
   }
 
-  std::string picture_after(const std::string& old) {
+  std::string picture_after(const std::string& old) const {
     for (const Instant deadline = cli::now() + 60s; cli::now() < deadline; cli::nap(1ms)) {
       if (std::string png = picture(); png != old) return png;
     }
@@ -80,14 +83,12 @@ struct Readings : CommandLine {
 
 TEST_CASE_FIXTURE(Readings, "a job and a service are read as their commands print them") {
   spec.image = "/out.png";
-  auto job = cli::read_job(from, view.id);
-  CHECK(json(job).ends_with(",\"has_image\":true}\n"));
-  job->pop_back();
-  CHECK(is_printed_by(json(job), {"job", "7", "--json"}));
-
   services = {{.name = "cache", .state = msg::ServiceState::running},
               {.name = "former", .state = msg::ServiceState::stopped}};
-  CHECK(is_printed_by(json(cli::read_service(from, "cache")), {"explain", "cache", "--json"}));
+  const std::string job = printed_by({"job", "7", "--json"});
+  const std::string service = printed_by({"explain", "cache", "--json"});
+  CHECK(json(cli::read_job(from, view.id)) == job + ",\"has_image\":true}\n");
+  CHECK(json(cli::read_service(from, "cache")) == service + "}\n");
   CHECK(has(json(cli::read_services(from)), "cache"));
   CHECK_FALSE(has(json(cli::read_services(from)), "former"));
   CHECK_FALSE(cli::read_service(from, "none"));
