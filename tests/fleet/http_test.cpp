@@ -272,7 +272,8 @@ TEST_CASE_FIXTURE(SharedHost,
                   "a token carries the rights of its user" * doctest::test_suite("needs-root")) {
   if (!can_act_as_users()) return;
   add("a", with_http);
-  const std::string id = submit_as("daemon", {"sh", "-c", "echo private-words; exit 1"});
+  // A job's command is public, but not its output or its folder.
+  const std::string id = submit_as("daemon", {"sh", "-c", "printf private-%s words; exit 1"});
   await_job(id, "failed");
   const Site owner(output_as("daemon", {"web"}));
   Site other(output_as("bin", {"web"}));
@@ -280,8 +281,9 @@ TEST_CASE_FIXTURE(SharedHost,
   const std::string failures = "jobs/" + id + "/failures";
 
   CHECK(other.json("/api/v1/overview")["user"].text() == "bin");
-  CHECK(mentions(owner.get("/api/v1/jobs/" + id).body, "private-words"));
-  CHECK_FALSE(mentions(other.json("/api/v1/jobs/" + id).dump(), "private-words"));
+  CHECK(mentions(owner.get("/api/v1/jobs/" + id).body, scratch() / "daemon"));
+  CHECK_FALSE(mentions(other.json("/api/v1/jobs/" + id).dump(), scratch() / "daemon"));
+  CHECK(mentions(owner.get("/api/v1/" + failures).body, "private-words"));
   CHECK(mentions(root.get("/api/v1/" + failures).body, "private-words"));
   refused(other.get("/api/v1/" + failures), 403, "belongs to daemon");
   refused(other.get("/api/v1/tree"), 403, "administrator");
