@@ -145,8 +145,8 @@ TEST_CASE_FIXTURE(Browsing, "idle connections make room, and streams are bounded
   CHECK(entries_in(server, "task") == idle_threads + 32 + 1);
   refused(web.get("/api/v1/stream?watch=jobs"), 429, "32 of one user");
 
-  std::vector<Descriptor> idle;
-  for (int count = 0; count < 300; ++count) idle.push_back(web.connect("GET / HT"));
+  std::vector<Descriptor> idle(300);
+  for (Descriptor& one : idle) one = web.connect("GET / HT");
   CHECK(web.get("/api/v1/overview").status == 200);
   CHECK(is_closed(idle.front()));
   submit({"true"});
