@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Story, "top follows a fleet through keys, a resize and the los
   terminal.await("leader " + await_leader());
   terminal.await("2 up, 1 lost");
   kill(others[1]);
-  terminal.await("STALE");
+  CHECK(!mentions(terminal.await("STALE: no leader answers"), "RATE"));
   terminal.press({"Tab"});
   terminal.await("[Services]");
   resume(others[1]);
@@ -201,17 +201,18 @@ TEST_CASE_FIXTURE(Story, "top answers keys while its member hangs or is gone") {
   process("a").signal(SIGCONT);
 }
 
-TEST_CASE_FIXTURE(Story, "without a terminal top prints one snapshot, with active jobs first") {
+TEST_CASE_FIXTURE(Story, "without a terminal top prints one snapshot, with running jobs first") {
   add("a", {"--cpus", "2"});
   submit({"--name", hostile, "--shell", held});
   await_starts(1);
   await_job(submit({"--", "false"}), "failed");
   complete({"--", "true"});
+  submit({"--after", "1", "--", "true"});
   const std::string text = output({"top"});
-  CHECK(mentions(text, "1 running, 1 done, 1 failed"));
+  CHECK(mentions(text, "1 running, 1 pending, 1 done, 1 failed"));
   CHECK(text.find('\x1b') == std::string::npos);
-  CHECK(numbers_of(json({"top"})["jobs"].elements(), "id") == Numbers{1, 3, 2});
-  CHECK(numbers_of(json({"top", "--limit", "2"})["jobs"].elements(), "id") == Numbers{1, 3});
+  CHECK(numbers_of(json({"top"})["jobs"].elements(), "id") == Numbers{1, 4, 3, 2});
+  CHECK(numbers_of(json({"top", "--limit", "3"})["jobs"].elements(), "id") == Numbers{1, 4, 3});
   CHECK(mesh({"top", "--limit", "0"}).code == 2);
   open_gate();
 }

@@ -54,7 +54,7 @@ struct Watching {
                                   {"cpus_lent", std::uint64_t{3}},
                                   {"services", std::vector{name}}});
     }
-    for (std::uint64_t id = std::min(jobs, wanted.jobs_below - active_rank - 1);
+    for (std::uint64_t id = std::min(jobs, wanted.jobs_below - running_tier - 1);
          id > 0 && snapshot.jobs.size() < wanted.job_limit; --id) {
       snapshot.jobs.push_back(job(id, "running", name));
     }

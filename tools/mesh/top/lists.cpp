@@ -94,7 +94,8 @@ Lines job_list(std::span<const Record> jobs, const Canvas& canvas) {
                     count_cell(job, "failed", Style::bad),
                     runs ? cell(job, "rate") : Line{},
                     runs ? eta_cell(job) : Line{},
-                    cell(job, "elapsed_s")});
+                    cell(job, "elapsed_s"),
+                    runs ? Line{} : cell(job, "waiting", Style::faint)});
   }
   return grid({{"ID", 0, 0, true},
                {"NAME", 0, 12},
@@ -105,7 +106,8 @@ Lines job_list(std::span<const Record> jobs, const Canvas& canvas) {
                {"FAILED", 4, 0, true},
                {"RATE", 3, 0, true, 6},
                {"ETA", 2, 0, true, 5},
-               {"TIME", 7, 0, true, 5}},
+               {"TIME", 7, 0, true, 5},
+               {"WAITS", 8, 20}},
               rows, canvas);
 }
 

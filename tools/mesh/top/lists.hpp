@@ -9,6 +9,7 @@
 
 namespace mesh::cli::top {
 
+/// In the list's order.
 inline constexpr std::array<std::string_view, 7> job_states{
     "running", "pending", "held", "done", "failed", "cancelled", "deadline"};
 

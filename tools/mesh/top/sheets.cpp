@@ -152,8 +152,8 @@ void write_scores(Writer& out, const Record& record) {
     const Line name = name_of(score);
     const std::string padding(widest + 2 - width_of(name, out.canvas().utf8), ' ');
     std::string text = eligible ? "score " + shown(score, "score") : "ruled out";
-    const std::string why =
-        phrases(score, {{"terms", "{}"}, {"why", "{}"}, {"unsupported", "cannot run {}"}});
+    text += phrases(score, {{"terms", " ({})"}});
+    const std::string why = phrases(score, {{"why", "{}"}, {"unsupported", "cannot run {}"}});
     if (!why.empty()) text += ": " + why;
     for (Line& line : wrapped({" " + text_of(name) + padding},
                               {text, eligible ? Style::plain : Style::warning}, out.canvas())) {
@@ -166,10 +166,11 @@ void write_reasons(Writer& out, const Record& job) {
   out.line(Line{Writer::label("state")} + state_cell(job));
   write_obstacles(out, job);
   out.fact("leased", count_in(job, "leased") == 0 ? "" : counted(count_in(job, "leased"), "item"));
-  out.fact("needs", phrases(job, {{"cpus", "CPUs {}"},
-                                  {"mem_bytes", "memory {}"},
-                                  {"gpus", "GPUs {}"},
-                                  {"resources", "{}"}}));
+  out.fact("item needs",
+           phrases(job, {{"cpus", count_in(job, "cpus") == 1 ? "{} CPU" : "{} CPUs"},
+                         {"mem_bytes", "{} of memory"},
+                         {"gpus", number_in(job, "gpus").value_or(0) > 1 ? "{} GPUs" : "{} GPU"},
+                         {"resources", "{}"}}));
   out.fact("only on", phrases(job, {{"on", "{}"}, {"select", "{}"}}));
   out.fact("after", shown(job, "after"));
   out.fact("queue", phrases(job, {{"queue", "{}"}, {"priority", "priority {}"}}));
@@ -226,7 +227,7 @@ Sheet help_sheet(const Canvas& canvas) {
   out.gap();
   out.say(
       "LOAD is the use of a member's CPUs by anyone. CPUS and GPUS show how many are lent to "
-      "jobs and services, and how many there are. Active jobs come first, then ended ones. "
+      "jobs and services, and how many there are. Running jobs come first, then those that wait. "
       "LAST GAP is how long a service paused in its last move.");
   return {{{" Help", Style::bold}}, out.take()};
 }

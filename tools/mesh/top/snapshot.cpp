@@ -2,40 +2,40 @@
 #include "top/snapshot.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "top/fields.hpp"
+#include "top/lists.hpp"
 #include "watch/readings.hpp"
 
 namespace mesh::cli::top {
 namespace {
 
-constexpr std::array<std::string_view, 4> endings{"done", "failed", "cancelled", "deadline"};
+JobRank tier_of(std::string_view state) {
+  if (state == "running") return running_tier;
+  return state == "pending" || state == "held" ? waiting_tier : 0;
+}
 
-/// A page of each state that has jobs, merged, so that a long job is never buried by short ones.
+/// A page of each state that has jobs, merged, so that no running job is buried by newer ones.
 Result<Records> read_ranked_jobs(const Reading& from, const Record& overview,
                                  const Wanted& wanted) {
-  const bool among_active = wanted.jobs_below > active_rank;
-  const JobId before =
-      wanted.jobs_below == above_all_jobs ? JobId::none : JobId{wanted.jobs_below % active_rank};
   Records jobs;
-  if (among_active) {
-    const auto page =
-        read_jobs(from, {.state = "active", .before = before, .limit = wanted.job_limit});
-    if (!page) return page.error();
-    jobs = records_in(*page, "jobs");
-    if (is_set(*page, "more") || jobs.size() >= wanted.job_limit) return jobs;
-  }
-  const std::uint64_t room = wanted.job_limit - jobs.size();
-  for (const std::string_view state : endings) {
-    if (count_in(overview, fmt::format("jobs_{}", state)) == 0) continue;
+  for (const std::string_view state : job_states) {
+    const JobRank tier = tier_of(state);
+    if (tier >= wanted.jobs_below) continue;
+    const auto above =
+        static_cast<std::uint64_t>(std::count_if(jobs.begin(), jobs.end(), [&](const Record& job) {
+          return rank_of(job) >= tier + waiting_tier;
+        }));
+    if (above >= wanted.job_limit) break;
+    if (number_in(overview, fmt::format("jobs_{}", state)) == 0.0) continue;
+    const JobRank below = wanted.jobs_below - tier;
     const auto page = read_jobs(from, {.state = std::string{state},
-                                       .before = among_active ? JobId::none : before,
-                                       .limit = room});
+                                       .before = below < waiting_tier ? JobId{below} : JobId::none,
+                                       .limit = wanted.job_limit - above});
     if (!page) return page.error();
     for (const Record& job : records_in(*page, "jobs")) {
-      // It may have ended between two of these reads.
+      // Its state may have changed between two of these reads.
       std::erase_if(jobs,
                     [&](const Record& one) { return count_in(one, "id") == count_in(job, "id"); });
       jobs.push_back(job);
@@ -45,6 +45,15 @@ Result<Records> read_ranked_jobs(const Reading& from, const Record& overview,
             [](const Record& one, const Record& other) { return rank_of(one) > rank_of(other); });
   if (jobs.size() > wanted.job_limit) jobs.resize(wanted.job_limit);
   return jobs;
+}
+
+/// Only a leader measures them, and without one they read as 0.
+void forget_rates(Record& job) {
+  for (Field& field : job) {
+    if (field.name == "rate") field = {"rate"};
+    auto* shares = field.name == "shares" ? std::get_if<Records>(&field.value) : nullptr;
+    if (shares != nullptr) std::for_each(shares->begin(), shares->end(), forget_rates);
+  }
 }
 
 Result<> read_lists(Snapshot& snapshot, const Reading& from, const Wanted& wanted) {
@@ -113,9 +122,7 @@ Result<> read_details(Snapshot& snapshot, const Reading& from, const Wanted& wan
 }  // namespace
 
 JobRank rank_of(const Record& job) {
-  const bool ended =
-      std::find(endings.begin(), endings.end(), string_in(job, "state")) != endings.end();
-  return count_in(job, "id") + (ended ? 0 : active_rank);
+  return count_in(job, "id") + tier_of(string_in(job, "state"));
 }
 
 Result<> refresh(Snapshot& snapshot, Client& client, const Wanted& wanted) {
@@ -125,8 +132,13 @@ Result<> refresh(Snapshot& snapshot, Client& client, const Wanted& wanted) {
   auto overview = read_overview(from);
   if (!overview) return overview.error();
   snapshot.overview = std::move(*overview);
-  if (auto read = read_lists(snapshot, from, wanted); !read) return read;
-  return read_details(snapshot, from, wanted);
+  Result<> read = read_lists(snapshot, from, wanted);
+  if (read) read = read_details(snapshot, from, wanted);
+  if (is_set(snapshot.overview, "stale")) {
+    std::for_each(snapshot.jobs.begin(), snapshot.jobs.end(), forget_rates);
+    if (std::optional<Record>& job = snapshot.job.record; job) forget_rates(*job);
+  }
+  return read;
 }
 
 }  // namespace mesh::cli::top

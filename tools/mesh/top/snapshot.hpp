@@ -10,10 +10,11 @@ class Client;
 
 namespace mesh::cli::top {
 
-/// A job's place in the list, which runs from high to low: active jobs, then ended ones, each
-/// newest first.
+/// A job's place in the list, which runs from high to low: running jobs, waiting ones and ended
+/// ones, each newest first. It is the job's id plus the start of its tier.
 using JobRank = std::uint64_t;
-constexpr JobRank active_rank = JobRank{1} << 62U;
+constexpr JobRank waiting_tier = JobRank{1} << 61U;
+constexpr JobRank running_tier = 2 * waiting_tier;
 constexpr JobRank above_all_jobs = UINT64_MAX;
 
 JobRank rank_of(const Record& job);
