@@ -6,7 +6,8 @@ import { empty } from "./widgets.js";
 
 function roundAbove(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((times) => times * unit >= value * (1 - 1e-9));
+  const round = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10];
+  return unit * round.find((times) => times * unit >= value * (1 - 1e-9));
 }
 
 // Members report in batches, so each point is a weighted mean of itself and its neighbours.
