@@ -10,6 +10,7 @@
 #include "base/units.hpp"
 #include "benchmark.hpp"
 #include "client/client.hpp"
+#include "harness/web.hpp"
 #include "schema/jobs.hpp"
 #include "trial.hpp"
 
@@ -30,6 +31,8 @@ struct AcceptingSettings {
   /// What still feels immediate, and what is bearable for a list of everything.
   Duration usable_command = 100ms;
   Duration usable_list = 10s;
+  /// The page's period.
+  Duration refresh = 250ms;
 };
 constexpr AcceptingSettings settings;
 
@@ -112,6 +115,21 @@ Samples time_commands(Fleet& fleet, int repeats) {
   return seconds;
 }
 
+/// The seconds that it takes to read, in turn, all that the page shows of the fleet and its jobs.
+Samples time_refreshes(Fleet& fleet, int repeats) {
+  const test::Web web(fleet);
+  Samples seconds;
+  for (int count = 0; count < repeats * settings.commands_per_repeat; ++count) {
+    seconds.add(seconds_of([&] {
+      for (const std::string route : {"overview", "members", "jobs", "jobs?state=running",
+                                      "jobs?state=pending", "queues", "events"}) {
+        web.json("/api/v1/" + route);
+      }
+    }));
+  }
+  return seconds;
+}
+
 Row rate_row(std::string work, double rate, double baseline, std::string_view baseline_name) {
   return {.work = std::move(work),
           .figure = fmt::format("{:.0f}/s", rate),
@@ -141,9 +159,11 @@ Rows accepted_jobs(int repeats) {
 Rows waiting_jobs(int repeats) {
   BusyFleet busy;
   const double unloaded = time_commands(busy.fleet, repeats).median();
+  const double empty_refresh = time_refreshes(busy.fleet, repeats).median();
   const double first = busy.accept(settings.jobs_per_repeat, settings.connections);
   busy.accept(settings.backlog - settings.jobs_per_repeat, settings.connections);
   const double loaded = time_commands(busy.fleet, repeats).median();
+  const double refresh = time_refreshes(busy.fleet, repeats).median();
   const double listing = busy.verify_all_wait();
   const std::uint64_t memory = test::rss_bytes(busy.fleet.process(busy.fleet.await_leader()).pid());
   const double last = busy.accept(settings.jobs_per_repeat, settings.connections);
@@ -154,6 +174,12 @@ Rows waiting_jobs(int repeats) {
            .ratio = fmt::format("{:.2f} x", loaded / unloaded),
            .target = format_duration(settings.usable_command),
            .holds = loaded <= to_seconds(settings.usable_command)},
+          {.work = "the web page's readings, with 100,000 waiting",
+           .figure = format_duration(from_seconds(refresh)),
+           .baseline = format_duration(from_seconds(empty_refresh)) + " (none waiting)",
+           .ratio = fmt::format("{:.2f} x", refresh / empty_refresh),
+           .target = format_duration(settings.refresh),
+           .holds = refresh <= to_seconds(settings.refresh)},
           {.work = "mesh jobs, with 100,000 waiting",
            .figure = format_duration(from_seconds(listing)),
            .target = format_duration(settings.usable_list),
