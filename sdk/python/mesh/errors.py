@@ -1,0 +1,28 @@
+"""The exceptions of this package."""
+
+
+class MeshError(Exception):
+    """An operation failed. The base of all that mesh itself raises."""
+
+
+class BadInput(MeshError, ValueError):
+    """An option or an argument was refused, and nothing was done."""
+
+
+class Unavailable(MeshError):
+    """No member answered, or the fleet has no quorum."""
+
+
+class Timeout(MeshError, TimeoutError):
+    """The time that the caller allowed has passed. The work itself goes on."""
+
+
+class NotInstalled(MeshError):
+    """The `mesh` program, or a file that is installed with it, was not found."""
+
+
+class RemoteTraceback(Exception):
+    """The `__cause__` of an exception from a member: its traceback there, as text."""
+
+    def __str__(self) -> str:
+        return f'\n"""\n{self.args[0].rstrip()}\n"""'
