@@ -157,10 +157,14 @@ class Host {
                            .column_count = columns.size(),
                            .error = error.data(),
                            .error_size = max_why_bytes};
-    if (const int code = program_.setup(&setup, &state_); code != 0) {
-      refuse("the program's setup failed: " +
-             (error[0] == '\0' ? fmt::format("it returned {}", code) : error.data()));
+    const int code = program_.setup(&setup, &state_);
+    if (code == 0) return;
+    if (code == MESH_NOT_HERE) {
+      refuse(error[0] == '\0' ? "the program's setup returned MESH_NOT_HERE" : error.data(),
+             msg::Refusal::missing);
     }
+    refuse("the program's setup failed: " +
+           (error[0] == '\0' ? fmt::format("it returned {}", code) : error.data()));
   }
 
   void run(const Batches::Span& span) {
@@ -182,7 +186,11 @@ class Host {
                      std::size_t size) { self(host).output(data, size); },
         .fail = [](void* host, const char* why) { self(host).fail(why); },
         .payload = [](void* host, const void* data,
-                      std::size_t size) { self(host).payload(data, size); }};
+                      std::size_t size) { self(host).payload(data, size); },
+        .shared =
+            [](void* /*host*/) {
+              return mesh_bytes{"", 0};
+            }};
     program_.run(state_, &range);
     const std::uint64_t reached = slot.cursor;
     if (reached >= range.position + range.count) return;

@@ -25,6 +25,9 @@ extern "C" {
 /* So does one whose payload is larger than this, 256 MiB. */
 #define MESH_MAX_PAYLOAD_BYTES 268435456
 
+/* From `setup`: this member cannot run the program, though another may. */
+#define MESH_NOT_HERE (-75)
+
 #define MESH_HAS(type, pointer, field) \
   ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
 
@@ -66,12 +69,14 @@ typedef struct mesh_range {
   void (*output)(void* host, const void* data, size_t size);
   void (*fail)(void* host, const char* why);
   void (*payload)(void* host, const void* data, size_t size);
+  mesh_bytes (*shared)(void* host);
 } mesh_range;
 
 typedef struct mesh_program {
   size_t size;
   uint32_t abi_version;
-  /* Returns 0, or else fails the job. It may leave anything in *state. May be null. */
+  /* Returns 0; or MESH_NOT_HERE, and the job runs on other members; or anything else, which fails
+   * the job. It may leave anything in *state. May be null. */
   int (*setup)(const mesh_setup* setup, void** state);
   /* Always of this form:
    *   for (uint64_t i = 0; mesh_next(range, i); ++i) range->values[i] = ...;
@@ -95,11 +100,18 @@ static inline uint64_t mesh_number(const mesh_range* range, uint64_t index) {
   return range->first + index * range->step;
 }
 
-/* The five below concern the running item, and what they return is valid until it ends. */
+/* The six below concern the running item, and what they return is valid until it ends. */
 
-/* Its line, or its row as a CSV line. Empty in a job with no item list. */
+/* Its line, its row as a CSV line, or the bytes with which it was added to an open job. Empty in
+ * any other job. */
 static inline mesh_bytes mesh_input(const mesh_range* range) {
   return range->input(range->host);
+}
+
+/* In an open job, the bytes that belong to all the items that were added with it. Else empty. */
+static inline mesh_bytes mesh_shared(const mesh_range* range) {
+  const mesh_bytes none = {"", 0};
+  return MESH_HAS(mesh_range, range, shared) ? range->shared(range->host) : none;
 }
 
 /* Points *cells at its cells, and returns how many there are. A line is one cell. */

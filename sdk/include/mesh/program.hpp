@@ -6,7 +6,7 @@
 //   MESH_PROGRAM(Square)
 //
 // The class is made once in each worker, from a Setup if it takes one. An exception from its
-// constructor fails the job, and one from an item fails that item.
+// constructor fails the job, unless it is NotHere, and one from an item fails that item.
 #pragma once
 
 #include <cstddef>
@@ -32,6 +32,12 @@ struct Setup {
   std::vector<std::string> columns;
 };
 
+/// From the constructor: this member cannot run the program, though another may.
+class NotHere : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// The running item. It and the views that it gives are valid until the item ends.
 class Item {
  public:
@@ -39,9 +45,15 @@ class Item {
 
   std::uint64_t number() const { return number_; }
 
-  /// Its line, or its row as a CSV line. Empty in a job with no item list.
+  /// Its line, its row as a CSV line, or the bytes with which it was added to an open job.
   std::string_view input() const {
     const mesh_bytes bytes = mesh_input(range_);
+    return {bytes.data, bytes.size};
+  }
+
+  /// In an open job, the bytes that belong to all the items that were added with it.
+  std::string_view shared() const {
+    const mesh_bytes bytes = mesh_shared(range_);
     return {bytes.data, bytes.size};
   }
 
@@ -94,6 +106,9 @@ int setup(const mesh_setup* given, void** state) noexcept {
       *state = new Program();
     }
     return 0;
+  } catch (const NotHere& thrown) {
+    std::snprintf(given->error, given->error_size, "%s", thrown.what());
+    return MESH_NOT_HERE;
   } catch (const std::exception& thrown) {
     std::snprintf(given->error, given->error_size, "%s", thrown.what());
   } catch (...) {

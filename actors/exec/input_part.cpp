@@ -1,0 +1,85 @@
+// Writes and reads parts, with one copy of their content on the way in and none on the way out.
+#include "exec/input_part.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/units.hpp"
+#include "schema/inputs.hpp"
+
+namespace mesh {
+namespace {
+
+constexpr std::size_t part_word = sizeof(std::uint64_t);
+
+std::uint8_t* put_part_word(std::uint8_t* place, std::uint64_t number) {
+  number = flatbuffers::EndianScalar(number);
+  std::memcpy(place, &number, part_word);
+  return place + part_word;
+}
+
+std::uint64_t part_word_at(ByteView bytes, std::uint64_t index) {
+  std::uint64_t number = 0;
+  std::memcpy(&number, &bytes[index * part_word], part_word);
+  return flatbuffers::EndianScalar(number);
+}
+
+ByteView part_field(const flatbuffers::Vector<std::uint8_t>* field) {
+  return field == nullptr ? ByteView{} : ByteView{field->data(), field->size()};
+}
+
+}  // namespace
+
+Result<Bytes> encode_part(std::string_view shared, std::span<const std::string_view> items) {
+  std::uint64_t item_bytes = 0;
+  for (const std::string_view item : items) item_bytes += item.size();
+  const std::uint64_t size = part_bytes_for(items.size(), shared.size() + item_bytes);
+  if (size > max_part_bytes) {
+    return bad_input("these inputs take {}, over the limit of {} for one add; add fewer at once",
+                     format_size(size), format_size(max_part_bytes));
+  }
+  flatbuffers::FlatBufferBuilder builder(size);
+  std::uint8_t* place = nullptr;
+  const auto list =
+      builder.CreateUninitializedVector((items.size() + 1) * part_word + item_bytes, &place);
+  place = put_part_word(place, items.size());
+  std::uint64_t end = 0;
+  for (const std::string_view item : items) place = put_part_word(place, end += item.size());
+  for (const std::string_view item : items) place = std::ranges::copy(as_bytes(item), place).out;
+  const auto common = builder.CreateUninitializedVector(shared.size(), &place);
+  std::ranges::copy(as_bytes(shared), place);
+  const flatbuffers::uoffset_t table = builder.StartTable();
+  builder.AddOffset(wire::InputPart::VT_LIST, list);
+  builder.AddOffset(wire::InputPart::VT_SHARED, common);
+  builder.Finish(flatbuffers::Offset<wire::InputPart>(builder.EndTable(table)));
+  return to_bytes({builder.GetBufferPointer(), builder.GetSize()});
+}
+
+Result<PartView> PartView::open(ByteView encoded) {
+  const auto damaged = [] { return failure("a part of the job's inputs is damaged"); };
+  if (encoded.size() > max_part_bytes ||
+      reinterpret_cast<std::uintptr_t>(encoded.data()) % alignof(flatbuffers::uoffset_t) != 0) {
+    return damaged();
+  }
+  flatbuffers::Verifier verifier(encoded.data(), encoded.size());
+  if (!verifier.VerifyBuffer<wire::InputPart>(nullptr)) return damaged();
+  const auto* table = flatbuffers::GetRoot<wire::InputPart>(encoded.data());
+  const ByteView list = part_field(table->list());
+  if (list.size() < part_word || part_word_at(list, 0) >= list.size() / part_word) return damaged();
+  PartView part;
+  part.count_ = part_word_at(list, 0);
+  part.shared_ = as_text(part_field(table->shared()));
+  part.ends_ = list.subspan(part_word, part.count_ * part_word);
+  part.items_ = as_text(list.subspan(part_word + part.ends_.size()));
+  return part;
+}
+
+std::optional<std::string_view> PartView::item(std::uint64_t index) const {
+  if (index >= count_) return std::nullopt;
+  const std::uint64_t start = index == 0 ? 0 : part_word_at(ends_, index - 1);
+  const std::uint64_t end = part_word_at(ends_, index);
+  if (start > end || end > items_.size()) return std::nullopt;
+  return items_.substr(start, end - start);
+}
+
+}  // namespace mesh
