@@ -119,6 +119,8 @@ typedef struct mesh_start {
   /* Where a failing start writes its reason, as a C string. */
   char* error;
   size_t error_size;
+  /* Whether the view comes from a move, which is put back if this start fails. */
+  int moved;
 } mesh_start;
 
 /* Any function may be null. */

@@ -143,7 +143,8 @@ void HostedProgram::start(bool restored) {
                          .text = copy_.work().setup.c_str(),
                          .restored = restored ? 1 : 0,
                          .error = error.data(),
-                         .error_size = error.size() - 1};
+                         .error_size = error.size() - 1,
+                         .moved = copy_.start.origin == msg::Origin::move ? 1 : 0};
   if (service_.start != nullptr && service_.start(&given, &state_) != 0) {
     std::fflush(nullptr);
     copy_.fail(msg::Trouble::failed,
