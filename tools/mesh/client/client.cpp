@@ -226,7 +226,9 @@ Error Client::absent() const {
   const StateFolder& folder = place_.folder;
   std::string next_step = "start it with `mesh-node --dir " + shell_word(folder.root) + "`";
   if (place_.service) {
-    next_step = "start it with `systemctl start mesh-node`";
+    next_step =
+        "start it with `systemctl start mesh-node`, or set MESH_DIR to a folder for a member of "
+        "your own";
   } else if (place_.foreign) {
     next_step = "the folder is another user's, so ask its owner to " + next_step;
   } else if (is_held(folder)) {

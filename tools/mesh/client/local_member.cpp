@@ -102,6 +102,15 @@ bool is_owned_by(const StateFolder& folder, uid_t user) {
   return ::stat(folder.root.c_str(), &status) == 0 && status.st_uid == user;
 }
 
+/// The first unit counts, as it does for systemd. One that is masked is a link to /dev/null.
+bool has_system_service(const Installation& installation) {
+  for (const std::string& units : installation.unit_folders) {
+    struct stat unit {};
+    if (::stat((units + "/mesh-node.service").c_str(), &unit) == 0) return S_ISREG(unit.st_mode);
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string beside_this_executable(std::string_view name) {
@@ -116,9 +125,7 @@ Result<Place> find_place(std::string dir, const Installation& installation) {
   if (place.node_program.empty()) place.node_program = beside_this_executable("mesh-node");
   if (dir.empty()) dir = variable("MESH_DIR");
   if (dir.empty()) {
-    place.service =
-        std::any_of(installation.unit_folders.begin(), installation.unit_folders.end(),
-                    [](const std::string& units) { return exists(units + "/mesh-node.service"); });
+    place.service = has_system_service(installation);
     dir = place.service ? installation.service_folder : default_state_folder();
   }
   auto root = absolute_path(dir);

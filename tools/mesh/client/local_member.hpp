@@ -13,8 +13,8 @@ namespace mesh::cli {
 struct Installation {
   /// Empty for the `mesh-node` beside this executable.
   std::string node_program;
-  std::vector<std::string> unit_folders{"/etc/systemd/system", "/usr/lib/systemd/system",
-                                        "/lib/systemd/system"};
+  std::vector<std::string> unit_folders{"/etc/systemd/system", "/usr/local/lib/systemd/system",
+                                        "/usr/lib/systemd/system", "/lib/systemd/system"};
   std::string service_folder = "/var/lib/mesh";
 };
 

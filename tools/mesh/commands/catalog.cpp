@@ -7,6 +7,7 @@
 
 #include "commands/clients.hpp"
 #include "commands/command.hpp"
+#include "commands/completion.hpp"
 #include "commands/events.hpp"
 #include "commands/own_programs.hpp"
 #include "commands/policy.hpp"
@@ -82,6 +83,11 @@ Result<Exit> perform(Words words, Console& console, const Surroundings& surround
     return Exit::success;
   }
   if (name == "trace" || name == "selftest") return become_program(name, std::move(words));
+  if (name == names_command_word) {
+    const Result<> printed = print_names(words, console, surroundings.installation);
+    if (!printed) return printed.error();
+    return Exit::success;
+  }
   auto command = find_command(name);
   if (!command) return command.error();
   command->syntax.options.push_back(dir_option);
