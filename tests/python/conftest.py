@@ -1,0 +1,91 @@
+"""Fleets for the Python tests. $MESH_PROGRAM is the mesh under test, by default the build's."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PACKAGE = str(ROOT / "sdk" / "python")
+PATIENCE_S = 120
+
+sys.path.insert(0, PACKAGE)
+os.environ.setdefault("MESH_PROGRAM", str(ROOT / "build" / "bin" / "mesh"))
+os.environ["MESH_AUTOSTART"] = "0"
+os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+
+
+class Fleet:
+    """Local members m1, m2, ... with one CPU or more each. `dir` is the folder of m1."""
+
+    def __init__(self, members):
+        # pytest's own folders have paths that are too long for a socket.
+        self.dir = Path(tempfile.mkdtemp(prefix="mesh-py-"))
+        self.names = [f"m{number}" for number in range(1, members + 1)]
+
+    def dir_of(self, name):
+        return self.dir if name == "m1" else self.dir / "local" / name[1:]
+
+    def mesh(self, *words, via="m1"):
+        argv = [os.environ["MESH_PROGRAM"], "--dir", self.dir_of(via), *map(str, words)]
+        ended = subprocess.run(argv, capture_output=True, text=True, timeout=PATIENCE_S)
+        assert ended.returncode == 0, ended.stderr
+        return ended.stdout
+
+    def json(self, *words, via="m1"):
+        return json.loads(self.mesh(*words, "--json", via=via))
+
+    def kill(self, name):
+        """Sends SIGKILL to the process that listens on that member's socket."""
+        with socket.socket(socket.AF_UNIX) as door:
+            door.connect(str(self.dir_of(name) / "socket"))
+            peer = door.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+        os.kill(struct.unpack("3i", peer)[0], signal.SIGKILL)
+
+    def script_environment(self):
+        """For a script of its own that uses this fleet."""
+        return {**os.environ, "MESH_DIR": str(self.dir), "PYTHONPATH": PACKAGE}
+
+    @staticmethod
+    def until(condition):
+        """Waits for `condition()` to be true, and gives its value."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "the condition never held"
+            time.sleep(0.02)
+        return value
+
+
+@contextlib.contextmanager
+def running_fleet(members):
+    fleet = Fleet(members)
+    try:
+        fleet.mesh("up", "-n", members)
+        yield fleet
+    finally:
+        fleet.mesh("down")
+        shutil.rmtree(fleet.dir)
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    """Three members, which the tests of a file share."""
+    with running_fleet(3) as shared:
+        yield shared
+
+
+@pytest.fixture
+def own_fleet():
+    """Three members that a test may harm."""
+    with running_fleet(3) as own:
+        yield own
