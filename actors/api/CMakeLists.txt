@@ -1,6 +1,6 @@
 mesh_add_concern(api PUBLIC mesh_base mesh_fleet mesh_schema_api mesh_schema_blobs mesh_schema_jobs
          mesh_schema_policy mesh_schema_services mesh_exec_headers mesh_schema_terminal
-         mesh_schema_access mesh_schema_watch
+         mesh_schema_access mesh_schema_watch mesh_schema_inputs
          mesh_schema_web
   PRIVATE OpenSSL::Crypto
           mesh_schema_metrics

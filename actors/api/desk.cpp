@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "fleet/view.hpp"
+#include "schema/inputs.hpp"
 #include "schema/services.hpp"
 
 namespace mesh {
@@ -237,11 +238,13 @@ void Desk::read_at(MemberId member, bool stale, std::uint64_t serial, Request& r
     send(request, remote(member, Role::desk), relayed(question), tag_of(serial, stale), context);
     return;
   }
+  // Its permit rests on which worker asks, and a Read cannot say that.
+  const bool is_permitted = request.caller.through_worker() && question.is<msg::InputsQuery>();
   send(request, remote(member, Role::replica),
        msg::Read{.stale = stale,
                  .kind = question.kind(),
                  .body = question.copy(),
-                 .user = request.caller.user,
+                 .user = is_permitted ? "" : request.caller.user,
                  .runs_member = request.caller.runs_member},
        tag_of(serial, stale), context);
 }

@@ -49,7 +49,8 @@ msg::JobSpec public_part(const msg::JobSpec& spec) {
                      .ranks_per_member = spec.ranks_per_member,
                      .checkpoint_every_ms = spec.checkpoint_every_ms,
                      .no_replay = spec.no_replay,
-                     .message_log_bytes = spec.message_log_bytes};
+                     .message_log_bytes = spec.message_log_bytes,
+                     .open = spec.open};
   for (const msg::Variant& program : spec.programs) {
     shown.programs.push_back({.name = program.name, .arch = program.arch, .form = program.form});
   }

@@ -105,6 +105,8 @@ std::vector<Entry> requests() {
       for_job_managers<msg::HoldJob>(Route::command),
       for_job_managers<msg::ModifyJob>(Route::command),
       for_job_managers<msg::ForgetJob>(Route::command),
+      judged_by<msg::AddItems>(Route::command, may_add),
+      judged_by<msg::InputsQuery>(Route::read, may_read_inputs),
       for_job_owner<msg::RetryJob>(Route::command),
       for_job_owner<msg::MarkFetched>(Route::command),
       for_job_owner<msg::NotePicture>(Route::command),

@@ -75,6 +75,16 @@ Result<> may_read_blob(const msg::BlobRead& read, const Authority& authority) {
                  read.hash, authority.who());
 }
 
+Result<> may_add(const msg::AddItems& add, const Authority& authority) {
+  return authority.has(add.count == 0 ? Right::manage : Right::own, add.job);
+}
+
+Result<> may_read_inputs(const msg::InputsQuery& query, const Authority& authority) {
+  const Caller& caller = authority.caller();
+  if (caller.through_worker() && authority.owners().may_run(query.job, caller.worker)) return {};
+  return authority.has(Right::own, query.job);
+}
+
 Result<> may_check(const msg::CheckJob& check, const Authority& authority) {
   const msg::MemberRecord* member = authority.target();
   const auto spec = decode<msg::JobSpec>(check.spec);

@@ -4,6 +4,7 @@
 #include "api/authority.hpp"
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
+#include "schema/inputs.hpp"
 #include "schema/policy_book.hpp"
 
 namespace mesh {
@@ -14,6 +15,11 @@ Result<> may_deploy(const msg::DeployServices& deploy, const Authority& authorit
 Result<> may_reform(const msg::ReformGroup& reform, const Authority& authority);
 Result<> may_read_output(const msg::ServiceOutputQuery& query, const Authority& authority);
 Result<> may_read_blob(const msg::BlobRead& read, const Authority& authority);
+
+/// Inputs say what runs as the job's owner. Whoever may cancel the job may also just close it.
+Result<> may_add(const msg::AddItems& add, const Authority& authority);
+/// A --worker member reads those of any job that it may run.
+Result<> may_read_inputs(const msg::InputsQuery& query, const Authority& authority);
 
 /// A check looks at the member's files, so it is for those whose work the member would run.
 Result<> may_check(const msg::CheckJob& check, const Authority& authority);

@@ -61,13 +61,18 @@ void add_leases(const Board& board, const OpenJob& job, bool detail, Instant now
   }
 }
 
+/// It is held or waits for items, and the job book has said so.
+bool is_kept_by_book(const OpenJob& job, const msg::JobView& view) {
+  return job.held || (view.open && view.done + view.failed == view.items);
+}
+
 void explain(const Board& board, const OpenJob& job, Instant now, Explanations& known,
              msg::JobView& view) {
   const auto [never, is_new] = known.never.try_emplace(job.line);
   if (is_new) never->second = why_never_met(board, job);
   if (is_new && !never->second.empty()) known.verdicts += board.holders.size();
   view.never = never->second;
-  if (job.held) return;
+  if (is_kept_by_book(job, view)) return;
   const bool follows = job.listing == Listing::in_line && !board.is_head(job);
   if (const auto same = known.waiting.find(job.line); follows && same != known.waiting.end()) {
     view.waiting = same->second;
@@ -86,8 +91,7 @@ void describe(const Board& board, bool detail, Instant now, Explanations& known,
   const std::uint64_t open = view.queued;
   add_leases(board, job, detail, now, view);
   view.queued = open - std::min(open, view.leased);
-  // The job book has said what holds it.
-  if (!job.held) {
+  if (!is_kept_by_book(job, view)) {
     view.state = view.leased > 0 ? msg::JobState::running : msg::JobState::pending;
     view.waiting.clear();
   }
@@ -95,7 +99,9 @@ void describe(const Board& board, bool detail, Instant now, Explanations& known,
   view.preempted = job.preempted;
   view.advice_trouble = board.line_of(job).advice_trouble;
   view.rate = job.recent.rate(now);
-  if (view.rate > 0 && !view.endless) view.eta_s = static_cast<double>(open) / view.rate;
+  if (view.rate > 0 && !view.endless && !view.open) {
+    view.eta_s = static_cast<double>(open) / view.rate;
+  }
 
   const bool lacks_ranks = job.ranks != 0 && !job.backlog.empty();
   if (view.leased == 0 || lacks_ranks) explain(board, job, now, known, view);

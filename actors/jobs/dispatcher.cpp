@@ -40,7 +40,8 @@ void Dispatcher::receive(const Envelope& mail, Context& context) {
       knows_jobs_ &&
       dispatch<msg::Holdings, msg::JobAdvanced, msg::Reporter, msg::Tick, msg::Exited,
                msg::JobOpened, msg::FleetView, msg::Done, msg::ActivityQuery, msg::Advice,
-               msg::PolicyNews, msg::QueuesQuery, msg::ItemsLost>(mail.payload, handle);
+               msg::PolicyNews, msg::QueuesQuery, msg::ItemsLost, msg::JobGrew, msg::WarmLanes>(
+          mail.payload, handle);
   if (!handled) {
     dispatch<msg::DescribeJobs, msg::Loads, msg::Reserve, msg::ChargeSources, msg::SidelinesQuery,
              msg::DispatcherStart, msg::JobsKnown, msg::JobTotals, msg::SiftJobs,
@@ -119,6 +120,16 @@ void Dispatcher::on(msg::JobOpened opened, Context& context) {
   }
   board_.relist(job);
   if (!is_new || board_.is_head(job)) all_due_ = true;
+}
+
+/// Unlike a retry, it gives no member that has refused the job another try.
+void Dispatcher::on(const msg::JobGrew& grew, Context& /*context*/) {
+  const auto found = board_.jobs.find(grew.job);
+  if (found == board_.jobs.end() || found->second.over) return;
+  OpenJob& job = found->second;
+  job.backlog.add_fresh(grew.items);
+  board_.relist(job);
+  if (board_.is_head(job)) all_due_ = true;
 }
 
 void Dispatcher::take_spec(OpenJob& job, const msg::JobSpec& spec, Bytes encoded,

@@ -14,6 +14,7 @@
 #include "jobs/timelines.hpp"
 #include "schema/charges.hpp"
 #include "schema/gang_seats.hpp"
+#include "schema/open_jobs.hpp"
 #include "schema/sidelines.hpp"
 
 namespace mesh {
@@ -46,6 +47,7 @@ class Dispatcher final : public Actor {
   void on(const msg::DispatcherStart& start, Context& context);
   void on(msg::JobsKnown known, Context& context);
   void on(msg::JobOpened opened, Context& context);
+  void on(const msg::JobGrew& grew, Context& context);
   void on(const msg::JobAdvanced& advanced, Context& context);
   void on(const msg::Reporter& reporter, Context& context);
   void on(msg::DescribeJobs question, Context& context);
@@ -94,6 +96,7 @@ class Dispatcher final : public Actor {
   void on(msg::Loads loads, Context& context);
   void on(const msg::Reserve& reserve, Context& context);
   void on(msg::ChargeSources sources, Context& context);
+  void on(const msg::WarmLanes& warm, Context& context) const;
   void apply_loads(Context& context);
   /// Says whether that is a change.
   bool count_services();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "jobs/open_settings.hpp"
 #include "schema/terminal.hpp"
 
 namespace mesh {
@@ -45,7 +46,8 @@ void Executor::receive(const Envelope& mail, Context& context) {
   } else {
     dispatch<msg::Grant, msg::EndLease, msg::Reporter, msg::Tick, msg::Cut, msg::RollCall,
              msg::Peek, msg::FleetView, msg::CheckJob, msg::ExecutorQuery, msg::BlobPinsQuery,
-             msg::ExecutorStart>(mail.payload, [&](const auto& message) { on(message, context); });
+             msg::WarmRoom, msg::ExecutorStart>(mail.payload,
+                                                [&](const auto& message) { on(message, context); });
   }
   advance(context);
 }
@@ -124,10 +126,30 @@ void Executor::on(const msg::Tick& tick, Context& context) {
   tick_set_ = false;
   for (auto& [id, job] : jobs_) job.tick();
   tell_leader(true, 0, context);
+  ask_about_warm_workers(context);
   // If only this executor has started again, and not its member, nothing else tells the leader.
   if (awaits_first_roll_call()) {
     context.send(remote(rumoured_leader_, Role::dispatcher),
                  msg::Holdings{.term = rumoured_term_, .session = session_});
+  }
+}
+
+/// They have no lease whose end could tell them that their job is over.
+void Executor::ask_about_warm_workers(Context& context) {
+  if (context.now() - warm_asked_ < open_settings.warm_check) return;
+  msg::WarmLanes warm;
+  for (const auto& [lane, job] : jobs_) {
+    if (!job.warm_workers().empty()) warm.lanes.emplace_back(lane.job, lane.variant, lane.cards, 0);
+  }
+  if (warm.lanes.empty()) return;
+  warm_asked_ = context.now();
+  context.send(remote(shop_.leader, Role::dispatcher), warm);
+}
+
+void Executor::on(const msg::WarmRoom& room, Context& context) {
+  for (const msg::WarmLane& lane : room.lanes) {
+    const auto job = jobs_.find({lane.job(), lane.variant(), lane.cards()});
+    if (job != jobs_.end()) job->second.keep_warm(lane.room(), context);
   }
 }
 
@@ -223,6 +245,8 @@ void Executor::advance(Context& context) {
     awaited |= job->cards_awaited();
   }
   for (HeldJob* job : by_rank) job->yield(awaited, context);
+  Resources taken{shop_.used.cpus, shop_.used.mem_bytes};
+  for (HeldJob* job : by_rank) job->keep_warm_beside(taken, context);
   std::erase_if(jobs_, [](const auto& one) { return one.second.gone(); });
   // The lease goes first: its end lets the leader lend, which should not wait behind a large
   // report.

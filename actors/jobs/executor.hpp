@@ -7,6 +7,7 @@
 #include "jobs/held_job.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/jobs.hpp"
+#include "schema/open_jobs.hpp"
 
 namespace mesh {
 
@@ -18,7 +19,7 @@ class Executor final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(session_, term_, rumoured_term_, rumoured_leader_, draining_, shop_, checks_,
-             told_cards_, tick_set_, flush_set_, booked_)
+             told_cards_, tick_set_, flush_set_, booked_, warm_asked_)
 
  private:
   void on(const msg::ExecutorStart& start, Context& context);
@@ -29,6 +30,7 @@ class Executor final : public Actor {
   void on(const msg::EndLease& end, Context& context);
   void on(const msg::Reporter& committed, Context& context);
   void on(const msg::Tick& tick, Context& context);
+  void on(const msg::WarmRoom& room, Context& context);
   void on(const msg::Peek& peek, Context& context);
   void on(const msg::CheckJob& check, Context& context);
   void on(const msg::ExecutorQuery& query, Context& context);
@@ -44,6 +46,7 @@ class Executor final : public Actor {
   void advance(Context& context);
   /// With a roll, as the answer to that roll call.
   void tell_leader(bool all, std::uint64_t roll, Context& context);
+  void ask_about_warm_workers(Context& context);
   void set_timers(Context& context);
 
   std::uint64_t session_ = 0;
@@ -62,6 +65,8 @@ class Executor final : public Actor {
 
   /// The time up to here has been booked to the jobs that held slots.
   Instant booked_;
+  /// When the leader was last asked whether idle workers may stay.
+  Instant warm_asked_;
 
   bool tick_set_ = false;
   std::optional<Instant> flush_set_;

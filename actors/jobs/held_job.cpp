@@ -14,6 +14,7 @@ HeldJob::HeldJob(const JobLane& lane, const msg::JobSpec& spec, Bytes encoded, W
       revision_(spec.revision),
       kernel_(is_kernel(spec.programs, lane.variant)),
       gang_(spec.ranks > 0),
+      open_(spec.open),
       shop_(shop),
       needs_(needs_of(spec)),
       slot_(needs_.slot),
@@ -189,7 +190,8 @@ void HeldJob::note_progress(HeldLease& lease) {
   lease.changed = true;
   const std::uint64_t all_left = left();
   // These may be the results that the job's end is waiting for.
-  if (all_left == 0) shop_.outbox.hurry();
+  // Whoever feeds an open job may be waiting for them too, beside an item that takes long.
+  if (all_left == 0 || (open_ && !has_waiting_items())) shop_.outbox.hurry();
   // Either way the leader has something to lend.
   if (lease.left() == 0 || all_left < slots_) shop_.urgent = true;
 }
@@ -206,6 +208,11 @@ std::uint64_t HeldJob::runnable() const {
   return total;
 }
 
+bool HeldJob::has_waiting_items() const {
+  return std::any_of(leases_.begin(), leases_.end(),
+                     [](const auto& one) { return !one.second.waiting.empty(); });
+}
+
 void HeldJob::list_blobs(std::vector<std::string>& hashes) const {
   const std::string sent = decode<msg::JobSpec>(start_.spec).value_or(msg::JobSpec{}).sent;
   for (const std::string& hash : {program_hash_, list_hash_, sent}) {
@@ -218,7 +225,10 @@ void HeldJob::tick() {
     if (lease.cutting) ++lease.cutting->age;
   }
   if (leases_.empty()) idle_ += job_settings.tick;
-  if (idle_ >= job_settings.worker_linger) dismissed_ = true;
+  for (auto& [key, worker] : workers_) {
+    if (worker.batches.empty()) worker.idle += job_settings.tick;
+  }
+  if (idle_ >= job_settings.worker_linger && (!open_ || workers_.empty())) dismissed_ = true;
 }
 
 void HeldJob::tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states) {

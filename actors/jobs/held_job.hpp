@@ -90,6 +90,14 @@ class HeldJob {
   /// Retires the workers that hold some of these cards and have nothing to do.
   void yield(CardSet cards, Context& context);
 
+  // The idle workers of an open job, in held_warmth.cpp.
+  /// Those that have outstayed an ordinary job's, and that no item waits for; the newest first.
+  std::vector<std::uint64_t> warm_workers() const;
+  /// Retires all but `most` of them, and any that has waited too long. Returns how many stay.
+  std::uint64_t keep_warm(std::uint64_t most, Context& context);
+  /// Keeps those that fit beside what is taken, and adds them to that.
+  void keep_warm_beside(Resources& taken, Context& context);
+
   /// Adds the leases that have news, or all of them.
   void tell(bool all, bool owed, Instant now, std::vector<msg::LeaseState>& states);
   std::optional<Address> worker_with(std::uint64_t position) const;
@@ -105,9 +113,10 @@ class HeldJob {
   /// Nothing is left of it here, and nothing more is expected.
   bool gone() const { return dismissed_ && leases_.empty() && workers_.empty(); }
 
-  MESH_STATE(id_, lane_, rank_, revision_, kernel_, gang_, needs_, slot_, start_, program_hash_,
-             list_hash_, fetching_, leases_, newest_, slots_, workers_, busy_workers_, last_batch_,
-             batch_size_, brake_, hire_from_, shortage_, idle_, dismissed_)
+  MESH_STATE(id_, lane_, rank_, revision_, kernel_, gang_, open_, needs_, slot_, start_,
+             program_hash_, list_hash_, fetching_, leases_, newest_, slots_, workers_,
+             busy_workers_, last_batch_, batch_size_, brake_, hire_from_, shortage_, idle_,
+             dismissed_)
 
  private:
   struct Needs {
@@ -147,8 +156,10 @@ class HeldJob {
     bool outdated = false;
     /// Its own while it has a batch. Afterwards it would like them again.
     CpuList cpus;
+    /// Since it last had a batch, in whole ticks.
+    Duration idle{};
 
-    MESH_STATE(ready, batches, batch_began, booked, stalled, outdated, cpus)
+    MESH_STATE(ready, batches, batch_began, booked, stalled, outdated, cpus, idle)
   };
 
   // Leases, in held_job.cpp.
@@ -160,6 +171,7 @@ class HeldJob {
   std::uint64_t left() const;
   /// The items that wait or run.
   std::uint64_t runnable() const;
+  bool has_waiting_items() const;
 
   // Needs, in held_needs.cpp.
   Needs needs_of(const msg::JobSpec& spec) const;
@@ -196,6 +208,7 @@ class HeldJob {
   bool kernel_;
   /// Each lease is then one rank, with a worker of its own whose key is the lease.
   bool gang_;
+  bool open_;
   Workshop& shop_;
   /// By the newest spec.
   Needs needs_;

@@ -131,6 +131,7 @@ bool HeldJob::assign_to(std::uint64_t key, Worker& worker, Context& context) {
     ++busy_workers_;
     shop_.used.add(slot_, 1);
     pin(worker);
+    worker.idle = {};
     worker.batch_began = context.now();
     if (!std::exchange(worker.stalled, false)) worker.booked = context.now();
   }

@@ -30,7 +30,9 @@ Job::Job(JobId id, const msg::JobSpec& spec, Bytes encoded)
       summary_(summary_of(spec)),
       endless_(spec.endless),
       is_gang_(spec.ranks > 0),
-      items_(Numbering{spec.segments}.count()),
+      is_open_(spec.open),
+      most_items_(Numbering{spec.segments}.count()),
+      items_(is_open_ ? 0 : most_items_),
       keep_(spec.keep),
       origin_(spec.origin) {
   follow(spec);
@@ -60,6 +62,7 @@ bool Job::restore(const msg::Row& row) {
   }
   auto record = decode<msg::JobRecord>(row.value);
   if (record) record_ = std::move(*record);
+  if (is_open_) items_ = record_.added;
   return record.has_value();
 }
 
@@ -98,7 +101,7 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
                  msg::JobCounter{.value = done_by_[{member, variant}] += count});
   }
   if (!done.empty()) ++record_.version;
-  const bool finished = record_.done + record_.failed == items_;
+  const bool finished = open_items() == 0 && !is_unclosed();
   if (!over() && !finished && blobs.entries().size() > std::max(blobs_before, blobs.limit())) {
     close(JobState::failed, too_many_blobs(blobs.limit()), applying);
   }
@@ -261,8 +264,7 @@ msg::JobOpened Job::retry(const RangeSet& items, std::vector<msg::After> awaits,
       }
     }
   }
-  const bool is_cancelled_gate = items_ == 0 && record_.state == JobState::cancelled;
-  if (chosen.empty() && !is_cancelled_gate) return opened();
+  if (chosen.empty() && !was_stopped_idle()) return opened();
   if (over()) {
     // What the job never came to, and is not asked for now, stays cancelled.
     RangeSet others{all()};
@@ -288,6 +290,11 @@ msg::JobOpened Job::retry(const RangeSet& items, std::vector<msg::After> awaits,
   return news;
 }
 
+bool Job::was_stopped_idle() const {
+  if (!is_open_) return items_ == 0 && record_.state == JobState::cancelled;
+  return over() && record_.state != JobState::done && record_.done == items_;
+}
+
 void Job::reopen(const Applying& applying) {
   record_.state = JobState::running;
   record_.reason.clear();
@@ -299,7 +306,8 @@ void Job::forget(BlobBook& blobs, Applying& applying) const {
     blobs.name_only({sort, raw(id_)}, {}, applying);
   }
   using msg::Space;
-  for (const Space space : {Space::job_specs, Space::jobs, Space::job_items, Space::job_runs}) {
+  for (const Space space :
+       {Space::job_specs, Space::jobs, Space::job_items, Space::job_runs, Space::job_inputs}) {
     applying.erase({space, raw(id_), 0, 0}, {space, raw(id_), UINT64_MAX, UINT64_MAX});
   }
 }
@@ -328,7 +336,7 @@ void Job::close(JobState state, const std::string& reason, const Applying& apply
 
 void Job::conclude(Applying& applying) {
   // A job of no items still takes its turn, since others may come after it.
-  if (!over() && open_items() == 0 && (items_ > 0 || !held_back())) {
+  if (!over() && !is_unclosed() && open_items() == 0 && (items_ > 0 || !held_back())) {
     close(record_.failed == 0 ? JobState::done : JobState::failed, {}, applying);
   }
   if (!over() && max_fails_ != 0 && record_.recent_fails >= max_fails_) {

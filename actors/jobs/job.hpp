@@ -11,6 +11,7 @@
 #include "consensus/machine.hpp"
 #include "jobs/item_states.hpp"
 #include "policy/rules.hpp"
+#include "schema/inputs.hpp"
 #include "schema/job_book.hpp"
 #include "schema/job_chores.hpp"
 
@@ -55,6 +56,13 @@ class Job {
   void modify(const msg::JobSpec& changed, std::vector<msg::After> awaits, bool retoned,
               Applying& applying);
 
+  // The items of an open job, in job_adding.cpp.
+
+  /// Why it cannot take so many more now.
+  Result<> check_add(std::uint64_t count) const;
+  /// Closing it may end it.
+  void add_items(msg::AddItems add, BlobBook& blobs, Applying& applying);
+
   // Its files and its image, in job_files.cpp.
 
   /// Whether that changed anything.
@@ -68,6 +76,11 @@ class Job {
                       Applying& applying);
 
   bool is_gang() const { return is_gang_; }
+  /// It was submitted with --open, and may have been closed since.
+  bool is_open() const { return is_open_; }
+  bool takes_items() const { return is_unclosed() && !over(); }
+  /// It will never have an item, so the dispatcher has no part in it.
+  bool is_gate() const { return items_ == 0 && !is_open_; }
   bool has_image() const { return !picture_.empty(); }
   msg::JobImage image(const BlobBook& blobs) const;
   msg::JobChore chore() const;
@@ -99,13 +112,17 @@ class Job {
 
   MESH_STATE(id_, spec_, name_, key_, tenant_, after_, summary_, priority_, endless_, is_gang_,
              attempts_, crash_limit_, max_fails_, items_, keep_, origin_, forget_after_ms_,
-             variants_, record_, states_, done_by_, picture_)
+             variants_, record_, states_, done_by_, picture_, is_open_, most_items_)
 
  private:
   /// Copies what it needs at hand, of that which `modify` may change.
   void follow(const msg::JobSpec& spec);
   void set_restraints(bool held, std::vector<msg::After> awaits, const Applying& applying);
   std::string why_held_back() const;
+  bool is_unclosed() const { return is_open_ && !record_.closed; }
+  bool awaits_items() const { return takes_items() && open_items() == 0; }
+  /// It was stopped while it waited, for other jobs or for more items, with no item to run again.
+  bool was_stopped_idle() const;
   void add_open(const Range& range, msg::JobOpened& opened) const;
 
   void take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying);
@@ -148,9 +165,12 @@ class Job {
   std::int32_t priority_ = 0;
   bool endless_ = false;
   bool is_gang_ = false;
+  bool is_open_ = false;
   std::uint32_t attempts_ = 0;
   std::uint32_t crash_limit_ = 0;
   std::uint64_t max_fails_ = 0;
+  /// What its spec has numbers for, and what it has. They differ only in an open job.
+  std::uint64_t most_items_ = 0;
   std::uint64_t items_ = 0;
   msg::Keep keep_ = msg::Keep::collect;
   MemberId origin_ = MemberId::none;

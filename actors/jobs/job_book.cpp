@@ -94,7 +94,7 @@ std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying
   std::optional<Payload> answer;
   dispatch<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob, msg::RetryJob,
            msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture,
-           msg::LoseBlob, msg::ExpireJobs, msg::HoldJob>(
+           msg::LoseBlob, msg::ExpireJobs, msg::HoldJob, msg::AddItems>(
       command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
   return answer;
 }
@@ -222,7 +222,10 @@ Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
                  std::move(*awaits), applying);
   msg::JobChanged changed;
   for (const auto& items : news.items) changed.items += length(items.range());
-  if (news.opening != opening || (resent && !job->over())) publish(*job, news, applying);
+  if (news.opening != opening || (resent && !job->over())) {
+    // One that had nothing left to run has ended again at once.
+    publish(*job, job->over() ? standing_of(*job) : Payload{news}, applying);
+  }
   return changed;
 }
 
@@ -285,7 +288,7 @@ void JobBook::announce(const Job& job, const Payload& news, Context& context) {
   const bool turned = job.over() ? active_.erase(job.id()) > 0 : active_.insert(job.id()).second;
   if (turned && job.over()) unlink(job);
   if (turned && !job.over()) link(job);
-  if (!is_empty(job.all())) tell_dispatcher(news, context);
+  if (!job.is_gate()) tell_dispatcher(news, context);
   if (turned || job.over() || job.has_image()) tell_archivist(job.chore(), context);
   auto place = waiting_.lower_bound({job.id(), 0});
   while (place != waiting_.end() && place->first.first == job.id()) {
@@ -307,7 +310,7 @@ void JobBook::begin_watch(Term term, Context& context) {
   for (const auto& [member, losses] : losses_) known.losses.push_back(losses);
   for (const JobId id : active_) {
     const Job& job = jobs_.at(id);
-    if (is_empty(job.all())) continue;
+    if (job.is_gate()) continue;
     if (known.jobs.size() == book_settings.jobs_per_part) {
       known.more = true;
       tell_dispatcher(std::exchange(known, {.term = term}), context);

@@ -66,6 +66,11 @@ class JobBook final : public Machine {
   Payload on(const msg::HoldJob& command, Applying& applying);
   Payload on(const msg::ModifyJob& command, Applying& applying);
 
+  // Open jobs, in job_adding.cpp.
+  Payload on(msg::AddItems command, Applying& applying);
+  void serve(const msg::InputsQuery& query, const Asker& asker, bool leading,
+             Context& context) const;
+
   // Jobs that come after others, in job_order.cpp.
 
   /// The conditions that are not met now. One whose job has ended never will be.

@@ -161,7 +161,7 @@ bool Job::picture_is_out() const {
 msg::JobOpened Job::lose(const Namer& namer, const std::string& hash, BlobBook& blobs,
                          Applying& applying) {
   // A job that was stopped would run nothing again, so it keeps its hope of a holder's return.
-  const bool was_stopped = over() && record_.done + record_.failed < items_;
+  const bool was_stopped = over() && (open_items() > 0 || is_unclosed());
   if (was_stopped) return opened();
   const bool is_sum = namer.sort == NamerSort::sum;
   const RangeSet items =

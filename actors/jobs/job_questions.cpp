@@ -54,6 +54,10 @@ bool JobBook::handle(const Payload& message, const Asker& asker, bool leading, C
     context.answer(asker, image_of(query->job));
     return true;
   }
+  if (const auto query = message.as<msg::InputsQuery>()) {
+    serve(*query, asker, leading, context);
+    return true;
+  }
   if (const auto watch = message.as<msg::WatchJobs>()) {
     if (leading) begin_watch(watch->term, context);
     return true;

@@ -42,6 +42,11 @@ inline Key run(JobId job, std::uint32_t round, std::uint64_t end) {
   return {Space::job_runs, raw(job), round, end};
 }
 
+/// Parts never overlap either.
+inline Key inputs(JobId job, std::uint64_t end) {
+  return {Space::job_inputs, raw(job), 0, end};
+}
+
 inline Key reporter(MemberId member) {
   return {Space::reporters, raw(member), 0, 0};
 }

@@ -19,7 +19,8 @@ std::string Job::why_held_back() const {
 JobState Job::state() const {
   if (over()) return record_.state;
   if (record_.held) return JobState::held;
-  return held_back() || record_.done + record_.failed == 0 ? JobState::pending : JobState::running;
+  const bool waits = held_back() || awaits_items() || record_.done + record_.failed == 0;
+  return waits ? JobState::pending : JobState::running;
 }
 
 msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
@@ -49,7 +50,8 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
                     .project = tenant_.project,
                     .wall_us = record_.wall_us,
                     .gpu_us = record_.gpu_us,
-                    .ranks = is_gang_ ? static_cast<std::uint32_t>(items_) : 0};
+                    .ranks = is_gang_ ? static_cast<std::uint32_t>(items_) : 0,
+                    .open = takes_items()};
   // The last 3 s say nothing of a job that has ended, so it shows its average.
   const double per_second =
       over() && view.elapsed_ms > 0 ? 1e3 / static_cast<double>(view.elapsed_ms) : 0;
@@ -57,6 +59,10 @@ msg::JobView Job::view(bool detail, std::uint64_t wall_ms) const {
   if (over()) view.eta_s = 0;
   // A dispatcher that knows the job and the fleet gives the real reason.
   if (view.state == JobState::pending) view.waiting = "the fleet has no leader that lends yet";
+  if (awaits_items()) {
+    view.waiting = fmt::format(
+        "waits for items: `mesh add {0}` gives it more, and `mesh close {0}` ends it", raw(id_));
+  }
   if (!over() && held_back()) view.waiting = why_held_back();
   for (const auto& [doer, done] : done_by_) {
     const auto [member, variant] = doer;

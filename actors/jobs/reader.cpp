@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "exec/numbering.hpp"
 #include "jobs/job_rows.hpp"
+#include "jobs/open_settings.hpp"
 #include "jobs/runs.hpp"
 #include "jobs/settings.hpp"
 
@@ -79,11 +81,37 @@ class Page {
   std::size_t notes_ = 0;
 };
 
+Payload inputs_in(const msg::Scanned& scanned, const msg::InputsQuery& query) {
+  msg::Inputs inputs{.job = query.job};
+  for (const msg::Row& row : scanned.rows) {
+    auto part = decode<msg::AddedPart>(row.value);
+    if (!part) return failure("stored inputs of job {} are damaged", raw(query.job));
+    inputs.parts.push_back(std::move(*part));
+  }
+  if (inputs.parts.empty() || inputs.parts.front().first > query.position) {
+    return failure("stored inputs of job {} are missing", raw(query.job));
+  }
+  return inputs;
+}
+
 }  // namespace
 
 void Reader::receive(const Envelope& mail, Context& context) {
-  dispatch<msg::ReadResults, msg::Rows, msg::Failure>(
+  dispatch<msg::ReadResults, msg::InputsQuery, msg::Rows, msg::Failure>(
       mail.payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
+}
+
+void Reader::on(const msg::InputsQuery& query, Context& context) {
+  if (input_readings_.size() >= max_readings) {
+    context.reply(
+        unavailable("{} pages of inputs are being read, which is the limit", max_readings));
+    return;
+  }
+  input_readings_[++last_tag_] = {context.asker(), query};
+  const msg::Scan scan{.from = job_rows::inputs(query.job, query.position + 1),
+                       .through = item_limit,
+                       .max_bytes = open_settings.inputs_page_bytes};
+  context.send(local(Role::store), msg::ReadRows{.scans = {scan}}, last_tag_);
 }
 
 void Reader::on(msg::ReadResults plan, Context& context) {
@@ -104,6 +132,10 @@ void Reader::on(msg::ReadResults plan, Context& context) {
 }
 
 void Reader::on(const msg::Rows& rows, Context& context) {
+  if (const auto inputs = input_readings_.extract(context.tag())) {
+    context.answer(inputs.mapped().asker, inputs_in(rows.scans.at(0), inputs.mapped().query));
+    return;
+  }
   auto reading = readings_.extract(context.tag());
   if (!reading) return;
   auto& [asker, plan] = reading.mapped();
@@ -121,6 +153,8 @@ void Reader::on(const msg::Rows& rows, Context& context) {
 void Reader::on(const msg::Failure& failed, Context& context) {
   if (const auto reading = readings_.extract(context.tag())) {
     context.answer(reading.mapped().asker, failed);
+  } else if (const auto inputs = input_readings_.extract(context.tag())) {
+    context.answer(inputs.mapped().asker, failed);
   }
 }
 

@@ -1,6 +1,8 @@
 // Checks and summarises a job's description.
 #include "jobs/spec.hpp"
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/payload.hpp"
@@ -16,6 +18,29 @@ namespace {
 
 constexpr std::size_t max_label_bytes = 256;
 constexpr std::size_t summary_bytes = 200;
+
+Result<> check_open_spec(const msg::JobSpec& spec) {
+  if (!spec.open) return {};
+  const auto is_for_gpus = [](const msg::Variant& one) { return one.form != msg::Form::native; };
+  const std::array<std::pair<bool, std::string_view>, 6> conflicts{{
+      {spec.ranks > 0, "--ranks, since a gang starts whole"},
+      {spec.terminal != 0, "--pty, which runs one item"},
+      {spec.endless || !spec.item_list.empty() || !spec.columns.empty(),
+       "--endless, --each-line or --csv, since its items come from `mesh add`"},
+      {!spec.image.empty(), "--image, which needs all its tiles known"},
+      {!spec.send_each.empty(), "a --send that has placeholders; send the files to all items"},
+      {std::any_of(spec.programs.begin(), spec.programs.end(), is_for_gpus),
+       "a GPU program, whose items are numbers and have no input"},
+  }};
+  for (const auto& [applies, other] : conflicts) {
+    if (applies) return bad_input("--open does not go with {}", other);
+  }
+  const auto& segments = spec.segments;
+  if (segments.size() == 1 && segments.front().first() == 1 && segments.front().step() == 1) {
+    return {};
+  }
+  return bad_input("--open does not go with --array, since its items are numbered from 1");
+}
 
 }  // namespace
 
@@ -44,6 +69,7 @@ Result<msg::JobSpec> read_spec(ByteView bytes) {
     return bad_input("--name and --key are limited to {} bytes each", max_label_bytes);
   }
   if (spec->spread > msg::Spread::MAX) return bad_input("the job's description is damaged");
+  if (const auto checked = check_open_spec(*spec); !checked) return checked.error();
   if (const auto checked = check_gang(*spec); !checked) return checked.error();
   if (const auto checked = check_after(spec->after); !checked) return checked.error();
   if (const auto checked = check_selection(spec->select); !checked) return checked.error();

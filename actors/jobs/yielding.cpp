@@ -98,6 +98,25 @@ void Dispatcher::answer_reserver(Context& context) {
   context.answer(*std::exchange(reserver_, std::nullopt), grants);
 }
 
+/// Idle workers are charged nothing, so they may stay only in room that nobody else has.
+void Dispatcher::on(const msg::WarmLanes& warm, Context& context) const {
+  const MemberId member = context.sender().member;
+  const auto holder = board_.holders.find(member);
+  if (holder == board_.holders.end() || holder->second.session == 0) return;
+  msg::WarmRoom answer;
+  for (const msg::WarmLane& one : warm.lanes) {
+    const Lane lane{member, one.variant(), one.cards()};
+    const auto job = board_.jobs.find(one.job());
+    const bool may_run = job != board_.jobs.end() && !job->second.over && !job->second.held &&
+                         is_sound(job->second, lane) && holder->second.takes_work() &&
+                         board_.admits(job->second, holder->second) && !board_.is_withheld(lane);
+    answer.lanes.emplace_back(
+        one.job(), one.variant(), one.cards(),
+        may_run ? board_.ledger.room(member, board_.slot_of(job->second, lane)) : 0);
+  }
+  context.reply(answer);
+}
+
 void Dispatcher::give_way(const Holder& holder, Context& context) {
   const msg::MemberRecord& record = holder.record();
   const bool drains = record.mode == msg::Mode::draining;

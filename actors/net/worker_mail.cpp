@@ -10,10 +10,12 @@
 #include "schema/consensus.hpp"
 #include "schema/gang_streams.hpp"
 #include "schema/gangs.hpp"
+#include "schema/inputs.hpp"
 #include "schema/jobs.hpp"
 #include "schema/leases.hpp"
 #include "schema/lockstep.hpp"
 #include "schema/metrics.hpp"
+#include "schema/open_jobs.hpp"
 #include "schema/orders.hpp"
 #include "schema/parcels.hpp"
 #include "schema/pmi.hpp"
@@ -66,7 +68,7 @@ bool may_propose(const msg::Propose& propose, MemberId sender) {
   return is_one_of<msg::CancelJob, msg::RetryJob, msg::HoldJob, msg::ForgetJob, msg::ModifyJob,
                    msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::DeployServices,
                    msg::UndeployService, msg::MoveService, msg::UnpinService, msg::ReformGroup,
-                   msg::SignalGang>(propose.kind);
+                   msg::SignalGang, msg::AddItems>(propose.kind);
 }
 
 bool admit_to_replica(const Envelope& mail) {
@@ -125,8 +127,8 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
     case Role::roster:
       return admit_to_roster(mail);
     case Role::dispatcher:
-      return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery, msg::SidelinesQuery>(
-                 kind) ||
+      return is_one_of<msg::Holdings, msg::ActivityQuery, msg::QueuesQuery, msg::SidelinesQuery,
+                       msg::WarmLanes>(kind) ||
              (mail.from.role == Role::executor && is_one_of<msg::Done, msg::Failure>(kind));
     case Role::executor:
       return mail.from.role == Role::terminal && admit_to_terminal(mail, invited_by);

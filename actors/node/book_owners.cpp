@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "blobs/blob_book.hpp"
+#include "fleet/register.hpp"
 #include "jobs/job_book.hpp"
 #include "policy/policy_book.hpp"
 #include "services/service_book.hpp"
@@ -48,6 +49,13 @@ std::vector<std::string> BookOwners::of_group(const std::string& name) const {
     if (!name.empty() && group == name) owners.push_back(owner_of(service));
   }
   return owners;
+}
+
+bool BookOwners::may_run(JobId job, MemberId member) const {
+  const auto found = books_.jobs.jobs().find(job);
+  const msg::MemberRecord* record = members_.records().find(member);
+  return found != books_.jobs.jobs().end() && record != nullptr && !record->removed &&
+         why_forbidden(policy(), found->second.tenant(), *record).empty();
 }
 
 bool BookOwners::names_blob(const Caller& caller, const std::string& hash) const {

@@ -8,6 +8,7 @@
 #include "schema/events.hpp"
 #include "schema/gang_book.hpp"
 #include "schema/gang_streams.hpp"
+#include "schema/inputs.hpp"
 #include "schema/job_book.hpp"
 #include "schema/job_chores.hpp"
 #include "schema/jobs.hpp"
@@ -33,7 +34,8 @@ bool is_for_register(Kind kind) {
 bool is_for_job_book(Kind kind) {
   return is_one_of<msg::Report, msg::SubmitJob, msg::ItemsLost, msg::EndJob, msg::CancelJob,
                    msg::RetryJob, msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage,
-                   msg::NotePicture, msg::LoseBlob, msg::ExpireJobs, msg::HoldJob>(kind);
+                   msg::NotePicture, msg::LoseBlob, msg::ExpireJobs, msg::HoldJob, msg::AddItems>(
+      kind);
 }
 
 bool is_for_service_book(Kind kind) {

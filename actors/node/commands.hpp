@@ -12,7 +12,7 @@ class Commands final : public CommandRules {
  public:
   /// All are the same replica's.
   Commands(const Register& members, const EventBook& events, const Books& books)
-      : members_(members), events_(events), owners_(books) {}
+      : members_(members), events_(events), owners_(members, books) {}
 
   bool knows(const Payload& command) const override;
   std::optional<MemberId> removes(const Payload& command) const override;
