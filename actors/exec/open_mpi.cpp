@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "exec/elf_file.hpp"
 #include "exec/runnable.hpp"
+#include "exec/script_copy.hpp"
 
 namespace mesh {
 namespace {
@@ -43,6 +44,7 @@ Result<> check_not_open_mpi(const std::string& path, const msg::JobSpec& spec) {
 
 Result<> check_not_open_mpi(const msg::JobSpec& spec) {
   if (spec.ranks < 2 || spec.command.empty() || runs_from_scratch_folder(spec)) return {};
+  if (runs_script_copy(spec)) return {};
   const auto path = find_command(spec.command.front(), spec);
   return path ? check_not_open_mpi(*path, spec) : Result<>{};
 }

@@ -12,6 +12,7 @@
 #include "exec/elf_file.hpp"
 #include "exec/job_files.hpp"
 #include "exec/placeholders.hpp"
+#include "exec/script_copy.hpp"
 #include "exec/shared_object.hpp"
 
 namespace mesh {
@@ -145,6 +146,9 @@ Result<> check_runnable(const msg::JobSpec& spec) {
     if (::access(path.c_str(), F_OK) != 0) {
       return bad_input("the required path {} is missing: {}", path, errno_text(errno));
     }
+  }
+  if (runs_script_copy(spec)) {
+    return check_script(spec.command.front(), unpack_script(spec.setup).text, spec);
   }
   if (spec.command.empty() || CommandTemplate(spec).varies(0) || runs_from_scratch_folder(spec)) {
     return {};

@@ -19,6 +19,7 @@
 #include "pinning.hpp"
 #include "running_command.hpp"
 #include "scratch_folder.hpp"
+#include "script_items.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -56,9 +57,11 @@ std::string spool_of(const Assignment& job) {
 
 class Commands {
  public:
-  Commands(Assignment& job, ScratchFolder* scratch, std::string rank_home)
+  Commands(Assignment& job, ScratchFolder* scratch, const ScriptItems* script,
+           std::string rank_home)
       : job_(job),
         scratch_(scratch),
+        script_(script),
         rank_home_(std::move(rank_home)),
         batches_(job),
         numbering_(job.spec.segments),
@@ -141,6 +144,15 @@ class Commands {
       return unstarted(cannot_run, "its value holds a NUL byte, which no argument can");
     }
     std::vector<std::string> arguments = command_.argv(item);
+    OutputFiles outputs;
+    if (script_ != nullptr) {
+      if (const auto led = script_->lead(arguments); !led) {
+        job_.channel.refuse(msg::Refusal::no_room, led.error().message);
+      }
+      auto opened = script_->open_outputs(item.number);
+      if (!opened) return unstarted(cannot_run, opened.error().message);
+      outputs = std::move(*opened);
+    }
     if (path_.empty() || command_.varies(0)) {
       auto found = find_command(arguments.front(), job_.spec);
       if (!found) return not_started(arguments.front(), ENOENT);
@@ -162,14 +174,15 @@ class Commands {
     environment_.push_back("MESH_VALUE=" + value);
     environment_.push_back("MESH_ATTEMPT=" + std::to_string(batches_.slot().attempt));
     if (!pinning_.list().empty()) environment_.push_back("MESH_CPUS=" + pinning_.list());
+    if (script_ != nullptr) script_->add_variables(environment_, item.number);
     std::optional<Outcome> outcome =
-        execute(std::move(arguments), position, rank ? &*rank : nullptr);
+        execute(std::move(arguments), position, rank ? &*rank : nullptr, outputs);
     environment_.resize(shared);
     return outcome;
   }
 
   std::optional<Outcome> execute(std::vector<std::string> arguments, std::uint64_t position,
-                                 CommandRank* rank) {
+                                 CommandRank* rank, const OutputFiles& outputs) {
     std::optional<Terminal> terminal;
     if (job_.spec.terminal != 0) {
       if (!terminal.emplace(job_, batches_).open()) refuse_terminal(errno);
@@ -184,7 +197,9 @@ class Commands {
       return running.start({.path = path.c_str(),
                             .arguments = pointers_to(arguments).data(),
                             .environment = pointers_to(environment_).data(),
-                            .folder = job_.spec.cwd.c_str()});
+                            .folder = job_.spec.cwd.c_str(),
+                            .out = outputs.out.get(),
+                            .err = outputs.err.get()});
     };
     const std::string word = arguments.front();
     int error = start(path_);
@@ -229,6 +244,8 @@ class Commands {
 
   Assignment& job_;
   ScratchFolder* scratch_;
+  /// Null unless the job is a --script.
+  const ScriptItems* script_;
   /// Where a rank's life has its folder.
   std::string rank_home_;
   Batches batches_;
@@ -246,13 +263,15 @@ class Commands {
 
 void run_commands(Assignment& job, ScratchFolder* scratch, const msg::FilesPrepared* files) {
   std::string rank_home;
-  if (job.spec.ranks != 0) {
+  std::optional<ScriptItems> script;
+  if (job.spec.ranks != 0 || runs_script_copy(job.spec)) {
     const std::string own = files_folder(spool_of(job), files->own);
-    // The scratch folder may have made it. Any other failure shows when a life begins.
+    // The scratch folder may have made it. Any other failure shows when it is first used.
     ::mkdir(own.c_str(), S_IRWXU);
-    rank_home = own + "/rank";
+    if (job.spec.ranks != 0) rank_home = own + "/rank";
+    if (runs_script_copy(job.spec)) script.emplace(job, own);
   }
-  Commands(job, scratch, std::move(rank_home)).serve();
+  Commands(job, scratch, script ? &*script : nullptr, std::move(rank_home)).serve();
   leave(0);
 }
 

@@ -15,6 +15,7 @@
 #include "deputy.hpp"
 #include "exec/numbering.hpp"
 #include "exec/runnable.hpp"
+#include "exec/script_copy.hpp"
 #include "exec/worker_process.hpp"
 #include "gpu/scout.hpp"
 #include "gpu_program.hpp"
@@ -84,8 +85,9 @@ void limit_descriptors(std::uint64_t soft) {
   }
   if (is_for_gpu(job) && !job.start.check_only) run_gpu_program(job);
   const bool has_scratch = has_scratch_folder(job.spec);
-  const auto files =
-      has_scratch || is_command_rank ? std::optional{prepare_files(job)} : std::nullopt;
+  const auto files = has_scratch || is_command_rank || runs_script_copy(job.spec)
+                         ? std::optional{prepare_files(job)}
+                         : std::nullopt;
   if (job.start.check_only) {
     job.channel.send(msg::WorkerReady{});
     leave(0);

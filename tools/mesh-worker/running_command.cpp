@@ -56,8 +56,8 @@ int RunningCommand::start(SpawnRequest request) {
     if (!rank_->equip(request)) return errno;
   } else {
     if (!out_.open() || !err_.open()) return errno;
-    request.out = out_.write_end();
-    request.err = err_.write_end();
+    if (request.out < 0) request.out = out_.write_end();
+    if (request.err < 0) request.err = err_.write_end();
   }
   request.on_terminal = terminal_ != nullptr;
   if (request.on_terminal) request.out = request.err = terminal_->device();

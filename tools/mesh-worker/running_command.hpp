@@ -29,7 +29,7 @@ class RunningCommand {
   RunningCommand(Assignment& job, const Batches& batches, int child_signals, std::uint64_t position,
                  Terminal* terminal, CommandRank* rank);
 
-  /// Returns an errno, or 0.
+  /// Captures the streams for which `request` has no descriptor. Returns an errno, or 0.
   int start(SpawnRequest request);
   /// Nothing if the batch was aborted first.
   std::optional<Outcome> finish();

@@ -12,12 +12,14 @@
 #include "commands/interactive.hpp"
 #include "commands/prospects.hpp"
 #include "commands/result_lines.hpp"
+#include "commands/script_submit.hpp"
 #include "exec/job_files.hpp"
 #include "exec/open_mpi.hpp"
 #include "exec/runnable.hpp"
 #include "input/file_options.hpp"
 #include "input/job_draft.hpp"
 #include "input/retention.hpp"
+#include "input/script_option.hpp"
 #include "input/terminal_option.hpp"
 #include "net/certificate.hpp"
 #include "show/interrupt.hpp"
@@ -160,6 +162,7 @@ Result<JobDraft> prepare(const Invocation& call) {
   if (const auto fit = check_terminal_option(call.arguments); !fit) return fit.error();
   auto draft = draft_job(call.arguments);
   if (!draft) return draft;
+  attach_script(call.arguments, draft->spec);
   read_terminal_option(call.arguments, draft->spec);
   if (const auto read = read_file_options(call.arguments, *draft); !read) return read.error();
   if (const auto read = read_retention(call.arguments, draft->spec); !read) return read.error();
@@ -245,6 +248,7 @@ Result<Exit> run(const Invocation& call) {
 
 std::vector<Option> submit_options() {
   std::vector<Option> options = job_options();
+  options.insert(std::ranges::find(options, "shell", &Option::name), script_option);
   for (const Option& option : file_options()) options.push_back(option);
   options.insert(
       options.end(),
@@ -253,6 +257,14 @@ std::vector<Option> submit_options() {
        {"tag", "", "Have `run` begin each line with its item's value or rank, and a tab"},
        {"json", "", "Print JSON; `run` and --dry-run print a line for each item"}});
   return options;
+}
+
+Result<Exit> run_any(const Invocation& call) {
+  return perform_with_script(call, "run", submit_options, run);
+}
+
+Result<Exit> submit_any(const Invocation& call) {
+  return perform_with_script(call, "submit", submit_options, submit);
 }
 
 }  // namespace
@@ -269,14 +281,15 @@ std::vector<Command> submit_commands() {
                      "mesh run -a 1-100 -k --shell 'simulate --seed {} | tail -1'",
                      "mesh run --csv cases.csv -- convert {source} -resize {size} out/{#}.png",
                      "ls *.wav | mesh run --each-line - --send {} --fetch {.}.flac -- flac {}"}},
-       run},
+       run_any},
       {{.name = "submit",
         .summary = "Submit a job and print its id",
         .operands = Operands::command,
         .operand_name = command,
         .options = submit_options(),
-        .examples = {"id=$(mesh submit -a 1-1000%8 --attempts 3 -- ./train --seed {})"}},
-       submit},
+        .examples = {"id=$(mesh submit -a 1-1000%8 --attempts 3 -- ./train --seed {})",
+                     "mesh submit --script job.sbatch input.dat"}},
+       submit_any},
   };
 }
 
