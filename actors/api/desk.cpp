@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "fleet/view.hpp"
+#include "schema/blob_copy.hpp"
 #include "schema/inputs.hpp"
 #include "schema/services.hpp"
 
@@ -121,6 +122,14 @@ void Desk::on_answer(const Payload& answer, bool stale, Context& context) {
     if (auto replica = answer.as<msg::ReplicaStatus>()) parts.replica = std::move(replica);
     if (const auto executor = answer.as<msg::ExecutorStatus>()) parts.executor = executor;
     if (parts.replica && parts.executor) finish(serial, give_up(request, context), false, context);
+    return;
+  }
+  if (request.routing.route == Route::blob_disk && answer.is<msg::BlobBusy>()) {
+    // The disk is checking the blob against its hash, which takes as long as it takes.
+    const Duration wait = doubled(settings_.refusal_wait, request.refusals++);
+    request.tries = 0;
+    request.deadline = context.now() + settings_.patience;
+    look_again(request, context.now() + std::min(wait, settings_.longest_refusal_wait), context);
     return;
   }
   const auto refusal = answer.as<msg::Failure>();

@@ -8,6 +8,7 @@
 
 #include "api/route.hpp"
 #include "api/web_token.hpp"
+#include "base/formats.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "schema/web.hpp"
@@ -147,6 +148,10 @@ void Gateway::on_request(Connection connection, Client& client, const Envelope& 
   if (client.refusal) {
     refuse(origin, *client.refusal);
     forget(connection);
+  } else if (request.from.key > socket_protocol) {
+    refuse(origin, failure("this mesh speaks version {} of the socket's protocol, and the member "
+                           "version {}; restart the member, so that it runs the newer mesh-node",
+                           request.from.key, socket_protocol));
   } else if (!ask) {
     refuse(origin, bad_input("a frame on the member's socket must hold an Ask"));
   } else if (client.requests.size() >= settings_.max_requests) {

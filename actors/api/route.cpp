@@ -7,6 +7,7 @@
 
 #include "api/special_rules.hpp"
 #include "schema/api.hpp"
+#include "schema/backup.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/clients.hpp"
 #include "schema/events.hpp"
@@ -22,6 +23,7 @@
 #include "schema/sums.hpp"
 #include "schema/terminal.hpp"
 #include "schema/usage.hpp"
+#include "schema/versions.hpp"
 #include "schema/watch.hpp"
 
 namespace mesh {
@@ -70,6 +72,11 @@ Entry for_administrators(Route route, std::string_view deed) {
           [deed](const Payload& /*request*/, const Authority& authority) {
             return authority.administers(deed);
           }};
+}
+
+template <Message T>
+Entry for_backup(Route route) {
+  return judged_by<T>(route, [](const T& /*one*/, const Authority& by) { return may_back_up(by); });
 }
 
 template <Message T>
@@ -140,6 +147,12 @@ std::vector<Entry> requests() {
       for_anyone<msg::BlobUsageQuery>(Route::blobs),
       judged_by<msg::BlobRead>(Route::blobs, may_read_blob),
 
+      // Backups.
+      for_backup<msg::ReadBackup>(Route::store),
+      for_backup<msg::CloseBackup>(Route::store),
+      for_backup<msg::HoldBlobs>(Route::blob_disk),
+      for_backup<msg::BlobPull>(Route::blob_disk),
+
       // The policy.
       judged_by<msg::ApplyPolicy>(Route::command, may_apply),
       for_administrators<msg::SetSupply>(Route::command, "change the amount of a resource"),
@@ -150,6 +163,7 @@ std::vector<Entry> requests() {
       // Members.
       for_anyone<msg::StatusQuery>(Route::status),
       for_anyone<msg::MembersQuery>(Route::members),
+      for_anyone<msg::VersionQuery>(Route::shell),
       for_anyone<msg::EventsQuery>(Route::read),
       for_anyone<msg::LoadsQuery>(Route::survey),
       for_anyone<msg::SidelinesQuery>(Route::dispatcher),
@@ -206,6 +220,10 @@ Role role_of(Route route) {
       return Role::shell;
     case Route::service_disk:
       return Role::service_disk;
+    case Route::store:
+      return Role::store;
+    case Route::blob_disk:
+      return Role::blob_disk;
     default:
       return Role::none;
   }

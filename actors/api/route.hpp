@@ -19,6 +19,8 @@ enum class Route : std::uint8_t {
   executor,
   shell,
   service_disk,
+  store,
+  blob_disk,
   call,
   terminal,
   blobs,
@@ -40,7 +42,8 @@ Result<Routing> route_of(const Payload& request, Role sender);
 
 /// The request names the member that answers it.
 constexpr bool names_member(Route route) {
-  return route == Route::executor || route == Route::shell || route == Route::service_disk;
+  return route == Route::executor || route == Route::shell || route == Route::service_disk ||
+         route == Route::store || route == Route::blob_disk;
 }
 
 constexpr bool needs_leader(Route route) {

@@ -85,6 +85,15 @@ Result<> may_read_inputs(const msg::InputsQuery& query, const Authority& authori
   return authority.has(Right::own, query.job);
 }
 
+Result<> may_back_up(const Authority& authority) {
+  if (auto may = authority.administers("make a backup"); !may) return may;
+  if (authority.caller().holds_keys()) return {};
+  return failure(
+      "a backup holds every user's output and environment, so only root or whoever runs a member "
+      "may make one, and {}; ask them",
+      authority.who());
+}
+
 Result<> may_check(const msg::CheckJob& check, const Authority& authority) {
   const msg::MemberRecord* member = authority.target();
   const auto spec = decode<msg::JobSpec>(check.spec);

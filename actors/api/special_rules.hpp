@@ -22,6 +22,7 @@ Result<> may_add(const msg::AddItems& add, const Authority& authority);
 Result<> may_read_inputs(const msg::InputsQuery& query, const Authority& authority);
 
 /// A check looks at the member's files, so it is for those whose work the member would run.
+Result<> may_back_up(const Authority& authority);
 Result<> may_check(const msg::CheckJob& check, const Authority& authority);
 
 /// Plugins run beside the fleet's key, and guests are run where others can read them. So those two

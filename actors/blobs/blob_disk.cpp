@@ -17,7 +17,7 @@ void BlobDisk::receive(const Envelope& mail, Context& context) {
   dispatch<msg::BlobPull, msg::BlobWrite, msg::BlobFind, msg::BlobExpect, msg::BlobResume,
            msg::BlobAdoptOutput, msg::BlobAdopt, msg::BlobDiscard, msg::BlobDrop, msg::BlobDoubt,
            msg::BlobUsageQuery, msg::BlobListQuery, msg::BlobRemove, msg::BlobAudit, msg::BlobOffer,
-           msg::Tick, msg::Exited, msg::Start>(mail.payload, [&](auto&& message) {
+           msg::HoldBlobs, msg::Tick, msg::Exited, msg::Start>(mail.payload, [&](auto&& message) {
     if constexpr (requires { message.hash; }) {
       if (!is_blob_hash(message.hash)) {
         context.reply(not_a_hash(message.hash));

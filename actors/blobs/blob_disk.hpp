@@ -15,6 +15,7 @@
 
 #include "base/actor.hpp"
 #include "base/sha256.hpp"
+#include "blobs/blob_holds.hpp"
 #include "blobs/blob_limits.hpp"
 #include "blobs/blob_uses.hpp"
 #include "schema/blob_care.hpp"
@@ -166,6 +167,7 @@ class BlobDisk final : public Actor {
   // The quota and collection, in blob_disk_room.cpp.
   void on(const msg::BlobExpect& expect, Context& context);
   void on(const msg::BlobDrop& drop, Context& context);
+  void on(const msg::HoldBlobs& hold, Context& context);
   void on(const msg::BlobUsageQuery& query, Context& context);
   void on(const msg::BlobListQuery& query, Context& context);
   void on(const msg::BlobRemove& removal, Context& context);
@@ -210,6 +212,7 @@ class BlobDisk final : public Actor {
   /// Something other than this actor has changed the files.
   bool miscounted_ = false;
   BlobUses uses_{settings_.max_uses};
+  BlobHolds holds_;
   std::vector<RoomWaiter> waiting_;
   bool retry_due_ = false;
   Instant starved_until_;

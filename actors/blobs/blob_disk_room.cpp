@@ -141,15 +141,24 @@ msg::BlobRest BlobDisk::rest_of(const std::string& hash, const msg::BlobListing&
 
 void BlobDisk::on(const msg::BlobRemove& removal, Context& context) {
   const Instant listed{Duration{removal.listed_ns}};
+  const Instant now = context.now();
+  // A backup's rows may name any blob that has lost its name since.
+  const bool keeps_all = holds_.any(now) && now >= starved_until_ && !is_pressed_with(0);
   for (const std::string& hash : removal.hashes) {
-    if (uses_.of(hash).read < listed) remove(hash);
+    if (!keeps_all && !holds_.keeps(hash, now) && uses_.of(hash).read < listed) remove(hash);
   }
   context.reply(msg::Done{});
   retry_waiting(context);
 }
 
-void BlobDisk::on(const msg::BlobDrop& drop, Context& /*context*/) {
-  remove(drop.hash);
+void BlobDisk::on(const msg::BlobDrop& drop, Context& context) {
+  // One that is kept has no name any more, so the collector comes to it.
+  if (!holds_.keeps(drop.hash, context.now())) remove(drop.hash);
+}
+
+void BlobDisk::on(const msg::HoldBlobs& hold, Context& context) {
+  const Result<> taken = holds_.take(hold, context.now());
+  context.reply(taken ? Payload{msg::Done{}} : Payload{taken.error()});
 }
 
 void BlobDisk::remove(const std::string& hash) {

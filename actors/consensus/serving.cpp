@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/formats.hpp"
 #include "base/log.hpp"
 #include "base/sha256.hpp"
 #include "consensus/outdated.hpp"
@@ -229,7 +230,8 @@ void Replica::apply_committed(Context& context) {
   applying.put(raft_key::applied(), msg::RaftApplied{.index = last,
                                                      .term = entries.term(last),
                                                      .voters = seats.voters,
-                                                     .standbys = seats.standbys});
+                                                     .standbys = seats.standbys,
+                                                     .format = state_format});
   journal_.write(std::move(persist), context);
   pass_effects(held, context);
   raft_->set_applied(last);

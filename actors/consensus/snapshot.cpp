@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/formats.hpp"
 #include "base/log.hpp"
+#include "consensus/outdated.hpp"
 
 namespace mesh {
 namespace {
@@ -91,6 +93,11 @@ void SnapshotReceiver::on(MemberId from, msg::SnapshotChunk chunk, Raft& raft, J
   if (!raft.hear_leader(from, chunk.term)) return;
   if (from != from_ || chunk.transfer != transfer_) {
     auto applied = opening_of(chunk);
+    if (applied && applied->format > state_format) {
+      context.exit(fmt::format("the leader's state has format {}, and this mesh reads {}; {}",
+                               applied->format, state_format, upgrade_advice));
+      return;
+    }
     if (!applied || journal.stall()) {
       context.reply(msg::SnapshotProgress{.transfer = chunk.transfer, .refused = true});
       return;

@@ -111,6 +111,7 @@ Result<> FolderPacker::add(FolderEntry entry, const std::string& path, std::stri
                    FolderEntry::longest_path_bytes, path.substr(0, 80));
   }
   entry.path_bytes = path.size();
+  if (path.empty() && S_ISDIR(entry.mode)) entry.content_bytes = FolderEntry::stream_format;
   entry.append_to(unwritten_heads_);
   unwritten_heads_.insert(unwritten_heads_.end(), path.begin(), path.end());
   unwritten_heads_.insert(unwritten_heads_.end(), target.begin(), target.end());

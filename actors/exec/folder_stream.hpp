@@ -3,6 +3,7 @@
 // The stream has an entry for the folder itself and for all in it, each folder before its content,
 // and then an entry of zeros. An entry is its five numbers, its path, and then a file's bytes or a
 // link's target. Sockets, pipes and devices are left out, and hard links become separate files.
+// The first entry has no content, and gives the stream's format in place of its size.
 #pragma once
 
 #include <sys/stat.h>
@@ -29,6 +30,7 @@ struct FolderEntry {
   std::uint64_t path_bytes = 0;
   std::uint64_t content_bytes = 0;
 
+  static constexpr std::uint64_t stream_format = 1;
   static constexpr std::size_t encoded_bytes = 40;
   /// Of a path or a link's target.
   static constexpr std::size_t longest_path_bytes = 4095;

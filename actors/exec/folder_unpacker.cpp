@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "exec/folder_stream.hpp"
 #include "exec/view_chunk.hpp"
 
@@ -58,6 +59,11 @@ Result<> FolderUnpacker::take_head(ByteView& bytes) {
   };
   if (!fill_to(FolderEntry::encoded_bytes)) return {};
   const FolderEntry entry = FolderEntry::read(head_);
+  if (entries_ == 0 && S_ISDIR(entry.mode) && entry.content_bytes > FolderEntry::stream_format) {
+    return bad_input("{}", newer_format("the copy of the folder", entry.content_bytes,
+                                        FolderEntry::stream_format)
+                               .message);
+  }
   if (entry.path_bytes > FolderEntry::longest_path_bytes ||
       (S_ISLNK(entry.mode) && entry.content_bytes > FolderEntry::longest_path_bytes)) {
     return unsound();

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "base/formats.hpp"
 
 namespace mesh {
 namespace {
@@ -41,10 +42,7 @@ Result<Header> parse_header(ByteView bytes) {
   if (bytes.size() < header_bytes || !as_text(bytes).starts_with(magic)) {
     return failure("the item list is damaged: it has no header");
   }
-  if (get(bytes, word) != version) {
-    return failure("the item list has version {} and this mesh reads version {}; upgrade it",
-                   get(bytes, word), version);
-  }
+  if (get(bytes, word) != version) return newer_format("the item list", get(bytes, word), version);
   return Header{get(bytes, 2 * word), get(bytes, 3 * word)};
 }
 

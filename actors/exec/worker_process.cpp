@@ -8,17 +8,20 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <filesystem>
 #include <mutex>
 #include <set>
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/formats.hpp"
 #include "exec/processes.hpp"
 #include "exec/user_start.hpp"
 
@@ -103,6 +106,22 @@ std::vector<char*> environment_for(const msg::JobSpec& spec) {
 bool is_needed_without_job(std::string_view variable) {
   const std::string_view name = variable.substr(0, variable.find('='));
   return name == "LD_LIBRARY_PATH" || name.ends_with("SAN_OPTIONS");
+}
+
+/// An upgrade replaces mesh-worker long before the member is restarted.
+std::string worker_file(const WorkerSettings& settings) {
+  struct stat original {};
+  struct stat present {};
+  const Descriptor* kept = settings.original_executable.get();
+  if (kept == nullptr || ::fstat(kept->get(), &original) != 0 ||
+      (::stat(settings.executable.c_str(), &present) == 0 && present.st_dev == original.st_dev &&
+       present.st_ino == original.st_ino)) {
+    return settings.executable;
+  }
+  // The child has closed its own copy of the descriptor by then.
+  std::error_code ignored;
+  return fmt::format("/proc/{}/fd/{}",
+                     std::filesystem::read_symlink("/proc/self", ignored).string(), kept->get());
 }
 
 /// Its own session, no signal blocked or ignored, and no descriptors but those given, from 0 up.
@@ -195,13 +214,15 @@ int WorkerProcess::spawn(const WorkerSettings& settings, const msg::JobSpec& spe
     hatch_ = user.take_hatch();
   }
   const SpawnOptions options(given);
-  const std::array<char*, 3> arguments{const_cast<char*>(settings.executable.c_str()),
-                                       service ? const_cast<char*>(service_mode) : nullptr,
-                                       nullptr};
+  std::string protocol = fmt::format("{}{}", worker_protocol_option, worker_protocol);
+  std::vector<char*> arguments{const_cast<char*>(settings.executable.c_str())};
+  if (service) arguments.push_back(const_cast<char*>(service_mode));
+  arguments.insert(arguments.end(), {protocol.data(), nullptr});
+  const std::string program = worker_file(settings);
   KnownChildren& known = known_children();
   const std::lock_guard lock(known.mutex);
   pid_t id = 0;
-  const int error = ::posix_spawn(&id, arguments[0], &options.actions, &options.attributes,
+  const int error = ::posix_spawn(&id, program.c_str(), &options.actions, &options.attributes,
                                   arguments.data(), variables.data());
   if (error != 0) return error;
   known.ids.insert(id);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "base/descriptor.hpp"
 #include "base/time.hpp"
 #include "exec/member_users.hpp"
 
@@ -18,6 +19,8 @@ class MemoryGroups;
 struct WorkerSettings {
   /// The path of mesh-worker.
   std::string executable;
+  /// That file as it was when the member started, which is run once the path names another.
+  std::shared_ptr<const Descriptor> original_executable;
   /// An existing folder for large outputs.
   std::string spool;
   /// Where the folders and the output of services go.

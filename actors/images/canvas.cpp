@@ -2,11 +2,13 @@
 //
 // A stored sum is a 32-bit length, that many bytes of CanvasFacts, and the cells row by row.
 #include "images/canvas.hpp"
+#include "base/formats.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace mesh {
 namespace {
@@ -16,6 +18,7 @@ static_assert(std::endian::native == std::endian::little, "tiles and sums are re
 using Pixel = std::array<float, 3>;
 static_assert(CanvasLimits::side * sizeof(Pixel) <= BlobWindow::span_bytes);
 
+constexpr std::uint32_t sum_format = 1;
 constexpr std::size_t max_facts_bytes = 4096;
 
 std::uint64_t bytes_of(const mesh_tile& tile) {
@@ -195,7 +198,9 @@ std::span<const Cell> Canvas::row(std::uint32_t y) const {
 }
 
 Result<> Canvas::save(const WriteBytes& write) const {
-  const Payload facts = facts_;
+  msg::CanvasFacts marked = facts_;
+  marked.format = sum_format;
+  const Payload facts = marked;
   const auto length =
       std::bit_cast<std::array<std::uint8_t, 4>>(static_cast<std::uint32_t>(facts.bytes().size()));
   if (auto written = write(length); !written) return written;
@@ -212,6 +217,9 @@ Result<Canvas> Canvas::load(BlobWindow& stored) {
   if (length > head->size() - sizeof length) return damaged_sum();
   auto facts = decode<msg::CanvasFacts>(head->subspan(sizeof length, length));
   if (!facts) return damaged_sum();
+  if (const std::uint32_t format = std::exchange(facts->format, 0); format > sum_format) {
+    return newer_format("the stored sum of its tiles", format, sum_format);
+  }
   Canvas canvas;
   if (facts->width != 0 || facts->height != 0) {
     if (!fits(facts->width, facts->height)) return damaged_sum();

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/payload.hpp"
 
 namespace mesh {
@@ -29,8 +30,7 @@ Result<msg::ClientIdentity> ClientFolder::load() const {
   if (!content) return content.error();
   auto client = decode<msg::ClientIdentity>(as_bytes(*content));
   if (client && client->format > client_format) {
-    return failure("{} has format {}, and this mesh reads up to {}; use a newer mesh", identity(),
-                   client->format, client_format);
+    return newer_format(identity(), client->format, client_format);
   }
   if (!client || client->format == 0) {
     return failure("{} is damaged; run `mesh logout`, and `mesh login` with a new token",

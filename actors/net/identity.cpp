@@ -2,11 +2,13 @@
 #include "net/identity.hpp"
 
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/payload.hpp"
 
 namespace mesh {
 namespace {
 
+/// It also stands for the layout of the state folder, and for its files that have no version.
 constexpr std::uint32_t identity_format = 1;
 constexpr std::size_t max_identity_bytes = std::size_t{16} << 20U;
 /// Every token carries them.
@@ -46,8 +48,8 @@ std::optional<Credentials> credentials_of(const msg::Identity& identity) {
   return Credentials{*key, *certificate, *authority, may_certify ? authority_key : std::nullopt};
 }
 
-msg::Identity found_fleet(const std::string& name) {
-  return first_of_new_fleet(founder_id, name, PrivateKey::generate());
+msg::Identity found_fleet(const std::string& name, MemberId member) {
+  return first_of_new_fleet(member, name, PrivateKey::generate());
 }
 
 msg::Identity refound_fleet(const msg::Identity& former) {
@@ -68,8 +70,7 @@ Result<msg::Identity> load_identity(const std::string& path) {
   if (!content) return content.error();
   auto identity = decode<msg::Identity>(as_bytes(*content));
   if (identity && identity->format > identity_format) {
-    return failure("{} has format {}, and this mesh-node reads up to {}; use a newer mesh-node",
-                   path, identity->format, identity_format);
+    return newer_format(path, identity->format, identity_format);
   }
   if (!identity || identity->format == 0 || !credentials_of(*identity)) {
     return failure("{} is damaged; restore it, or join the fleet again from a new folder", path);

@@ -24,7 +24,7 @@ struct Credentials {
 std::optional<Credentials> credentials_of(const msg::Identity& identity);
 
 /// A new fleet's authority and first member.
-msg::Identity found_fleet(const std::string& name);
+msg::Identity found_fleet(const std::string& name, MemberId member = founder_id);
 
 /// The same member, with the same key, in a fleet with a new id and a new authority.
 msg::Identity refound_fleet(const msg::Identity& former);

@@ -5,7 +5,9 @@
 #include <openssl/hmac.h>
 
 #include <algorithm>
+#include <charconv>
 
+#include "base/formats.hpp"
 #include "base/payload.hpp"
 #include "base/sha256.hpp"
 #include "base/units.hpp"
@@ -14,6 +16,7 @@ namespace mesh {
 namespace {
 
 constexpr std::string_view prefix = "mesh1_";
+constexpr std::uint64_t token_format = 1;
 constexpr std::size_t mac_bytes = 32;
 constexpr std::size_t checksum_bytes = 6;
 constexpr std::size_t max_token_letters = 2048;
@@ -61,10 +64,23 @@ struct OpenedToken {
   Bytes mac;
 };
 
+/// The number in a prefix, or 0.
+std::uint64_t format_of_token(std::string_view token) {
+  constexpr std::string_view word = "mesh";
+  if (!token.starts_with(word)) return 0;
+  const char* end = token.data() + token.size();
+  std::uint64_t format = 0;
+  const char* rest = std::from_chars(token.data() + word.size(), end, format).ptr;
+  return rest != end && *rest == '_' ? format : 0;
+}
+
 Result<OpenedToken> open_token(std::string_view token) {
   constexpr std::string_view blanks = " \t\r\n";
   token.remove_prefix(std::min(token.find_first_not_of(blanks), token.size()));
   token = token.substr(0, token.find_last_not_of(blanks) + 1);
+  if (const std::uint64_t format = format_of_token(token); format > token_format) {
+    return bad_input("{}", newer_format("the token", format, token_format).message);
+  }
   if (!token.starts_with(prefix) || token.size() > max_token_letters) {
     return bad_input("that is not a join token; `mesh invite` prints one, which starts with {}",
                      prefix);

@@ -26,6 +26,7 @@
 #include "schema/sidelines.hpp"
 #include "schema/sums.hpp"
 #include "schema/terminal.hpp"
+#include "schema/versions.hpp"
 
 namespace mesh {
 namespace {
@@ -134,10 +135,14 @@ bool admit_from_worker(Envelope& mail, const std::string& invited_by) {
       return mail.from.role == Role::terminal && admit_to_terminal(mail, invited_by);
     case Role::desk:
       if (kind == kind_of<msg::Ask>) return mail.from.role == Role::desk;
+      if (mail.from.role == Role::blob_disk && is_one_of<msg::BlobChunk, msg::BlobBusy>(kind)) {
+        return true;
+      }
       // Its answers to peeks and checks, to requests for services' output, and to others' shells.
       return is_one_of<msg::Peeked, msg::ServiceOutput, msg::Done, msg::Failure, msg::ShellMembers,
                        msg::ShellActors, msg::ShellState, msg::ShellLinks, msg::ShellRaft,
-                       msg::ShellLeases, msg::ShellTailed, msg::ShellTracing, msg::Mailboxes>(kind);
+                       msg::ShellLeases, msg::ShellTailed, msg::ShellTracing, msg::Mailboxes,
+                       msg::MemberVersion>(kind);
     case Role::terminal:
       return is_one_of<msg::TerminalReply, msg::Failure>(kind);
     case Role::blob_disk:

@@ -204,6 +204,8 @@ RealMember::RealMember(RealMemberSettings settings)
               .client_listener = std::move(settings.client_listener),
               .gateway = {.web_origin = settings.web_origin, .web_secret = settings.web_secret},
               .worker = {.executable = worker_executable(),
+                         .original_executable = std::make_shared<const Descriptor>(
+                             ::open(worker_executable().c_str(), O_PATH | O_CLOEXEC)),
                          .spool = settings.folder.spool(),
                          .services = settings.folder.services(),
                          .descriptor_limit = settings.worker_descriptor_limit,

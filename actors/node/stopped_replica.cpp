@@ -33,18 +33,27 @@ class StoppedStore {
     return answer ? Result<>{} : answer.error();
   }
 
-  /// Runs the store until it answers or has nothing more to do.
+  /// Runs the store until it has nothing more to do, which includes its housekeeping.
   Result<Payload> ask(const Payload& request) {
+    std::optional<Payload> answer;
     for (std::deque<Payload> mail{request}; !mail.empty(); mail.pop_front()) {
       Context context(local(Role::store), {}, 0, {local(Role::replica)});
       store_.receive({.from = local(Role::replica), .payload = mail.front()}, context);
       for (const Effect& one : context.effects()) {
-        if (const auto* sent = std::get_if<effect::Send>(&one)) return sent->envelope.payload;
+        if (const auto* sent = std::get_if<effect::Send>(&one)) answer = sent->envelope.payload;
         if (const auto* end = std::get_if<effect::Exit>(&one)) return failure("{}", end->failure);
         if (const auto* timer = std::get_if<effect::Timer>(&one)) mail.push_back(timer->payload);
       }
     }
-    return Payload{};
+    return answer.value_or(Payload{});
+  }
+
+  Result<> write(const msg::WriteRows& rows) {
+    const auto answer = ask(rows);
+    if (!answer) return answer.error();
+    if (const auto refusal = answer->as<msg::Failure>()) return *refusal;
+    if (!answer->is<msg::Done>()) broken("the store answers a write");
+    return {};
   }
 
   Result<msg::SpanRows> read(const msg::ReadSpan& span) {
@@ -138,10 +147,10 @@ Result<LogEnd> find_log_end(const std::string& path) {
   return LogEnd{state->log.last(), state->log.term(state->log.last()), wall_ms};
 }
 
-Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor) {
+Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor,
+                    std::uint64_t wall_ms) {
   StoppedStore store(path);
   if (auto opened = store.open(); !opened) return opened;
-  std::uint64_t wall_ms = 0;
   const auto state = store.load_raft(wall_ms);
   if (!state) return state.error();
   const Index last = state->log.last();
@@ -163,10 +172,28 @@ Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor) 
   write.changes.push_back({.erase = true,
                            .key = {msg::Space::roster, 0, 0, 0},
                            .last = last_key_of(msg::Space::roster)});
-  const auto answer = store.ask(write);
-  if (!answer) return answer.error();
-  if (answer->is<msg::Done>()) return {};
-  return answer->as<msg::Failure>().value_or(failure("cannot write to {}", path));
+  return store.write(write);
+}
+
+Result<> make_database(const std::string& path, const RowSource& next_rows) {
+  StoppedStore store(path);
+  if (auto opened = store.open(); !opened) return opened;
+  while (true) {
+    auto rows = next_rows();
+    if (!rows) return rows.error();
+    if (rows->empty()) return {};
+    msg::WriteRows write;
+    for (msg::Row& row : *rows) {
+      const auto applied =
+          row.key == raft_key::applied() ? decode<msg::RaftApplied>(row.value) : std::nullopt;
+      if (applied) {
+        const Payload base = msg::RaftBase{.index = applied->index, .term = applied->term};
+        write.changes.push_back({.key = raft_key::base(), .value = base.copy()});
+      }
+      write.changes.push_back({.key = row.key, .value = std::move(row.value)});
+    }
+    if (auto written = store.write(write); !written) return written;
+  }
 }
 
 }  // namespace mesh

@@ -1,12 +1,15 @@
-// Checks and recovers the database of a member whose actors do not run.
+// Checks, recovers and restores the database of a member whose actors do not run.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/ids.hpp"
 #include "schema/fleet.hpp"
+#include "schema/store.hpp"
 
 namespace mesh {
 
@@ -29,7 +32,15 @@ struct LogEnd {
 Result<LogEnd> find_log_end(const std::string& path);
 
 /// Adds to the log, in a new term and in one synced write, that `survivor` alone votes and that
-/// the other members are removed. Doing so twice does no harm.
-Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor);
+/// the other members are removed. Doing so twice does no harm. Those entries have the time of the
+/// log's last command, or else `wall_ms`.
+Result<> seat_alone(const std::string& path, const msg::MemberRecord& survivor,
+                    std::uint64_t wall_ms = 0);
+
+/// Gives the next replicated rows, and none at the end.
+using RowSource = std::function<Result<std::vector<msg::Row>>()>;
+
+/// Makes a database that holds these rows, and an empty log that goes on from them.
+Result<> make_database(const std::string& path, const RowSource& next_rows);
 
 }  // namespace mesh

@@ -3,9 +3,12 @@
 
 #include <algorithm>
 
+#include "base/formats.hpp"
 #include "base/units.hpp"
 #include "catalog/catalog.hpp"
+#include "net/protocol.hpp"
 #include "schema/api.hpp"
+#include "schema/versions.hpp"
 
 namespace mesh {
 namespace {
@@ -71,6 +74,14 @@ Inspector::~Inspector() {
 }
 
 void Inspector::receive(const Envelope& mail, Context& context) {
+  if (mail.payload.is<msg::VersionQuery>()) {
+    const ProtocolRange spoken;
+    context.reply(msg::MemberVersion{.version = MESH_VERSION,
+                                     .state_format = state_format,
+                                     .oldest_protocol = spoken.oldest,
+                                     .newest_protocol = spoken.newest});
+    return;
+  }
   const bool known =
       dispatch<msg::ShellTail, msg::Tick, msg::ShellMembersQuery, msg::ShellActorsQuery,
                msg::ShellInspect, msg::ShellLinksQuery, msg::ShellRaftQuery, msg::ShellLeasesQuery,

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <map>
@@ -10,6 +11,7 @@
 
 #include "base/checksum.hpp"
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/log.hpp"
 
 namespace mesh {
@@ -78,6 +80,25 @@ bool may_pass(int code) {
          primary == SQLITE_CANTOPEN || code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_SHMSIZE;
 }
 
+Result<> check_user_version(const std::string& path, int version) {
+  const auto format = static_cast<std::uint32_t>(version);
+  return format > state_format ? newer_format(path, format, state_format) : Result<>{};
+}
+
+/// What the file's own header says, or 0.
+int user_version_in_header(const std::string& path) {
+  constexpr std::uint64_t version_offset = 60;
+  const auto file = open_file(path, O_RDONLY);
+  const auto header = file ? read_at(file->get(), 0, version_offset + 4) : file.error();
+  if (!header || header->size() < version_offset + 4 ||
+      !as_text(*header).starts_with("SQLite format 3")) {
+    return 0;
+  }
+  std::uint32_t version = 0;
+  for (const std::uint8_t byte : ByteView{*header}.last(4)) version = version << 8U | byte;
+  return static_cast<int>(version);
+}
+
 /// One connection to the database.
 class Database {
  public:
@@ -85,10 +106,10 @@ class Database {
 
   sqlite3* handle() const { return handle_.get(); }
 
-  Result<> open() {
+  Result<> open(int mode = SQLITE_OPEN_READWRITE, const char* file_system = nullptr) {
     sqlite3* opened = nullptr;
-    const int code = sqlite3_open_v2(path_.c_str(), &opened,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int code =
+        sqlite3_open_v2(path_.c_str(), &opened, mode | SQLITE_OPEN_NOMUTEX, file_system);
     handle_.reset(opened);
     return check(code);
   }
@@ -234,10 +255,7 @@ class SqliteDisk final : public Disk {
     sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     auto format = database_.number("PRAGMA user_version");
     if (!format) return format;
-    if (*format > database_format) {
-      return failure("{} has format {}, and this mesh reads up to format {}; run a newer mesh",
-                     path_, *format, database_format);
-    }
+    if (auto known = check_user_version(path_, *format); !known) return known.error();
     sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
     return format;
   }
@@ -251,7 +269,7 @@ class SqliteDisk final : public Disk {
         settings_.page_bytes, settings_.cache_bytes / settings_.page_bytes,
         2 * settings_.checkpoint_bytes);
     if (fresh) {
-      sql += fmt::format("BEGIN; {}; PRAGMA user_version={}; COMMIT", create_sql, database_format);
+      sql += fmt::format("BEGIN; {}; PRAGMA user_version={}; COMMIT", create_sql, state_format);
     }
     // The hook also turns off the checkpoint that a commit would run before it returns.
     sqlite3_wal_hook(database_.handle(), &SqliteDisk::on_commit, this);
@@ -306,6 +324,24 @@ class SqliteDisk final : public Disk {
 };
 
 }  // namespace
+
+Result<> check_database_format(const std::string& path) {
+  const int settled = user_version_in_header(path);
+  if (auto known = check_user_version(path, settled); !known) return known;
+  // SQLite would make a write-ahead log that is missing, and delete one beside an empty database.
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || status.st_size == 0 ||
+      ::stat((path + "-wal").c_str(), &status) != 0) {
+    return {};
+  }
+  // With no locks and in exclusive mode, the index of that log is in memory and not in a file.
+  Database database(path);
+  if (!database.open(SQLITE_OPEN_READONLY, "unix-none")) return {};
+  sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  if (!database.execute("PRAGMA locking_mode=EXCLUSIVE")) return {};
+  const auto latest = database.number("PRAGMA user_version");
+  return latest ? check_user_version(path, *latest) : Result<>{};
+}
 
 std::unique_ptr<Disk> make_sqlite_disk(std::string path, const SqliteSettings& settings) {
   return std::make_unique<SqliteDisk>(std::move(path), settings);

@@ -20,8 +20,9 @@ struct SqliteSettings {
   std::uint64_t max_wal_bytes = std::uint64_t{4} << 30U;
 };
 
-/// The layout that this build writes. A database with a later one is refused.
-constexpr int database_format = 1;
+/// Refuses a database of a newer format. It changes, makes and locks no file, so it may come before
+/// anything else. One that it cannot read passes, since opening that says what is wrong.
+Result<> check_database_format(const std::string& path);
 
 /// Touches nothing until it is opened.
 std::unique_ptr<Disk> make_sqlite_disk(std::string path, const SqliteSettings& settings = {});

@@ -151,7 +151,8 @@ void Store::enqueue(const Payload& payload, Context& context) {
       context.reply(bad_input("a write is malformed, or erases rows of more than one space"));
       return;
     }
-  } else if (!payload.is<msg::ReadSpan>() && !payload.is<msg::CloseView>()) {
+  } else if (!payload.is<msg::ReadSpan>() && !payload.is<msg::CloseView>() &&
+             !payload.is<msg::ReadBackup>() && !payload.is<msg::CloseBackup>()) {
     return;
   }
   waiting_.push_back({context.asker(), payload});
@@ -159,7 +160,7 @@ void Store::enqueue(const Payload& payload, Context& context) {
 }
 
 void Store::wake(Alarm alarm, Duration delay, Context& context) {
-  if (alarm != Alarm::tidy) busy_ = true;
+  if (alarm == Alarm::gather || alarm == Alarm::commit) busy_ = true;
   context.after(delay, msg::Tick{.serial = raw(alarm)});
 }
 
@@ -167,6 +168,7 @@ void Store::on_alarm(Alarm alarm, Context& context) {
   if (alarm == Alarm::gather) gather(context);
   if (alarm == Alarm::commit) commit(context);
   if (alarm == Alarm::tidy && disk_->untidy()) disk_->tidy();
+  if (alarm == Alarm::expire) expire_backups(context);
 }
 
 void Store::gather(Context& context) {
@@ -263,6 +265,7 @@ void Store::serve(const Request& request, Context& context) {
     close_view(close->view);
     return;
   }
+  if (serve_backup(request, context)) return;
   const bool sound =
       dispatch<msg::ReadRows, msg::ReadSpan>(request.payload, [&](const auto& query) {
         const Payload answer = read(query);
@@ -332,7 +335,10 @@ Result<> Store::read_span(const msg::ReadSpan& query, msg::SpanRows& answer) {
 void Store::close_view(std::uint64_t view) {
   for (auto open = views_.begin(); open != views_.end();) {
     const bool closes = view == 0 || view == open->first;
-    if (closes) disk_->close_view(open->first);
+    if (closes) {
+      disk_->close_view(open->first);
+      backups_.erase(open->first);
+    }
     open = closes ? views_.erase(open) : std::next(open);
   }
 }

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/actor.hpp"
+#include "schema/backup.hpp"
 #include "schema/persist.hpp"
 #include "store/disk.hpp"
 
@@ -24,6 +25,12 @@ struct StoreSettings {
   std::uint64_t max_answer_bytes = 32U << 20U;
   /// A leader sends at most one snapshot to each other replica.
   std::size_t max_views = 8;
+  /// Of those views, the ones that backups may have.
+  std::size_t max_backups = 2;
+  /// A backup's view that nobody has read for this long is closed: its client has died.
+  Duration backup_patience = 30s;
+  /// The replica's writes wait while a page is read.
+  std::uint64_t backup_page_bytes = 512U << 10U;
 };
 
 class Store final : public Actor {
@@ -41,7 +48,7 @@ class Store final : public Actor {
     Asker asker;
     Payload payload;
   };
-  enum class Alarm : std::uint8_t { gather, commit, tidy };
+  enum class Alarm : std::uint8_t { gather, commit, tidy, expire };
 
   void start(Context& context);
   void enqueue(const Payload& payload, Context& context);
@@ -59,12 +66,21 @@ class Store final : public Actor {
   Result<> read_span(const msg::ReadSpan& query, msg::SpanRows& answer);
   void close_view(std::uint64_t view);
 
+  // store_backups.cpp
+  /// False if the request is not a backup's.
+  bool serve_backup(const Request& request, Context& context);
+  Result<msg::BackupPage> read_backup(const msg::ReadBackup& query, Context& context);
+  void expire_backups(Context& context);
+
   std::unique_ptr<Disk> disk_;
   StoreSettings settings_;
   /// Which of two shelves holds the replicated rows. The other takes a snapshot as it arrives.
   std::uint8_t shelf_ = 0;
   /// The shelf that each open view reads.
   std::map<std::uint64_t, std::uint8_t> views_;
+  /// When each backup's view was last read.
+  std::map<std::uint64_t, Instant> backups_;
+  bool expiry_due_ = false;
 
   std::deque<Request> waiting_;
   /// The next transaction's writes, and the reads that follow it.

@@ -61,6 +61,10 @@ Result<> add_environment(NodeOptions& options) {
   if (!options.dir) {
     if (auto set = set_from_environment(options, "dir", "MESH_DIR"); !set) return set;
   }
+  if (options.restore) {
+    if (!options.join && !options.recover) return {};
+    return bad_input("--restore makes a new fleet, so it does not go with --join or --recover");
+  }
   if (options.recover) {
     if (options.join)
       return bad_input("--recover makes a new fleet, so it does not go with --join");
@@ -115,6 +119,10 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
       ->type_name("FILE.toml");
   app.add_flag("--recover", recover,
                "When the quorum is lost for good: make a new fleet of one from this replica");
+  std::string backup;
+  app.add_option("--restore", backup,
+                 "In a new folder: found a fleet from what `mesh backup` wrote")
+      ->type_name("FILE");
   // These two are for the `mesh` command line.
   app.add_flag("--automatic", automatic)->group("");
   app.add_option("--ready-fd", ready)->group("");
@@ -136,6 +144,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   if (app.count("--trace") > 0) options->trace = trace;
   if (app.count("--no-root-work") > 0) options->no_root_work = no_root_work;
   options->recover = recover;
+  if (app.count("--restore") > 0) options->restore = backup;
   options->automatic = automatic;
   options->ready_descriptor = ready;
   if (const auto added = add_flags(*options, app); !added) return added.error();

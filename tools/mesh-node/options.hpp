@@ -43,6 +43,8 @@ struct NodeOptions {
   bool trace = false;
 
   bool recover = false;
+  /// The path of a backup.
+  std::optional<std::string> restore;
   bool automatic = false;
   /// Long enough for a pause between commands, and short enough that nobody has to clean up.
   Duration idle_exit = 10min;

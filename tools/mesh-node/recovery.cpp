@@ -12,14 +12,6 @@
 namespace mesh {
 namespace {
 
-std::string time_of(const LogEnd& end) {
-  const auto seconds = static_cast<std::time_t>(end.wall_ms / 1000);
-  std::tm parts{};
-  if (end.wall_ms == 0 || ::gmtime_r(&seconds, &parts) == nullptr) return "an unknown time";
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S UTC", &parts)};
-}
-
 /// Whatever the log level is.
 void tell_what_is_missing(const msg::Identity& identity, const LogEnd& end) {
   const std::string text = fmt::format(
@@ -31,11 +23,19 @@ void tell_what_is_missing(const msg::Identity& identity, const LogEnd& end) {
       "The other members are removed. To bring one back, stop it and start it with --join and a "
       "token from `mesh invite` here. Leave out --recover from now on.\n",
       identity.former_fleets.at(0), identity.fleet, identity.name, end.index, raw(end.term),
-      time_of(end));
+      utc_text(end.wall_ms));
   std::fputs(text.c_str(), stderr);
 }
 
 }  // namespace
+
+std::string utc_text(std::uint64_t wall_ms) {
+  const auto seconds = static_cast<std::time_t>(wall_ms / 1000);
+  std::tm parts{};
+  if (wall_ms == 0 || ::gmtime_r(&seconds, &parts) == nullptr) return "an unknown time";
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S UTC", &parts)};
+}
 
 Result<> recover_fleet(const StateFolder& folder, msg::Identity& identity) {
   const auto end = identity.member == MemberId::none ? LogEnd{} : find_log_end(folder.database());
@@ -80,8 +80,8 @@ Error why_barred(const StateFolder& folder, const msg::Identity& identity) {
                                  : fmt::format("{}: {}", folder.database(), identity.damage);
   if (!identity.shared) {
     return failure(
-        "{}. No other member has a copy: restore the file from a backup, or move the folder away "
-        "to start afresh",
+        "{}. No other member has a copy: move the folder away, and start afresh or from a backup "
+        "with `mesh-node --restore FILE`",
         damage);
   }
   return failure(

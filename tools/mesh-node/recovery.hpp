@@ -7,6 +7,9 @@
 
 namespace mesh {
 
+/// A wall time for a message; 0 is an unknown one.
+std::string utc_text(std::uint64_t wall_ms);
+
 /// Makes the member of a locked folder the only one of a new fleet, and says what may be missing.
 /// It also finishes a recovery that was cut short. A new folder has an empty `identity`.
 Result<> recover_fleet(const StateFolder& folder, msg::Identity& identity);

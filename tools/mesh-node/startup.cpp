@@ -21,7 +21,9 @@
 #include "port.hpp"
 #include "process.hpp"
 #include "recovery.hpp"
+#include "restore.hpp"
 #include "store/damage.hpp"
+#include "store/sqlite_disk.hpp"
 #include "tenancy.hpp"
 #include "web_child.hpp"
 
@@ -62,6 +64,8 @@ class Startup {
   Result<> run() {
     // Before the lock too, so that a start that will be refused stops no automatic member.
     if (auto allowed = read_identity(); !allowed) return allowed;
+    // Up to here nothing in the folder has been written, so one of a newer mesh stays as it is.
+    if (auto known = check_database_format(folder_.database()); !known) return known;
     if (leaves_own_fleet()) {
       if (const auto busy = has_work(folder_); busy && *busy) return refusal_for_work();
     }
@@ -303,7 +307,12 @@ class Startup {
 
 Result<> run_member(const NodeOptions& options) {
   log::set_level(log_level_named(options.log_level.value_or("")).value_or(log::Level::info));
-  auto folder = prepare_folder(options.dir.value_or(default_state_folder()));
+  const std::string dir = options.dir.value_or(default_state_folder());
+  if (options.restore) {
+    auto restored = restore_fleet(*options.restore, dir, options.name.value_or(default_name()));
+    if (!restored) return restored;
+  }
+  auto folder = prepare_folder(dir);
   if (!folder) return folder.error();
   return Startup(options, std::move(*folder)).run();
 }

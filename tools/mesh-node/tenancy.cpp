@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/frame.hpp"
 #include "base/log.hpp"
 #include "base/time.hpp"
@@ -46,7 +47,8 @@ Result<Reply> ask_member(const StateFolder& folder, const Payload& request, Dura
   if (!socket) return socket.error();
   Bytes bytes;
   append_frame(bytes,
-               {.to = local(Role::desk),
+               {.from = local(Role::client, socket_protocol),
+                .to = local(Role::desk),
                 .tag = 1,
                 .payload = msg::Ask{
                     .request = random_number(), .kind = request.kind(), .body = request.copy()}});

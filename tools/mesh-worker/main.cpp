@@ -11,6 +11,7 @@
 #include <cstdio>
 
 #include "assignment.hpp"
+#include "base/formats.hpp"
 #include "commands.hpp"
 #include "deputy.hpp"
 #include "exec/numbering.hpp"
@@ -29,6 +30,17 @@
 
 namespace mesh::worker {
 namespace {
+
+/// The file may have been overwritten under a running member.
+void check_member_protocol(std::string_view argument) {
+  if (!argument.starts_with(worker_protocol_option)) return;
+  argument.remove_prefix(worker_protocol_option.size());
+  if (argument == std::to_string(worker_protocol)) return;
+  refuse_to_serve(failure(
+      "mesh-worker speaks version {} of the workers' protocol, and the member version {}; install "
+      "mesh-node and mesh-worker of one version, and restart the member",
+      worker_protocol, argument));
+}
 
 /// Null unless stdout is the memory of a member of this very build.
 WorkerMemory* map_memory() {
@@ -119,6 +131,9 @@ int main(int count, char** arguments) {
   if (count > 1 && arguments[1] == mesh::gpu::scout_mode) {
     return mesh::gpu::serve_as_scout({arguments + 2, arguments + count});
   }
+  // Otherwise one that was started through a descriptor is named by a number.
+  ::prctl(PR_SET_NAME, "mesh-worker");
+  mesh::worker::check_member_protocol(arguments[count - 1]);
   mesh::worker::become_user(arguments);
   mesh::WorkerMemory* memory = mesh::worker::map_memory();
   if (memory == nullptr) {

@@ -141,7 +141,9 @@ Result<Descriptor> change_user(char** arguments) {
   return system_failure(fmt::format("cannot run {} as {}", arguments[0], account->name));
 }
 
-[[noreturn]] void refuse(const Error& error) {
+}  // namespace
+
+void refuse_to_serve(const Error& error) {
   Channel channel{Descriptor{STDIN_FILENO}};
   // Every actor begins with two frames, and a socket that is closed unread loses the answer.
   const bool is_service = channel.await().payload.is<msg::ServiceSetup>();
@@ -150,8 +152,6 @@ Result<Descriptor> change_user(char** arguments) {
   channel.send(msg::RunnerFailed{.trouble = msg::Trouble::failed, .why = error.message});
   leave(0);
 }
-
-}  // namespace
 
 Result<> drop_rights(const std::string& name, uid_t user, gid_t group,
                      std::span<const gid_t> groups) {
@@ -174,7 +174,7 @@ void become_user(char** arguments) {
       variable(user_variable::open_folder).empty()
           ? change_user(arguments)
           : Result<Descriptor>{Descriptor{descriptor_in(user_variable::open_folder)}};
-  if (!folder) refuse(folder.error());
+  if (!folder) refuse_to_serve(folder.error());
   Lodging& own = lodging();
   own.hatch.reset(descriptor_in(user_variable::hatch));
   ::fcntl(own.hatch.get(), F_SETFD, FD_CLOEXEC);

@@ -14,6 +14,9 @@ namespace mesh::worker {
 /// become that user, it tells its actor why, and ends.
 void become_user(char** arguments);
 
+/// Tells the actor why this process cannot serve it, whatever it was started for, and ends.
+[[noreturn]] void refuse_to_serve(const Error& error);
+
 /// Leaves root's rights, session keyring and working folder for good. `name` is for the error.
 Result<> drop_rights(const std::string& name, uid_t user, gid_t group,
                      std::span<const gid_t> groups);

@@ -21,7 +21,8 @@ target_link_libraries(mesh_cli
   PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blob_care mesh_schema_services
          mesh_schema_watch
          mesh_schema_usage mesh_schema_sidelines mesh_schema_gang_streams mesh_schema_events
-  PRIVATE mesh_schema_metrics
+  PRIVATE mesh_schema_metrics mesh_backup_file mesh_schema_versions mesh_schema_blob_book
+          mesh_schema_raft mesh_schema_service_book mesh_schema_policy_book
           mesh_gpu mesh_images mesh_net mesh_policy mesh_services_headers mesh_schema_shell
           mesh_gangs_headers mesh_schema_web
           CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@
 
 #include "base/checksum.hpp"
 #include "base/files.hpp"
+#include "base/formats.hpp"
 
 namespace mesh::worker {
 namespace {
@@ -86,8 +87,7 @@ Result<> RankCheckpointReader::read_heading(const msg::RankBegin& begin) {
     return failure("the checkpoint is damaged: it does not begin as one");
   }
   if (heading_.format != own.format) {
-    return failure("the checkpoint has format {}, and this mesh reads {}", heading_.format,
-                   own.format);
+    return newer_format("the checkpoint", heading_.format, own.format);
   }
   if (heading_.sum != sum_of(heading_)) return damaged("heading");
   if (heading_.rank != begin.rank || heading_.ranks != begin.ranks) {

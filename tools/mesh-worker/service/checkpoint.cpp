@@ -9,6 +9,7 @@
 
 #include "base/checksum.hpp"
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/units.hpp"
 #include "exec/view_chunk.hpp"
 #include "user.hpp"
@@ -78,8 +79,7 @@ class Reader {
     }
     if (const std::uint32_t version = number_at(*preamble, magic.size());
         version != format_version) {
-      return bad_input("the checkpoint has format {}, and this mesh reads {}", version,
-                       format_version);
+      return bad_input("{}", newer_format("the checkpoint", version, format_version).message);
     }
     const std::size_t size = number_at(*preamble, magic.size() + number_bytes);
     const auto bytes = block(preamble_bytes + std::min(size, max_frame_bytes));

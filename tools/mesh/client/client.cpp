@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/formats.hpp"
 #include "base/units.hpp"
 #include "client/on_behalf.hpp"
 #include "schema/api.hpp"
@@ -149,8 +150,10 @@ Result<> Client::autostart() {
 
 Result<std::optional<Payload>> Client::round_trip(const Payload& ask, Duration patience) {
   Bytes frame;
-  append_frame(
-      frame, {.from = local(Role::client), .to = local(Role::desk), .tag = ++tag_, .payload = ask});
+  append_frame(frame, {.from = local(Role::client, socket_protocol),
+                       .to = local(Role::desk),
+                       .tag = ++tag_,
+                       .payload = ask});
   if (frame.size() > max_frame_bytes) {
     return bad_input("the request is over the limit of {}", format_size(max_frame_bytes));
   }

@@ -11,6 +11,7 @@
 #include "commands/events.hpp"
 #include "commands/own_programs.hpp"
 #include "commands/policy.hpp"
+#include "commands/upkeep.hpp"
 #include "commands/web.hpp"
 #include "show/text.hpp"
 #include "top/command.hpp"
@@ -21,11 +22,11 @@ namespace {
 constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $MESH_DIR)", '\0',
                             true};
 
-constexpr std::array topics{submit_commands,      job_view_commands,    result_commands,
-                            job_control_commands, deploy_commands,      service_use_commands,
-                            steering_commands,    local_fleet_commands, member_commands,
-                            top_commands,         event_commands,       client_commands,
-                            policy_commands,      web_commands,         shell_commands};
+constexpr std::array topics{
+    submit_commands, job_view_commands,    result_commands,   job_control_commands,
+    deploy_commands, service_use_commands, steering_commands, local_fleet_commands,
+    member_commands, top_commands,         event_commands,    client_commands,
+    policy_commands, web_commands,         shell_commands,    upkeep_commands};
 
 std::string overview() {
   std::string text =
