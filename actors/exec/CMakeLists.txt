@@ -1,3 +1,3 @@
 mesh_add_concern(exec PUBLIC mesh_base mesh_schema_worker_process mesh_schema_runner_process
   mesh_schema_parcels mesh_schema_cards mesh_schema_gpu_worker mesh_schema_terminal
-  mesh_schema_rank_process mesh_schema_inputs)
+  mesh_schema_rank_process mesh_schema_inputs mesh_schema_feeding)

@@ -28,6 +28,46 @@ ByteView part_field(const flatbuffers::Vector<std::uint8_t>* field) {
   return field == nullptr ? ByteView{} : ByteView{field->data(), field->size()};
 }
 
+Error damaged_part() {
+  return failure("a part of the job's inputs is damaged");
+}
+
+/// Reads numbers until one cannot be had, and gives zeros from then on.
+class PartProbe {
+ public:
+  explicit PartProbe(const ReadBlob& read) : read_(read) {}
+
+  Bytes bytes_at(std::uint64_t offset, std::size_t size) {
+    if (trouble_ || size == 0) return Bytes(size);
+    auto bytes = read_(offset, size);
+    if (bytes && bytes->size() == size) return std::move(*bytes);
+    trouble_ = bytes ? damaged_part() : bytes.error();
+    return Bytes(size);
+  }
+
+  template <class Number>
+  Number number_at(std::uint64_t offset) {
+    return flatbuffers::ReadScalar<Number>(bytes_at(offset, sizeof(Number)).data());
+  }
+
+  /// Where the content of `list` starts.
+  std::uint64_t find_list() {
+    using flatbuffers::uoffset_t;
+    const std::int64_t table = number_at<uoffset_t>(0);
+    const auto place = static_cast<std::uint64_t>(table);
+    const auto fields =
+        static_cast<std::uint64_t>(table - number_at<flatbuffers::soffset_t>(place));
+    const auto field = place + number_at<flatbuffers::voffset_t>(fields + wire::InputPart::VT_LIST);
+    return field + number_at<uoffset_t>(field) + sizeof(uoffset_t);
+  }
+
+  const std::optional<Error>& trouble() const { return trouble_; }
+
+ private:
+  const ReadBlob& read_;
+  std::optional<Error> trouble_;
+};
+
 }  // namespace
 
 Result<Bytes> encode_part(std::string_view shared, std::span<const std::string_view> items) {
@@ -56,16 +96,16 @@ Result<Bytes> encode_part(std::string_view shared, std::span<const std::string_v
 }
 
 Result<PartView> PartView::open(ByteView encoded) {
-  const auto damaged = [] { return failure("a part of the job's inputs is damaged"); };
   if (encoded.size() > max_part_bytes ||
       reinterpret_cast<std::uintptr_t>(encoded.data()) % alignof(flatbuffers::uoffset_t) != 0) {
-    return damaged();
+    return damaged_part();
   }
   flatbuffers::Verifier verifier(encoded.data(), encoded.size());
-  if (!verifier.VerifyBuffer<wire::InputPart>(nullptr)) return damaged();
+  if (!verifier.VerifyBuffer<wire::InputPart>(nullptr)) return damaged_part();
   const auto* table = flatbuffers::GetRoot<wire::InputPart>(encoded.data());
   const ByteView list = part_field(table->list());
-  if (list.size() < part_word || part_word_at(list, 0) >= list.size() / part_word) return damaged();
+  if (list.size() < part_word || part_word_at(list, 0) >= list.size() / part_word)
+    return damaged_part();
   PartView part;
   part.count_ = part_word_at(list, 0);
   part.shared_ = as_text(part_field(table->shared()));
@@ -80,6 +120,22 @@ std::optional<std::string_view> PartView::item(std::uint64_t index) const {
   const std::uint64_t end = part_word_at(ends_, index);
   if (start > end || end > items_.size()) return std::nullopt;
   return items_.substr(start, end - start);
+}
+
+Result<std::optional<std::string>> read_part_item(const ReadBlob& read, std::uint64_t index,
+                                                  std::size_t most_bytes) {
+  PartProbe probe(read);
+  const std::uint64_t list = probe.find_list();
+  const auto count = probe.number_at<std::uint64_t>(list);
+  const auto start = index == 0 ? 0 : probe.number_at<std::uint64_t>(list + index * part_word);
+  const auto end = probe.number_at<std::uint64_t>(list + (index + 1) * part_word);
+  std::optional<std::string> item;
+  if (start <= end && end - start <= most_bytes) {
+    item = as_text(probe.bytes_at(list + (count + 1) * part_word + start, end - start));
+  }
+  if (const auto& trouble = probe.trouble()) return *trouble;
+  if (index >= count || start > end) return damaged_part();
+  return item;
 }
 
 }  // namespace mesh

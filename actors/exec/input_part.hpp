@@ -8,10 +8,12 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "exec/item_list.hpp"
 
 namespace mesh {
 
@@ -44,5 +46,9 @@ class PartView {
   ByteView ends_;
   std::string_view items_;
 };
+
+/// One item of a part that is read in pieces, or nothing if it is larger than `most_bytes`.
+Result<std::optional<std::string>> read_part_item(const ReadBlob& read, std::uint64_t index,
+                                                  std::size_t most_bytes);
 
 }  // namespace mesh

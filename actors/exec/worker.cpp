@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "exec/user_start.hpp"
+#include "schema/feeding.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh {
@@ -50,6 +51,7 @@ void Worker::receive(const Envelope& mail, Context& context) {
     if (const auto files = mail.payload.as<msg::FilesPrepared>()) {
       life_->process->lend(files->archive);
     }
+    if (const auto part = mail.payload.as<msg::PartHere>()) life_->process->lend(part->path);
     tell(mail.payload, *life_->errand);
     return;
   }
@@ -210,9 +212,10 @@ void Worker::hear(const msg::TerminalReply& reply, std::uint64_t tag, Context& c
 }
 
 bool Worker::pass_to_courier(const Envelope& frame, Context& context) {
-  const Payload& payload = frame.payload;
+  Payload payload = frame.payload;
+  const auto part = spec_.open ? payload.as<msg::WantPart>() : std::nullopt;
   const bool asks =
-      payload.is<msg::PrepareFiles>() ? !life_->errand : payload.is<msg::WantParcel>();
+      payload.is<msg::PrepareFiles>() ? !life_->errand : part || payload.is<msg::WantParcel>();
   if (asks) {
     ++last_errand_;
     life_->errand = frame.tag;
@@ -220,9 +223,9 @@ bool Worker::pass_to_courier(const Envelope& frame, Context& context) {
     return false;
   }
   // A process that named the job itself could ask for another user's files.
-  context.send(local(Role::courier),
-               payload.is<msg::PrepareFiles>() ? Payload{files_for(start_, spec_)} : payload,
-               last_errand_);
+  if (payload.is<msg::PrepareFiles>()) payload = files_for(start_, spec_);
+  if (part) payload = msg::WantPart{.job = start_.job, .position = part->position};
+  context.send(local(Role::courier), std::move(payload), last_errand_);
   return true;
 }
 

@@ -21,11 +21,12 @@ void Courier::receive(const Envelope& mail, Context& context) {
   } else if (const auto answer = payload.as<msg::Answer>()) {
     copies_.on_answer(*answer, context);
     counter_.on_answer(payload, context);
+    shelf_.on_answer(*answer, serials_, context);
   } else if (mail.from.role == Role::blobs) {
     from_blobs(payload, context);
   } else {
-    dispatch<msg::ParcelTaken, msg::WantParcel, msg::DropParcel, msg::PrepareFiles, msg::Exited,
-             msg::Tick, msg::FleetView, msg::Start>(
+    dispatch<msg::WantPart, msg::ParcelTaken, msg::WantParcel, msg::DropParcel, msg::PrepareFiles,
+             msg::Exited, msg::Tick, msg::FleetView, msg::Start>(
         payload, [&](const auto& message) { this->on(message, context); });
   }
   deliveries_.proceed(view_, context);
@@ -83,6 +84,10 @@ void Courier::on(const msg::DropParcel& /*drop*/, Context& context) {
   deliveries_.drop(context.sender());
 }
 
+void Courier::on(const msg::WantPart& want, Context& context) {
+  shelf_.on_want(want, serials_, context);
+}
+
 void Courier::on(const msg::Exited& exited, Context& context) {
   release(exited.key, context);
 }
@@ -101,6 +106,7 @@ void Courier::on(const msg::Tick& /*tick*/, Context& context) {
   deliveries_.beat(view_, context);
   copies_.beat(context);
   counter_.beat();
+  shelf_.beat(serials_, context);
 }
 
 /// Or from its parcel disk. This member may be its own origin.
@@ -125,6 +131,7 @@ void Courier::from_courier(const Payload& payload, Context& context) {
 
 void Courier::from_blobs(const Payload& answer, Context& context) {
   counter_.on_answer(answer, context);
+  shelf_.on_blob(answer, context);
   Recipient* recipient = asked_for(context.tag());
   if (recipient == nullptr || !std::exchange(recipient->awaits_blob, false)) return;
   if (auto here = answer.as<msg::BlobHere>()) {
@@ -166,7 +173,7 @@ void Courier::release(std::uint64_t worker, Context& context) {
 }
 
 bool Courier::has_clocks() const {
-  return !deliveries_.empty() || !counter_.empty() || copies_.any_unused() ||
+  return !deliveries_.empty() || !counter_.empty() || !shelf_.empty() || copies_.any_unused() ||
          std::any_of(recipients_.begin(), recipients_.end(),
                      [](const auto& one) { return one.second.awaits_origin; });
 }

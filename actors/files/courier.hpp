@@ -1,5 +1,5 @@
-// The actor that gets a member's workers their files, and serves the inputs of jobs that were
-// submitted here.
+// The actor that gets a member's workers their files and the inputs of open jobs, and serves the
+// files of jobs that were submitted here.
 #pragma once
 
 #include <cstdint>
@@ -7,17 +7,18 @@
 
 #include "files/deliveries.hpp"
 #include "files/parcel_counter.hpp"
+#include "files/part_shelf.hpp"
 #include "files/shared_copies.hpp"
 
 namespace mesh {
 
-/// Speaks schema/parcels.fbs.
+/// Speaks schema/parcels.fbs and feeding.fbs.
 class Courier final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(view_, serials_, beating_, recipients_, copies_, deliveries_, counter_)
+  MESH_STATE(view_, serials_, beating_, recipients_, copies_, deliveries_, counter_, shelf_)
 
  private:
   /// A worker, from its PrepareFiles until it exits.
@@ -37,6 +38,7 @@ class Courier final : public Actor {
   void on(const msg::WantParcel& want, Context& context);
   void on(const msg::ParcelTaken& taken, Context& context);
   void on(const msg::DropParcel& drop, Context& context);
+  void on(const msg::WantPart& want, Context& context);
   void on(const msg::Exited& exited, Context& context);
   void on(const msg::Tick& tick, Context& context);
   void on(const msg::FleetView& view, Context& context);
@@ -58,6 +60,7 @@ class Courier final : public Actor {
   SharedCopies copies_;
   Deliveries deliveries_;
   ParcelCounter counter_;
+  PartShelf shelf_;
 };
 
 }  // namespace mesh

@@ -57,6 +57,16 @@ struct FileSettings {
   unsigned job_check_beats = 5;
   unsigned unused_beats = 600;
   std::size_t max_unused_copies = 16;
+
+  // The inputs of open jobs.
+
+  /// Of the parts that are kept for other workers, and how long one that none wants stays.
+  std::uint64_t shelf_bytes = std::uint64_t{16} << 20U;
+  unsigned unused_part_beats = 30;
+  /// The desk answers within 10 s, unless it is restarted.
+  unsigned part_reading_beats = 12;
+  /// How long a worker waits for a leader before it gives its items back.
+  unsigned part_patience_beats = 60;
 };
 
 constexpr FileSettings file_settings;

@@ -5,6 +5,7 @@
 
 #include "base/time.hpp"
 #include "exec/use_watch.hpp"
+#include "schema/feeding.hpp"
 #include "schema/terminal.hpp"
 
 namespace mesh::worker {
@@ -31,7 +32,19 @@ void Batches::listen(bool wait) {
       job_.channel.send(msg::TerminalReply{.state = msg::TerminalState::absent}, frame->tag);
     }
     if (frame->payload.is<msg::WorkerRetire>()) retiring_ = true;
+    if (frame->payload.is<msg::PartHere>() || frame->payload.is<msg::Failure>()) {
+      part_answer_ = frame->payload;
+    }
   }
+}
+
+std::optional<Payload> Batches::await_part() {
+  if (!part_answer_) {
+    slot_->parked = 1;
+    listen(true);
+    slot_->parked = 0;
+  }
+  return std::exchange(part_answer_, std::nullopt);
 }
 
 bool Batches::begin() {

@@ -28,6 +28,10 @@ class Batches {
   /// After the first, an item may start only if `attention` is clear.
   std::optional<Span> next(std::uint64_t most);
 
+  /// Between items: waits for any frame, during which the item at the cursor does not count as
+  /// started. Returns the answer to WantPart, if that has come.
+  std::optional<Payload> await_part();
+
   BatchSlot& slot() const { return *slot_; }
   std::uint64_t serial() const { return serial_; }
   bool aborted() const { return slot_->end == 0; }
@@ -47,6 +51,7 @@ class Batches {
   BatchSlot* slot_ = nullptr;
   std::uint64_t serial_ = 0;
   bool retiring_ = false;
+  std::optional<Payload> part_answer_;
   /// How far the rings were filled when a harvest was last asked for.
   std::uint64_t asked_position_ = 0;
   std::uint64_t asked_notes_ = 0;

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <tuple>
 
+#include "added_inputs.hpp"
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
 #include "exec/open_mpi.hpp"
@@ -46,6 +47,11 @@ bool is_cluttered(const SharedUse& use) {
   return bytes > use.limit_bytes / leftover_parts;
 }
 
+/// Linux takes no argument or variable of 32 pages.
+std::size_t too_long_for_exec() {
+  return 32 * static_cast<std::size_t>(::getpagesize());
+}
+
 Outcome unstarted(int code, const std::string& why) {
   return {code, {.failed = true, .why = why.substr(0, max_why_bytes)}};
 }
@@ -69,6 +75,7 @@ class Commands {
         environment_(job.environment()) {
     child_signals_ = hear_children();
     if (!child_signals_) refuse_for_room(errno);
+    if (job.spec.open) added_.emplace(job.channel, batches_);
     if (job.start.item_list.empty()) return;
     auto list = open_file(job.start.item_list, O_RDONLY);
     if (!list) job.channel.refuse(msg::Refusal::missing, list.error().message);
@@ -80,6 +87,7 @@ class Commands {
     while (batches_.begin()) {
       pinning_.follow(batches_.slot(), job_.channel);
       while (const auto span = batches_.next(1)) {
+        if (added_ && added_->reach(span->position) == 0) continue;
         std::optional<Outcome> outcome = scratch_ != nullptr
                                              ? run_in_scratch_folder(span->position)
                                              : run(item_at(span->position), span->position);
@@ -111,6 +119,11 @@ class Commands {
   /// Read and not mapped, because an item's peak memory starts from the worker's.
   Item item_at(std::uint64_t position) {
     Item item{.number = numbering_.number_at(position)};
+    if (added_) {
+      // So much is already more than the kernel takes, and the item fails for that.
+      item.cells.emplace_back(added_->input(position).substr(0, too_long_for_exec()));
+      added_->shed_pages();
+    }
     if (!list_) return item;
     auto cells = read_item([this](std::uint64_t offset,
                                   std::size_t size) { return read_at(list_.get(), offset, size); },
@@ -255,6 +268,7 @@ class Commands {
   std::vector<std::string> environment_;
   Descriptor child_signals_;
   Descriptor list_;
+  std::optional<AddedInputs> added_;
   /// The file that the command's first word was last found to name.
   std::string path_;
 };

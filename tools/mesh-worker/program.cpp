@@ -12,9 +12,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "added_inputs.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "batches.hpp"
+#include "exec/declining.hpp"
 #include "exec/item_list.hpp"
 #include "exec/numbering.hpp"
 #include "exec/processes.hpp"
@@ -45,6 +47,7 @@ class Host {
     const bool fenced =
         ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0;
     most_items_ = fenced ? items_per_call : 1;
+    if (job.spec.open) added_.emplace(job.channel, batches_);
   }
 
   void serve() {
@@ -60,8 +63,9 @@ class Host {
         ::setenv("MESH_CPUS", pinning_.list().c_str(), 1);
       }
       packs_.begin_batch(batches_.slot(), batches_.serial());
-      while (const auto span = batches_.next(most_items_)) {
-        run(*span);
+      while (auto span = batches_.next(most_items_)) {
+        if (added_) span->count = std::min(span->count, added_->reach(span->position));
+        if (span->count > 0) run(*span);
         if (shortage_.empty() && !packs_.keep_small()) note_shortage();
         if (!shortage_.empty()) refuse(shortage_, msg::Refusal::no_room);
       }
@@ -160,8 +164,9 @@ class Host {
     const int code = program_.setup(&setup, &state_);
     if (code == 0) return;
     if (code == MESH_NOT_HERE) {
-      refuse(error[0] == '\0' ? "the program's setup returned MESH_NOT_HERE" : error.data(),
-             msg::Refusal::missing);
+      refuse(
+          std::string{program_declines} + (error[0] == '\0' ? "it gave no reason" : error.data()),
+          msg::Refusal::missing);
     }
     refuse("the program's setup failed: " +
            (error[0] == '\0' ? fmt::format("it returned {}", code) : error.data()));
@@ -187,10 +192,7 @@ class Host {
         .fail = [](void* host, const char* why) { self(host).fail(why); },
         .payload = [](void* host, const void* data,
                       std::size_t size) { self(host).payload(data, size); },
-        .shared =
-            [](void* /*host*/) {
-              return mesh_bytes{"", 0};
-            }};
+        .shared = [](void* host) { return self(host).shared(); }};
     program_.run(state_, &range);
     const std::uint64_t reached = slot.cursor;
     if (reached >= range.position + range.count) return;
@@ -215,6 +217,7 @@ class Host {
       cells_.clear();
       for (const std::string_view cell : views_) cells_.push_back({cell.data(), cell.size()});
     }
+    if (added_) cells_.assign(1, bytes_of(added_->input(current().position)));
     *cells = cells_.data();
     return cells_.size();
   }
@@ -226,6 +229,13 @@ class Host {
     if (!std::exchange(current_.has_line, true))
       line_ = value_of(Cells(views_.begin(), views_.end()));
     return {line_.data(), line_.size()};
+  }
+
+  mesh_bytes shared() const { return bytes_of(added_ ? added_->shared() : std::string_view{}); }
+
+  /// Never null, so that it may be passed to memcpy.
+  static mesh_bytes bytes_of(std::string_view text) {
+    return {text.empty() ? "" : text.data(), text.size()};
   }
 
   void output(const void* data, std::size_t size) {
@@ -298,6 +308,7 @@ class Host {
   void* state_ = nullptr;
 
   std::optional<ItemList> list_;
+  std::optional<AddedInputs> added_;
   Current current_;
   std::vector<std::string_view> views_;
   std::vector<mesh_bytes> cells_;
