@@ -7,12 +7,13 @@
 #include "jobs/dispatcher.hpp"
 #include "jobs/lease.hpp"
 #include "schema/blobs.hpp"
+#include "schema/inputs.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 30> names{
+constexpr std::array<std::string_view, 32> names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -43,6 +44,8 @@ constexpr std::array<std::string_view, 30> names{
     "a blob that could not be had",
     "an input of several chunks",
     "an input that was out of reach",
+    "an add repeated",
+    "a warm worker sent away",
 };
 
 }  // namespace
@@ -97,10 +100,14 @@ void Probes::watch_replica(const Step& step) {
     proposals_[asker] = proposal->request;
     reach("a request repeated", raft->ready() && proposal->request != 0 &&
                                     answered_requests_.contains(proposal->request));
+    reach("an add repeated", raft->ready() && proposal->kind == kind_of<msg::AddItems> &&
+                                 answered_requests_.contains(proposal->request));
   }
   for (const Effect& made : step.effects) {
     const auto* send = std::get_if<effect::Send>(&made);
-    if (send == nullptr || !send->envelope.payload.is<msg::Submitted>()) continue;
+    if (send == nullptr) continue;
+    const Payload& sent = send->envelope.payload;
+    if (!sent.is<msg::Submitted>() && !sent.is<msg::ItemsAdded>()) continue;
     answered_requests_.insert(proposals_[{send->envelope.to, send->envelope.tag}]);
   }
   const Seats before = std::exchange(seats_, consensus_.seats());
@@ -158,6 +165,9 @@ void Probes::watch_executor(const Step& step) {
     reach("a report sent twice",
           std::exchange(confirmed_[step.host.id()], *confirmed) == *confirmed);
   }
+  step.each_sent<msg::WorkerRetire>([&](const Address&, const auto&) {
+    reach("a warm worker sent away", mail.is<msg::WarmRoom>());
+  });
   step.each_sent<msg::WorkerAbort>(
       [&](const Address&, const auto&) { reach("a running item stopped"); });
 }

@@ -50,6 +50,16 @@ bool wants_slots(const Board& board, const OpenJob& job) {
          (!job.backlog.empty() || job.spare_loans > 0 || is_losing_a_seat(board, job));
 }
 
+bool is_idle(const Board& board, const OpenJob& job) {
+  const auto is_settled = [&](LeaseId lease) { return board.loans.at(lease).unsettled.empty(); };
+  if (!job.backlog.empty() || !std::all_of(job.loans.begin(), job.loans.end(), is_settled)) {
+    return false;
+  }
+  // Cancelled items keep their slots until they have stopped.
+  return !job.loans.empty() || (job.charged == 0 && job.kept.empty() &&
+                                job.listing == Listing::none && !board.claimants.contains(job.id));
+}
+
 bool fits_counts(const Board& board, const Lent& lent, const OpenJob& job, const Lane& lane) {
   const Needs needs = needs_of(board.slot_of(job, lane), job.demand.resources);
   Tallies own;
@@ -128,6 +138,13 @@ void Waits::on_step(const Step& step) {
       const auto job = board.jobs.find(view.id);
       if (job == board.jobs.end() || job->second.held || view.state != msg::JobState::pending ||
           board.holders.empty()) {
+        continue;
+      }
+      if (view.waiting.starts_with("waits for items")) {
+        if (!view.open || !is_idle(board, job->second)) {
+          world_.fail(
+              fmt::format("job {} waits for items, but has some or keeps room", raw(view.id)));
+        }
         continue;
       }
       check_reason(board, job->second, view.waiting);

@@ -7,7 +7,7 @@ if(MESH_TESTS)
   foreach(scenario IN ITEMS strained crashes partitions churn)
     add_test(NAME sim.${scenario} COMMAND mesh-sim --seeds 1-40 --threads 1 --scenario ${scenario})
   endforeach()
-  foreach(scenario IN ITEMS services lockstep blobs images policy gangs planned
+  foreach(scenario IN ITEMS services lockstep blobs images policy gangs open planned
                             lose-source lose-target lose-leader)
     add_test(NAME sim.${scenario} COMMAND mesh-sim --seeds 1-96 --threads 1 --scenario ${scenario})
   endforeach()

@@ -68,17 +68,28 @@ void JobOwner::send_submit() {
     const auto submitted = answer.as<msg::Submitted>();
     if (!submitted) return expect(false, "the submit was refused");
     id_ = submitted->job;
+    if (spec_.open) start_feeding();
     follow();
   };
   if (spec_.send_each.empty()) return ask(submit, on_answer);
   ask_trusted(world_, submit, on_answer);
 }
 
+void JobOwner::start_feeding() {
+  JobFeeder::Owner owner{
+      .ask = [this](const Payload& request, const auto& answered) { ask(request, answered); },
+      .may_be_stopped = [this] { return cancelled_ || spec_.deadline_ms + spec_.max_fails > 0; }};
+  feeder_.emplace(world_, id_, items(), std::move(owner));
+}
+
 void JobOwner::follow() {
-  const bool may_conclude = concluding_ && outstanding_ == 0;
-  ask(msg::JobsQuery{.job = id_}, [this, may_conclude](const Payload& answer, bool stale) {
+  if (concluding_ && feeder_) feeder_->conclude();
+  const bool may_conclude = concluding_ && outstanding_ == 0 && (!feeder_ || feeder_->concluded());
+  const std::uint64_t added = feeder_ ? feeder_->added() : 0;
+  ask(msg::JobsQuery{.job = id_}, [this, may_conclude, added](const Payload& answer, bool stale) {
     const auto views = answer.as<msg::JobViews>();
     expect(views || stale, "it was acknowledged, and now is not there");
+    if (views && !stale && feeder_) feeder_->check(views->jobs.at(0), added);
     if (views) take_view(views->jobs.at(0), stale);
     if (views && !stale && may_conclude && has_ended(view_.state)) {
       return read_all({Range{0, items()}}, 0);
@@ -171,17 +182,19 @@ void JobOwner::read_all(RangeSet wanted, std::uint64_t failed) {
 }
 
 void JobOwner::check_ending(std::uint64_t standing, std::uint64_t failed) {
+  const std::uint64_t given = feeder_ ? feeder_->added() : items();
+  expect(view_.items == given, "it has another count of items than it was given");
   expect(standing == view_.done + view_.failed, "its counts differ from its results");
   expect(failed == view_.failed, "its count of failures differs from its results");
   expect(view_.cpu_us <= runs_.starts(id_) * cpu_us_per_run, "its use was counted twice");
   expect(view_.cpu_us >= view_.done * cpu_us_per_run, "some of its use was not counted");
   switch (view_.state) {
     case JobState::done:
-      expect(view_.done == items(), "it is done, and some items are not");
+      expect(view_.done == given, "it is done, and some items are not");
       break;
     case JobState::failed:
       expect(failed > 0, "it has failed, and no item has");
-      expect(standing == items() || spec_.max_fails != 0, "it has ended with items left");
+      expect(standing == given || spec_.max_fails != 0, "it has ended with items left");
       break;
     case JobState::cancelled:
       expect(cancelled_, "it was cancelled, and nobody asked for that");

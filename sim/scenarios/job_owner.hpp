@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "checkers/item_runs.hpp"
+#include "scenarios/job_feeder.hpp"
 #include "schema/jobs.hpp"
 #include "world/items.hpp"
 
@@ -31,6 +32,7 @@ class JobOwner {
   bool concluded() const { return concluded_ && outstanding_ == 0; }
 
   JobId id() const { return id_; }
+  /// For an open job, the most that it is given.
   std::uint64_t items() const { return spec_.segments.front().count(); }
   /// As last seen.
   const msg::JobView& view() const { return view_; }
@@ -45,6 +47,7 @@ class JobOwner {
   };
 
   void send_submit();
+  void start_feeding();
   void follow();
   void take_view(const msg::JobView& view, bool stale);
   void take_results(const msg::Results& page);
@@ -62,6 +65,8 @@ class JobOwner {
   msg::JobSpec spec_;
   Items items_;
   JobId id_ = JobId::none;
+  /// Of an open job, once that has been submitted.
+  std::optional<JobFeeder> feeder_;
   msg::JobView view_;
   std::map<std::uint64_t, Standing> seen_;
   RangeSet unseen_;

@@ -1,6 +1,7 @@
 // Picks jobs of every shape, and things to do to them.
 #include "scenarios/jobs_workload.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/sha256.hpp"
@@ -12,6 +13,14 @@ namespace {
 /// The content of each of a job's variants.
 std::string program_of(const msg::JobSpec& spec) {
   return "the program of " + spec.name;
+}
+
+void open_if_possible(msg::JobSpec& spec) {
+  const auto is_native = [](const msg::Variant& one) { return one.form == msg::Form::native; };
+  if (!std::all_of(spec.programs.begin(), spec.programs.end(), is_native)) return;
+  spec.open = true;
+  spec.item_list.clear();
+  spec.send_each.clear();
 }
 
 }  // namespace
@@ -28,6 +37,7 @@ void JobsWorkload::start(Duration span) {
     }
     if (has_cards && spec.send_each.empty() && !random.one_in(4)) ask_for_cards(spec);
     if (lab_.is_open()) lab_.dress(spec);
+    if (has_open_jobs_ && !random.one_in(3)) open_if_possible(spec);
     const std::string program = spec.programs.empty() ? "" : program_of(spec);
     JobOwner& owner = owners_.emplace_back(world_, runs_, spec);
     if (!spec.send_each.empty()) origins_.emplace_back(&owner, spec.origin);

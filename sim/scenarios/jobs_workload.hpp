@@ -12,6 +12,8 @@ class JobsWorkload {
  public:
   JobsWorkload(World& world, ItemRuns& runs) : world_(world), runs_(runs) {}
 
+  /// Two in three of the jobs that are picked from now on are open, unless they cannot be.
+  void include_open_jobs() { has_open_jobs_ = true; }
   /// Spreads all that it does over this long.
   void start(Duration span);
   /// The same under a policy, beside a job that goes on until all others have ended.
@@ -51,6 +53,7 @@ class JobsWorkload {
   std::list<std::pair<JobOwner*, MemberId>> origins_;
   std::uint64_t other_jobs_ = 0;
   std::uint64_t modes_unanswered_ = 0;
+  bool has_open_jobs_ = false;
   bool lifts_limits_ = false;
   bool reopened_ = false;
   bool counted_ = false;

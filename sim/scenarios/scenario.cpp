@@ -131,8 +131,9 @@ class Run {
     const Work sort = options_.scenario->work;
     const bool is_free = sort == Work::by_seed && !has_payloads_;
     const bool has_gangs = sort == Work::gangs || (is_free && options_.seed % 6 == 5);
-    const bool has_policy =
-        sort == Work::policy || ((is_free || has_gangs) && options_.seed % 7 == 3);
+    const bool has_policy = sort == Work::policy ||
+                            ((is_free || has_gangs) && options_.seed % 7 == 3) ||
+                            (sort == Work::open && options_.seed % 3 == 0);
     // Services may keep for good the CPUs that a gang would need.
     const bool has_services =
         !has_payloads_ && !has_gangs &&
@@ -147,6 +148,7 @@ class Run {
     }
     for (auto& [id, host] : world_.hosts()) furnish(host);
     const bool has_group = sort == Work::lockstep || (!has_policy && options_.seed % 3 == 2);
+    if (sort == Work::open || options_.seed % 5 == 1) workload_.include_open_jobs();
     if (has_services) services_.start(span, has_group);
     if (has_policy) {
       workload_.start_in_lab(span, has_services);
@@ -154,7 +156,7 @@ class Run {
       images_.start(span);
     } else if (has_payloads_) {
       blobs_.start(span);
-    } else if ((!has_services && !has_gangs) || random.one_in(2)) {
+    } else if (sort == Work::open || (!has_services && !has_gangs) || random.one_in(2)) {
       workload_.start(span);
     }
     if (has_gangs) gangs_.start(span, has_policy);
@@ -232,6 +234,8 @@ const std::vector<Scenario>& scenarios() {
        all_harms(), false, Work::policy},
       {"gangs", "any mix of all faults, with gangs of commands and of programs", all_harms(), false,
        Work::gangs},
+      {"open", "any mix of all faults, with open jobs that several clients add to and close",
+       all_harms(), false, Work::open},
       {"planned",
        "services under clean stops, owners and strain, none of which may lose any state",
        {Harm::stop, Harm::owner, Harm::delay, Harm::reset, Harm::slow_disk, Harm::clock_drift},

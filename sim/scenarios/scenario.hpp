@@ -13,7 +13,7 @@ namespace mesh::sim {
 
 struct Stage;
 
-enum class Work : std::uint8_t { by_seed, services, lockstep, blobs, images, policy, gangs };
+enum class Work : std::uint8_t { by_seed, services, lockstep, blobs, images, policy, gangs, open };
 
 struct Scenario {
   std::string_view name;

@@ -9,6 +9,7 @@
 #include "api/redaction.hpp"
 #include "schema/api.hpp"
 #include "schema/blobs.hpp"
+#include "schema/inputs.hpp"
 #include "schema/metrics.hpp"
 #include "schema/policy_book.hpp"
 #include "schema/shell.hpp"
@@ -41,6 +42,9 @@ class Lab : public Owners {
   std::vector<std::string> of_group(const std::string& name) const override {
     return name == "web" ? std::vector<std::string>{"ann"} : std::vector<std::string>{};
   }
+  bool may_run(JobId job, MemberId member) const override {
+    return has_guest && job == anns_job && member == laptop;
+  }
   bool names_blob(const Caller& caller, const std::string& hash) const override {
     return hash == "abc" && caller.owns("ann");
   }
@@ -57,6 +61,8 @@ class Lab : public Owners {
     return authorise(request, {callers_.at(name), *this}).error().message;
   }
 
+  /// The laptop may run Ann's work, whoever invited it.
+  bool has_guest = false;
   msg::Policy rules{.administrators = {"ad?"}};
   msg::MemberRecord target{.name = "m", .host = {{.user = "ann"}}};
 
@@ -237,6 +243,19 @@ TEST_CASE("what a service last printed is for its owner") {
   CHECK(holds_secret(redacted(views, {"ann"})));
   CHECK(!holds_secret(redacted(views, {"bob"})));
   CHECK(!holds_secret(redacted(msg::Decisions{.decisions = {{.text = why}}}, {"bob"})));
+}
+
+TEST_CASE_FIXTURE(Lab, "an open job's inputs are its owner's, and those workers' that may run it") {
+  CHECK(allowed(msg::AddItems{.job = anns_job, .count = 1, .close = true}) == owners);
+  CHECK(allowed(msg::InputsQuery{.job = anns_job}) == owners);
+  CHECK(allowed(msg::AddItems{.job = anns_job, .close = true}) ==
+        allowed(msg::CancelJob{.job = anns_job}));
+
+  has_guest = true;
+  const Names readers = allowed(msg::InputsQuery{.job = anns_job});
+  CHECK(readers.contains("ada's worker"));
+  CHECK(!readers.contains("ada"));
+  CHECK(allowed(msg::AddItems{.job = anns_job, .count = 1}) == owners);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What the desk asks before it passes a request on, and what it believes of a worker.
 #include "api/desk.hpp"
 #include "schema/access.hpp"
+#include "schema/inputs.hpp"
 #include "schema/services.hpp"
 #include "support/stage.hpp"
 
@@ -106,6 +107,23 @@ TEST_CASE_FIXTURE(Door, "a worker's request is its inviter's, whatever it says")
 
   ask(claimed, msg::StopMember{});
   CHECK(refuses("a worker cannot"));
+}
+
+TEST_CASE_FIXTURE(Door, "a worker reads another user's inputs only on a replica's permit") {
+  const Caller courier{"", false, worker};
+  ask(courier, msg::InputsQuery{.job = job});
+  CHECK(judge("ann", failure("it is bob's")).worker == worker);
+  CHECK(refuses("bob's"));
+  CHECK(stage.none<msg::Read>());
+
+  ask(courier, msg::InputsQuery{.job = job});
+  judge("ann", msg::Done{});
+  const auto read = stage.take<msg::Read>();
+  CHECK(read->kind == kind_of<msg::InputsQuery>);
+  CHECK(read->user.empty());
+
+  ask({"ann"}, msg::InputsQuery{.job = job});
+  CHECK(stage.take<msg::Read>()->user == "ann");
 }
 
 TEST_CASE("a worker's desk reads through another's, and serves only its own user and its inviter") {

@@ -41,7 +41,7 @@ class Book final : public Actor {
   }
 
   void receive(const Envelope& mail, Context& context) override {
-    if (book_.handle(mail.payload, context.asker(), true, context)) return;
+    if (book_.handle(mail.payload, context.asker(), leading, context)) return;
     if (blobs.handle(mail.payload, context.asker(), true, context)) return;
     if (usage_.handle(mail.payload, context.asker(), true, context)) return;
     std::vector<msg::RowChange> changes;
@@ -113,6 +113,24 @@ class Book final : public Actor {
     return reading.take<msg::Results>().message;
   }
 
+  /// What the reader answers, from a store that gives all the rows that it is asked for.
+  Payload inputs(std::uint64_t position) {
+    stage.give(msg::InputsQuery{.job = job, .position = position});
+    if (const auto refusal = stage.maybe<msg::Failure>()) return refusal->message;
+    Reader reader;
+    test::Stage reading(reader, local(Role::reader));
+    reading.give(stage.take<msg::InputsQuery>().message);
+    const auto read = reading.take<msg::ReadRows>();
+    const msg::Key from = read->scans.at(0).from;
+    const msg::Key last{from.space(), from.a(), from.b(), read->scans.at(0).through};
+    msg::Scanned scanned;
+    for (auto row = rows_.lower_bound(order(from)); row != rows_.upper_bound(order(last)); ++row) {
+      scanned.rows.push_back(row->second);
+    }
+    reading.give(msg::Rows{.scans = {scanned}}, {}, read.tag);
+    return reading.outbox.back().payload;
+  }
+
   std::vector<std::int64_t> values() {
     std::vector<std::int64_t> all;
     RangeSet wanted{Range{0, view().items}};
@@ -126,6 +144,7 @@ class Book final : public Actor {
     return all;
   }
 
+  bool leading = true;
   BlobBook blobs;
   PolicyBook policy{blobs};
   test::Stage stage{*this, remote(ada, Role::replica)};
