@@ -22,7 +22,7 @@ Result<> check_added_part(const msg::AddItems& add) {
                      format_size(add.part.size()), format_size(max_inline_part_bytes));
   }
   const auto part = PartView::open(add.part);
-  if (!part) return bad_input("the inputs of the added items are damaged");
+  if (!part) return bad_input("the items were not added: {}", part.error().message);
   if (part->count() == add.count) return {};
   return bad_input("{} items are added with the inputs of {}", add.count, part->count());
 }
