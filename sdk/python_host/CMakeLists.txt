@@ -10,3 +10,4 @@ function(mesh_add_python_bridge name)
 endfunction()
 
 mesh_add_python_bridge(python calls.cpp)
+mesh_add_python_bridge(python_service service.cpp)

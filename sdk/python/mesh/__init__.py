@@ -1,14 +1,39 @@
 """Run Python calls, jobs and services on a mesh fleet."""
 
-from .errors import BadInput, MeshError, NotInstalled, RemoteTraceback, Timeout, Unavailable
+from .client import Client
+from .errors import (
+    BadInput,
+    JobFailed,
+    MeshError,
+    NotInstalled,
+    CallFailed,
+    RemoteTraceback,
+    Timeout,
+    Unavailable,
+)
+from .jobs import Job, OpenJob
+from .records import JobInfo, Member, Result, ServiceInfo, Status
+from .services import ServiceHandle, service
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BadInput",
+    "Client",
+    "Job",
+    "JobFailed",
+    "JobInfo",
+    "Member",
     "MeshError",
     "NotInstalled",
+    "OpenJob",
+    "CallFailed",
     "RemoteTraceback",
+    "Result",
+    "ServiceHandle",
+    "ServiceInfo",
+    "Status",
     "Timeout",
     "Unavailable",
+    "service",
 ]

@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import subprocess
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 from .errors import BadInput, MeshError, NotInstalled, Timeout, Unavailable
 
@@ -18,6 +19,7 @@ _DURATIONS = frozenset(
     {"checkpoint_every", "deadline", "forget_after", "grace", "item_timeout", "timeout"}
 )
 _SIZES = frozenset({"gpu_mem", "mem", "message_log"})
+_WARNING = "mesh: warning: "
 _ERRORS: dict[int, type[MeshError]] = {2: BadInput, 3: Unavailable, 4: Timeout}
 
 
@@ -28,6 +30,8 @@ def _text(name: str, value: object) -> str:
         return os.fsdecode(value)
     if isinstance(value, str):
         return value
+    if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+        value = value.__index__()
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise TypeError(f"{name} takes text, a path or a number, not {type(value).__name__}")
     if name in _DURATIONS:
@@ -109,6 +113,16 @@ class Command:
     def json(self, *words: str) -> Any:
         """What the command, which is the first word, prints with --json."""
         return json.loads(self.run(words[0], "--json", *words[1:]))
+
+    def change(self, *words: str, input: bytes | None = None) -> Any:
+        """As `json`, for a command that changes something. Its warnings become Python's."""
+        ended = self.attempt(words[0], "--json", *words[1:], input=input)
+        if ended.returncode != 0:
+            raise error_for(ended.returncode, ended.stderr)
+        for line in ended.stderr.decode(errors="replace").splitlines():
+            if line.startswith(_WARNING):
+                warnings.warn(line.removeprefix(_WARNING), RuntimeWarning, stacklevel=3)
+        return json.loads(ended.stdout)
 
     def library(self, name: str) -> Path:
         """A file of lib/mesh, such as "python.so"."""

@@ -21,6 +21,21 @@ class NotInstalled(MeshError):
     """The `mesh` program, or a file that is installed with it, was not found."""
 
 
+class JobFailed(MeshError):
+    """The job `id` has ended in another state than done."""
+
+    def __init__(self, message: str, id: int) -> None:
+        super().__init__(message, id)
+        self.id = id
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class CallFailed(MeshError):
+    """A call has failed on a member, with no exception that could be raised here."""
+
+
 class RemoteTraceback(Exception):
     """The `__cause__` of an exception from a member: its traceback there, as text."""
 
