@@ -153,5 +153,8 @@ def test_a_bad_submit_is_refused_and_makes_no_job(client, arguments, kind, why):
 def test_a_missing_program_or_member_is_named(tmp_path):
     with pytest.raises(mesh.NotInstalled, match="MESH_PROGRAM"):
         mesh.Client(mesh_program=tmp_path / "mesh")
-    with pytest.raises(mesh.Unavailable):
-        mesh.Client(tmp_path).status()
+    program = tmp_path / "mesh"
+    program.write_text("#!/bin/sh\necho 'mesh: no quorum' >&2\nexit 3\n")
+    program.chmod(0o755)
+    with pytest.raises(mesh.Unavailable, match="^no quorum$"):
+        mesh.Client(mesh_program=program).status()

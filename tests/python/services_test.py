@@ -108,7 +108,10 @@ def test_moves_keep_the_state_and_apply_each_large_call_once(client):
     def keep_calling():
         calls = 0
         while not (calls and moved.is_set()):
-            assert account.digest_and_reverse(data) == (hashlib.sha256(data).hexdigest(), data[::-1])
+            assert account.digest_and_reverse(data) == (
+                hashlib.sha256(data).hexdigest(),
+                data[::-1],
+            )
             calls += 1
         return calls
 

@@ -3,10 +3,10 @@
 from .client import Client
 from .errors import (
     BadInput,
+    CallFailed,
     JobFailed,
     MeshError,
     NotInstalled,
-    CallFailed,
     RemoteTraceback,
     Timeout,
     Unavailable,

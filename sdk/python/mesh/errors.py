@@ -33,7 +33,7 @@ class JobFailed(MeshError):
 
 
 class CallFailed(MeshError):
-    """A call has failed on a member, with no exception that could be raised here."""
+    """A call has no result and no exception of its own, as when its interpreter died."""
 
 
 class RemoteTraceback(Exception):

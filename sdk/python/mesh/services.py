@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 from ._command import Command, Duration
 from ._service_calls import Caller
 from ._service_pickles import Known, Pickles
-from .errors import BadInput, MeshError, CallFailed, RemoteTraceback
+from .errors import BadInput, CallFailed, MeshError, RemoteTraceback
 
 T = TypeVar("T")
 
