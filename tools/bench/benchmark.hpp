@@ -32,6 +32,9 @@ Rows paused_members(int repeats);
 Rows spin_efficiency(int repeats);
 Rows kept_results(int repeats);
 
+// python.cpp
+Rows python_calls(int repeats);
+
 // render.cpp
 Rows render_efficiency(int repeats);
 

@@ -25,6 +25,7 @@ constexpr std::array benchmarks{
     Benchmark{"true-three", "the same on three members", commands_on_three},
     Benchmark{"spin", "10 us items of spin.so, beside a plain two-thread loop", spin_efficiency},
     Benchmark{"results", "20 M results of 8 bytes, kept and read back", kept_results},
+    Benchmark{"python", "Executor.map of empty calls, beside ProcessPoolExecutor", python_calls},
     Benchmark{"render", "render.so with --image, beside two plain threads", render_efficiency},
     Benchmark{"latency", "mesh run -- true, beside GNU parallel", run_latency},
     Benchmark{"mpi", "starting four MPI ranks, beside mpiexec.mpich", mpi_start},

@@ -4,6 +4,7 @@ from .client import Client
 from .errors import (
     BadInput,
     CallFailed,
+    ExecutorBroken,
     JobFailed,
     MeshError,
     NotInstalled,
@@ -11,6 +12,7 @@ from .errors import (
     Timeout,
     Unavailable,
 )
+from .executor import Executor
 from .jobs import Job, OpenJob
 from .records import JobInfo, Member, Result, ServiceInfo, Status
 from .services import ServiceHandle, service
@@ -19,7 +21,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BadInput",
+    "CallFailed",
     "Client",
+    "Executor",
+    "ExecutorBroken",
     "Job",
     "JobFailed",
     "JobInfo",
@@ -27,7 +32,6 @@ __all__ = [
     "MeshError",
     "NotInstalled",
     "OpenJob",
-    "CallFailed",
     "RemoteTraceback",
     "Result",
     "ServiceHandle",

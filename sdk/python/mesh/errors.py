@@ -1,5 +1,7 @@
 """The exceptions of this package."""
 
+from concurrent.futures import BrokenExecutor
+
 
 class MeshError(Exception):
     """An operation failed. The base of all that mesh itself raises."""
@@ -30,6 +32,10 @@ class JobFailed(MeshError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class ExecutorBroken(MeshError, BrokenExecutor):
+    """An Executor's job has ended or cannot run, and so none of its calls will."""
 
 
 class CallFailed(MeshError):
