@@ -7,13 +7,14 @@
 #include "jobs/dispatcher.hpp"
 #include "jobs/lease.hpp"
 #include "schema/blobs.hpp"
+#include "schema/feeding.hpp"
 #include "schema/inputs.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 32> names{
+constexpr std::array<std::string_view, 33> names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -45,6 +46,7 @@ constexpr std::array<std::string_view, 32> names{
     "an input of several chunks",
     "an input that was out of reach",
     "an add repeated",
+    "a part that reached a --worker member",
     "a warm worker sent away",
 };
 
@@ -66,6 +68,8 @@ void Probes::on_step(const Step& step) {
   if (step.self.role == Role::worker && step.mail.from.role == Role::courier) {
     const auto chunk = step.mail.payload.as<msg::ParcelChunk>();
     reach("an input of several chunks", chunk && chunk->offset > 0);
+    reach("a part that reached a --worker member",
+          step.host.record.worker && step.mail.payload.is<msg::PartHere>());
     reach("an input that was out of reach", step.mail.payload.is<msg::Failure>());
   }
   if (step.self.role != Role::gateway) return;

@@ -148,6 +148,15 @@ void JobFeeder::finish() {
   concluded_ = true;
 }
 
+void JobFeeder::check_inputs_used() {
+  for (const auto& [position, input] : world_.inputs_used[job_]) {
+    if (position >= added_) return expect(false, "an item has run that nobody added");
+    const msg::AddedPart& part = std::prev(parts_.upper_bound(position))->second;
+    const auto given = PartView::open(part.blob.empty() ? part.part : blobs_.at(part.blob));
+    expect(given->item(position - part.first) == input, "an item has run with another's input");
+  }
+}
+
 void JobFeeder::check(const msg::JobView& view, std::uint64_t added_before) {
   expect(view.items >= added_before, "it lacks items whose add was acknowledged");
   expect(view.items <= offered_, "it has more items than were offered");

@@ -27,6 +27,9 @@ class JobFeeder {
   void conclude();
   bool concluded() const { return concluded_; }
 
+  /// Once it has concluded: each item that has run did so with the input that it was given.
+  void check_inputs_used();
+
   /// The items of the adds that were acknowledged.
   std::uint64_t added() const { return added_; }
   /// `added_before` is what `added` was when the view was asked for.

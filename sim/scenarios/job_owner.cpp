@@ -182,6 +182,7 @@ void JobOwner::read_all(RangeSet wanted, std::uint64_t failed) {
 }
 
 void JobOwner::check_ending(std::uint64_t standing, std::uint64_t failed) {
+  if (feeder_) feeder_->check_inputs_used();
   const std::uint64_t given = feeder_ ? feeder_->added() : items();
   expect(view_.items == given, "it has another count of items than it was given");
   expect(standing == view_.done + view_.failed, "its counts differ from its results");

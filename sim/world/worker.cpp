@@ -45,6 +45,11 @@ void Worker::on(const msg::WorkerStart& start, Context& context) {
 
 void Worker::from_courier(const Envelope& mail, Context& context) {
   if (mail.payload.is<msg::FilesPrepared>()) return ready(context);
+  if (spec_.open) {
+    if (retired_) return;
+    const Result<> taken = part_.on_mail(mail);
+    return taken ? start_next(context) : give_up(taken.error(), context);
+  }
   const Result<ParcelWait::News> news = parcel_.on_mail(mail, context);
   if (news) {
     if (*news == ParcelWait::News::wrong_bytes)
@@ -52,13 +57,17 @@ void Worker::from_courier(const Envelope& mail, Context& context) {
     if (*news == ParcelWait::News::arrived) start_next(context);
     return;
   }
-  if (news.error().fault != Fault::unavailable) {
-    world_.fail("an item was blamed for its input: " + news.error().message);
+  give_up(news.error(), context);
+}
+
+void Worker::give_up(const Error& error, Context& context) {
+  if (error.fault != Fault::unavailable) {
+    world_.fail("an item was blamed for its input: " + error.message);
   }
   flush(false, context);
   context.send(executor_,
-               msg::WorkerRefused{.refusal = msg::Refusal::missing, .why = news.error().message});
-  context.exit();
+               msg::WorkerRefused{.refusal = msg::Refusal::missing, .why = error.message});
+  leave(context);
 }
 
 bool Worker::is_kernel() const {
@@ -179,6 +188,7 @@ void Worker::start_next(Context& context) {
   msg::WorkerAssign& batch = batches_.front();
   const std::uint64_t position = batch.range.first();
   if (!spec_.send_each.empty() && !parcel_.take(position, context)) return;
+  if (spec_.open && !part_.take(start_.job, position, context)) return;
   batch.range = {position + 1, batch.range.end()};
   running_ = {host_.id(), start_.job, position, batch.attempt, is_kernel() ? 0 : spec_.cpus};
   host_.item_cpus += running_->cpus;

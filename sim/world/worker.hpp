@@ -7,6 +7,7 @@
 #include "schema/exec.hpp"
 #include "world/items.hpp"
 #include "world/parcels.hpp"
+#include "world/parts.hpp"
 #include "world/world.hpp"
 
 namespace mesh::sim {
@@ -28,6 +29,7 @@ class Worker final : public Actor {
   void on(const msg::Tick& tick, Context& context);
 
   void from_courier(const Envelope& mail, Context& context);
+  void give_up(const Error& error, Context& context);
   bool is_program() const { return !spec_.programs.empty(); }
   bool is_kernel() const;
   std::optional<msg::WorkerRefused> refusal();
@@ -49,6 +51,7 @@ class Worker final : public Actor {
   msg::JobSpec spec_;
   Items items_;
   ParcelWait parcel_;
+  PartWait part_{world_, host_};
 
   /// The range of each is what has not started.
   std::deque<msg::WorkerAssign> batches_;

@@ -37,6 +37,8 @@ class World {
   /// While it is set, programs' steps send on their outputs.
   bool services_produce = true;
   std::map<ChannelId, std::uint64_t> messages_sent;
+  /// By open job and position: the input that each item has run with.
+  std::map<JobId, std::map<std::uint64_t, std::string>> inputs_used;
   /// By path: the sum that each image file was last painted from.
   std::map<std::string, Bytes> pictures;
 
