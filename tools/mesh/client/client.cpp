@@ -61,6 +61,12 @@ Result<Payload> Client::exchange(const Payload& request, const Asking& asking) {
     Payload body{answer->kind, std::move(answer->body)};
     auto refusal = body.as<msg::Failure>();
     if (!refusal) return body;
+    // A client with more patience than its member asks again, and the request's id stays the same.
+    if (refusal->fault == Fault::unavailable && settings_.absence > settings_.answer &&
+        now() < deadline) {
+      nap(10 * retry_pause);
+      continue;
+    }
     if (!stale_ || !asking.outwait_stale_refusal) return std::move(*refusal);
     if (now() >= deadline) {
       return unavailable("there is no leader, and this member says: {}", refusal->message);

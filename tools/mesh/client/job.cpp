@@ -65,10 +65,16 @@ Job::Job(JobId job, msg::JobSpec description, ReadBlob list)
 Job::Job(JobId job, const msg::JobSpec& description, Client& client)
     : Job(job, description,
           description.item_list.empty() ? ReadBlob{} : blob_reader(client, description.item_list)) {
+  if (spec.open) added_values = value_reader(client, job);
 }
 
 Result<Item> Job::item_at(std::uint64_t position) const {
   Item item{.number = numbering.number_at(position)};
+  if (added_values) {
+    auto value = added_values(position);
+    if (!value) return value.error();
+    if (*value) item.cells.push_back(std::move(**value));
+  }
   if (!item_list) return item;
   auto cells = read_item(item_list, position);
   if (!cells) return cells.error();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/client.hpp"
+#include "client/open_inputs.hpp"
 #include "exec/numbering.hpp"
 #include "exec/placeholders.hpp"
 #include "schema/jobs.hpp"
@@ -32,12 +33,15 @@ struct Job {
 
   Result<Item> item_at(std::uint64_t position) const;
   RangeSet positions() const { return {Range{0, numbering.count()}}; }
+  bool has_values() const { return item_list || added_values; }
   bool is_program() const { return !spec.programs.empty(); }
 
   JobId id;
   msg::JobSpec spec;
   Numbering numbering;
   ReadBlob item_list;
+  /// Of a job that was submitted with --open.
+  ReadValue added_values;
   /// With detail, as it was when the job was opened.
   msg::JobView view;
 };

@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 
+#include "commands/adding.hpp"
 #include "commands/clients.hpp"
 #include "commands/command.hpp"
 #include "commands/completion.hpp"
@@ -22,11 +23,12 @@ namespace {
 constexpr Option dir_option{"dir", "DIR", "The member's state folder (default: $MESH_DIR)", '\0',
                             true};
 
-constexpr std::array topics{
-    submit_commands, job_view_commands,    result_commands,   job_control_commands,
-    deploy_commands, service_use_commands, steering_commands, local_fleet_commands,
-    member_commands, top_commands,         event_commands,    client_commands,
-    policy_commands, web_commands,         shell_commands,    upkeep_commands};
+constexpr std::array topics{submit_commands,      job_view_commands, result_commands,
+                            job_control_commands, open_job_commands, deploy_commands,
+                            service_use_commands, steering_commands, local_fleet_commands,
+                            member_commands,      top_commands,      event_commands,
+                            client_commands,      policy_commands,   web_commands,
+                            shell_commands,       upkeep_commands};
 
 std::string overview() {
   std::string text =

@@ -37,6 +37,7 @@ Field time_used(const std::string& name, std::uint64_t time_us) {
 
 Field progress_of(const msg::JobView& view) {
   if (view.endless) return {"progress", {}, "endless"};
+  if (view.open) return {"progress", {}, "open"};
   const double part = view.items == 0 ? 1
                                       : static_cast<double>(view.done + view.failed) /
                                             static_cast<double>(view.items);
@@ -166,6 +167,7 @@ Record job_record(const msg::JobView& view, const Fleet& fleet) {
           {"priority", std::int64_t{view.priority}},
           progress_of(view),
           {"ranks", view.ranks == 0 ? Value{} : Value{std::uint64_t{view.ranks}}},
+          {"open", view.open, view.open ? "yes" : ""},
           {"items", unless_endless(view, view.items)},
           {"done", view.done},
           {"failed", view.failed},

@@ -95,7 +95,8 @@ ResultLines::ResultLines(Console& console, LineFormat format, const Job& job, co
     console.print(job.is_program() ? ",bytes\n" : "\n");
   }
   if (format != LineFormat::table) return;
-  const std::uint64_t count = job.spec.endless ? job.view.done + 1 : job.numbering.count();
+  std::uint64_t count = job.spec.endless ? job.view.done + 1 : job.numbering.count();
+  if (job.spec.open) count = job.view.items;
   const std::string highest = std::to_string(count == 0 ? 0 : job.numbering.number_at(count - 1));
   std::size_t longest_name = 6;
   for (const Member& one : fleet.members) {
@@ -104,7 +105,7 @@ ResultLines::ResultLines(Console& console, LineFormat format, const Job& job, co
   std::vector<std::string> headings{"ITEM", "STATUS", "RESULT", "MEMBER", "ATTEMPTS"};
   widths_ = {std::max<std::size_t>(4, highest.size()), 7, job.is_program() ? 20U : 6U, longest_name,
              8};
-  if (job.item_list) headings.emplace_back("VALUE");
+  if (job.has_values()) headings.emplace_back("VALUE");
   if (job.is_program()) headings.emplace_back("BYTES");
   headings.emplace_back("WHY");
   widths_.resize(headings.size(), value_column_width);
@@ -199,7 +200,9 @@ void ResultLines::write_table(const Row& row) {
   std::vector<std::string> cells{std::to_string(row.item.number), std::string{row.status},
                                  row.result.value ? std::to_string(*row.result.value) : "",
                                  member_text_, std::to_string(row.attempts)};
-  if (job_.item_list) cells.push_back(shortened(row.item.value(), table_cell_bytes));
+  if (job_.has_values()) {
+    cells.push_back(row.item.cells.empty() ? "" : shortened(row.item.value(), table_cell_bytes));
+  }
   if (job_.is_program()) cells.push_back(shortened(row.bytes, table_cell_bytes));
   cells.emplace_back(row.result.why());
   write_columns(cells);

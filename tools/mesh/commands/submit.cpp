@@ -233,6 +233,11 @@ Result<Exit> run(const Invocation& call) {
   const auto submitted = send(call, draft->spec);
   if (!submitted) return interrupted() ? Result<Exit>{Exit::interrupted} : submitted.error();
   call.console.release_messages(fmt::format("job {}", raw(submitted->job)));
+  if (draft->spec.open && !submitted->existed) {
+    call.console.note(fmt::format("it takes the items of `{}` until `{}`",
+                                  call.command_line(fmt::format("add {}", raw(submitted->job))),
+                                  call.command_line(fmt::format("close {}", raw(submitted->job)))));
+  }
   if (draft->spec.terminal != 0) {
     return attend_job(call, Job(submitted->job, draft->spec, call.client));
   }

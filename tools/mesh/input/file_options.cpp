@@ -142,6 +142,12 @@ Result<> read_file_options(const Arguments& arguments, JobDraft& draft) {
     (with_placeholders(spec, {path}).varies(0) ? spec.send_each : spec.send).push_back(path);
     if (leaves_folder(path)) follow_into_folder(path, draft);
   }
+  if (spec.open && !spec.send_each.empty()) {
+    return bad_input(
+        "--send {} has a placeholder, but an --open job sends its files once, for all items; send "
+        "the folder that holds them",
+        spec.send_each.front());
+  }
   spec.fetch = arguments.all("fetch");
   warn_of_unknown_columns(arguments, draft);
   const auto check = spec.programs.empty() ? check_for_command : check_for_program;

@@ -44,7 +44,7 @@ Result<> check_gang_options(const Arguments& arguments) {
     return {};
   }
   const std::vector<std::pair<Words, std::string_view>> conflicts{
-      {{"array", "each-line", "csv", "endless"}, "has its ranks for items"},
+      {{"array", "each-line", "csv", "endless", "open"}, "has its ranks for items"},
       {{"jobs"}, "runs all its ranks at once"},
       {{"max-fails"}, "ends when one rank fails"},
       {{"mode"}, "keeps the result of each rank"},

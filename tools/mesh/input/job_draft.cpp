@@ -20,7 +20,7 @@ namespace mesh::cli {
 namespace {
 
 Result<> read_gpu_program(const Arguments& arguments, const std::string& path, JobDraft& draft) {
-  if (arguments.has("each-line") || arguments.has("csv")) {
+  if (arguments.has("each-line") || arguments.has("csv") || arguments.has("open")) {
     return bad_input("{} is a GPU program, whose items are numbers; use --array or --endless",
                      path);
   }
@@ -84,7 +84,22 @@ Result<> read_list(const Arguments& arguments, JobDraft& draft) {
   return items.finish();
 }
 
+Result<> read_open(const Arguments& arguments, msg::JobSpec& spec) {
+  for (const std::string_view source : {"array", "each-line", "null", "csv", "endless"}) {
+    if (!arguments.has(source)) continue;
+    return bad_input("--open takes its items from `mesh add`; leave out --{} or --open", source);
+  }
+  for (const std::string_view name : {"image", "dry-run"}) {
+    if (!arguments.has(name)) continue;
+    return bad_input("--{0} needs all items known from the start; leave out --{0} or --open", name);
+  }
+  spec.open = true;
+  spec.segments = {{1, 1, item_limit - 1}};
+  return {};
+}
+
 Result<> read_items(const Arguments& arguments, JobDraft& draft) {
+  if (arguments.has("open")) return read_open(arguments, draft.spec);
   if (auto one = arguments.at_most_one_of({"array", "each-line", "csv", "endless"}); !one) {
     return one;
   }
@@ -108,7 +123,7 @@ Result<> read_items(const Arguments& arguments, JobDraft& draft) {
 }
 
 void warn_of_placeholders(JobDraft& draft) {
-  if (!draft.item_list || !draft.spec.programs.empty()) return;
+  if ((!draft.item_list && !draft.spec.open) || !draft.spec.programs.empty()) return;
   const CommandTemplate command(draft.spec);
   for (const std::string& name : command.unknown_columns()) {
     draft.warnings.push_back(

@@ -137,6 +137,7 @@ std::vector<Option> job_options() {
       {"null", "", "With --each-line, split at NUL bytes", '0'},
       {"csv", "FILE", "One item for each row; {column} is that row's cell"},
       {"endless", "", "Items from 0 until cancelled"},
+      {"open", "", "Start with no items, and take those of `mesh add` until `mesh close`"},
       {"jobs", "N", "Run at most N items at once", 'j'},
       {"shell", "SCRIPT", "Run this with sh; placeholders reach it as data"},
       {"program", "FILE[,FILE]",

@@ -12,7 +12,7 @@ namespace mesh::cli {
 Result<> check_terminal_option(const Arguments& arguments) {
   if (!arguments.has("pty")) return {};
   const std::vector<std::pair<Words, std::string_view>> conflicts{
-      {{"array", "each-line", "csv", "endless"}, "runs one item"},
+      {{"array", "each-line", "csv", "endless", "open"}, "runs one item"},
       {{"program", "image"}, "runs a command or a --shell script"},
       {{"attempts", "crash-limit"}, "never starts its item a second time"},
       {{"key"}, "cannot attach to an earlier job"},
