@@ -15,6 +15,7 @@ namespace {
 
 /// A part's shared bytes begin with a random name, so that they need not be compared in full.
 constexpr std::size_t part_name_bytes = 16;
+constexpr const char* frames_version = "1";
 
 class Calls {
  public:
@@ -46,6 +47,11 @@ class Calls {
     const std::optional<Frame> ready = python_->receive();
     if (!ready) die_alike();
     if (ready->kind != 'K') throw std::runtime_error(std::string(ready->body));
+    if (ready->body != frames_version) {
+      throw std::runtime_error("the Python package speaks version " + std::string(ready->body) +
+                               " of the calls' format, and this mesh version " + frames_version +
+                               "; install the package from this mesh's share/mesh/python");
+    }
   }
 
   bool hand_over(const sdk::Item& item) {

@@ -101,6 +101,23 @@ def test_calls_see_the_globals_that_the_initializer_set(start):
     assert output_of(start(script)) == ["True", "None"]
 
 
+def test_a_class_of_the_script_is_whole_there_and_unchanged_here(start):
+    script = """
+        from dataclasses import asdict, dataclass
+        unit = "m"
+        @dataclass
+        class Length:
+            size: int
+            def text(self):
+                return f"{self.size}{unit}"
+        with mesh.Executor() as executor:
+            fields, copy = executor.submit(lambda x: (asdict(x), x), Length(3)).result()
+        unit = "km"
+        print(fields == asdict(copy) == {"size": 3}, copy.text())
+    """
+    assert output_of(start(script)) == ["True", "3km"]
+
+
 def test_the_interpreter_waits_for_calls_at_its_exit(fleet, start, tmp_path):
     script = """
         executor = mesh.Executor()

@@ -3,7 +3,8 @@
 From the bridge:
   S  a part's shared bytes: its name, then a pickle of newly imported modules and of its functions
   C  a call: its pickled arguments, then its function's index
-To the bridge, after K for "ready" or E with the reason why not, one of these for each call:
+To the bridge, first K with the version of these frames, or E with the reason why it cannot work.
+Then one of these for each call:
   N  a result that is a 64-bit integer other than 0, or else None, as 0
   B  any other result, pickled; or RAISED and an exception that is too large for F
   F  a line that names an exception, then RAISED and that exception
@@ -12,11 +13,14 @@ To the bridge, after K for "ready" or E with the reason why not, one of these fo
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import io
 import os
 import pickle
 import struct
 import sys
 import traceback
+import weakref
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
@@ -35,11 +39,51 @@ PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 # What a call's arguments are: a tuple; a tuple and a dict; a list of tuples, for as many calls.
 POSITIONAL, KEYWORDS, CHUNK = range(3)
 
+_FRAMES_VERSION = b"1"
 _NUMBER = struct.Struct("<q")
 _NONE = _NUMBER.pack(0)
 # What mesh keeps of a failed item's output.
 _MAX_FAILURE_BYTES = 4096
 _CACHED_FUNCTIONS = 16
+# dataclasses knows these by identity, and cloudpickle before 3.0 copies them.
+_SENTINELS = {
+    id(getattr(dataclasses, name)): name
+    for name in ("MISSING", "_FIELD", "_FIELD_CLASSVAR", "_FIELD_INITVAR")
+}
+
+# The classes of this process that have been pickled by value.
+_copied_classes: weakref.WeakSet[type] = weakref.WeakSet()
+
+
+class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        if name := _SENTINELS.get(id(obj)):
+            return getattr, (dataclasses, name)
+        reduced = super().reducer_override(obj)
+        if reduced is not NotImplemented and isinstance(obj, type):
+            _copied_classes.add(obj)
+        return reduced
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if name != "_class_setstate" or not module.startswith("cloudpickle"):
+            return found
+        return lambda kind, state: kind if kind in _copied_classes else found(kind, state)
+
+
+def dumps(value: object) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file).dump(value)
+    return file.getvalue()
+
+
+def loads(pickled: bytes) -> Any:
+    """Leaves a class that comes home as it is. cloudpickle would put in its copy's methods."""
+    if b"_class_setstate" in pickled:
+        return _Unpickler(io.BytesIO(pickled)).load()
+    return pickle.loads(pickled)
 
 
 def _summary(error: BaseException) -> str:
@@ -62,8 +106,8 @@ def _traceback(error: BaseException) -> str:
 def _round_trip(value: object) -> tuple[bytes, Any]:
     """Its pickle and the copy that this gives, or no bytes."""
     try:
-        pickled = cloudpickle.dumps(value)
-        return pickled, pickle.loads(pickled)
+        pickled = dumps(value)
+        return pickled, loads(pickled)
     except Exception:
         return b"", None
 
@@ -95,7 +139,7 @@ def _returned(result: object) -> tuple[bytes, bytes]:
     if type(result) in PLAIN:
         return b"B", pickle.dumps(result)
     try:
-        return b"B", cloudpickle.dumps(result)
+        return b"B", dumps(result)
     except Exception as error:
         kind = type(result).__qualname__
         raise pickle.PicklingError(
@@ -169,5 +213,5 @@ def serve(channel: Channel) -> None:
         reason = f"the initializer raised {_summary(error)[:300]}\n{_traceback(error)[-600:]}"
         channel.send(b"E", reason.rstrip().encode(errors="backslashreplace"))
         return
-    channel.send(b"K")
+    channel.send(b"K", _FRAMES_VERSION)
     worker.work()

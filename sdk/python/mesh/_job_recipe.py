@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ._bridge import guest_source, setup_text
+from ._calls import dumps
 from ._command import Command, StrPath, flags
 from ._local_modules import LocalModules, local_folders
-from ._pickles import anchor_of, pickled
+from ._pickles import anchor_of
 from ._stream import Stream
 from .errors import BadInput
 
@@ -93,7 +94,7 @@ class JobRecipe:
     def _context(self, modules: LocalModules) -> bytes:
         initializer = None
         if self.initializer is not None:
-            initializer = pickled(((self.initializer, self.initargs), anchor_of(self.initializer)))
+            initializer = dumps(((self.initializer, self.initargs), anchor_of(self.initializer)))
         stays = self.options.get("send")
         folder = None if stays else os.path.abspath(self.options.get("cwd") or ".")
         return pickle.dumps((folder, local_folders(), modules.take_new(), initializer))

@@ -11,8 +11,8 @@ from concurrent.futures import TimeoutError
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from ._calls import CHUNK
-from ._pickles import MAX_CALL_BYTES, pickled, pickled_arguments, result_of, too_large
+from ._calls import CHUNK, dumps
+from ._pickles import MAX_CALL_BYTES, pickled_arguments, result_of, too_large
 from ._stream import Call, Function, Stream
 
 T = TypeVar("T")
@@ -53,9 +53,7 @@ class Map:
         rows = zip(*iterables, strict=False)
         self._chunked = function[0] == CHUNK
         self._inputs: Iterator[bytes] | None = (
-            map(pickled, _chunks(rows, chunksize))
-            if self._chunked
-            else map(pickled_arguments, rows)
+            map(dumps, _chunks(rows, chunksize)) if self._chunked else map(pickled_arguments, rows)
         )
         self._in_memory = all(isinstance(each, Sized) for each in iterables)
         self._most_ahead = buffersize or MAX_CALLS_AHEAD

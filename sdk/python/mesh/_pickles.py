@@ -7,9 +7,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-import cloudpickle
-
-from ._calls import PLAIN, RAISED
+from ._calls import PLAIN, RAISED, dumps, loads
 from .errors import BadInput, CallFailed, RemoteTraceback
 
 # A part holds 1 GiB, of which its modules and its framing may take some.
@@ -34,12 +32,7 @@ def anchor_of(initializer: Callable[..., object] | None) -> FunctionType | None:
 def pickled_arguments(arguments: tuple[Any, ...]) -> bytes:
     if PLAIN.issuperset(map(type, arguments)):
         return pickle.dumps(arguments)
-    return pickled(arguments)
-
-
-def pickled(value: object) -> bytes:
-    whole: bytes = cloudpickle.dumps(value)
-    return whole
+    return dumps(arguments)
 
 
 def too_large(size: int) -> BadInput:
@@ -65,7 +58,7 @@ def result_of(outcome: Outcome, job: int, item: int) -> Any:
     if body.startswith(RAISED):
         raise _exception(body)
     try:
-        return pickle.loads(body)
+        return loads(body)
     except Exception as error:
         raise pickle.UnpicklingError(
             f"the result of item {item} of job {job} cannot be unpickled here: {error!r}"
@@ -76,7 +69,7 @@ def _exception(body: bytes) -> BaseException:
     original, summary, traceback = pickle.loads(zlib.decompress(body[len(RAISED) :]))
     error: BaseException
     try:
-        found = pickle.loads(original)
+        found = loads(original)
         if isinstance(found, BaseException):
             error = found
         else:

@@ -12,12 +12,12 @@ from concurrent.futures import CancelledError, Future
 from types import TracebackType
 from typing import Any, ParamSpec, TypeVar
 
-from ._calls import CHUNK, KEYWORDS, POSITIONAL
+from ._calls import CHUNK, KEYWORDS, POSITIONAL, dumps
 from ._command import Command, StrPath
 from ._future import CallFuture
 from ._job_recipe import JobRecipe, check_count
 from ._map import Map, Results, unread_maps
-from ._pickles import MAX_CALL_BYTES, anchor_of, pickled, pickled_arguments, too_large
+from ._pickles import MAX_CALL_BYTES, anchor_of, pickled_arguments, too_large
 from ._stream import Stream, live_streams
 from .errors import ExecutorBroken
 
@@ -87,8 +87,8 @@ class Executor(concurrent.futures.Executor):
         """Pickles the call now, and never waits. A failure to pickle it is the future's."""
         self._check_open()
         try:
-            function = (KEYWORDS if kwargs else POSITIONAL, pickled((fn, self._anchor)))
-            arguments = pickled((args, kwargs)) if kwargs else pickled_arguments(args)
+            function = (KEYWORDS if kwargs else POSITIONAL, dumps((fn, self._anchor)))
+            arguments = dumps((args, kwargs)) if kwargs else pickled_arguments(args)
             if (size := len(function[1]) + len(arguments)) > MAX_CALL_BYTES:
                 raise too_large(size)
         except Exception as error:
@@ -115,7 +115,7 @@ class Executor(concurrent.futures.Executor):
         check_count("chunksize", chunksize)
         check_count("buffersize", buffersize)
         self._check_open()
-        function = (CHUNK if chunksize > 1 else POSITIONAL, pickled((fn, self._anchor)))
+        function = (CHUNK if chunksize > 1 else POSITIONAL, dumps((fn, self._anchor)))
         return Results(
             Map(
                 self._stream,
