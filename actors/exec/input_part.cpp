@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/formats.hpp"
 #include "base/units.hpp"
 #include "schema/inputs.hpp"
 
 namespace mesh {
 namespace {
 
+/// The default of the field, so it is not written.
+constexpr std::uint32_t part_format = 1;
 constexpr std::size_t part_word = sizeof(std::uint64_t);
 
 std::uint8_t* put_part_word(std::uint8_t* place, std::uint64_t number) {
@@ -103,6 +106,9 @@ Result<PartView> PartView::open(ByteView encoded) {
   flatbuffers::Verifier verifier(encoded.data(), encoded.size());
   if (!verifier.VerifyBuffer<wire::InputPart>(nullptr)) return damaged_part();
   const auto* table = flatbuffers::GetRoot<wire::InputPart>(encoded.data());
+  if (table->format() > part_format) {
+    return newer_format("a part of the job's inputs", table->format(), part_format);
+  }
   const ByteView list = part_field(table->list());
   if (list.size() < part_word || part_word_at(list, 0) >= list.size() / part_word)
     return damaged_part();
