@@ -1,4 +1,12 @@
-include(${PROJECT_SOURCE_DIR}/sdk/MeshGpuService.cmake)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  # On their own, against an installed mesh.
+  cmake_minimum_required(VERSION 3.20)
+  project(mesh_examples LANGUAGES C CXX)
+  set(CMAKE_CXX_STANDARD 20)
+  find_package(mesh REQUIRED)
+else()
+  include(${PROJECT_SOURCE_DIR}/sdk/MeshGpuService.cmake)
+endif()
 
 add_custom_target(examples)
 foreach(name collatz counter farm heat life noop primes relay scramble spin)
@@ -36,7 +44,9 @@ if(MESH_MPICC)
                      COMMAND ${MESH_MPICC} -O2 -Wall -Wextra -Werror ${sources} -o mpi_primes)
   add_custom_target(mpi_example ALL DEPENDS mpi_primes)
   add_dependencies(examples mpi_example)
+endif()
 
+if(MESH_MPICC AND PROJECT_NAME STREQUAL mesh)
   # Never built: it gives the linter a compile command.
   pkg_check_modules(MPICH QUIET mpich)
   add_library(mpi_example_for_lint OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -1,8 +1,17 @@
 # Builds native programs, services and GPU programs. Any CMake project may include this file.
 include_guard(GLOBAL)
 
+# The headers are beside this file in the source tree. Installed, it is in lib/cmake/mesh, where lib
+# may be a link.
+get_filename_component(_mesh_here ${CMAKE_CURRENT_LIST_DIR} REALPATH)
+set(_mesh_include ${CMAKE_CURRENT_LIST_DIR}/include)
+if(NOT EXISTS ${_mesh_include})
+  get_filename_component(_mesh_include ${_mesh_here}/../../../include ABSOLUTE)
+endif()
+
 add_library(mesh_sdk INTERFACE)
-target_include_directories(mesh_sdk INTERFACE ${CMAKE_CURRENT_LIST_DIR}/include)
+add_library(mesh::sdk ALIAS mesh_sdk)
+target_include_directories(mesh_sdk INTERFACE ${_mesh_include})
 target_compile_features(mesh_sdk INTERFACE $<$<BOOL:${CMAKE_CXX_COMPILER_LOADED}>:cxx_std_17>)
 
 # mesh_add_program(NAME source...) builds NAME.so, as the target NAME, in the current build folder.
@@ -77,12 +86,13 @@ function(mesh_add_gpu_program name source)
     return()
   endif()
   get_property(code GLOBAL PROPERTY MESH_GPU_CODE)
+  get_target_property(headers mesh_sdk INTERFACE_INCLUDE_DIRECTORIES)
   get_filename_component(source ${source} ABSOLUTE)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${MESH_NVCC} -fatbin -std=c++17 ${code} ${ARGN}
-            -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include -MD -MF ${output}.d -o ${output} ${source}
+            -I${headers} -MD -MF ${output}.d -o ${output} ${source}
     DEPENDS ${source}
     DEPFILE ${output}.d
     COMMENT "Building GPU program ${name}.fatbin"

@@ -54,7 +54,7 @@ Result<> complete(Sweep& sweep) {
 std::string footer() {
   std::string text = "Scenarios:\n";
   for (const Scenario& one : scenarios())
-    text += fmt::format("  {:<13}{}\n", one.name, one.summary);
+    text += fmt::format("  {:<15}{}\n", one.name, one.summary);
   return text + "\nExample:\n  mesh-sim --seeds 1-500 --scenario partitions";
 }
 
