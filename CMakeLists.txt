@@ -24,6 +24,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)
 endif()
+# No binary names the checkout, so checkouts in different folders share what ccache has.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=./)
 # Each shared library costs start-up time, which a short command and a worker both feel.
 add_link_options(LINKER:--as-needed)
 if(MESH_SANITIZE)
@@ -63,3 +65,6 @@ add_subdirectory(schema)
 foreach(folder IN ITEMS actors gpu sdk examples sim tools packaging tests)
   add_subdirectory(${folder})
 endforeach()
+
+include(Batches)
+mesh_batch_folder(${PROJECT_SOURCE_DIR})

@@ -11,7 +11,6 @@
 namespace mesh::gpu {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::size_t max_program_bytes = std::size_t{256} << 20U;
 
 std::uint64_t little_endian(std::string_view bytes) {
@@ -41,10 +40,13 @@ Result<> check_fatbin(const Program& program) {
 /// What follows each use of a PTX directive outside comments.
 std::vector<std::string_view> operands_of(std::string_view ptx, std::string_view directive) {
   std::vector<std::string_view> operands;
-  for (std::size_t at = ptx.find(directive); at != npos; at = ptx.find(directive, at + 1)) {
+  for (std::size_t at = ptx.find(directive); at != std::string_view::npos;
+       at = ptx.find(directive, at + 1)) {
     const std::size_t line = ptx.rfind('\n', at) + 1;
     const std::size_t start = ptx.find_first_not_of(" \t\r\n", at + directive.size());
-    if (start == npos || ptx.substr(line, at - line).find("//") != npos) continue;
+    if (start == std::string_view::npos ||
+        ptx.substr(line, at - line).find("//") != std::string_view::npos)
+      continue;
     operands.push_back(ptx.substr(start, ptx.find_first_of(" \t\r\n(,", start) - start));
   }
   return operands;
@@ -52,7 +54,7 @@ std::vector<std::string_view> operands_of(std::string_view ptx, std::string_view
 
 Result<> check_ptx(const Program& program) {
   const auto text = std::string_view{program.bytes}.substr(0, program.bytes.find('\0'));
-  if (program.bytes.find_first_not_of('\0', text.size()) != npos ||
+  if (program.bytes.find_first_not_of('\0', text.size()) != std::string_view::npos ||
       operands_of(text, ".version").empty() || operands_of(text, ".target").empty()) {
     return bad_input("{} is not PTX, which is text with a .version and a .target; use nvcc -ptx",
                      program.name);

@@ -12,7 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::size_t max_source_bytes = std::size_t{16} << 20U;
 constexpr std::size_t max_headers = 1024;
 
@@ -36,7 +35,7 @@ Result<std::string> bundle_source(const std::string& path) {
     const fs::path own = names[next];
     const auto text = read_file(folder / own, max_source_bytes);
     if (!text) return bad_input("{}", text.error().message);
-    if (text->find('\0') != npos) {
+    if (text->find('\0') != std::string_view::npos) {
       return bad_input("{} is not CUDA source: it is not text", own.string());
     }
     if (next > 0) bundle += '\0' + own.string() + '\0';

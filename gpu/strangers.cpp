@@ -14,7 +14,6 @@
 namespace mesh::gpu {
 namespace {
 
-constexpr auto npos = std::string::npos;
 constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
 constexpr int max_generations = 256;
 
@@ -29,10 +28,10 @@ pid_t leading_id(std::string_view text) {
 bool may_see(const std::string& environment, const std::string& uuid) {
   constexpr std::string_view name = "CUDA_VISIBLE_DEVICES=";
   const std::size_t place = environment.find(name);
-  if (place == npos) return true;
+  if (place == std::string_view::npos) return true;
   const std::string_view list = environment.c_str() + place + name.size();
   if (list.empty()) return false;
-  return list.find('-') == npos || list.find(uuid) != npos;
+  return list.find('-') == std::string_view::npos || list.find(uuid) != std::string_view::npos;
 }
 
 }  // namespace
@@ -55,7 +54,7 @@ bool Strangers::is_own(pid_t id) const {
     // The line reads "id (name) S parent ...", and a name may hold anything.
     const std::string stat = read(id, "stat");
     const std::size_t name_end = stat.rfind(") ");
-    if (name_end == npos || name_end + 4 > stat.size()) return false;
+    if (name_end == std::string_view::npos || name_end + 4 > stat.size()) return false;
     if (std::string_view{stat}.substr(0, name_end).ends_with(" (mesh-worker")) return true;
     id = leading_id(std::string_view{stat}.substr(name_end + 4));
   }
@@ -72,8 +71,10 @@ std::size_t Strangers::count_unlisted(const std::string& uuid,
   std::size_t count = 0;
   while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
     const pid_t id = leading_id(entry->d_name);
-    if (!listed.contains(id) && is_own(id) && read(id, "cmdline").find(scout_mode) == npos &&
-        read(id, "maps").find("/libcuda.so") != npos && may_see(read(id, "environ"), uuid)) {
+    if (!listed.contains(id) && is_own(id) &&
+        read(id, "cmdline").find(scout_mode) == std::string_view::npos &&
+        read(id, "maps").find("/libcuda.so") != std::string_view::npos &&
+        may_see(read(id, "environ"), uuid)) {
       ++count;
     }
   }

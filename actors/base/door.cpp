@@ -16,7 +16,7 @@ namespace {
 namespace network = caf::io::network;
 
 /// Callers wait in the socket's backlog meanwhile.
-constexpr auto rest = std::chrono::milliseconds{100};
+constexpr auto door_rest = std::chrono::milliseconds{100};
 
 class Door final : public caf::io::doorman {
  public:
@@ -38,7 +38,7 @@ class Door final : public caf::io::doorman {
                    system_failure("cannot accept a connection").message);
     }
     halt();
-    broker_.delayed_send(&broker_, rest, caf::io::acceptor_passivated_msg{hdl()});
+    broker_.delayed_send(&broker_, door_rest, caf::io::acceptor_passivated_msg{hdl()});
     return true;
   }
 

@@ -10,7 +10,7 @@
 namespace mesh {
 namespace {
 
-std::string unique_spool_prefix(const std::string& folder) {
+std::string gpu_spool_prefix(const std::string& folder) {
   static std::atomic<std::uint64_t> workers = 0;
   return fmt::format("{}/gpu{}", folder, ++workers);
 }
@@ -59,7 +59,7 @@ void GpuWorker::on(msg::WorkerStart start, Context& context) {
   const msg::JobSpec spec = decode<msg::JobSpec>(start_.spec).value_or(msg::JobSpec{});
   user_ = spec.user;
   worker_ = settings_for(std::move(worker_), user_);
-  spool_prefix_ = unique_spool_prefix(worker_.spool);
+  spool_prefix_ = gpu_spool_prefix(worker_.spool);
   if (worker_.users.is_other(user_)) settings_.cache = worker_.users.folder_of(user_).kernels();
   plan_.emplace(settings_, spec, start_.variant);
   if (start_.variant >= spec.programs.size() ||

@@ -27,7 +27,7 @@ msg::JobSpec spec_for_cards(const std::vector<std::string>& uuids, const std::st
 }
 
 /// How a process ended by its own doing, or nothing. SIGKILL comes from outside.
-std::optional<std::string> crash_of(const WorkerProcess& process) {
+std::optional<std::string> gpu_crash_of(const WorkerProcess& process) {
   const std::uint32_t recorded = process.memory().program_status;
   const auto status = static_cast<int>(recorded - 1);
   if (recorded == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) return std::nullopt;
@@ -130,7 +130,7 @@ void GpuWorker::settle_death(Instant now) {
   life_.reset();
   worker_.print_limit_bytes -=
       std::min(worker_.print_limit_bytes, life.process->memory().printed.load());
-  const std::optional<std::string> crash = crash_of(*life.process);
+  const std::optional<std::string> crash = gpu_crash_of(*life.process);
   if (retiring_ || refusal_) {
     plan_->interrupted();
   } else if (life.refusal) {

@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::string_view magic = "MESHLIST";
 constexpr std::uint64_t version = 1;
-constexpr std::size_t word = sizeof(std::uint64_t);
-constexpr std::size_t header_bytes = 4 * word;
+constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+constexpr std::size_t header_bytes = 4 * word_bytes;
 constexpr std::size_t block_items = 4096;
 constexpr std::size_t buffer_bytes = std::size_t{256} << 10U;
 
@@ -42,8 +42,9 @@ Result<Header> parse_header(ByteView bytes) {
   if (bytes.size() < header_bytes || !as_text(bytes).starts_with(magic)) {
     return failure("the item list is damaged: it has no header");
   }
-  if (get(bytes, word) != version) return newer_format("the item list", get(bytes, word), version);
-  return Header{get(bytes, 2 * word), get(bytes, 3 * word)};
+  if (get(bytes, word_bytes) != version)
+    return newer_format("the item list", get(bytes, word_bytes), version);
+  return Header{get(bytes, 2 * word_bytes), get(bytes, 3 * word_bytes)};
 }
 
 bool split(ByteView item, std::vector<std::string_view>& cells) {
@@ -63,11 +64,11 @@ template <class Fetch>
 bool find_cells(const Header& header, std::uint64_t position, const Fetch& fetch,
                 std::vector<std::string_view>& cells) {
   if (position >= header.count) return false;
-  const auto table = fetch(header.directory + position / block_items * word, word);
+  const auto table = fetch(header.directory + position / block_items * word_bytes, word_bytes);
   if (!table) return false;
-  const auto bounds = fetch(get(*table) + position % block_items * word, 2 * word);
+  const auto bounds = fetch(get(*table) + position % block_items * word_bytes, 2 * word_bytes);
   if (!bounds) return false;
-  const std::uint64_t size = get(*bounds, word) - get(*bounds);
+  const std::uint64_t size = get(*bounds, word_bytes) - get(*bounds);
   if (size > max_item_bytes) return false;
   const auto item = fetch(get(*bounds), size);
   return item && split(*item, cells);
@@ -156,7 +157,8 @@ Result<ItemList> ItemList::open(ByteView bytes) {
   const auto header = parse_header(bytes);
   if (!header) return header.error();
   if (header->count > max_listed_items || header->directory > bytes.size() ||
-      bytes.size() - header->directory != (header->count + block_items - 1) / block_items * word) {
+      bytes.size() - header->directory !=
+          (header->count + block_items - 1) / block_items * word_bytes) {
     return failure("the item list is damaged: its size does not match its header");
   }
   ItemList list;

@@ -20,10 +20,10 @@ namespace {
 
 constexpr std::string_view member_leaf = "/mesh-member";
 constexpr std::string_view worker_prefix = "mesh-worker-";
-constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_group_file_bytes = std::size_t{1} << 20U;
 
-std::string text_of(const std::string& path) {
-  auto text = read_file(path, max_file_bytes);
+std::string group_file_text(const std::string& path) {
+  auto text = read_file(path, max_group_file_bytes);
   return text ? std::move(*text) : std::string{};
 }
 
@@ -35,7 +35,7 @@ Result<> put(const std::string& path, std::string_view text) {
 }
 
 bool lists_memory(const std::string& path) {
-  std::string words = " " + text_of(path) + " ";
+  std::string words = " " + group_file_text(path) + " ";
   std::replace(words.begin(), words.end(), '\n', ' ');
   return words.find(" memory ") != std::string::npos;
 }
@@ -82,7 +82,7 @@ Result<std::string> find_delegated(const std::string& root) {
     return failure("the cgroup {} has no memory controller", path);
   }
   if (!is_delegated(path, folders.back())) return failure("the cgroup {} is not delegated", path);
-  if (text_of(own + "/cgroup.procs") != fmt::format("{}\n", ::getpid())) {
+  if (group_file_text(own + "/cgroup.procs") != fmt::format("{}\n", ::getpid())) {
     return failure("the cgroup {} has other processes", own);
   }
   return path;
@@ -162,7 +162,7 @@ void MemoryGroups::remove_released() {
 
 std::uint64_t ooms_in(const std::string& events_path) {
   constexpr std::string_view key = "\noom ";
-  const std::string events = "\n" + text_of(events_path);
+  const std::string events = "\n" + group_file_text(events_path);
   std::uint64_t count = 0;
   if (const std::size_t at = events.find(key); at != std::string::npos) {
     std::from_chars(events.data() + at + key.size(), events.data() + events.size(), count);

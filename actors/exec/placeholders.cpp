@@ -10,11 +10,9 @@
 namespace mesh {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 std::string_view without_extension(std::string_view path) {
   const std::size_t last = path.find_last_of("./");
-  return last != npos && path[last] == '.' ? path.substr(0, last) : path;
+  return last != std::string_view::npos && path[last] == '.' ? path.substr(0, last) : path;
 }
 
 std::string_view base_of(std::string_view path) {
@@ -24,11 +22,11 @@ std::string_view base_of(std::string_view path) {
 /// As dirname(1).
 std::string_view folder_of(std::string_view path) {
   const std::size_t name_end = path.find_last_not_of('/');
-  if (name_end == npos) return path.empty() ? "." : "/";
+  if (name_end == std::string_view::npos) return path.empty() ? "." : "/";
   const std::size_t slash = path.rfind('/', name_end);
-  if (slash == npos) return ".";
+  if (slash == std::string_view::npos) return ".";
   const std::size_t end = path.find_last_not_of('/', slash);
-  return end == npos ? "/" : path.substr(0, end + 1);
+  return end == std::string_view::npos ? "/" : path.substr(0, end + 1);
 }
 
 std::string folded(std::string_view name) {
@@ -87,7 +85,8 @@ std::optional<CommandTemplate::Piece> CommandTemplate::match(std::string_view te
     if (text.starts_with(spelling)) return Piece{.part = part, .text = std::string{spelling}};
   }
   const std::size_t close = text.find_first_of("{}", 1);
-  if (columns_.empty() || close == npos || text[close] != '}') return std::nullopt;
+  if (columns_.empty() || close == std::string_view::npos || text[close] != '}')
+    return std::nullopt;
   const std::string_view name = text.substr(1, close - 1);
   if (const auto column = find_column(columns_, name)) {
     return Piece{Part::column, *column, std::string{text.substr(0, close + 1)}};

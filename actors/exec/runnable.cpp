@@ -18,7 +18,6 @@
 namespace mesh {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view default_search_path = "/usr/local/bin:/usr/bin:/bin";
 /// More than the kernel reads of a `#!` line.
 constexpr std::size_t head_bytes = 512;
@@ -42,7 +41,7 @@ std::optional<Result<std::string>> try_file(const std::string& path) {
 
 Result<std::string> locate(const std::string& word, const msg::JobSpec& spec) {
   if (word.empty()) return bad_input("command not found: its name is empty");
-  if (word.find('/') != npos) {
+  if (word.find('/') != std::string_view::npos) {
     const std::string path = in_folder(spec, word);
     return try_file(path).value_or(bad_input("command not found: there is no file {}", path));
   }
@@ -58,7 +57,8 @@ Result<std::string> locate(const std::string& word, const msg::JobSpec& spec) {
   }
   if (first_refusal) return *first_refusal;
   std::string advice = "check its spelling";
-  if (word.find(' ') != npos) advice = "give each argument as its own word, or use --shell";
+  if (word.find(' ') != std::string_view::npos)
+    advice = "give each argument as its own word, or use --shell";
   if (try_file(in_folder(spec, word))) advice = "for the file in the job's folder write ./" + word;
   return bad_input("command not found: '{}' is not in the job's PATH; {}", word, advice);
 }
@@ -76,7 +76,7 @@ Error no_interpreter(const std::string& path, const std::string& interpreter) {
 }
 
 bool is_script(std::string_view head) {
-  return head.starts_with("#!") || head.find('\0') == npos;
+  return head.starts_with("#!") || head.find('\0') == std::string_view::npos;
 }
 
 Result<> check_line_ends(const std::string& path, std::string_view head) {
@@ -96,7 +96,7 @@ Result<> check_script(const std::string& path, std::string_view head, const msg:
   }
   const std::string named = take_word(line);
   const bool by_name = interpreter.ends_with("/env") && !named.empty() && !named.starts_with('-') &&
-                       named.find('=') == npos;
+                       named.find('=') == std::string_view::npos;
   if (by_name && !locate(named, spec)) return no_interpreter(path, named);
   return {};
 }
@@ -160,7 +160,8 @@ Result<> check_runnable(const msg::JobSpec& spec) {
 bool runs_from_scratch_folder(const msg::JobSpec& spec) {
   if (!has_scratch_folder(spec) || spec.command.empty()) return false;
   const std::string& word = spec.command.front();
-  return !word.starts_with('/') && word.find('/') != npos && !CommandTemplate(spec).varies(0);
+  return !word.starts_with('/') && word.find('/') != std::string_view::npos &&
+         !CommandTemplate(spec).varies(0);
 }
 
 Result<> check_sent_command(const msg::JobSpec& spec) {

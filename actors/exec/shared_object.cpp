@@ -10,14 +10,14 @@ namespace mesh {
 namespace {
 
 /// Enough to tell text from other bytes.
-constexpr std::size_t head_bytes = 512;
+constexpr std::size_t object_head_bytes = 512;
 
 }  // namespace
 
 Result<SharedObject> open_shared_object(const std::string& path, std::string_view advice) {
   auto file = open_file(path, O_RDONLY | O_NONBLOCK);
   if (!file) return bad_input("{}", file.error().message);
-  const auto head = read_at(file->get(), 0, head_bytes);
+  const auto head = read_at(file->get(), 0, object_head_bytes);
   if (!head) return bad_input("{}: {}", path, head.error().message);
   auto elf = ElfFile::open(file->get());
   if (!elf && !head->empty() && as_text(*head).find('\0') == std::string_view::npos) {

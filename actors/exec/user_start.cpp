@@ -16,7 +16,7 @@
 namespace mesh {
 namespace {
 
-constexpr std::string_view library_path = "LD_LIBRARY_PATH=";
+constexpr std::string_view library_path_variable = "LD_LIBRARY_PATH=";
 
 /// What a worker needs of the member's environment: where the driver and NVRTC are, and how to
 /// sanitize. A cache that the driver shared among users would let one choose another's code.
@@ -92,8 +92,8 @@ int UserStart::arrange(const WorkerSettings& settings, const msg::JobSpec& spec,
   variables.pop_back();
   for (const std::string_view variable : variables) {
     if (is_passed_on(variable)) variables_.emplace_back(variable);
-    if (!variable.starts_with(library_path)) continue;
-    const std::string_view path = variable.substr(library_path.size());
+    if (!variable.starts_with(library_path_variable)) continue;
+    const std::string_view path = variable.substr(library_path_variable.size());
     if (members_path == nullptr || path != members_path) set(user_variable::library_path, path);
   }
   variables.clear();

@@ -6,7 +6,7 @@
 namespace mesh {
 namespace {
 
-constexpr std::uint64_t resend_timer = 1;
+constexpr std::uint64_t rank_resend_timer = 1;
 
 }  // namespace
 
@@ -117,7 +117,7 @@ void RankActor::on(msg::GangOrders orders, Context& context) {
 }
 
 void RankActor::on(const msg::Tick& tick, Context& context) {
-  if (tick.serial != resend_timer) return;
+  if (tick.serial != rank_resend_timer) return;
   tick_set_ = false;
   if (retiring_) return;
   if (is_at(LifeStage::fetching) && !life_->asked) fetch(context);
@@ -195,7 +195,7 @@ void RankActor::set_timer(Context& context) {
   const bool waits = heard_ < checkin_.serial || leave_by_ || is_at(LifeStage::fetching) ||
                      is_at(LifeStage::settling);
   if (assign_ && waits && !std::exchange(tick_set_, true)) {
-    context.after(gang_settings.resend, msg::Tick{.serial = resend_timer});
+    context.after(gang_settings.resend, msg::Tick{.serial = rank_resend_timer});
   }
 }
 

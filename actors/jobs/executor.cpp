@@ -9,7 +9,7 @@
 namespace mesh {
 namespace {
 
-constexpr std::uint64_t tick_timer = 1;
+constexpr std::uint64_t executor_tick_timer = 1;
 constexpr std::uint64_t flush_timer = 2;
 
 std::optional<Address> worker_with(const std::map<JobLane, HeldJob>& jobs, JobId job,
@@ -271,7 +271,7 @@ void Executor::tell_leader(bool all, std::uint64_t roll, Context& context) {
 void Executor::set_timers(Context& context) {
   const bool holds = !jobs_.empty() || !shop_.contexts.empty();
   if ((holds || awaits_first_roll_call()) && !std::exchange(tick_set_, true)) {
-    context.after(job_settings.tick, msg::Tick{.serial = tick_timer});
+    context.after(job_settings.tick, msg::Tick{.serial = executor_tick_timer});
   }
   const auto due = shop_.outbox.due();
   if (due && (!flush_set_ || *due < *flush_set_)) {

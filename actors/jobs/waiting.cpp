@@ -14,7 +14,7 @@ namespace {
 
 /// More jobs than this in the way are not named, and more reasons are counted together.
 constexpr std::size_t max_jobs_named = 3;
-constexpr std::size_t max_reasons = 8;
+constexpr std::size_t max_waiting_reasons = 8;
 
 using Tally = std::map<std::string, std::size_t>;
 
@@ -33,8 +33,8 @@ std::string text_of(const Tally& tally) {
   std::vector<std::pair<std::string, std::size_t>> reasons(tally.begin(), tally.end());
   std::stable_sort(reasons.begin(), reasons.end(),
                    [](const auto& one, const auto& other) { return one.second > other.second; });
-  for (; reasons.size() > max_reasons; reasons.pop_back()) {
-    auto& rest = reasons[max_reasons - 1];
+  for (; reasons.size() > max_waiting_reasons; reasons.pop_back()) {
+    auto& rest = reasons[max_waiting_reasons - 1];
     rest = {"other reasons", rest.second + reasons.back().second};
   }
   std::string text;

@@ -16,7 +16,7 @@ constexpr std::size_t record_overhead_bytes = 22;
 /// Two Ed25519 certificates take under 1 KiB.
 constexpr long max_chain_bytes = 8192;
 
-void must(bool worked) {
+void must_set_up(bool worked) {
   invariant(worked, "OpenSSL can set up TLS 1.3");
 }
 
@@ -32,13 +32,14 @@ TlsContext::TlsContext(const PrivateKey& key, const Certificate& certificate,
                        const std::optional<Certificate>& authority)
     : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   SSL_CTX* context = get();
-  must(context != nullptr && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
-       SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256") ==
-           1 &&
-       SSL_CTX_set1_sigalgs_list(context, "ed25519") == 1 &&
-       SSL_CTX_use_certificate(context, certificate.get()) == 1 &&
-       SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_set_num_tickets(context, 0) == 1);
-  if (authority) must(SSL_CTX_add1_chain_cert(context, authority->get()) == 1);
+  must_set_up(context != nullptr && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+              SSL_CTX_set_ciphersuites(
+                  context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256") == 1 &&
+              SSL_CTX_set1_sigalgs_list(context, "ed25519") == 1 &&
+              SSL_CTX_use_certificate(context, certificate.get()) == 1 &&
+              SSL_CTX_use_PrivateKey(context, key.get()) == 1 &&
+              SSL_CTX_set_num_tickets(context, 0) == 1);
+  if (authority) must_set_up(SSL_CTX_add1_chain_cert(context, authority->get()) == 1);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_max_cert_list(context, max_chain_bytes);
@@ -53,7 +54,7 @@ TlsContext::TlsContext(const PrivateKey& key, const Certificate& certificate,
 BIO* TlsSession::make_bio(TlsSession* session) {
   static const std::unique_ptr<BIO_METHOD, decltype(&BIO_meth_free)> method = [] {
     BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "mesh buffers");
-    must(made != nullptr);
+    must_set_up(made != nullptr);
     BIO_meth_set_read_ex(made, [](BIO* bio, char* into, std::size_t room, std::size_t* got) {
       ByteView& input = static_cast<TlsSession*>(BIO_get_data(bio))->input_;
       *got = as_text(input).copy(into, room);
@@ -75,7 +76,7 @@ BIO* TlsSession::make_bio(TlsSession* session) {
     return std::unique_ptr<BIO_METHOD, decltype(&BIO_meth_free)>(made, BIO_meth_free);
   }();
   BIO* bio = BIO_new(method.get());
-  must(bio != nullptr);
+  must_set_up(bio != nullptr);
   BIO_set_data(bio, session);
   BIO_set_init(bio, 1);
   return bio;
@@ -83,7 +84,7 @@ BIO* TlsSession::make_bio(TlsSession* session) {
 
 TlsSession::TlsSession(const TlsContext& context, Side side)
     : ssl_(SSL_new(context.get()), SSL_free) {
-  must(ssl_ != nullptr);
+  must_set_up(ssl_ != nullptr);
   BIO* bio = make_bio(this);
   SSL_set_bio(ssl_.get(), bio, bio);
   if (side == Side::acceptor) {

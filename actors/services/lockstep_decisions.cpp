@@ -114,7 +114,7 @@ void decide(const msg::StoreLockstep& command, ServiceEdit& edit) {
   for (const ServiceId rank : ranks) edit.vacate(rank);
 }
 
-void note_lost_state(msg::ServiceRecord& head, const std::string& why, ServiceEdit& edit) {
+void note_lost_steps(msg::ServiceRecord& head, const std::string& why, ServiceEdit& edit) {
   head.lockstep.front().loss_noted = true;
   if (head.checkpoint.empty()) {
     head.lost_state = fmt::format(
@@ -173,7 +173,7 @@ void release_rank(const msg::ReleaseService& command, ServiceEdit& edit) {
     note_trouble(command, instance.member, head, edit);
   }
   if (!command.untouched && !gives_up_view(head) && !group.loss_noted) {
-    note_lost_state(head, group.why, edit);
+    note_lost_steps(head, group.why, edit);
     if (head.errand == msg::Errand::stop) ServiceEdit::end_errand(head, head.lost_state);
   }
   edit.vacate(command.service);

@@ -8,7 +8,7 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 12> names{
+constexpr std::array<std::string_view, 12> lockstep_probe_names{
     "a group carried over a barrier",       "a group carried to other members",
     "a group back at a checkpoint",         "a group back at its beginning",
     "a re-form broken by a loss",           "a re-form taken over by a new leader",
@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 12> names{
 }  // namespace
 
 LockstepProbes::LockstepProbes(World& world, const ServiceRecords& records) : records_(records) {
-  for (const std::string_view name : names) counts_[name] = 0;
+  for (const std::string_view name : lockstep_probe_names) counts_[name] = 0;
   world.watch(*this);
 }
 

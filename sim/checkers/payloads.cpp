@@ -14,7 +14,7 @@ namespace {
 /// A member that has been well for this long is one that a search for a blob must have reached.
 constexpr Duration time_to_be_found = 30s;
 
-constexpr std::array<std::string_view, 9> names{
+constexpr std::array<std::string_view, 9> payload_probe_names{
     "a blob's copy resumed",
     "a blob's copy that did not match",
     "a blob found damaged or gone",
@@ -44,7 +44,7 @@ void each_payload(const msg::Report& report, Handler handler) {
 }  // namespace
 
 Payloads::Payloads(World& world, ItemRuns& runs) : world_(world), runs_(runs) {
-  for (const std::string_view name : names) counts_[name] = 0;
+  for (const std::string_view name : payload_probe_names) counts_[name] = 0;
   world.watch(*this);
 }
 

@@ -14,7 +14,7 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 33> names{
+constexpr std::array<std::string_view, 33> probe_names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -53,7 +53,7 @@ constexpr std::array<std::string_view, 33> names{
 }  // namespace
 
 Probes::Probes(World& world, const Consensus& consensus) : consensus_(consensus) {
-  for (const std::string_view name : names) counts_[name] = 0;
+  for (const std::string_view name : probe_names) counts_[name] = 0;
   world.watch(*this);
 }
 

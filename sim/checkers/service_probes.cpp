@@ -6,7 +6,7 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 20> names{
+constexpr std::array<std::string_view, 20> service_probe_names{
     "a move handed over",
     "a move put back",
     "a move of several services",
@@ -33,7 +33,7 @@ constexpr std::array<std::string_view, 20> names{
 
 ServiceProbes::ServiceProbes(World& world, const ServiceRecords& records)
     : world_(world), records_(records) {
-  for (const std::string_view name : names) counts_[name] = 0;
+  for (const std::string_view name : service_probe_names) counts_[name] = 0;
   world.watch(*this);
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 using msg::JobState;
 
-constexpr Duration look_again = 400ms;
+constexpr Duration gang_look_again = 400ms;
 
 }  // namespace
 
@@ -76,7 +76,7 @@ void GangOwner::follow() {
       }
       if (may_conclude && view_.state > JobState::running) return read_results();
     }
-    world_.timeline().after(look_again, [this] { follow(); });
+    world_.timeline().after(gang_look_again, [this] { follow(); });
   });
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 using msg::JobState;
 
-constexpr Duration look_again = 300ms;
+constexpr Duration job_look_again = 300ms;
 
 bool has_ended(JobState state) {
   return state != JobState::held && state != JobState::pending && state != JobState::running;
@@ -25,7 +25,8 @@ void ask_trusted(World& world, const Payload& request, const World::Answered& an
                  std::uint64_t id) {
   if (id == 0) id = world.random().next() | 1U;
   const auto again = [=, &world] {
-    world.timeline().after(look_again, [=, &world] { ask_trusted(world, request, answered, id); });
+    world.timeline().after(job_look_again,
+                           [=, &world] { ask_trusted(world, request, answered, id); });
   };
   const Host& host = world.any_host();
   if (host.record.worker) return again();
@@ -97,7 +98,7 @@ void JobOwner::follow() {
     ask(msg::ResultsQuery{.job = id_, .wanted = unseen_.ranges(), .wait_ms = 200},
         [this](const Payload& results, bool) {
           if (const auto page = results.as<msg::Results>()) take_results(*page);
-          const Duration rest = has_ended(view_.state) ? 5 * look_again : look_again;
+          const Duration rest = has_ended(view_.state) ? 5 * job_look_again : job_look_again;
           world_.timeline().after(rest, [this] { follow(); });
         });
   });

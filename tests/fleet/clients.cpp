@@ -8,7 +8,7 @@
 namespace mesh::test {
 namespace {
 
-constexpr std::int64_t items = 8;
+constexpr std::int64_t client_items = 8;
 constexpr int unavailable_code = 3;
 
 /// An item lasts long enough for a fault to find it running. Its process id tells its runs apart,
@@ -18,7 +18,7 @@ Words submit_arguments(const std::string& name) {
           "--name",
           name,
           "--array",
-          fmt::format("1-{}", items),
+          fmt::format("1-{}", client_items),
           "--crash-limit",
           "100",
           "--shell",
@@ -102,15 +102,15 @@ void Clients::check_job(const std::string& id, const std::string& name) {
   INFO("job ", id);
   story_.output({"wait", id});
   const std::vector<Json> rows = story_.results(id);
-  CHECK(numbers_of(rows, "item") == from_to(1, items));
-  CHECK(numbers_of(rows, "attempts") == Numbers(items, 1));
+  CHECK(numbers_of(rows, "item") == from_to(1, client_items));
+  CHECK(numbers_of(rows, "attempts") == Numbers(client_items, 1));
 
   for (const Client& client : clients_) {
     const std::string output = story_.output({"logs", id}, client.member);
     CHECK(output == outputs_.emplace(id, output).first->second);
   }
   const Words lines = lines_of(outputs_.at(id));
-  CHECK(std::ssize(lines) == items);
+  CHECK(std::ssize(lines) == client_items);
   for (std::size_t at = 0; at < lines.size(); ++at) {
     CHECK_MESSAGE(lines[at].starts_with(fmt::format("{} {} ", name, at + 1)), lines[at]);
   }

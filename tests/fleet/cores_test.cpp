@@ -7,7 +7,7 @@
 #include "harness/fleet.hpp"
 
 namespace mesh::test {
-namespace {
+namespace cores_test {
 
 int usable_cpus() {
   cpu_set_t mask{};
@@ -44,5 +44,5 @@ TEST_CASE_FIXTURE(Fleet,
   });
 }
 
-}  // namespace
+}  // namespace cores_test
 }  // namespace mesh::test

@@ -6,7 +6,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace failover_test {
 
 struct Three : Story {
   Three() {
@@ -178,5 +178,5 @@ TEST_CASE_FIXTURE(Story, "an item fails once it has been on as many lost members
   CHECK(starts().size() == 2);
 }
 
-}  // namespace
+}  // namespace failover_test
 }  // namespace mesh::test

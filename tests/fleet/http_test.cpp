@@ -12,7 +12,7 @@
 #include "shared_host.hpp"
 
 namespace mesh::test {
-namespace {
+namespace http_test {
 
 const Words with_http{"--cpus", "1", "--http", "127.0.0.1:0"};
 
@@ -299,5 +299,5 @@ TEST_CASE_FIXTURE(SharedHost,
   refused(other.get("/api/v1/tree"), 401, "not this member's");
 }
 
-}  // namespace
+}  // namespace http_test
 }  // namespace mesh::test

@@ -5,7 +5,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace images_test {
 
 namespace fs = std::filesystem;
 
@@ -148,5 +148,5 @@ TEST_CASE_FIXTURE(One, "a picture that could never be written is refused at once
   check_refused({"run", "--curve", "aces", "--", "true"}, {"--image"});
 }
 
-}  // namespace
+}  // namespace images_test
 }  // namespace mesh::test

@@ -7,7 +7,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace laptop_test {
 
 /// Commands go through the folder `laptop` as they would through a member's.
 struct Laptop : Story {
@@ -185,5 +185,5 @@ TEST_CASE_FIXTURE(Laptop, "with no quorum a laptop is refused, and starts no mem
   CHECK_FALSE(has(folder("laptop") + "/identity"));
 }
 
-}  // namespace
+}  // namespace laptop_test
 }  // namespace mesh::test

@@ -4,7 +4,7 @@
 #include "serving.hpp"
 
 namespace mesh::test {
-namespace {
+namespace services_busy_test {
 
 Words usable_cpus() {
   cpu_set_t usable{};
@@ -43,5 +43,5 @@ TEST_CASE_FIXTURE(ServiceStory, "a CPU hog beside a service moves it away") {
   CHECK(service("counter")["lost_state"].is_null());
 }
 
-}  // namespace
+}  // namespace services_busy_test
 }  // namespace mesh::test

@@ -9,7 +9,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace showing_test {
 
 struct Showing : Story {
   Showing() { add("a", {"--cpus", "2"}); }
@@ -250,5 +250,5 @@ TEST_CASE_FIXTURE(Showing, "bad usage exits with 2") {
   check_refused({"job", "first"}, {"first"});
 }
 
-}  // namespace
+}  // namespace showing_test
 }  // namespace mesh::test

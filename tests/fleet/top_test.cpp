@@ -5,7 +5,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace top_test {
 
 const std::string hostile = "<b>\x1b]2;owned\x07\x1b[2J日本";
 
@@ -217,5 +217,5 @@ TEST_CASE_FIXTURE(Story, "without a terminal top prints one snapshot, with runni
   open_gate();
 }
 
-}  // namespace
+}  // namespace top_test
 }  // namespace mesh::test

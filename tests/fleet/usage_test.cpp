@@ -2,7 +2,7 @@
 #include "story.hpp"
 
 namespace mesh::test {
-namespace {
+namespace usage_test {
 
 TEST_CASE_FIXTURE(Story, "an item over its --mem is out of memory, and its neighbour is unharmed") {
   add("a", {"--cpus", "2"});
@@ -53,5 +53,5 @@ TEST_CASE_FIXTURE(Story, "use shows while a job runs, and outlasts the job and t
   CHECK(json({"usage", "--until", "1h"}).elements().empty());
 }
 
-}  // namespace
+}  // namespace usage_test
 }  // namespace mesh::test

@@ -34,7 +34,7 @@ struct AcceptingSettings {
   /// The page's period.
   Duration refresh = 250ms;
 };
-constexpr AcceptingSettings settings;
+constexpr AcceptingSettings accepting_settings;
 
 /// Three voters whose CPUs one job keeps, so that all others are ordinary jobs that wait.
 class BusyFleet {
@@ -87,8 +87,9 @@ class BusyFleet {
                       .env = {"PATH=/usr/bin:/bin"},
                       .forget_after_ms = to_ms(30 * 24h),
                       .cpus_unsaid = true};
-    for (int index = 1; index < settings.variables; ++index) {
-      spec.env.push_back(fmt::format("VARIABLE_{}={:x<{}}", index, "", settings.value_bytes));
+    for (int index = 1; index < accepting_settings.variables; ++index) {
+      spec.env.push_back(
+          fmt::format("VARIABLE_{}={:x<{}}", index, "", accepting_settings.value_bytes));
     }
     std::vector<JobId> ids;
     while (ids.size() < count) {
@@ -107,7 +108,7 @@ class BusyFleet {
 /// The seconds that `mesh submit` takes, and `mesh cancel` of that job, together.
 Samples time_commands(Fleet& fleet, int repeats) {
   Samples seconds;
-  for (int count = 0; count < repeats * settings.commands_per_repeat; ++count) {
+  for (int count = 0; count < repeats * accepting_settings.commands_per_repeat; ++count) {
     const test::Ended submit = succeed(fleet.client({"submit", "--", "true"}));
     const test::Ended cancel = succeed(fleet.client({"cancel", test::lines_of(submit.out).at(0)}));
     seconds.add(to_seconds(submit.took + cancel.took));
@@ -119,7 +120,7 @@ Samples time_commands(Fleet& fleet, int repeats) {
 Samples time_refreshes(Fleet& fleet, int repeats) {
   const test::Web web(fleet);
   Samples seconds;
-  for (int count = 0; count < repeats * settings.commands_per_repeat; ++count) {
+  for (int count = 0; count < repeats * accepting_settings.commands_per_repeat; ++count) {
     seconds.add(seconds_of([&] {
       for (const std::string route : {"overview", "members", "jobs", "jobs?state=running",
                                       "jobs?state=pending", "queues", "events"}) {
@@ -135,8 +136,8 @@ Row rate_row(std::string work, double rate, double baseline, std::string_view ba
           .figure = fmt::format("{:.0f}/s", rate),
           .baseline = fmt::format("{:.0f}/s ({})", baseline, baseline_name),
           .ratio = fmt::format("{:.2f} x", rate / baseline),
-          .target = fmt::format("{:.0f}/s", settings.target_rate),
-          .holds = rate >= settings.target_rate};
+          .target = fmt::format("{:.0f}/s", accepting_settings.target_rate),
+          .holds = rate >= accepting_settings.target_rate};
 }
 
 }  // namespace
@@ -146,12 +147,13 @@ Rows accepted_jobs(int repeats) {
   Samples lone;
   for (int round = 0; round < repeats; ++round) {
     BusyFleet busy;
-    lone.add(busy.accept(settings.lone_jobs_per_repeat, 1));
-    many.add(busy.accept(settings.jobs_per_repeat, settings.connections));
+    lone.add(busy.accept(accepting_settings.lone_jobs_per_repeat, 1));
+    many.add(busy.accept(accepting_settings.jobs_per_repeat, accepting_settings.connections));
     busy.verify_all_wait();
   }
-  Row row = rate_row(fmt::format("separate jobs from {} connections", settings.connections),
-                     many.median(), lone.median(), "one connection");
+  Row row =
+      rate_row(fmt::format("separate jobs from {} connections", accepting_settings.connections),
+               many.median(), lone.median(), "one connection");
   row.note = fmt::format("many {}/s, one {}/s", many.range(), lone.range());
   return {row};
 }
@@ -160,30 +162,33 @@ Rows waiting_jobs(int repeats) {
   BusyFleet busy;
   const double unloaded = time_commands(busy.fleet, repeats).median();
   const double empty_refresh = time_refreshes(busy.fleet, repeats).median();
-  const double first = busy.accept(settings.jobs_per_repeat, settings.connections);
-  busy.accept(settings.backlog - settings.jobs_per_repeat, settings.connections);
+  const double first =
+      busy.accept(accepting_settings.jobs_per_repeat, accepting_settings.connections);
+  busy.accept(accepting_settings.backlog - accepting_settings.jobs_per_repeat,
+              accepting_settings.connections);
   const double loaded = time_commands(busy.fleet, repeats).median();
   const double refresh = time_refreshes(busy.fleet, repeats).median();
   const double listing = busy.verify_all_wait();
   const std::uint64_t memory = test::rss_bytes(busy.fleet.process(busy.fleet.await_leader()).pid());
-  const double last = busy.accept(settings.jobs_per_repeat, settings.connections);
+  const double last =
+      busy.accept(accepting_settings.jobs_per_repeat, accepting_settings.connections);
   return {rate_row("separate jobs, with 100,000 waiting", last, first, "none waiting"),
           {.work = "mesh submit and cancel, with 100,000 waiting",
            .figure = format_duration(from_seconds(loaded)),
            .baseline = format_duration(from_seconds(unloaded)) + " (none waiting)",
            .ratio = fmt::format("{:.2f} x", loaded / unloaded),
-           .target = format_duration(settings.usable_command),
-           .holds = loaded <= to_seconds(settings.usable_command)},
+           .target = format_duration(accepting_settings.usable_command),
+           .holds = loaded <= to_seconds(accepting_settings.usable_command)},
           {.work = "the web page's readings, with 100,000 waiting",
            .figure = format_duration(from_seconds(refresh)),
            .baseline = format_duration(from_seconds(empty_refresh)) + " (none waiting)",
            .ratio = fmt::format("{:.2f} x", refresh / empty_refresh),
-           .target = format_duration(settings.refresh),
-           .holds = refresh <= to_seconds(settings.refresh)},
+           .target = format_duration(accepting_settings.refresh),
+           .holds = refresh <= to_seconds(accepting_settings.refresh)},
           {.work = "mesh jobs, with 100,000 waiting",
            .figure = format_duration(from_seconds(listing)),
-           .target = format_duration(settings.usable_list),
-           .holds = listing <= to_seconds(settings.usable_list),
+           .target = format_duration(accepting_settings.usable_list),
+           .holds = listing <= to_seconds(accepting_settings.usable_list),
            .note = "the leader's memory is " + format_size(memory)}};
 }
 

@@ -7,18 +7,18 @@
 namespace mesh::bench {
 namespace {
 
-constexpr std::uint64_t items = 10000;
+constexpr std::uint64_t command_items = 10000;
 
 double rate_of(const test::Launch& launch) {
-  return static_cast<double>(items) / to_seconds(succeed(launch).took);
+  return static_cast<double>(command_items) / to_seconds(succeed(launch).took);
 }
 
 double rate_on(Fleet& fleet) {
-  const double rate =
-      rate_of(fleet.client({"run", "--array", fmt::format("1-{}", items), "--", "/bin/true"}));
+  const double rate = rate_of(
+      fleet.client({"run", "--array", fmt::format("1-{}", command_items), "--", "/bin/true"}));
   const std::string id = fleet.newest_job();
-  verify_counts(fleet, id, items);
-  read_back(fleet, id, items, [](std::uint64_t /*item*/) { return 0; });
+  verify_counts(fleet, id, command_items);
+  read_back(fleet, id, command_items, [](std::uint64_t /*item*/) { return 0; });
   return rate;
 }
 
@@ -30,7 +30,8 @@ double rate_on_new_fleet(const Words& flags) {
 
 Row beside_xargs(Fleet& fleet, int repeats, const std::string& where, double target) {
   test::Launch xargs{.argv = {"xargs", fmt::format("-P{}", cpus), "-I@", "/bin/true"}};
-  for (std::uint64_t item = 1; item <= items; ++item) xargs.input += std::to_string(item) + "\n";
+  for (std::uint64_t item = 1; item <= command_items; ++item)
+    xargs.input += std::to_string(item) + "\n";
 
   const std::vector<Samples> rates =
       interleave(repeats, {[&] { return rate_on(fleet); }, [&] { return rate_of(xargs); }});

@@ -17,7 +17,7 @@ struct IdleSettings {
   double target_mib = 30;
   double target_percent = 0.5;
 };
-constexpr IdleSettings settings;
+constexpr IdleSettings idle_settings;
 
 double cpu_seconds(pid_t pid) {
   clockid_t clock = 0;
@@ -52,10 +52,10 @@ Rows watch(Fleet& fleet, int repeats) {
     members.push_back({.name = name, .pid = fleet.process(name).pid()});
   }
 
-  std::this_thread::sleep_for(settings.window);
+  std::this_thread::sleep_for(idle_settings.window);
   for (int round = 0; round < repeats; ++round) {
     for (Watched& member : members) member.cpu_at_start = cpu_seconds(member.pid);
-    const double seconds = seconds_of([] { std::this_thread::sleep_for(settings.window); });
+    const double seconds = seconds_of([] { std::this_thread::sleep_for(idle_settings.window); });
     for (Watched& member : members) {
       member.percent.add(100 * (cpu_seconds(member.pid) - member.cpu_at_start) / seconds);
       member.mib.add(resident_mib(member.pid));
@@ -70,9 +70,9 @@ Rows watch(Fleet& fleet, int repeats) {
     rows.push_back(
         {.work = members.size() == 1 ? "idle, a lone member" : "idle, " + role + " of three",
          .figure = fmt::format("{:.1f} MiB, {:.2f}%", mib, percent),
-         .target =
-             fmt::format("{} MiB, {}% of a core", settings.target_mib, settings.target_percent),
-         .holds = mib <= settings.target_mib && percent <= settings.target_percent,
+         .target = fmt::format("{} MiB, {}% of a core", idle_settings.target_mib,
+                               idle_settings.target_percent),
+         .holds = mib <= idle_settings.target_mib && percent <= idle_settings.target_percent,
          .note = fmt::format("{} MiB, {}%", member.mib.range(), member.percent.range())});
   }
   return rows;

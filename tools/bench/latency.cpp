@@ -18,7 +18,7 @@ struct LatencySettings {
   double same_time_ratio = 1.25;
   double same_memory_ratio = 1.1;
 };
-constexpr LatencySettings settings;
+constexpr LatencySettings latency_settings;
 
 struct SubmitCost {
   Samples seconds;
@@ -34,7 +34,7 @@ void measure_submits(std::int64_t items, SubmitCost& cost) {
   const test::Launch submit =
       fleet.client({"submit", "--array", fmt::format("1-{}", items), "--", "true"});
   Samples client_bytes;
-  for (int count = 0; count < settings.commands_per_repeat; ++count) {
+  for (int count = 0; count < latency_settings.commands_per_repeat; ++count) {
     const test::Ended ended = succeed(submit);
     cost.seconds.add(to_seconds(ended.took));
     client_bytes.add(static_cast<double>(ended.peak_rss_bytes));
@@ -66,7 +66,7 @@ Rows run_latency(int repeats) {
     return to_seconds(took);
   };
   const std::vector<Samples> seconds =
-      interleave(repeats * settings.commands_per_repeat,
+      interleave(repeats * latency_settings.commands_per_repeat,
                  {with_mesh, [&] { return to_seconds(succeed(parallel).took); }});
 
   const double ratio = seconds[1].median() / seconds[0].median();
@@ -74,8 +74,8 @@ Rows run_latency(int repeats) {
            .figure = milliseconds(seconds[0]),
            .baseline = milliseconds(seconds[1]) + " (GNU parallel)",
            .ratio = fmt::format("{:.1f} x faster", ratio),
-           .target = fmt::format("{} x faster", settings.times_faster_than_parallel),
-           .holds = ratio >= settings.times_faster_than_parallel,
+           .target = fmt::format("{} x faster", latency_settings.times_faster_than_parallel),
+           .holds = ratio >= latency_settings.times_faster_than_parallel,
            .note = fmt::format("mesh {} ms, parallel {} ms", seconds[0].range(1e3),
                                seconds[1].range(1e3))}};
 }
@@ -93,16 +93,16 @@ Rows huge_submit(int repeats) {
            .figure = milliseconds(huge.seconds),
            .baseline = milliseconds(ten.seconds) + " (10 items)",
            .ratio = fmt::format("{:.2f} x", time_ratio),
-           .target = fmt::format("at most {} x", settings.same_time_ratio),
-           .holds = time_ratio <= settings.same_time_ratio,
+           .target = fmt::format("at most {} x", latency_settings.same_time_ratio),
+           .holds = time_ratio <= latency_settings.same_time_ratio,
            .note = fmt::format("10^12 items {} ms, 10 items {} ms", huge.seconds.range(1e3),
                                ten.seconds.range(1e3))},
           {.work = "submitting 10^12 items, memory",
            .figure = size(huge.bytes),
            .baseline = size(ten.bytes) + " (10 items)",
            .ratio = fmt::format("{:.2f} x", memory_ratio),
-           .target = fmt::format("at most {} x", settings.same_memory_ratio),
-           .holds = memory_ratio <= settings.same_memory_ratio,
+           .target = fmt::format("at most {} x", latency_settings.same_memory_ratio),
+           .holds = memory_ratio <= latency_settings.same_memory_ratio,
            .note = "the peak RSS of the client and of the member, added"}};
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Term term{1};
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
-constexpr const PaperSettings& settings = paper_settings;
+constexpr const PaperSettings& paper_settings = paper_settings;
 
 msg::Policy lab_policy() {
   return {
@@ -30,8 +30,8 @@ msg::Policy lab_policy() {
 
 msg::FleetView members() {
   msg::FleetView fleet;
-  for (std::uint64_t id = 1; id <= settings.members; ++id) {
-    const msg::Host host{.cpus = settings.cpus, .mem_bytes = 32 * gibibyte, .as_root = true};
+  for (std::uint64_t id = 1; id <= paper_settings.members; ++id) {
+    const msg::Host host{.cpus = paper_settings.cpus, .mem_bytes = 32 * gibibyte, .as_root = true};
     fleet.members.push_back({.record = {{.id = MemberId{id},
                                          .name = fmt::format("m{}", id),
                                          .incarnation = 1,
@@ -50,7 +50,7 @@ PaperFleet::PaperFleet(std::uint64_t jobs) {
   step(msg::JobsKnown{.term = term, .policy = {lab_policy()}, .more = true});
   while (last_job_ < jobs) {
     msg::JobsKnown part{.term = term};
-    while (last_job_ < jobs && part.jobs.size() < settings.jobs_per_part) {
+    while (last_job_ < jobs && part.jobs.size() < paper_settings.jobs_per_part) {
       part.jobs.push_back(next_job(true));
     }
     part.more = last_job_ < jobs;
@@ -69,7 +69,7 @@ msg::JobOpened PaperFleet::next_job(bool inherited) {
                     .command = {"work", std::to_string(++last_job_)},
                     .cwd = "/home/somebody",
                     .env = {"PATH=/usr/bin:/bin", "HOME=/home/somebody", "LANG=C.UTF-8"},
-                    .user = fmt::format("u{}", random_.below(settings.users)),
+                    .user = fmt::format("u{}", random_.below(paper_settings.users)),
                     .queue = sort == 0 ? "urgent" : "batch"};
   if (sort == 1) spec.gpu_millis = 1000;
   if (sort >= 2 && sort < 6) spec.resources = {{.name = "licence", .millis = 1000}};
@@ -136,7 +136,7 @@ void PaperFleet::turn_over(std::uint64_t jobs) {
 }
 
 void PaperFleet::replace_a_job() {
-  now_ += settings.between_ends;
+  now_ += paper_settings.between_ends;
   std::swap(running_.at(random_.below(running_.size())), running_.back());
   auto [member, state] = std::move(running_.back());
   running_.pop_back();
@@ -157,11 +157,11 @@ void PaperFleet::replace_a_job() {
 
 void PaperFleet::ask_questions() {
   msg::DescribeJobs page;
-  for (std::uint64_t id = last_job_ - settings.jobs_per_part; id < last_job_; ++id) {
+  for (std::uint64_t id = last_job_ - paper_settings.jobs_per_part; id < last_job_; ++id) {
     page.jobs.push_back({.id = JobId{id}});
   }
   msg::Loads loads;
-  for (std::uint64_t id = 1; id <= settings.members; ++id)
+  for (std::uint64_t id = 1; id <= paper_settings.members; ++id)
     loads.members.push_back({.member = MemberId{id}});
   for (const Payload& mail :
        {Payload{page}, Payload{msg::QueuesQuery{}}, Payload{loads}, Payload{members()},
@@ -175,7 +175,7 @@ void PaperFleet::verify() const {
   const Board& board = dispatcher_.board();
   std::uint64_t busy = 0;
   for (const auto& [member, holder] : board.holders) busy += board.ledger.granted(member).cpus;
-  if (busy < settings.members * settings.cpus * 9 / 10) {
+  if (busy < paper_settings.members * paper_settings.cpus * 9 / 10) {
     throw std::runtime_error(fmt::format("only {} CPUs are at work", busy));
   }
   for (const msg::CountView& count : board.quotas.views(board.policy, {})) {

@@ -18,7 +18,7 @@ struct ProgramSettings {
   std::uint64_t result_items = 20'000'000;
   double results_per_second = 2e6;
 };
-constexpr ProgramSettings settings;
+constexpr ProgramSettings program_settings;
 
 Words over(std::uint64_t items, std::string_view program) {
   return {"--array", fmt::format("1-{}", items), "--program", test::example(program)};
@@ -27,15 +27,15 @@ Words over(std::uint64_t items, std::string_view program) {
 /// The same library and the same calls as in a worker, with the items split evenly beforehand.
 double plain_spin_seconds() {
   const auto part = [](std::uint64_t first, const test::LocalProgram& program) {
-    std::vector<std::int64_t> values(settings.spin_items / cpus);
+    std::vector<std::int64_t> values(program_settings.spin_items / cpus);
     program.run(first, values);
   };
-  const test::LocalProgram one(test::example("spin"), settings.spin_time);
-  const test::LocalProgram other(test::example("spin"), settings.spin_time);
+  const test::LocalProgram one(test::example("spin"), program_settings.spin_time);
+  const test::LocalProgram other(test::example("spin"), program_settings.spin_time);
   static_assert(cpus == 2);
   return seconds_of([&] {
     const std::jthread beside([&] { part(1, one); });
-    part(1 + settings.spin_items / cpus, other);
+    part(1 + program_settings.spin_items / cpus, other);
   });
 }
 
@@ -55,24 +55,25 @@ Rows spin_efficiency(int repeats) {
   Fleet fleet;
   add_three_members(fleet);
   const auto on_fleet = [&] {
-    const Words job = over(settings.spin_items, "spin") + Words{"--setup", settings.spin_time};
+    const Words job =
+        over(program_settings.spin_items, "spin") + Words{"--setup", program_settings.spin_time};
     std::string id;
     const double seconds = seconds_of([&] { id = submit_and_wait(fleet, job); });
-    verify_counts(fleet, id, settings.spin_items);
-    read_back(fleet, id, settings.spin_items, [](std::uint64_t /*item*/) { return 0; });
+    verify_counts(fleet, id, program_settings.spin_items);
+    read_back(fleet, id, program_settings.spin_items, [](std::uint64_t /*item*/) { return 0; });
     return seconds;
   };
   const std::vector<Samples> seconds = interleave(repeats, {on_fleet, plain_spin_seconds});
 
-  const auto items = static_cast<double>(settings.spin_items);
+  const auto items = static_cast<double>(program_settings.spin_items);
   const double efficiency = seconds[1].median() / seconds[0].median();
   return {{.work = "spin.so, 10 us items, three members",
            .figure = fmt::format("{:.0f}/s", items / seconds[0].median()),
            .baseline = fmt::format("{:.0f}/s (two threads)", items / seconds[1].median()),
            .ratio = fmt::format("{:.1f}%", 100 * efficiency),
-           .target = fmt::format("{:.0f}%", 100 * settings.spin_efficiency),
-           .holds = efficiency >= settings.spin_efficiency,
-           .note = fmt::format("{} items, mesh {} s, two threads {} s", settings.spin_items,
+           .target = fmt::format("{:.0f}%", 100 * program_settings.spin_efficiency),
+           .holds = efficiency >= program_settings.spin_efficiency,
+           .note = fmt::format("{} items, mesh {} s, two threads {} s", program_settings.spin_items,
                                seconds[0].range(), seconds[1].range())}};
 }
 
@@ -85,21 +86,22 @@ Rows kept_results(int repeats) {
     Fleet fleet;
     add_three_members(fleet);
     std::string id;
-    const double kept =
-        seconds_of([&] { id = submit_and_wait(fleet, over(settings.result_items, "scramble")); });
-    verify_counts(fleet, id, settings.result_items);
-    const double read = seconds_of([&] { read_back(fleet, id, settings.result_items, scrambled); });
+    const double kept = seconds_of(
+        [&] { id = submit_and_wait(fleet, over(program_settings.result_items, "scramble")); });
+    verify_counts(fleet, id, program_settings.result_items);
+    const double read =
+        seconds_of([&] { read_back(fleet, id, program_settings.result_items, scrambled); });
     keeping.add(kept);
     reading.add(read);
     both.add(kept + read);
   }
 
-  const double millions = static_cast<double>(settings.result_items) / 1e6;
-  const double rate = static_cast<double>(settings.result_items) / both.median();
+  const double millions = static_cast<double>(program_settings.result_items) / 1e6;
+  const double rate = static_cast<double>(program_settings.result_items) / both.median();
   return {{.work = "20 M results, kept and read back, three members",
            .figure = fmt::format("{:.2f} M/s", rate / 1e6),
-           .target = fmt::format("{} M/s", settings.results_per_second / 1e6),
-           .holds = rate >= settings.results_per_second,
+           .target = fmt::format("{} M/s", program_settings.results_per_second / 1e6),
+           .holds = rate >= program_settings.results_per_second,
            .note = fmt::format("{} s in all; keeping alone {:.2f} M/s, reading as CSV and checking "
                                "alone {:.2f} M/s",
                                both.range(), millions / keeping.median(),

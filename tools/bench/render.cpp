@@ -17,13 +17,13 @@ struct RenderSettings {
   std::uint64_t items = 900;
   double efficiency = 0.95;
 };
-constexpr RenderSettings settings;
+constexpr RenderSettings render_settings;
 
 /// Tiles differ in cost, so each thread takes the next one. Their pixels are thrown away.
 double plain_render_seconds(std::vector<std::int64_t>& checksums) {
   std::atomic<std::uint64_t> taken = 0;
   const auto part = [&](const test::LocalProgram& program) {
-    for (std::uint64_t index = taken++; index < settings.items; index = taken++) {
+    for (std::uint64_t index = taken++; index < render_settings.items; index = taken++) {
       program.run(index + 1, {&checksums[index], 1});
     }
   };
@@ -41,32 +41,33 @@ double plain_render_seconds(std::vector<std::int64_t>& checksums) {
 Rows render_efficiency(int repeats) {
   Fleet fleet;
   add_three_members(fleet);
-  std::vector<std::int64_t> checksums(settings.items);
+  std::vector<std::int64_t> checksums(render_settings.items);
   const auto on_fleet = [&] {
     const Words run{"run",         "--program", test::example("render"),
                     "--mode",      "collect",   "--image",
-                    "picture.png", "--array",   fmt::format("1-{}", settings.items)};
+                    "picture.png", "--array",   fmt::format("1-{}", render_settings.items)};
     const double seconds = seconds_of([&] { succeed(fleet.client(run)); });
     if (!std::filesystem::remove(fleet.scratch() / "picture.png")) {
       throw std::runtime_error("mesh run ended with no picture");
     }
     const std::string id = fleet.newest_job();
-    verify_counts(fleet, id, settings.items);
-    read_back(fleet, id, settings.items, [&](std::uint64_t item) { return checksums[item - 1]; });
+    verify_counts(fleet, id, render_settings.items);
+    read_back(fleet, id, render_settings.items,
+              [&](std::uint64_t item) { return checksums[item - 1]; });
     return seconds;
   };
   const std::vector<Samples> seconds =
       interleave(repeats, {[&] { return plain_render_seconds(checksums); }, on_fleet});
 
-  const auto items = static_cast<double>(settings.items);
+  const auto items = static_cast<double>(render_settings.items);
   const double efficiency = seconds[0].median() / seconds[1].median();
   return {{.work = "render.so with --image, three members",
            .figure = fmt::format("{:.1f}/s", items / seconds[1].median()),
            .baseline = fmt::format("{:.1f}/s (two threads)", items / seconds[0].median()),
            .ratio = fmt::format("{:.1f}%", 100 * efficiency),
-           .target = fmt::format("{:.0f}%", 100 * settings.efficiency),
-           .holds = efficiency >= settings.efficiency,
-           .note = fmt::format("{} tiles, mesh {} s, two threads {} s", settings.items,
+           .target = fmt::format("{:.0f}%", 100 * render_settings.efficiency),
+           .holds = efficiency >= render_settings.efficiency,
+           .note = fmt::format("{} tiles, mesh {} s, two threads {} s", render_settings.items,
                                seconds[1].range(), seconds[0].range())}};
 }
 

@@ -18,7 +18,7 @@ struct SchedulerBench {
   double decisions_per_s = 20'000;
   double longest_step_ms = 50;
 };
-constexpr SchedulerBench settings;
+constexpr SchedulerBench scheduler_settings;
 
 struct Costs {
   Samples decisions_per_s;
@@ -33,14 +33,14 @@ struct Costs {
 double decision_rate(PaperFleet& fleet, std::uint64_t ends_per_pass) {
   const Duration spent = fleet.spent();
   const std::uint64_t grants = fleet.grants();
-  for (std::uint64_t count = 0; count < settings.ends; count += ends_per_pass)
+  for (std::uint64_t count = 0; count < scheduler_settings.ends; count += ends_per_pass)
     fleet.turn_over(ends_per_pass);
   return static_cast<double>(fleet.grants() - grants) / to_seconds(fleet.spent() - spent);
 }
 
 void measure(std::uint64_t waiting, Costs& costs) {
   PaperFleet fleet(waiting + paper_settings.members * paper_settings.cpus);
-  costs.decisions_per_s.add(decision_rate(fleet, settings.ends_per_pass));
+  costs.decisions_per_s.add(decision_rate(fleet, scheduler_settings.ends_per_pass));
   costs.singly_per_s.add(decision_rate(fleet, 1));
   fleet.ask_questions();
   fleet.verify();
@@ -56,8 +56,8 @@ Rows scheduler_rate(int repeats) {
   Costs many;
   Costs few;
   for (int count = 0; count < repeats; ++count) {
-    measure(settings.waiting, many);
-    measure(settings.waiting / 10, few);
+    measure(scheduler_settings.waiting, many);
+    measure(scheduler_settings.waiting / 10, few);
   }
   const double rate = many.decisions_per_s.median();
   const double longest_ms = to_seconds(many.longest_step) * 1e3;
@@ -66,8 +66,8 @@ Rows scheduler_rate(int repeats) {
            .figure = fmt::format("{:.0f}/s", rate),
            .baseline = fmt::format("{:.0f}/s with 10,000", few.decisions_per_s.median()),
            .ratio = fmt::format("{:.2f}x", rate / few.decisions_per_s.median()),
-           .target = fmt::format("{:.0f}/s", settings.decisions_per_s),
-           .holds = rate >= settings.decisions_per_s,
+           .target = fmt::format("{:.0f}/s", scheduler_settings.decisions_per_s),
+           .holds = rate >= scheduler_settings.decisions_per_s,
            .note = fmt::format("from {} a second; {:.0f} with a pass after each end",
                                many.decisions_per_s.range(), many.singly_per_s.median())},
           {.work = "the dispatcher's longest step",
@@ -75,8 +75,8 @@ Rows scheduler_rate(int repeats) {
            .baseline = fmt::format("{:.1f} ms with 10,000", to_seconds(few.longest_step) * 1e3),
            .ratio =
                fmt::format("{:.2f}x", to_seconds(many.longest_step) / to_seconds(few.longest_step)),
-           .target = fmt::format("{:.0f} ms", settings.longest_step_ms),
-           .holds = longest_ms <= settings.longest_step_ms,
+           .target = fmt::format("{:.0f} ms", scheduler_settings.longest_step_ms),
+           .holds = longest_ms <= scheduler_settings.longest_step_ms,
            .note = "the longest of all repeats, on " + many.longest_mail},
           {.work = "ten times the waiting jobs",
            .figure = fmt::format("{:.2f} s", many.seconds.median()),

@@ -20,12 +20,12 @@ struct WatcherSettings {
   const char* item_time = "1ms";
   double target_percent = 3;
 };
-constexpr WatcherSettings settings;
+constexpr WatcherSettings watcher_settings;
 
 /// Held, so that the watchers are in place before its time begins.
 std::string submit_held(Fleet& fleet) {
-  return fleet.submit({"--hold", "--array", fmt::format("1-{}", settings.items), "--program",
-                       test::example("spin"), "--setup", settings.item_time});
+  return fleet.submit({"--hold", "--array", fmt::format("1-{}", watcher_settings.items),
+                       "--program", test::example("spin"), "--setup", watcher_settings.item_time});
 }
 
 double seconds_to_run(Fleet& fleet, const std::string& id) {
@@ -33,7 +33,7 @@ double seconds_to_run(Fleet& fleet, const std::string& id) {
     succeed(fleet.client({"release", id}));
     succeed(fleet.client({"wait", id}));
   });
-  verify_counts(fleet, id, settings.items);
+  verify_counts(fleet, id, watcher_settings.items);
   return seconds;
 }
 
@@ -63,8 +63,8 @@ double watched_seconds(Fleet& fleet, Samples& refreshes) {
   const std::string id = submit_held(fleet);
   const test::Web web(fleet);
   std::vector<std::future<std::size_t>> watchers;
-  watchers.reserve(settings.watchers);
-  for (int count = 0; count < settings.watchers; ++count) {
+  watchers.reserve(watcher_settings.watchers);
+  for (int count = 0; count < watcher_settings.watchers; ++count) {
     watchers.push_back(std::async(std::launch::async,
                                   [stream = open_stream(web, id)] { return follow(*stream); }));
   }
@@ -88,12 +88,12 @@ Rows watchers_cost(int repeats) {
                            [&] { return seconds_to_run(fleet, submit_held(fleet)); }});
   const double percent = 100 * (seconds[0].median() / seconds[1].median() - 1);
   return {
-      {.work = fmt::format("spin.so, three members, {} watchers", settings.watchers),
+      {.work = fmt::format("spin.so, three members, {} watchers", watcher_settings.watchers),
        .figure = fmt::format("{:.2f} s", seconds[0].median()),
        .baseline = fmt::format("{:.2f} s (unwatched)", seconds[1].median()),
        .ratio = fmt::format("costs {:.1f}%", percent),
-       .target = fmt::format("under {}%", settings.target_percent),
-       .holds = percent < settings.target_percent,
+       .target = fmt::format("under {}%", watcher_settings.target_percent),
+       .holds = percent < watcher_settings.target_percent,
        .note = fmt::format("watched {} s, unwatched {} s; each watcher saw {} stages of the job",
                            seconds[0].range(), seconds[1].range(), refreshes.range())}};
 }

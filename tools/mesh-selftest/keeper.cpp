@@ -18,7 +18,7 @@
 namespace mesh::selftest {
 namespace {
 
-Result<int> await(pid_t child, const sigset_t& signals) {
+Result<int> await_child(pid_t child, const sigset_t& signals) {
   const Instant deadline = cli::now() + settings.whole_run;
   while (cli::now() < deadline) {
     const timespec left{(deadline - cli::now()) / 1s + 1, 0};
@@ -70,7 +70,8 @@ Result<int> run_kept(const std::function<int(const std::string& folder)>& tests)
     ::sigprocmask(SIG_SETMASK, &before, nullptr);
     ::_exit(::getppid() == keeper ? tests(folder) : 1);
   }
-  Result<int> ended = child < 0 ? system_failure("cannot start the tests") : await(child, signals);
+  Result<int> ended =
+      child < 0 ? system_failure("cannot start the tests") : await_child(child, signals);
   kill_all();
   std::error_code error;
   std::filesystem::remove_all(folder, error);

@@ -6,7 +6,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace desk_door_test {
 
 constexpr MemberId leader{1};
 constexpr MemberId ordinary{2};
@@ -188,5 +188,5 @@ TEST_CASE_FIXTURE(Door, "one user's requests leave room for other users, and the
   CHECK(stage.none<msg::Answer>());
 }
 
-}  // namespace
+}  // namespace desk_door_test
 }  // namespace mesh

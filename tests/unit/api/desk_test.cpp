@@ -6,7 +6,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace desk_test {
 
 using msg::Presence;
 
@@ -303,5 +303,5 @@ TEST_CASE("an automatic member stops once it has had no request and no job for t
   CHECK(minutes_pass(1, {}));
 }
 
-}  // namespace
+}  // namespace desk_test
 }  // namespace mesh

@@ -10,7 +10,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace blobs_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -326,5 +326,5 @@ TEST_CASE("a transfer asks for more only as the disk takes it, and leaves a hold
   CHECK(stage.take<msg::BlobPull>().to == remote(bob, Role::blob_disk));
 }
 
-}  // namespace
+}  // namespace blobs_test
 }  // namespace mesh

@@ -9,7 +9,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace collector_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId leader{2};
@@ -281,5 +281,5 @@ TEST_CASE("a use that has been forgotten counts as later than it was, never as e
   CHECK(uses.of(hash(20)).uploaded == Instant{});
 }
 
-}  // namespace
+}  // namespace collector_test
 }  // namespace mesh

@@ -7,7 +7,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace curator_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -193,5 +193,5 @@ TEST_CASE("copies are made a few at a time, and a silent member is given up") {
   CHECK(stage.take<msg::BlobKeep>().tag > first.back().tag);
 }
 
-}  // namespace
+}  // namespace curator_test
 }  // namespace mesh

@@ -10,7 +10,7 @@
 #include "exec/worker_memory.hpp"
 
 namespace mesh::test {
-namespace {
+namespace commands_test {
 
 using msg::Refusal;
 using msg::Stream;
@@ -298,5 +298,5 @@ TEST_CASE_FIXTURE(WorkerBench, "a worker leaves the member its spare descriptors
   CHECK(mentions(refused.why, "ulimit -n is 64"));
 }
 
-}  // namespace
+}  // namespace commands_test
 }  // namespace mesh::test

@@ -9,7 +9,7 @@
 #include "runner_bench.hpp"
 
 namespace mesh::test {
-namespace {
+namespace metering_test {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 
@@ -177,5 +177,5 @@ TEST_CASE("a family is a child and its child, and no thread, with or without the
   ::waitpid(child, nullptr, 0);
 }
 
-}  // namespace
+}  // namespace metering_test
 }  // namespace mesh::test

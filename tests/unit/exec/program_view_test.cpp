@@ -5,7 +5,7 @@
 #include "runner_bench.hpp"
 
 namespace mesh::test {
-namespace {
+namespace program_view_test {
 
 constexpr std::uint64_t mib = 1U << 20U;
 
@@ -195,5 +195,5 @@ TEST_CASE_FIXTURE(Saved, "a checkpoint that is damaged or does not fit is no vie
   CHECK(mentions(why(content), "layout 1, and the program has 7"));
 }
 
-}  // namespace
+}  // namespace program_view_test
 }  // namespace mesh::test

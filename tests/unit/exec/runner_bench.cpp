@@ -10,10 +10,10 @@
 namespace mesh::test {
 namespace {
 
-constexpr Duration patience = 60s;
-constexpr MemberId member{1};
-constexpr MemberId tester{2};
-constexpr Address parent = remote(member, Role::service);
+constexpr Duration runner_patience = 60s;
+constexpr MemberId runner_member{1};
+constexpr MemberId runner_tester{2};
+constexpr Address runner_parent = remote(runner_member, Role::service);
 
 }  // namespace
 
@@ -24,7 +24,7 @@ class RunnerBench::Parent final : public Actor {
   explicit Parent(RunnerBench& bench) : bench_(bench) {}
 
   void receive(const Envelope& mail, Context& context) override {
-    if (mail.from.member != tester) {
+    if (mail.from.member != runner_tester) {
       Envelope kept = mail;
       if (const auto exited = mail.payload.as<msg::Exited>()) kept.from.key = exited->key;
       const std::lock_guard lock(bench_.mutex_);
@@ -46,12 +46,13 @@ RunnerBench::RunnerBench()
       work{.cwd = folder.path(), .env = {"PATH=/usr/bin:/bin"}},
       runtime_(Runtime::threaded(1)) {
   ::mkdir(settings.spool.c_str(), S_IRWXU);
-  site_ = runtime_->add_site(member, [this](const Address& address) -> std::unique_ptr<Actor> {
-    if (address.role == Role::runner) return std::make_unique<Runner>(settings);
-    if (address.role == Role::service) return std::make_unique<Parent>(*this);
-    return std::make_unique<ServiceDisk>(StateFolder{state.path()}, disk_settings);
-  });
-  site_->start(parent, msg::Done{});
+  site_ =
+      runtime_->add_site(runner_member, [this](const Address& address) -> std::unique_ptr<Actor> {
+        if (address.role == Role::runner) return std::make_unique<Runner>(settings);
+        if (address.role == Role::service) return std::make_unique<Parent>(*this);
+        return std::make_unique<ServiceDisk>(StateFolder{state.path()}, disk_settings);
+      });
+  site_->start(runner_parent, msg::Done{});
 }
 
 void RunnerBench::use_program(const std::string& path) {
@@ -113,7 +114,10 @@ void RunnerBench::halt() {
 }
 
 void RunnerBench::post(Address to, Payload payload, std::uint64_t tag) {
-  site_->post({.from = to.on(tester), .to = parent, .tag = tag, .payload = std::move(payload)});
+  site_->post({.from = to.on(runner_tester),
+               .to = runner_parent,
+               .tag = tag,
+               .payload = std::move(payload)});
 }
 
 void RunnerBench::tell(Payload payload, std::uint64_t tag) {
@@ -195,7 +199,7 @@ Envelope RunnerBench::take(std::optional<Kind> kind, std::optional<std::uint64_t
   };
   std::unique_lock lock(mutex_);
   auto found = inbox_.end();
-  arrived_.wait_for(lock, patience, [&] {
+  arrived_.wait_for(lock, runner_patience, [&] {
     found = std::find_if(inbox_.begin(), inbox_.end(), [&](const Envelope& one) {
       return wanted(one) || (one.from.key == key && one.payload.is<msg::RunnerFailed>());
     });

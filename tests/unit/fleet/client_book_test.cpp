@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 namespace mesh {
-namespace {
+namespace client_book_test {
 
 struct Shelf {
   Register members;
@@ -141,5 +141,5 @@ TEST_CASE("clients are told of members that are not workers, and a recovery revo
   CHECK(addresses() == std::vector<std::string>{"a:1"});
 }
 
-}  // namespace
+}  // namespace client_book_test
 }  // namespace mesh

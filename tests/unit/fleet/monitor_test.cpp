@@ -8,7 +8,7 @@
 #include "support/stage.hpp"
 
 namespace mesh::test {
-namespace {
+namespace monitor_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -185,5 +185,5 @@ TEST_CASE_FIXTURE(Monitored, "a round trip falls at once, rises slowly, and goes
   CHECK(reported_after({}).empty());
 }
 
-}  // namespace
+}  // namespace monitor_test
 }  // namespace mesh::test

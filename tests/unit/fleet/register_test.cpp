@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 namespace mesh {
-namespace {
+namespace register_test {
 
 struct Registry {
   Register machine;
@@ -193,5 +193,5 @@ TEST_CASE("the register is rebuilt from its rows, and rejects a damaged one") {
   CHECK(registry.admit("cy", "key-cy").as<msg::Admitted>().value().member == MemberId{3});
 }
 
-}  // namespace
+}  // namespace register_test
 }  // namespace mesh

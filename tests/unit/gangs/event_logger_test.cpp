@@ -6,7 +6,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace event_logger_test {
 
 using msg::LogVerdict;
 using Sources = std::vector<std::uint16_t>;
@@ -104,5 +104,5 @@ TEST_CASE_FIXTURE(Logging, "logs go when their gang wants them no more, or has l
   CHECK(recall(writer).value().empty());
 }
 
-}  // namespace
+}  // namespace event_logger_test
 }  // namespace mesh

@@ -6,7 +6,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace gang_book_test {
 
 constexpr JobId job{1};
 
@@ -95,5 +95,5 @@ TEST_CASE_FIXTURE(Booked, "no single rank is cancelled or retried") {
   CHECK(jobs.jobs().at(job).over());
 }
 
-}  // namespace
+}  // namespace gang_book_test
 }  // namespace mesh

@@ -7,7 +7,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace gang_streams_test {
 
 constexpr JobId job{1};
 constexpr std::uint64_t follower = 9;
@@ -167,5 +167,5 @@ TEST_CASE_FIXTURE(Streaming, "a signal is repeated to each rank until that one h
   CHECK(stage.none<msg::RankSignals>());
 }
 
-}  // namespace
+}  // namespace gang_streams_test
 }  // namespace mesh

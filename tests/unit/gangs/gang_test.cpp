@@ -7,7 +7,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace gang_test {
 
 constexpr LeaseId lease{77};
 constexpr MemberId member{2};
@@ -64,5 +64,5 @@ TEST_CASE_FIXTURE(Inheriting, "a seat that went with the last leader counts agai
   CHECK(lost->member == member);
 }
 
-}  // namespace
+}  // namespace gang_test
 }  // namespace mesh

@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace rank_test {
 
 using msg::RankPhase;
 
@@ -161,5 +161,5 @@ TEST_CASE("marks are numbered on from the restored one, and a name's repeats are
   CHECK(names.next({.name = "latest"}).repeat == 1);
 }
 
-}  // namespace
+}  // namespace rank_test
 }  // namespace mesh

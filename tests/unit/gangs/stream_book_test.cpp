@@ -7,7 +7,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace stream_book_test {
 
 constexpr JobId job{1};
 constexpr Address desk = local(Role::desk);
@@ -183,5 +183,5 @@ TEST_CASE_FIXTURE(Kept, "a signal is for the ranks that run, and is refused when
   CHECK(apply(msg::SignalGang{.job = job, .signal = 10}).is<msg::Failure>());
 }
 
-}  // namespace
+}  // namespace stream_book_test
 }  // namespace mesh

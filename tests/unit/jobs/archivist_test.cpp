@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace archivist_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -80,5 +80,5 @@ TEST_CASE("the origin assembles a picture, and the leader folds while the origin
   CHECK(stage.take<msg::Assemble>()->write);
 }
 
-}  // namespace
+}  // namespace archivist_test
 }  // namespace mesh

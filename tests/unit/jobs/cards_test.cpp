@@ -2,7 +2,7 @@
 #include "carded.hpp"
 
 namespace mesh::test {
-namespace {
+namespace cards_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -136,5 +136,5 @@ TEST_CASE("a service's card is recalled, and is reported as held while a worker 
   CHECK(held().empty());
 }
 
-}  // namespace
+}  // namespace cards_test
 }  // namespace mesh::test

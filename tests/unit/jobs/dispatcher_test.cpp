@@ -5,7 +5,7 @@
 #include "schema/consensus.hpp"
 
 namespace mesh::test {
-namespace {
+namespace dispatcher_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -230,5 +230,5 @@ TEST_CASE("a job is ended at its deadline") {
         msg::JobState::deadline);
 }
 
-}  // namespace
+}  // namespace dispatcher_test
 }  // namespace mesh::test

@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace executor_test {
 
 constexpr JobId job{1};
 constexpr LeaseId lease{1};
@@ -210,5 +210,5 @@ TEST_CASE("a result with a large output is reported only when its blob is on a s
         msg::Output{.hash = "ab"});
 }
 
-}  // namespace
+}  // namespace executor_test
 }  // namespace mesh

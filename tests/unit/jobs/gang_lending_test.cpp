@@ -3,7 +3,7 @@
 #include "gangs.hpp"
 
 namespace mesh::test {
-namespace {
+namespace gang_lending_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -255,5 +255,5 @@ TEST_CASE("a preempted program gives up one seat, and does not take it back from
   CHECK(lab.stops().empty());
 }
 
-}  // namespace
+}  // namespace gang_lending_test
 }  // namespace mesh::test

@@ -2,7 +2,7 @@
 #include "gangs.hpp"
 
 namespace mesh::test {
-namespace {
+namespace gang_seats_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -299,5 +299,5 @@ TEST_CASE("a new leader adopts the seats, and neither cuts nor lends") {
   for (const MemberId member : {ada, bob, cat}) CHECK(lab.grants(member).empty());
 }
 
-}  // namespace
+}  // namespace gang_seats_test
 }  // namespace mesh::test

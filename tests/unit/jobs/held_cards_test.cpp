@@ -4,7 +4,7 @@
 #include "schema/consensus.hpp"
 
 namespace mesh::test {
-namespace {
+namespace held_cards_test {
 
 constexpr Address dispatcher = remote(ada, Role::dispatcher);
 
@@ -182,5 +182,5 @@ TEST_CASE("a card whose items are slow is given enough of them to fill it") {
   CHECK(fleet.run(8s) == 20 * 100'000);
 }
 
-}  // namespace
+}  // namespace held_cards_test
 }  // namespace mesh::test

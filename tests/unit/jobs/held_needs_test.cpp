@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh::test {
-namespace {
+namespace held_needs_test {
 
 constexpr Term term{1};
 constexpr Address dispatcher = remote(MemberId{2}, Role::dispatcher);
@@ -136,5 +136,5 @@ TEST_CASE_FIXTURE(NeedyHolder, "a member that cannot pin as many says so") {
   CHECK(told().why == "can pin 4 of the 5 that --cores asks for");
 }
 
-}  // namespace
+}  // namespace held_needs_test
 }  // namespace mesh::test

@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh {
-namespace {
+namespace large_outputs_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -135,5 +135,5 @@ TEST_CASE("a result with no room waits and says why, until there is room or its 
   CHECK_FALSE(member.outputs.full());
 }
 
-}  // namespace
+}  // namespace large_outputs_test
 }  // namespace mesh

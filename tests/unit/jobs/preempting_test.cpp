@@ -3,7 +3,7 @@
 #include "lab.hpp"
 
 namespace mesh::test {
-namespace {
+namespace preempting_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -126,5 +126,5 @@ TEST_CASE("a licence is not taken for a job that has no member to use it on") {
   CHECK(victims_in(lab, 1s) == 0);
 }
 
-}  // namespace
+}  // namespace preempting_test
 }  // namespace mesh::test

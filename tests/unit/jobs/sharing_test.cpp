@@ -2,7 +2,7 @@
 #include "lab.hpp"
 
 namespace mesh::test {
-namespace {
+namespace sharing_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -309,5 +309,5 @@ TEST_CASE("jobs that ask for the same share one line and one request for advice"
   CHECK(lab.describe(second).verdicts.at(1).terms.back().name == "site");
 }
 
-}  // namespace
+}  // namespace sharing_test
 }  // namespace mesh::test

@@ -6,7 +6,7 @@
 #include "base/random.hpp"
 
 namespace mesh::test {
-namespace {
+namespace sidelines_test {
 
 constexpr MemberId one{1};
 constexpr MemberId two{2};
@@ -151,5 +151,5 @@ TEST_CASE_FIXTURE(Bench, "an ended job, and the stalest of too many users, are f
   CHECK(sidelines.empty());
 }
 
-}  // namespace
+}  // namespace sidelines_test
 }  // namespace mesh::test

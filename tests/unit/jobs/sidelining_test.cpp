@@ -2,7 +2,7 @@
 #include "leader.hpp"
 
 namespace mesh::test {
-namespace {
+namespace sidelining_test {
 
 constexpr JobId job{1};
 
@@ -82,5 +82,5 @@ TEST_CASE_FIXTURE(Holed, "a member is lent to again") {
   CHECK_FALSE(grants(bob).empty());
 }
 
-}  // namespace
+}  // namespace sidelining_test
 }  // namespace mesh::test

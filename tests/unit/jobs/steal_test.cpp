@@ -2,7 +2,7 @@
 #include "leader.hpp"
 
 namespace mesh::test {
-namespace {
+namespace steal_test {
 
 constexpr JobId job{1};
 constexpr MemberId cyd{3};
@@ -127,5 +127,5 @@ TEST_CASE("a later job gives way to a steal for an earlier one") {
   CHECK(leader.stage.take<msg::Cut>()->lease == later.at(0).lease);
 }
 
-}  // namespace
+}  // namespace steal_test
 }  // namespace mesh::test

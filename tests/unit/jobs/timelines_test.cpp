@@ -7,7 +7,7 @@
 #include "jobs/watcher_settings.hpp"
 
 namespace mesh::test {
-namespace {
+namespace timelines_test {
 
 constexpr JobId job{1};
 constexpr Instant start{1h};
@@ -110,5 +110,5 @@ TEST_CASE("a burst of steals makes few events, which still add up") {
   CHECK_FALSE(incidents.has_news());
 }
 
-}  // namespace
+}  // namespace timelines_test
 }  // namespace mesh::test

@@ -6,7 +6,7 @@
 #include "fleet/register.hpp"
 
 namespace mesh {
-namespace {
+namespace usage_book_test {
 
 constexpr std::uint64_t hour_ms = 3'600'000;
 constexpr std::uint64_t start_ms = 20'000 * 24 * hour_ms;
@@ -163,5 +163,5 @@ TEST_CASE("a worker member's report that crosses its removal still counts") {
   CHECK(accounts.book.believed(laptop, modest, accounts.applying) == modest);
 }
 
-}  // namespace
+}  // namespace usage_book_test
 }  // namespace mesh

@@ -3,7 +3,7 @@
 #include "schema/consensus.hpp"
 
 namespace mesh::test {
-namespace {
+namespace variants_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -143,5 +143,5 @@ TEST_CASE("a busy member's card works on as usual, unless the member evicts") {
   CHECK(leader.dispatcher.board().loans.at(next.front().lease).recalled());
 }
 
-}  // namespace
+}  // namespace variants_test
 }  // namespace mesh::test

@@ -5,7 +5,7 @@
 #include "schema/consensus.hpp"
 
 namespace mesh::test {
-namespace {
+namespace watching_test {
 
 using msg::JobState;
 using msg::LeaseEnding;
@@ -173,5 +173,5 @@ TEST_CASE("the jobs that hold leases are the running ones, and a member lists it
   CHECK(lent[0].work[0] == msg::JobWork{.job = grants.back().job, .running = 1});
 }
 
-}  // namespace
+}  // namespace watching_test
 }  // namespace mesh::test

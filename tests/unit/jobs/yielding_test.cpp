@@ -2,7 +2,7 @@
 #include "leader.hpp"
 
 namespace mesh::test {
-namespace {
+namespace yielding_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -217,5 +217,5 @@ TEST_CASE("mail that comes before the jobs are known is kept, and the last Reser
   CHECK(stage.take_all<msg::LeaseStart>().size() == 1);
 }
 
-}  // namespace
+}  // namespace yielding_test
 }  // namespace mesh::test

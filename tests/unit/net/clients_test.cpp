@@ -3,7 +3,7 @@
 #include "net/join.hpp"
 
 namespace mesh::test {
-namespace {
+namespace clients_test {
 
 const msg::ClientHello hello{.magic = protocol_magic, .oldest_version = 1, .newest_version = 1};
 
@@ -201,5 +201,5 @@ TEST_CASE("a worker serves no clients") {
   CHECK(refused_with(caller.hear(), "serves no clients"));
 }
 
-}  // namespace
+}  // namespace clients_test
 }  // namespace mesh::test

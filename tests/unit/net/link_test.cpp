@@ -10,7 +10,7 @@
 #include "support/scratch.hpp"
 
 namespace mesh::test {
-namespace {
+namespace link_test {
 
 constexpr MemberId ann_id{1};
 constexpr MemberId bob_id{2};
@@ -394,5 +394,5 @@ TEST_CASE("what a stranger says is logged as a stranger's, on one line, and only
   CHECK(mentions(captured.text(), {"bob says: no"}));
 }
 
-}  // namespace
+}  // namespace link_test
 }  // namespace mesh::test

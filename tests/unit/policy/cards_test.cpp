@@ -6,7 +6,7 @@
 #include "policy/placement.hpp"
 
 namespace mesh {
-namespace {
+namespace cards_test {
 
 constexpr MemberId ada{1};
 constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
@@ -75,5 +75,5 @@ TEST_CASE("the ledger books each card apart, and services come first") {
   CHECK(ledger.granted(ada) == Resources{});
 }
 
-}  // namespace
+}  // namespace cards_test
 }  // namespace mesh

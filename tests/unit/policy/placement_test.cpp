@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 namespace mesh {
-namespace {
+namespace placement_test {
 
 constexpr MemberId ada{1};
 
@@ -57,5 +57,5 @@ TEST_CASE("a member with no rate scores between a fast and a slow one") {
   CHECK(score(ledger, ada, 10, 100).total() < unmeasured);
 }
 
-}  // namespace
+}  // namespace placement_test
 }  // namespace mesh

@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 namespace mesh {
-namespace {
+namespace select_test {
 
 constexpr std::int64_t gib = std::int64_t{1} << 30U;
 
@@ -203,5 +203,5 @@ TEST_CASE("within a pass an expression is evaluated once for each member") {
   CHECK(!pass.selects("!busy", changed));
 }
 
-}  // namespace
+}  // namespace select_test
 }  // namespace mesh

@@ -2,7 +2,7 @@
 #include "lockstep.hpp"
 
 namespace mesh::test {
-namespace {
+namespace lockstep_test {
 
 using doctest::Contains;
 
@@ -322,5 +322,5 @@ TEST_CASE_FIXTURE(Lockstep, "a rank that keeps crashing on one member goes to an
   CHECK(placed() == Members{ann, cat});
 }
 
-}  // namespace
+}  // namespace lockstep_test
 }  // namespace mesh::test

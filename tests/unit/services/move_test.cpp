@@ -4,7 +4,7 @@
 #include "services/view_transfer.hpp"
 
 namespace mesh::test {
-namespace {
+namespace move_test {
 
 constexpr MoveId move_id{20};
 constexpr ServiceId service{4};
@@ -150,5 +150,5 @@ TEST_CASE("when the source is lost, the move stands or falls by what the target 
   }
 }
 
-}  // namespace
+}  // namespace move_test
 }  // namespace mesh::test

@@ -4,7 +4,7 @@
 #include "services/service.hpp"
 
 namespace mesh::test {
-namespace {
+namespace rank_test {
 
 constexpr std::uint64_t epoch = 4;
 
@@ -291,5 +291,5 @@ TEST_CASE("a rank that cannot reach a barrier stores nothing") {
   CHECK(pair.zero.stage.none<msg::RunnerSave>());
 }
 
-}  // namespace
+}  // namespace rank_test
 }  // namespace mesh::test

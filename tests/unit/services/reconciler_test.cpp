@@ -4,7 +4,7 @@
 #include "leader.hpp"
 
 namespace mesh::test {
-namespace {
+namespace reconciler_test {
 
 constexpr InstanceId instance{5};
 
@@ -100,5 +100,5 @@ TEST_CASE("a view stored at a stop that no leader heard of is reported after the
   CHECK(after.stage.take<msg::Checkin>()->instances.at(0).stored.at(0).hash == "hash");
 }
 
-}  // namespace
+}  // namespace reconciler_test
 }  // namespace mesh::test

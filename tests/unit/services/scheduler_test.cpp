@@ -3,7 +3,7 @@
 #include "schema/blobs.hpp"
 
 namespace mesh::test {
-namespace {
+namespace scheduler_test {
 
 void lose(Leader& leader, MemberId member) {
   leader.fleet[member].presence = msg::Presence::lost;
@@ -328,5 +328,5 @@ TEST_CASE("a move to where the service cannot run is refused with the reason") {
         "it cannot move to bob: two has port 6379 on that host");
 }
 
-}  // namespace
+}  // namespace scheduler_test
 }  // namespace mesh::test

@@ -3,7 +3,7 @@
 #include "services/limits.hpp"
 
 namespace mesh::test {
-namespace {
+namespace service_book_test {
 
 std::string refusal(const Payload& answer) {
   return answer.as<msg::Failure>().value_or(msg::Failure{.message = "accepted"}).message;
@@ -153,5 +153,5 @@ TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {
   CHECK((rebuilt.table().scheduler == leader.table().scheduler));
 }
 
-}  // namespace
+}  // namespace service_book_test
 }  // namespace mesh::test

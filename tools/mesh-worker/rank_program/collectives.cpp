@@ -11,7 +11,7 @@
 namespace mesh::worker {
 namespace {
 
-constexpr auto lane = RankMail::Lane::collective;
+constexpr auto collective_lane = RankMail::Lane::collective;
 constexpr std::size_t value_bytes = 8;
 
 /// By the constants, less one.
@@ -86,13 +86,13 @@ Result<> Collectives::run(const Collective& call, void* values) {
     combine(call, own, *higher);
   }
   if (rank_ != 0) {
-    mail_.queue(lane, rank_ - reach, own);
+    mail_.queue(collective_lane, rank_ - reach, own);
     auto whole = receive(call, rank_ - reach);
     if (!whole) return whole.error();
     own = std::move(*whole);
   }
   for (reach /= 2; reach > 0; reach /= 2) {
-    if (rank_ + reach < ranks_) mail_.queue(lane, rank_ + reach, own);
+    if (rank_ + reach < ranks_) mail_.queue(collective_lane, rank_ + reach, own);
   }
   mail_.flush();
   std::copy_n(own.data() + sizeof call, size, static_cast<std::uint8_t*>(values));
@@ -100,7 +100,7 @@ Result<> Collectives::run(const Collective& call, void* values) {
 }
 
 Result<Bytes> Collectives::receive(const Collective& call, std::uint32_t from) {
-  Bytes bytes = mail_.receive(lane, static_cast<std::int32_t>(from)).bytes;
+  Bytes bytes = mail_.receive(collective_lane, static_cast<std::int32_t>(from)).bytes;
   Collective theirs;
   if (bytes.size() >= sizeof theirs) std::memcpy(&theirs, bytes.data(), sizeof theirs);
   if (theirs == call && bytes.size() == sizeof call + call.count * value_bytes) return bytes;

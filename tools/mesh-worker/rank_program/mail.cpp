@@ -6,7 +6,7 @@
 namespace mesh::worker {
 namespace {
 
-constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
+constexpr std::size_t mail_piece_bytes = std::size_t{256} << 10U;
 /// As the worker's process exits when its own socket fails.
 constexpr int socket_lost = 125;
 
@@ -14,9 +14,9 @@ constexpr int socket_lost = 125;
 
 void RankMail::queue(Lane lane, std::uint32_t to, ByteView bytes) {
   msg::RankSend piece{.to = to, .collective = lane == Lane::collective};
-  piece.bytes.reserve(std::min(bytes.size(), piece_bytes) + 1);
+  piece.bytes.reserve(std::min(bytes.size(), mail_piece_bytes) + 1);
   while (true) {
-    const ByteView part = bytes.first(std::min(bytes.size(), piece_bytes));
+    const ByteView part = bytes.first(std::min(bytes.size(), mail_piece_bytes));
     bytes = bytes.subspan(part.size());
     piece.bytes.assign(part.begin(), part.end());
     piece.bytes.push_back(bytes.empty() ? 0 : 1);

@@ -10,14 +10,14 @@
 namespace mesh::worker {
 namespace {
 
-constexpr std::uint64_t page_bytes = MESH_VIEW_PAGE_BYTES;
+constexpr std::uint64_t device_page_bytes = MESH_VIEW_PAGE_BYTES;
 /// A thread takes a whole page, so small blocks spread a short scan over the multiprocessors.
 constexpr unsigned scan_block_threads = 32;
 /// Freeing this much of the file holds up a call about as long as a step of a round does.
 constexpr std::uint64_t tidying_bytes = std::uint64_t{8} << 20U;
 
 std::uint64_t pages_for(std::uint64_t bytes) {
-  return (bytes + page_bytes - 1) / page_bytes;
+  return (bytes + device_page_bytes - 1) / device_page_bytes;
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ gpu::Checked<> DeviceView::prepare(ByteView kernels) {
                         "they lack mesh_view_scan; include <mesh/gpu_view.h> in their source"};
   }
   const std::uint64_t pages = pages_for(file_.limit_bytes());
-  if (made) made = gpu::keep(bytes_, DeviceMemory::allocate(pages * page_bytes));
+  if (made) made = gpu::keep(bytes_, DeviceMemory::allocate(pages * device_page_bytes));
   if (made) made = gpu::keep(sums_, DeviceMemory::allocate(pages * sizeof(std::uint64_t)));
   if (made) made = gpu::keep(changed_, DeviceMemory::allocate(pages));
   return made;
@@ -64,7 +64,7 @@ bool DeviceView::resize(std::uint64_t size) {
   if (size > file_.limit_bytes()) return false;
   if (size > size_) require(card_.stream().zero(bytes_.address() + size_, size - size_));
   if (moving_ && size != size_) {
-    owed_.resize(std::min(size, size_) / page_bytes);
+    owed_.resize(std::min(size, size_) / device_page_bytes);
     owed_.resize(pages_for(size), 1);
   }
   size_ = size;
@@ -119,10 +119,11 @@ bool DeviceView::take_up(std::uint64_t size) {
 
 void DeviceView::scan(Range pages) {
   if (is_empty(pages)) return;
-  const mesh_view_pages request{.first = bytes_.as<std::uint8_t>() + pages.first() * page_bytes,
-                                .count = length(pages),
-                                .sums = sums_.as<unsigned long long>() + pages.first(),
-                                .changed = changed_.as<unsigned char>() + pages.first()};
+  const mesh_view_pages request{
+      .first = bytes_.as<std::uint8_t>() + pages.first() * device_page_bytes,
+      .count = length(pages),
+      .sums = sums_.as<unsigned long long>() + pages.first(),
+      .changed = changed_.as<unsigned char>() + pages.first()};
   const auto blocks = static_cast<unsigned>((length(pages) - 1) / scan_block_threads + 1);
   require(card_.stream().launch(scan_kernel_, blocks, scan_block_threads, {&request}));
   std::vector<std::uint8_t> changed(length(pages));
@@ -143,7 +144,7 @@ std::vector<Range> DeviceView::next_owed_pages() {
   const std::uint64_t end = std::min<std::uint64_t>(round_pages_.end(), owed_.size());
   std::vector<Range> runs;
   std::uint64_t page = round_pages_.first();
-  for (std::uint64_t count = 0; page < end && count < pinned_bytes / page_bytes; ++page) {
+  for (std::uint64_t count = 0; page < end && count < pinned_bytes / device_page_bytes; ++page) {
     if (owed_[page] == 0) continue;
     if (runs.empty() || runs.back().end() != page) runs.emplace_back(page, page);
     runs.back() = {runs.back().first(), page + 1};
@@ -158,16 +159,17 @@ void DeviceView::mirror(const std::vector<Range>& runs) {
   if (ran_since_scan_) scan({runs.front().first(), runs.back().end()});
   std::size_t used = 0;
   for (const Range& run : runs) {
-    const auto piece = card_.pinned().subspan(used, length(run) * page_bytes);
-    require(card_.stream().download(piece, bytes_.address() + run.first() * page_bytes));
+    const auto piece = card_.pinned().subspan(used, length(run) * device_page_bytes);
+    require(card_.stream().download(piece, bytes_.address() + run.first() * device_page_bytes));
     used += piece.size();
   }
   require(card_.stream().wait());
   used = 0;
   for (const Range& run : runs) {
-    const Range bytes{run.first() * page_bytes, std::min(run.end() * page_bytes, size_)};
+    const Range bytes{run.first() * device_page_bytes,
+                      std::min(run.end() * device_page_bytes, size_)};
     require(file_.write(bytes.first(), card_.pinned().subspan(used, length(bytes))));
-    used += length(run) * page_bytes;
+    used += length(run) * device_page_bytes;
     std::fill_n(&owed_[run.first()], length(run), 0);
     round_bytes_.push_back(bytes);
     file_used_bytes_ = std::max(file_used_bytes_, bytes.end());

@@ -24,7 +24,7 @@ using msg::TerminalState;
 using msg::TerminalStep;
 
 /// Before input for which there was no room is offered again, and after a failure.
-constexpr Duration retry_pause = 20ms;
+constexpr Duration terminal_retry_pause = 20ms;
 /// It doubles while the item reads nothing.
 constexpr Duration longest_pause = 320ms;
 /// Signals that are still to be sent; more are dropped.
@@ -78,7 +78,7 @@ class Line {
         now() - *silent_since_ >= terminal_settings.patience) {
       ending_.set(Cause::unreachable, reply.error().message);
     }
-    nap(retry_pause);
+    nap(terminal_retry_pause);
     return std::nullopt;
   }
 
@@ -178,7 +178,7 @@ class Keyboard {
     const auto taken = std::min<std::uint64_t>(reply->offset - request_.offset, unsent.size());
     unsent.erase(unsent.begin(), unsent.begin() + static_cast<std::ptrdiff_t>(taken));
     request_.offset += taken;
-    pause_ = taken > 0 ? retry_pause : std::min(2 * pause_, longest_pause);
+    pause_ = taken > 0 ? terminal_retry_pause : std::min(2 * pause_, longest_pause);
     if (!unsent.empty()) next_write_ = now() + pause_;
     if (!signals_.empty()) next_write_ = now();
   }
@@ -225,7 +225,7 @@ class Keyboard {
   msg::TerminalRequest request_ = line_.request(TerminalStep::write);
   Bytes block_ = Bytes(terminal_settings.max_message_bytes);
   std::deque<int> signals_;
-  Duration pause_ = retry_pause;
+  Duration pause_ = terminal_retry_pause;
   Instant next_write_ = now();
   Instant end_by_ = Instant::max();
 };

@@ -38,15 +38,13 @@ struct FollowSettings {
   static constexpr std::size_t complaints = 256;
 };
 
-using Settings = FollowSettings;
-
 class FailureSummary {
  public:
   void add(std::uint64_t item, std::string_view why) {
     auto group = std::find_if(groups_.begin(), groups_.end(),
                               [&](const Group& one) { return one.why == why; });
     if (group == groups_.end()) {
-      if (groups_.size() == Settings::failure_groups) {
+      if (groups_.size() == FollowSettings::failure_groups) {
         ++others_;
         return;
       }
@@ -54,7 +52,7 @@ class FailureSummary {
     }
     ++group->count;
     group->lowest.insert(item);
-    if (group->lowest.size() > Settings::items_per_group)
+    if (group->lowest.size() > FollowSettings::items_per_group)
       group->lowest.erase(--group->lowest.end());
   }
 
@@ -95,7 +93,7 @@ class RepeatedComplaints {
       ++count_;
       return true;
     }
-    if (seen_.size() < Settings::complaints) seen_.emplace(as_text(err->bytes));
+    if (seen_.size() < FollowSettings::complaints) seen_.emplace(as_text(err->bytes));
     return false;
   }
 
@@ -210,7 +208,7 @@ class Follower {
   }
 
   Result<> await_end() {
-    const auto seen = view(false, Settings::watching);
+    const auto seen = view(false, FollowSettings::watching);
     if (!seen) return seen.error();
     state_ = seen->state;
     return {};
@@ -234,7 +232,7 @@ class Follower {
         call_.console.set_progress(progress_line(*seen, call_.console.columns()));
     }
     const bool watched = live_ || call_.console.err_is_terminal();
-    next_look_ = now() + (watched ? Settings::watching : Settings::glancing);
+    next_look_ = now() + (watched ? FollowSettings::watching : FollowSettings::glancing);
   }
 
   /// The leader forgets its verdicts when a job ends, which a short one does before the first look.
@@ -244,9 +242,9 @@ class Follower {
     const msg::CheckJob check{.spec = encode(job_.spec).copy()};
     std::size_t asked = 0;
     for (const Member& member : fleet->members) {
-      if (!could_take(member) || ++asked > Settings::named_members) continue;
+      if (!could_take(member) || ++asked > FollowSettings::named_members) continue;
       const auto fit = call_.client.ask<msg::Done>(
-          check, {.member = member.record.id, .patience = Settings::check_patience});
+          check, {.member = member.record.id, .patience = FollowSettings::check_patience});
       if (!fit && is_refusal(fit.error()) && !interrupted()) {
         tell_unfit(member.record.id, fit.error().message);
       }
@@ -260,22 +258,23 @@ class Follower {
 
   /// Leaves out what the user or an operator chose, such as --on or a cordon.
   void tell_unfit(MemberId id, const std::string& why) {
-    if (told_unfit_ > Settings::named_members || !judged_.insert(id).second) return;
+    if (told_unfit_ > FollowSettings::named_members || !judged_.insert(id).second) return;
     if (fleet_.find(id) == nullptr) {
       if (auto fleet = read_fleet(call_.client)) fleet_ = std::move(*fleet);
     }
     const Member* member = fleet_.find(id);
     if (member == nullptr || !could_take(*member)) return;
     call_.console.note(
-        ++told_unfit_ <= Settings::named_members
+        ++told_unfit_ <= FollowSettings::named_members
             ? fmt::format("{} is not eligible: {}", member->record.name, why)
             : fmt::format("more members are not eligible; see `{}`", about_job("explain")));
   }
 
   void tell_wait(const std::string& why) {
     if (why.empty()) waiting_since_ = now();
-    if (now() - waiting_since_ < Settings::notable_wait) return;
-    if (told_waits_.size() == Settings::named_waits || !told_waits_.insert(why).second) return;
+    if (now() - waiting_since_ < FollowSettings::notable_wait) return;
+    if (told_waits_.size() == FollowSettings::named_waits || !told_waits_.insert(why).second)
+      return;
     call_.console.note(fmt::format("job {} waits: {}", raw(job_.id), why));
   }
 
@@ -318,7 +317,7 @@ class Follower {
   VariantNotes variants_{call_.client, call_.console};
   msg::JobState state_ = msg::JobState::pending;
   Instant waiting_since_ = now();
-  Instant next_look_ = now() + Settings::first_look;
+  Instant next_look_ = now() + FollowSettings::first_look;
   /// Read anew, when needed, for each look.
   Fleet fleet_;
   std::set<MemberId> judged_;

@@ -26,8 +26,6 @@ struct AttendSettings {
   static constexpr Duration result_patience = 5s;
 };
 
-using Settings = AttendSettings;
-
 /// Only the first counts, since a second interrupt would end the process before it has cancelled.
 void interrupt_once(int signal) {
   std::signal(signal, SIG_IGN);
@@ -79,8 +77,8 @@ class Attendance {
 
   /// Nothing if the job ends first.
   Result<std::optional<Attachment>> await_item() {
-    for (Duration pause = Settings::first_look; !interrupted();
-         pause = std::min(2 * pause, Settings::slowest_look)) {
+    for (Duration pause = AttendSettings::first_look; !interrupted();
+         pause = std::min(2 * pause, AttendSettings::slowest_look)) {
       if (const auto known = ask(msg::TerminalStep::wait); !known) return known.error();
       const auto seen = view();
       if (!seen) return seen.error();
@@ -104,15 +102,15 @@ class Attendance {
   }
 
   void tell_wait(const std::string& why) {
-    if (why.empty() || now() - began_ < Settings::notable_wait) return;
-    if (why == told_ || ++waits_ > Settings::named_waits) return;
+    if (why.empty() || now() - began_ < AttendSettings::notable_wait) return;
+    if (why == told_ || ++waits_ > AttendSettings::named_waits) return;
     told_ = why;
     call_.console.note(fmt::format("job {} waits: {}", raw(job_.id), why));
   }
 
   Result<Exit> conclude(Cause cause) {
     const Duration patience =
-        cause == Cause::ended ? terminal_settings.patience : Settings::result_patience;
+        cause == Cause::ended ? terminal_settings.patience : AttendSettings::result_patience;
     auto seen = view();
     for (const Instant deadline = now() + patience;
          cause != Cause::stopped && now() < deadline && seen && !has_ended(seen->state);) {

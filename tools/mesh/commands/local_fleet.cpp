@@ -26,8 +26,6 @@ struct LocalFleetSettings {
   static constexpr Duration token_life = 10min;
 };
 
-using Settings = LocalFleetSettings;
-
 /// Members count from 1.
 Place place_of(const Place& first, std::int64_t member) {
   Place place = first;
@@ -38,7 +36,8 @@ Place place_of(const Place& first, std::int64_t member) {
 
 std::int64_t existing_members(const Place& first) {
   std::int64_t count = 0;
-  while (count < Settings::most_members && !is_new(place_of(first, count + 1).folder)) ++count;
+  while (count < LocalFleetSettings::most_members && !is_new(place_of(first, count + 1).folder))
+    ++count;
   return count;
 }
 
@@ -78,8 +77,8 @@ Result<> start_members(const Invocation& call, Client& first, std::int64_t exist
     if (fresh) flags.insert(flags.end(), {"--name", fmt::format("m{}", member)});
     const bool joins = fresh && member > 1;
     if (joins && token.empty()) {
-      const auto invitation =
-          first.ask<msg::Invitation>(msg::InviteQuery{.ttl_ms = to_ms(Settings::token_life)});
+      const auto invitation = first.ask<msg::Invitation>(
+          msg::InviteQuery{.ttl_ms = to_ms(LocalFleetSettings::token_life)});
       if (!invitation) return invitation.error();
       token = invitation->token;
     }
@@ -112,14 +111,16 @@ Result<> await_fleet(const Invocation& call, Client& first, std::int64_t members
     if (!status) return status.error();
     ours.push_back(status->member);
   }
-  for (const Instant deadline = now() + Settings::limit;; nap(Settings::pause)) {
+  for (const Instant deadline = now() + LocalFleetSettings::limit;;
+       nap(LocalFleetSettings::pause)) {
     const auto fleet = read_fleet(first);
     if (!fleet) return fleet.error();
     const std::string lack = first.stale() ? "it has no leader" : shortfall(*fleet, ours);
     if (lack.empty()) return {};
     if (now() < deadline) continue;
     return unavailable("the fleet is not ready after {}: {}; see {}",
-                       format_duration(Settings::limit), lack, first.place().folder.log());
+                       format_duration(LocalFleetSettings::limit), lack,
+                       first.place().folder.log());
   }
 }
 
@@ -145,8 +146,9 @@ Result<Exit> up(const Invocation& call) {
   const std::string others = place.folder.root + "/local";
   const std::int64_t existing = existing_members(place);
   const bool resumes = existing > 0 && (exists(others) || has_peers(place.folder));
-  const auto wanted = call.arguments.number("members", resumes ? existing : Settings::usual_members,
-                                            1, Settings::most_members);
+  const auto wanted =
+      call.arguments.number("members", resumes ? existing : LocalFleetSettings::usual_members, 1,
+                            LocalFleetSettings::most_members);
   if (!wanted) return wanted.error();
   if (*wanted < existing) {
     return bad_input("the fleet in {} has {} local members; leave out -n, or use another --dir",
@@ -183,16 +185,17 @@ Result<Exit> down(const Invocation& call) {
     bool asked = false;
   };
   std::vector<Stopping> running;
-  for (std::int64_t member = Settings::most_members; member >= 1; --member) {
+  for (std::int64_t member = LocalFleetSettings::most_members; member >= 1; --member) {
     Place place = place_of(first, member);
     if (is_held(place.folder)) running.push_back({std::move(place)});
   }
   const std::size_t count = running.size();
-  for (const Instant deadline = now() + Settings::limit; !running.empty(); nap(Settings::pause)) {
+  for (const Instant deadline = now() + LocalFleetSettings::limit; !running.empty();
+       nap(LocalFleetSettings::pause)) {
     if (now() >= deadline) {
       const StateFolder& folder = running.front().place.folder;
       return failure("the member in {} has not stopped after {}; see {}", folder.root,
-                     format_duration(Settings::limit), folder.log());
+                     format_duration(LocalFleetSettings::limit), folder.log());
     }
     for (Stopping& one : running) one.asked = one.asked || ask_to_stop(one.place, call.console);
     std::erase_if(running, [](const Stopping& one) { return !is_held(one.place.folder); });

@@ -21,8 +21,6 @@ struct PictureSettings {
   static constexpr Duration patience = 45s;
 };
 
-using Settings = PictureSettings;
-
 Exit report(const Invocation& call, const Job& job, const msg::JobView& view) {
   if (view.done == 0) {
     call.console.note(fmt::format("no item is done, so {} was not written", job.spec.image));
@@ -86,13 +84,13 @@ Result<Exit> await_picture(const Invocation& call, const Job& job) {
     if (ended && !view->picture_due) return report(call, job, *view);
     const Duration waited = now() - began;
     const bool stopped = was_interrupted || (ended && view->state != msg::JobState::done);
-    if (stopped && waited >= Settings::patience) break;
-    if (waited >= Settings::notable_wait && told != view->picture_trouble) {
+    if (stopped && waited >= PictureSettings::patience) break;
+    if (waited >= PictureSettings::notable_wait && told != view->picture_trouble) {
       told = view->picture_trouble;
       call.console.note(
           fmt::format("waiting for {}{}{}", job.spec.image, told->empty() ? "" : ": ", *told));
     }
-    nap(std::clamp(waited / 10, Settings::first_nap, Settings::longest_nap));
+    nap(std::clamp(waited / 10, PictureSettings::first_nap, PictureSettings::longest_nap));
   }
   call.console.note(fmt::format(
       "{} does not show every result yet; the fleet goes on with it, and `{}` writes it here",

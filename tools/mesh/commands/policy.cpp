@@ -147,23 +147,23 @@ Result<msg::PolicyApplied> commit(Client& client, const msg::Policy& before, msg
 Result<Exit> show_and_commit(const Invocation& call, const msg::Policy& before,
                              const msg::Policy& after, const PluginFiles& plugins,
                              const Words& warnings) {
-  const Words changes = policy_changes(before, after);
+  const Words differences = policy_changes(before, after);
   if (!call.wants_json()) {
-    for (const std::string& line : changes) call.console.print(printable(line) + "\n");
+    for (const std::string& line : differences) call.console.print(printable(line) + "\n");
   }
   for (const std::string& warning : warnings) call.console.warn(warning);
   const bool dry = call.arguments.has("dry-run");
   Result<msg::PolicyApplied> applied = msg::PolicyApplied{.version = before.version};
-  if (!dry && !changes.empty()) applied = commit(call.client, before, after, plugins);
+  if (!dry && !differences.empty()) applied = commit(call.client, before, after, plugins);
   if (!applied) return applied.error();
   std::string outcome = fmt::format("nothing differs from version {}", applied->version);
   if (applied->version == 0) outcome = "the file sets nothing, and the fleet has no policy";
   if (applied->changed) outcome = fmt::format("the policy is now at version {}", applied->version);
-  if (dry && !changes.empty()) outcome = "nothing was changed; apply it without --dry-run";
+  if (dry && !differences.empty()) outcome = "nothing was changed; apply it without --dry-run";
   call.confirm(outcome, {{"version", applied->version},
                          {"changed", applied->changed},
                          {"dry_run", dry},
-                         {"changes", changes},
+                         {"changes", differences},
                          {"warnings", warnings}});
   return Exit::success;
 }

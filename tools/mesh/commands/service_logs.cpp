@@ -9,7 +9,7 @@
 namespace mesh::cli {
 namespace {
 
-constexpr Duration follow_period = 100ms;
+constexpr Duration log_follow_period = 100ms;
 constexpr Duration member_patience = 5s;
 /// A member that did not answer would otherwise hold up every look for its whole patience.
 constexpr Duration unreached_pause = 10s;
@@ -180,7 +180,7 @@ Result<Exit> service_logs(const Invocation& call) {
     if (!call.arguments.has("follow")) return reached ? Exit::success : Exit::failed;
     if (service->state == msg::ServiceState::stopped) break;
     call.console.check_reader();
-    nap(follow_period);
+    nap(log_follow_period);
   }
   return Exit::success;
 }

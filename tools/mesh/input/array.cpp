@@ -12,7 +12,6 @@ namespace {
 using msg::Segment;
 using Segments = std::vector<Segment>;
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::size_t quoted_bytes = 60;
 
 std::uint64_t last_of(const Segment& segment) {
@@ -38,12 +37,13 @@ Result<Segment> parse_part(std::string_view part) {
   const std::size_t dash = part.find('-');
   const auto first = parse_number(part.substr(0, dash), part);
   if (!first) return first.error();
-  if (dash == npos) return Segment{*first, 1, 1};
+  if (dash == std::string_view::npos) return Segment{*first, 1, 1};
   const std::string_view rest = part.substr(dash + 1);
   const std::size_t colon = rest.find(':');
   const auto last = parse_number(rest.substr(0, colon), part);
   if (!last) return last.error();
-  const auto step = parse_number(colon == npos ? "1" : rest.substr(colon + 1), part);
+  const auto step =
+      parse_number(colon == std::string_view::npos ? "1" : rest.substr(colon + 1), part);
   if (!step) return step.error();
   if (*last < *first) return bad_input("'{}' runs backwards; write {}-{}", part, *last, *first);
   if (*step == 0) return bad_input("'{}' has a step of 0; a step is at least 1", part);
@@ -150,7 +150,7 @@ Result<Array> parse_array(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   Array array;
-  if (const std::size_t percent = text.find('%'); percent != npos) {
+  if (const std::size_t percent = text.find('%'); percent != std::string_view::npos) {
     const auto cap = parse_number(text.substr(percent + 1), text);
     if (!cap || *cap == 0) return bad_input("% takes a count of at least 1, last, as in 1-100%8");
     array.max_running = *cap;

@@ -16,7 +16,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr auto npos = std::string_view::npos;
 /// In the order of how usual they are.
 constexpr std::string_view separators = ",;\t|";
 /// The separator is judged by this many rows, and the header lies among the first few of them.
@@ -236,7 +235,7 @@ std::optional<char> declared_separator(std::string_view text) {
     line = line.substr(1, line.size() - 2);
   }
   const bool declares = line.starts_with("sep=") || line.starts_with("SEP=");
-  if (!declares || line.size() < 5 || line.find_first_not_of(line[4], 4) != npos)
+  if (!declares || line.size() < 5 || line.find_first_not_of(line[4], 4) != std::string_view::npos)
     return std::nullopt;
   return line[4];
 }
@@ -321,8 +320,9 @@ bool looks_like_a_total(const Cells& cells) {
 
 /// Also a date, a time or a percentage.
 bool is_number(std::string_view cell) {
-  return cell.find_first_not_of("0123456789+-.,:/% eE") == npos && !cell.starts_with('e') &&
-         !cell.starts_with('E') && cell.find_first_of("0123456789") != npos;
+  return cell.find_first_not_of("0123456789+-.,:/% eE") == std::string_view::npos &&
+         !cell.starts_with('e') && !cell.starts_with('E') &&
+         cell.find_first_of("0123456789") != std::string_view::npos;
 }
 
 /// Text that could head a column, and does not merely stand in for a number.

@@ -18,7 +18,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 
 /// The name of the wide encoding that a byte-order mark announces, or nothing.
@@ -26,7 +25,7 @@ const char* wide_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
   if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return nullptr;
   // A line end in UTF-16 has a zero byte, so these are 8-bit lines that only begin like a mark.
-  if (bytes.find('\0') == npos && bytes.ends_with('\n')) return nullptr;
+  if (bytes.find('\0') == std::string_view::npos && bytes.ends_with('\n')) return nullptr;
   return "UTF-16";
 }
 
@@ -50,7 +49,7 @@ Result<> convert(ItemFile& file, const char* encoding) {
   ::iconv(converter.get(), &from, &unread, &to, &room);
   text.resize(text.size() - room);
   if (unread > 0) {
-    return file.error_at(line_at(text, npos),
+    return file.error_at(line_at(text, std::string_view::npos),
                          fmt::format("the {} text is broken here; save it as UTF-8", encoding));
   }
   file.content = std::move(text);
@@ -106,7 +105,7 @@ Result<> decode_text(ItemFile& file) {
     return bad_input("{} is a workbook or a zip archive, not text; save it as CSV", file.name);
   }
   if (auto converted = convert_to_utf8(file); !converted) return converted;
-  if (const std::size_t nul = file.content.find('\0'); nul != npos) {
+  if (const std::size_t nul = file.content.find('\0'); nul != std::string_view::npos) {
     return file.error_at(line_at(file.content, nul),
                          "a NUL byte cannot be part of an argument; use --each-line with -0 if NUL "
                          "separates the items, or save the file as UTF-8");
@@ -117,7 +116,7 @@ Result<> decode_text(ItemFile& file) {
 Result<ItemFileFacts> read_lines(ItemFile file, ItemListWriter& items) {
   if (const auto decoded = decode_text(file); !decoded) return decoded.error();
   const std::string_view text = file.content;
-  const char line_end = text.find('\n') == npos ? '\r' : '\n';
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   ItemFileFacts facts;
   std::size_t number = 1;
   for (std::size_t start = 0; start < text.size(); ++number) {
@@ -127,8 +126,8 @@ Result<ItemFileFacts> read_lines(ItemFile file, ItemListWriter& items) {
     while (line.ends_with('\r')) line.remove_suffix(1);
     // Files that were joined end to end keep a mark each.
     if (line.starts_with(utf8_mark)) line.remove_prefix(utf8_mark.size());
-    if (facts.warnings.empty() &&
-        (line.ends_with(' ') || line.ends_with('\t') || line.find('\r') != npos)) {
+    if (facts.warnings.empty() && (line.ends_with(' ') || line.ends_with('\t') ||
+                                   line.find('\r') != std::string_view::npos)) {
       facts.warnings.push_back(
           fmt::format("{}:{}: the unseen white space in '{}' is part of the item", file.name,
                       number, shortened(line, 60)));
@@ -148,7 +147,7 @@ Result<ItemFileFacts> read_nul_separated(const ItemFile& file, ItemListWriter& i
     start = end + 1;
   }
   ItemFileFacts facts;
-  if (text.find('\0') == npos && text.find('\n') != npos) {
+  if (text.find('\0') == std::string_view::npos && text.find('\n') != std::string_view::npos) {
     facts.warnings.push_back(file.name + " has lines but no NUL, so -0 makes it one item");
   }
   return facts;

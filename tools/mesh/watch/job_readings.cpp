@@ -23,8 +23,6 @@ struct FailureSettings {
   static constexpr std::uint64_t growth = 16;
 };
 
-using Settings = FailureSettings;
-
 /// Without the rest of a character that the cut went through.
 std::string_view from_whole_character(std::string_view text) {
   for (int dropped = 0; dropped < 3 && !text.empty(); ++dropped) {
@@ -37,7 +35,7 @@ std::string_view from_whole_character(std::string_view text) {
 class FailureList {
  public:
   FailureList(const Reading& from, Job job, std::uint64_t limit)
-      : from_(from), job_(std::move(job)), limit_(std::min(limit, Settings::failures)) {
+      : from_(from), job_(std::move(job)), limit_(std::min(limit, FailureSettings::failures)) {
     if (job_.item_list) job_.item_list = with_page_cache(hasty_reader(job_.spec.item_list, {}));
   }
 
@@ -49,7 +47,8 @@ class FailureList {
     do {
       if (const auto read = search({first, first + size}); !read) return read.error();
       first += size;
-      size = size > (count - first) / Settings::growth ? count - first : size * Settings::growth;
+      size = size > (count - first) / FailureSettings::growth ? count - first
+                                                              : size * FailureSettings::growth;
     } while (size > 0 && records_.size() < std::min(limit_, job_.view.failed));
     const bool more = job_.view.failed > records_.size();
     return Record{{"failures", std::move(records_)}, {"more", more}};
@@ -63,7 +62,7 @@ class FailureList {
   };
 
   ReadBlob hasty_reader(const std::string& hash, const std::vector<MemberId>& holders) const {
-    return [read = blob_reader(from_.client, hash, holders, Settings::blob_patience),
+    return [read = blob_reader(from_.client, hash, holders, FailureSettings::blob_patience),
             deadline = deadline_](std::uint64_t offset, std::size_t length) -> Result<Bytes> {
       if (now() >= deadline) return unavailable("there is no time left to read it");
       return read(offset, length);
@@ -89,7 +88,7 @@ class FailureList {
   Tail tail_of(const msg::Output* output) const {
     if (output == nullptr) return {};
     const std::uint64_t size = output->hash.empty() ? output->bytes.size() : output->size;
-    const std::uint64_t skipped = size - std::min(size, Settings::text_bytes);
+    const std::uint64_t skipped = size - std::min(size, FailureSettings::text_bytes);
     const auto tail = [&](ByteView bytes) {
       const std::string_view text = as_text(bytes);
       return Tail{.text = std::string{skipped > 0 ? from_whole_character(text) : text},
@@ -107,7 +106,8 @@ class FailureList {
     Tail err = tail_of(result.output(msg::Stream::err));
     const MemberId member = result.run->member;
     return {{"item", job_.numbering.number_at(result.position)},
-            {"value", has_value ? Value{shortened(item->value(), Settings::text_bytes)} : Value{}},
+            {"value",
+             has_value ? Value{shortened(item->value(), FailureSettings::text_bytes)} : Value{}},
             {"result", result.value ? Value{*result.value} : Value{}},
             {"member", member == MemberId::none ? Value{} : Value{from_.fleet.name_of(member)}},
             {"attempts", std::uint64_t{result.run->attempt}},
@@ -121,7 +121,7 @@ class FailureList {
   const Reading& from_;
   Job job_;
   std::uint64_t limit_;
-  Instant deadline_ = now() + Settings::blob_time;
+  Instant deadline_ = now() + FailureSettings::blob_time;
   Records records_;
 };
 

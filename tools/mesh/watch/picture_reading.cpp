@@ -24,8 +24,6 @@ struct PreviewSettings {
   static constexpr Duration longest_rest = 30s;
 };
 
-using Settings = PreviewSettings;
-
 class Preview {
  public:
   /// `image` is what the fleet has just told this watcher, which shows that it may see the picture.
@@ -33,7 +31,7 @@ class Preview {
     const std::lock_guard lock(mutex_);
     const bool same_job = image.spec == shown_.spec;
     // A new tone, or a new fleet in the same folder, must not be drawn from the old canvas.
-    if (!same_job) sum_ = TileSum(Settings::blob_patience);
+    if (!same_job) sum_ = TileSum(PreviewSettings::blob_patience);
     if (same_job && whole_ && image.version == shown_.version && image.over == shown_.over) {
       return png_;
     }
@@ -42,9 +40,10 @@ class Preview {
     png_ = paint(client, job, image);
     shown_ = image;
     whole_ = png_ && sum_.is_level();
-    rests_until_ = now() + std::min((now() - began) * Settings::rest, Settings::longest_rest);
-    if (image.over || cell_bytes(sum_.canvas().facts()) > Settings::kept_canvas_bytes) {
-      sum_ = TileSum(Settings::blob_patience);
+    rests_until_ =
+        now() + std::min((now() - began) * PreviewSettings::rest, PreviewSettings::longest_rest);
+    if (image.over || cell_bytes(sum_.canvas().facts()) > PreviewSettings::kept_canvas_bytes) {
+      sum_ = TileSum(PreviewSettings::blob_patience);
     }
     return png_;
   }
@@ -64,7 +63,7 @@ class Preview {
   }
 
   std::mutex mutex_;
-  TileSum sum_{Settings::blob_patience};
+  TileSum sum_{PreviewSettings::blob_patience};
   msg::JobImage shown_;
   Result<std::string> png_;
   /// Whether `png_` has every tile of `shown_`.
@@ -85,7 +84,7 @@ std::shared_ptr<Preview> preview_of(const std::string& folder, JobId job) {
   } else {
     latest.splice(latest.begin(), latest, found);
   }
-  if (latest.size() > Settings::jobs) latest.pop_back();
+  if (latest.size() > PreviewSettings::jobs) latest.pop_back();
   return latest.front().second;
 }
 
