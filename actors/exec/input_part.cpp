@@ -35,6 +35,10 @@ Error damaged_part() {
   return failure("a part of the job's inputs is damaged");
 }
 
+Error newer_part(std::uint32_t format) {
+  return newer_format("a part of the job's inputs", format, part_format);
+}
+
 /// Reads numbers until one cannot be had, and gives zeros from then on.
 class PartProbe {
  public:
@@ -55,18 +59,27 @@ class PartProbe {
 
   /// Where the content of `list` starts.
   std::uint64_t find_list() {
-    using flatbuffers::uoffset_t;
-    const std::int64_t table = number_at<uoffset_t>(0);
-    const auto place = static_cast<std::uint64_t>(table);
-    const auto fields =
-        static_cast<std::uint64_t>(table - number_at<flatbuffers::soffset_t>(place));
-    const auto field = place + number_at<flatbuffers::voffset_t>(fields + wire::InputPart::VT_LIST);
-    return field + number_at<uoffset_t>(field) + sizeof(uoffset_t);
+    if (const std::uint64_t field = find_field(wire::InputPart::VT_FORMAT); field != 0) {
+      const auto format = number_at<std::uint32_t>(field);
+      if (format > part_format) trouble_ = newer_part(format);
+    }
+    const std::uint64_t field = find_field(wire::InputPart::VT_LIST);
+    return field + number_at<flatbuffers::uoffset_t>(field) + sizeof(flatbuffers::uoffset_t);
   }
 
   const std::optional<Error>& trouble() const { return trouble_; }
 
  private:
+  /// Through the root table's vtable. 0 for a field that was left out.
+  std::uint64_t find_field(flatbuffers::voffset_t slot) {
+    const std::uint64_t table = number_at<flatbuffers::uoffset_t>(0);
+    const std::int64_t distance = number_at<flatbuffers::soffset_t>(table);
+    const std::uint64_t slots = table - static_cast<std::uint64_t>(distance);
+    if (slot >= number_at<flatbuffers::voffset_t>(slots)) return 0;
+    const auto offset = number_at<flatbuffers::voffset_t>(slots + slot);
+    return offset == 0 ? 0 : table + offset;
+  }
+
   const ReadBlob& read_;
   std::optional<Error> trouble_;
 };
@@ -106,9 +119,7 @@ Result<PartView> PartView::open(ByteView encoded) {
   flatbuffers::Verifier verifier(encoded.data(), encoded.size());
   if (!verifier.VerifyBuffer<wire::InputPart>(nullptr)) return damaged_part();
   const auto* table = flatbuffers::GetRoot<wire::InputPart>(encoded.data());
-  if (table->format() > part_format) {
-    return newer_format("a part of the job's inputs", table->format(), part_format);
-  }
+  if (table->format() > part_format) return newer_part(table->format());
   const ByteView list = part_field(table->list());
   if (list.size() < part_word || part_word_at(list, 0) >= list.size() / part_word)
     return damaged_part();

@@ -73,6 +73,7 @@ void Worker::on(msg::WorkerStart start, Context& context) {
   }
   spec_ = std::move(*spec);
   settings_ = settings_for(std::move(settings_), spec_.user);
+  if (spec_.open) settings_.harvest_period = settings_.open_harvest_period;
   spool_prefix_ = unique_spool_prefix(settings_.spool);
 }
 

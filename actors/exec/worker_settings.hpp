@@ -50,6 +50,8 @@ struct WorkerSettings {
 
   /// Between harvests while items are ending: results are this late at most.
   Duration harvest_period = 50ms;
+  /// In its place for an open job, whose client may be waiting for each result.
+  Duration open_harvest_period = 10ms;
   /// Between looks at a long item. Its end wakes the actor, so this is only a backstop.
   Duration quiet_period = 1s;
   /// How long an aborted program may take to end its item unasked, which saves its process.

@@ -11,6 +11,7 @@
 #include "exec/gpu_worker.hpp"
 #include "exec/numbering.hpp"
 #include "exec/worker.hpp"
+#include "schema/feeding.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh::test {
@@ -21,11 +22,12 @@ constexpr MemberId member{1};
 constexpr Address parent = remote(member, Role::executor);
 constexpr Address tester = remote(member, Role::client);
 
-/// A courier that only numbers the workers' own folders.
+/// A courier that only numbers the workers' own folders, and shows the test what parts they want.
 class FolderNumbers final : public Actor {
  public:
   void receive(const Envelope& mail, Context& context) override {
     if (mail.payload.is<msg::PrepareFiles>()) context.reply(msg::FilesPrepared{.own = ++last_});
+    if (mail.payload.is<msg::WantPart>()) context.send(parent, mail.payload);
   }
 
  private:

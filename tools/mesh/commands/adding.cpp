@@ -49,6 +49,11 @@ class ValueAdder {
 
   /// An error that comes midway must not read as if nothing had happened.
   Error with_progress(Error error) const {
+    if (error.fault == Fault::unavailable) {
+      error.message += fmt::format(". The next items may or may not have been added; see `{}`",
+                                   call_.command_line(fmt::format("job {}", raw(job_))));
+      return error;
+    }
     if (added_ == 0) return error;
     error.message += fmt::format(". Job {} has the {} before that", raw(job_),
                                  added_ == 1 ? "item" : counted(added_, "item"));

@@ -37,11 +37,11 @@ Field time_used(const std::string& name, std::uint64_t time_us) {
 
 Field progress_of(const msg::JobView& view) {
   if (view.endless) return {"progress", {}, "endless"};
-  if (view.open) return {"progress", {}, "open"};
+  if (view.open && view.items == 0) return {"progress", 0.0, "open"};
   const double part = view.items == 0 ? 1
                                       : static_cast<double>(view.done + view.failed) /
                                             static_cast<double>(view.items);
-  return {"progress", part, fmt::format("{}%", std::floor(100 * part))};
+  return {"progress", part, view.open ? "open" : fmt::format("{}%", std::floor(100 * part))};
 }
 
 Field variants_of(const msg::Share& share) {
