@@ -63,7 +63,7 @@ class _Host:
 
     def load(self, package: bytes) -> bytes:
         path, sources, lines, code, self._arguments = pickle.loads(package)
-        sys.path += [folder for folder in path if folder not in sys.path]
+        sys.path[:0] = [folder for folder in path if folder not in sys.path]
         self._channel.carried.sources.update(sources)
         for file, text in lines.items():
             linecache.cache[file] = (0, None, text, file)

@@ -7,7 +7,6 @@ import os
 import pickle
 import struct
 import sys
-import sysconfig
 import zlib
 from binascii import b2a_base64
 from collections import Counter
@@ -19,6 +18,7 @@ from typing import Any
 from ._bridge import _own_source, setup_text, source_of
 from ._command import StrPath
 from ._guest import Sources
+from ._local_modules import LocalModules, local_folders
 from ._service_pickles import PROTOCOL, Known, Pickler, Pickles
 from .errors import BadInput
 from .records import ServiceInfo
@@ -71,32 +71,12 @@ def describe(cls: type) -> tuple[bytes, Known]:
     return file.getvalue(), known
 
 
-def _is_installed(file: str) -> bool:
-    path = Path(file)
-    return (
-        "site-packages" in path.parts
-        or "dist-packages" in path.parts
-        or path.is_relative_to(sysconfig.get_path("stdlib"))
-    )
-
-
-def _sources() -> tuple[Sources, Sources]:
-    """Of this package with cloudpickle, and of the user's own modules that have been imported."""
+def _setup(python: StrPath | None) -> bytes:
+    """With all of this package, which the class's own code may use, and cloudpickle."""
     ours: Sources = {}
-    theirs: Sources = {}
-    modules = sys.modules.copy()
-    for name, module in modules.items():
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
+    for name, module in sys.modules.copy().items():
         if name.partition(".")[0] in ("mesh", "cloudpickle"):
             ours |= source_of(module)
-        elif name != "__main__" and str(file).endswith(".py") and not _is_installed(file):
-            while name in modules and name not in theirs:
-                theirs |= source_of(modules[name])
-                name = name.rpartition(".")[0]
-    return ours, theirs
-
-
-def _setup(ours: Sources, python: StrPath | None) -> bytes:
     for name in ("_service_host", "_service_words"):
         ours[f"mesh.{name}"] = (_own_source(f"{name}.py"), f"<mesh>/{name}.py", None)
     packed = b2a_base64(zlib.compress(marshal.dumps(ours)), newline=False).decode()
@@ -117,11 +97,10 @@ def pack(
         arguments = Pickles(known).dumps((args, kwargs))
     except Exception as error:
         raise BadInput(f"the arguments of {cls.__name__} cannot be pickled: {error}") from error
-    ours, theirs = _sources()
     script = getattr(sys.modules["__main__"], "__file__", None)
     lines = {script: linecache.getlines(script)} if script else {}
-    path = [os.path.abspath(folder) for folder in sys.path]
-    package = pickle.dumps((path, theirs, lines, code, arguments), PROTOCOL)
-    setup = _setup(ours, python)
+    sources = LocalModules().take_new()
+    package = pickle.dumps((local_folders(), sources, lines, code, arguments), PROTOCOL)
+    setup = _setup(python)
     trailer = _TRAILER.pack(len(setup), len(package), b"meshpy01")
     return b"".join([bridge.read_bytes(), setup, package, trailer]), known

@@ -25,7 +25,7 @@ def item_spec(items: Items | None) -> str | None:
         first, last = sorted((items[0], items[-1]))
         spec = f"{first}-{last}:{abs(items.step)}"
     else:
-        listed: Iterable[int] = items if isinstance(items, Iterable) else [items]
+        listed: Any = items if isinstance(items, Iterable) else [items]
         numbers = sorted({operator.index(number) for number in listed})
         if not numbers:
             raise BadInput("no item numbers were given")
