@@ -14,7 +14,10 @@ target_link_libraries(mesh_cli_input PUBLIC mesh_exec PRIVATE ${CSV_LIBRARY})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${parsers})
-add_library(mesh_cli STATIC ${sources})
+file(READ hosts/errands.sh errands)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hosts/errands.sh)
+configure_file(hosts/errands_text.cpp.in errands_text.cpp @ONLY)
+add_library(mesh_cli STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/errands_text.cpp)
 target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${EDIT_INCLUDE_DIR})
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli

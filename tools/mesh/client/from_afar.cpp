@@ -30,7 +30,8 @@ Result<> check_needs_no_origin(const msg::JobSpec& spec) {
 
 Error no_local_fleet(const Place& place) {
   return bad_input(
-      "{} holds a client's certificate, and no member; name a folder for a local fleet with --dir",
+      "{} holds a client's certificate, and no member; name a folder for a local fleet with --dir, "
+      "or the fleet's hosts with --hosts",
       place.folder.root);
 }
 

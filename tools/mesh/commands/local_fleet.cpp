@@ -1,4 +1,4 @@
-// `up` and `down`: a fleet whose members all run on this host.
+// `up` and `down`: a fleet whose members all run on this host, unless --hosts names others.
 #include <sched.h>
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "client/fleet.hpp"
 #include "client/from_afar.hpp"
 #include "commands/command.hpp"
+#include "hosts/command.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -139,6 +140,7 @@ Error left_to_owner(const Place& place, std::string_view command) {
 }
 
 Result<Exit> up(const Invocation& call) {
+  if (hosts::is_meant(call.arguments)) return hosts::up(call);
   const Place place = place_of(call.client.place(), 1);
   if (place.remote) return no_local_fleet(place);
   if (place.service) return left_to_service("start");
@@ -176,6 +178,7 @@ bool ask_to_stop(const Place& place, Console& console) {
 }
 
 Result<Exit> down(const Invocation& call) {
+  if (hosts::is_meant(call.arguments)) return hosts::down(call);
   const Place& first = call.client.place();
   if (first.remote) return no_local_fleet(first);
   if (first.service) return left_to_service("stop");
@@ -211,15 +214,16 @@ Result<Exit> down(const Invocation& call) {
 std::vector<Command> local_fleet_commands() {
   return {
       {{.name = "up",
-        .summary = "Start a local fleet in the background, or resume it",
-        .options = {{"members", "N", "How many members (default 3, or as many as before)", 'n'},
-                    json_option},
-        .examples = {"mesh up -n 3"}},
+        .summary = "Start or resume a fleet in the background, here or over ssh",
+        .options = hosts::with_up_options(
+            {{"members", "N", "How many members (default 3, or as many as before)", 'n'},
+             json_option}),
+        .examples = {"mesh up -n 3", "mesh up --hosts hosts.txt"}},
        up},
       {{.name = "down",
-        .summary = "Stop the local fleet",
-        .options = {json_option},
-        .examples = {"mesh down"}},
+        .summary = "Stop a fleet, here or over ssh",
+        .options = hosts::with_down_options({json_option}),
+        .examples = {"mesh down", "mesh down --hosts hosts.txt"}},
        down},
   };
 }
