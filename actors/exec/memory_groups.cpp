@@ -14,6 +14,7 @@
 #include "base/cgroup_folders.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "exec/delegated_cgroup.hpp"
 
 namespace mesh {
 namespace {
@@ -67,7 +68,7 @@ std::vector<std::string> worker_groups_in(const std::string& path) {
   return groups;
 }
 
-Result<std::string> find_delegated(const std::string& root) {
+Result<std::string> find_delegated(const std::string& root, bool alone) {
   std::vector<std::string> folders;
   for (CgroupFolder& folder : cgroup_folders(root)) {
     while (folder.path.ends_with('/')) folder.path.pop_back();
@@ -82,13 +83,17 @@ Result<std::string> find_delegated(const std::string& root) {
     return failure("the cgroup {} has no memory controller", path);
   }
   if (!is_delegated(path, folders.back())) return failure("the cgroup {} is not delegated", path);
-  if (group_file_text(own + "/cgroup.procs") != fmt::format("{}\n", ::getpid())) {
+  if (alone && group_file_text(own + "/cgroup.procs") != fmt::format("{}\n", ::getpid())) {
     return failure("the cgroup {} has other processes", own);
   }
   return path;
 }
 
 }  // namespace
+
+Result<std::string> delegated_cgroup() {
+  return find_delegated({}, false);
+}
 
 CgroupSystem CgroupSystem::real() {
   // Whatever the umask, a worker that runs as another user must be able to read its group's files.
@@ -101,7 +106,7 @@ CgroupSystem CgroupSystem::real() {
 }
 
 Result<std::shared_ptr<MemoryGroups>> MemoryGroups::take(CgroupSystem system) {
-  auto path = find_delegated(system.root);
+  auto path = find_delegated(system.root, true);
   if (!path) return path.error();
   auto groups = std::make_shared<MemoryGroups>(std::move(system), std::move(*path));
   if (const Result<> settled = groups->settle_in(); !settled) return settled.error();

@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(Selftesting, "the self-test reports a card that fails an innoc
 }
 
 TEST_CASE_FIXTURE(Selftesting, "the self-test says why it cannot begin") {
-  CHECK(mentions(mesh({"selftest"}).err, "mesh selftest gpu"));
+  CHECK(mentions(mesh({"selftest", "cpu"}).err, "mesh selftest gpu"));
   CHECK(run(selftest({"--card", "2"})).code == 2);
   gpus.set("init", "803");
   const Ended ended = run(selftest({"--json"}));

@@ -108,8 +108,11 @@ class Report {
 };
 
 Result<std::string> find_examples() {
+  const std::string installed = cli::beside_this_executable("../share/mesh/examples");
   const std::string folder =
-      std::filesystem::path(cli::beside_this_executable("../examples")).lexically_normal();
+      std::filesystem::path(cli::exists(installed) ? installed
+                                                   : cli::beside_this_executable("../examples"))
+          .lexically_normal();
   for (const char* name : needed_examples) {
     if (cli::exists(folder + "/" + name)) continue;
     return failure("{}/{} is missing; build mesh where the CUDA toolkit is installed", folder,

@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "gpu_test.hpp"
+#include "host_test.hpp"
 #include "input/arguments.hpp"
 #include "keeper.hpp"
 #include "show/interrupt.hpp"
@@ -16,7 +17,8 @@ cli::Syntax syntax() {
           .options = {{"card", "N", "Which of the listed cards to use (default 0)"},
                       {"time", "D", "How long each timed run takes (default 10s)"},
                       {"small", "", "Give the card very little work"},
-                      {"json", "", "Print JSON"}},
+                      {"json", "", "Print JSON"},
+                      {"dir", "DIR", "Ignored: the fleet has a temporary folder", '\0', true}},
           .examples = {"mesh selftest gpu"}};
 }
 
@@ -43,12 +45,12 @@ int conclude(const Result<int>& outcome, cli::Console& console) {
 }
 
 Result<int> perform(Words words, cli::Console& console) {
-  const auto named = std::find_if(words.begin(), words.end(),
-                                  [](const std::string& word) { return word != "--json"; });
-  if (named == words.end() || (*named != "gpu" && *named != "--help" && *named != "-h")) {
-    return bad_input("name what to test; there is `mesh selftest gpu`");
+  auto named = words.begin();
+  while (named != words.end() && (*named == "--json" || named->starts_with("--dir"))) {
+    named += *named == "--dir" && named + 1 != words.end() ? 2 : 1;
   }
-  if (*named == "gpu") words.erase(named);
+  if (named == words.end() || *named != "gpu") return run_host_test(words, console);
+  words.erase(named);
   const auto arguments = cli::parse_arguments(syntax(), words);
   if (!arguments) return arguments.error();
   if (!arguments->help.empty()) {

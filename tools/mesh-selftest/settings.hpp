@@ -1,4 +1,4 @@
-// How long the self-test waits, and how much work it gives the card.
+// How long the self-test waits, and what it asks of a host, and how much work it gives the card.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,33 @@ struct Settings {
   double picture_tolerance = 0.5;
 };
 constexpr Settings settings;
+
+struct HostBounds {
+  /// Below the first, the log soon cannot grow. Below the second, outputs and programs may not fit.
+  std::uint64_t least_room_bytes = std::uint64_t{64} << 20U;
+  std::uint64_t ample_room_bytes = std::uint64_t{1} << 30U;
+  std::uint64_t least_inodes = 1000;
+
+  std::size_t syncs = 15;
+  /// A slow disk is given fewer syncs.
+  Duration syncing = 1s;
+  /// Every submit waits for one. A spinning disk takes less.
+  Duration slow_sync = 50ms;
+  /// A leader that cannot sync within an election's timeout does not stay one.
+  Duration hopeless_sync = 2s;
+
+  /// What a member needs to start and run one item; and what its clients and peers may take.
+  std::uint64_t least_descriptors = 64;
+  std::uint64_t ample_descriptors = 1024;
+
+  /// A peer that is silent for as long is taken for lost.
+  Duration dial = 3s;
+  std::size_t dialled_peers = 32;
+  /// File times and the clock may come from different hosts.
+  Duration clock_slack = 5min;
+  Duration trial_job = 60s;
+};
+constexpr HostBounds host_bounds;
 
 struct Sizes {
   std::uint64_t collatz_items;

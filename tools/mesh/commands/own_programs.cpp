@@ -13,8 +13,10 @@ Error become_program(const std::string& command, Words words) {
   std::string program = beside_this_executable("mesh-" + command);
   std::vector<char*> pointers{program.data()};
   for (std::size_t at = 0; at < words.size(); ++at) {
-    // Every command takes --dir, but these talk to no member of the user's.
-    if (words[at] == "--dir") {
+    // Every command takes --dir, but a trace is read with no member.
+    if (command != "trace") {
+      pointers.push_back(words[at].data());
+    } else if (words[at] == "--dir") {
       ++at;
     } else if (!words[at].starts_with("--dir=")) {
       pointers.push_back(words[at].data());

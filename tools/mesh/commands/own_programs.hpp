@@ -7,7 +7,8 @@ namespace mesh::cli {
 
 constexpr std::string_view trace_summary =
     "Show, replay or export what `mesh-node --trace` recorded";
-constexpr std::string_view selftest_summary = "Check this host's GPU, and time mesh on it";
+constexpr std::string_view selftest_summary =
+    "Check this host and say what to mend, or test its GPU";
 
 /// Becomes `mesh-COMMAND`, and returns only if it cannot.
 Error become_program(const std::string& command, Words words);
