@@ -15,8 +15,9 @@ struct Examining : Story {
   std::string verdict(const std::string& check, const Words& flags = {}, const Words& env = {},
                       const Words& wrapper = {}) {
     Launch launch = client({});
-    launch.argv = wrapper + Words{built("bin/mesh"), "--dir", folder("a"), "selftest", "--json",
-                                  "--only", check} + flags;
+    launch.argv = wrapper + Words{built("bin/mesh"), "--dir",  folder("a"), "selftest",
+                                  "--json",          "--only", check} +
+                  flags;
     launch.env = launch.env + env;
     const Ended ended = run(launch);
     INFO(ended.err);
@@ -38,7 +39,8 @@ struct Examining : Story {
                                     "AILING_ROOT=" + scratch() / "root"});
   }
 
-  static void expect(const std::string& verdict, const std::string& status, const Words& words = {}) {
+  static void expect(const std::string& verdict, const std::string& status,
+                     const Words& words = {}) {
     INFO(verdict);
     CHECK(verdict.starts_with(status + ":"));
     for (const std::string& word : words) CHECK_MESSAGE(mentions(verdict, word), word);
@@ -170,8 +172,8 @@ TEST_CASE_FIXTURE(Examining, "the trial job fails where no member can run") {
   CHECK(lacking.code == 1);
   CHECK(mentions(lacking.out, "part/mesh-node: No such file"));
   write("part/mesh-node", "#!/bin/sh\necho 'out of order' >&2\n");
-  const Ended broken =
-      shell("chmod +x part/* && cp part/mesh-node part/mesh-worker && part/mesh selftest --only job");
+  const Ended broken = shell(
+      "chmod +x part/* && cp part/mesh-node part/mesh-worker && part/mesh selftest --only job");
   CHECK(broken.code == 1);
   CHECK(mentions(broken.out, "did not start: out of order"));
 }
@@ -186,7 +188,10 @@ TEST_CASE("an address at which others cannot reach a member is found" *
   story.write("hosts", "127.0.1.1 myself\n");
   story.write("nsswitch.conf", "passwd: files\nhosts: files\n");
   const Words on_a =
-      network.on("a") + Words{"unshare", "--mount", "sh", "-c",
+      network.on("a") + Words{"unshare",
+                              "--mount",
+                              "sh",
+                              "-c",
                               "for file in hosts nsswitch.conf; do mount --bind $file /etc/$file; "
                               "done; exec \"$@\"",
                               "sh"};
@@ -201,8 +206,9 @@ TEST_CASE("an address at which others cannot reach a member is found" *
   Examining::expect(advertising("10.0.0.2:0"), "warning", {"router"});
   Examining::expect(story.verdict("port", {"--listen", "10.0.0.2:7421"}, {}, on_a), "failed",
                     {"ip address"});
-  Examining::expect(story.verdict("address", {"--listen", "0.0.0.0:7421"}, {}, {"unshare", "--net"}),
-                    "failed", {"no address", "bring the network up"});
+  Examining::expect(
+      story.verdict("address", {"--listen", "0.0.0.0:7421"}, {}, {"unshare", "--net"}), "failed",
+      {"no address", "bring the network up"});
 
   Launch stranger = story.member_launch("b", {"--listen", "0.0.0.0:7000"});
   stranger.argv = on_a + stranger.argv;

@@ -44,15 +44,19 @@ exec /usr/bin/ssh "$@"
   }
 
   void write_users(const std::string& host, const std::string& home) {
-    write(host + ".passwd", fmt::format("root:*:0:0::{0}:/bin/sh\nsshd:*:1:1::/run/sshd:/bin/false\n"
-                                        "ada:*:65534:65534::{0}:/bin/sh\n",
-                                        scratch() / ("homes/" + home)));
+    write(host + ".passwd",
+          fmt::format("root:*:0:0::{0}:/bin/sh\nsshd:*:1:1::/run/sshd:/bin/false\n"
+                      "ada:*:65534:65534::{0}:/bin/sh\n",
+                      scratch() / ("homes/" + home)));
     must("chmod 644 " + host + ".passwd");
   }
 
   Words on(const std::string& host) const {
     return network.on(host) +
-           Words{"unshare", "--mount", "sh", "-ec",
+           Words{"unshare",
+                 "--mount",
+                 "sh",
+                 "-ec",
                  "mount --bind $0 /etc/passwd; mount -t tmpfs run /run; mkdir -m 755 /run/sshd; "
                  "exec \"$@\"",
                  scratch() / (host + ".passwd")};
@@ -62,7 +66,8 @@ exec /usr/bin/ssh "$@"
   void add_host(const std::string& name, const std::string& home) {
     network.add_host(name);
     const std::string config = "homes/laptop/.ssh/config";
-    write(config, fmt::format("{}Host {}\nHostName {}\n", read(config), name, network.address(name)));
+    write(config,
+          fmt::format("{}Host {}\nHostName {}\n", read(config), name, network.address(name)));
     if (home.empty()) return;
     write_users(name, home);
     must(fmt::format("install -d -o 65534 homes/{}; install -d homes path path/{}", home, name));
@@ -72,8 +77,9 @@ exec /usr/bin/ssh "$@"
                       "KexAlgorithms curve25519-sha256\nListenAddress {1}\n"
                       "SetEnv PATH={0}/path/{2}:/usr/bin:/bin\n",
                       scratch().path(), network.address(name), name));
-    auto& server = servers[name] = std::make_unique<Process>(Launch{
-        .argv = on(name) + Words{"/usr/sbin/sshd", "-D", "-e", "-f", scratch() / (name + ".sshd")}});
+    auto& server = servers[name] = std::make_unique<Process>(
+        Launch{.argv = on(name) +
+                       Words{"/usr/sbin/sshd", "-D", "-e", "-f", scratch() / (name + ".sshd")}});
     eventually("sshd listens", [&] {
       if (!server->running()) throw std::runtime_error("sshd did not start: " + server->err());
       return mentions(server->err(), "Server listening");
@@ -83,7 +89,8 @@ exec /usr/bin/ssh "$@"
   Launch laptop_launch(const Words& arguments) {
     return {.argv = on("laptop") + Words{program} + arguments,
             .env = Words{"XDG_STATE_HOME=" + scratch() / "state",
-                         "PATH=" + scratch() / "tools:/usr/bin:/bin:/usr/sbin"} + variables,
+                         "PATH=" + scratch() / "tools:/usr/bin:/bin:/usr/sbin"} +
+                   variables,
             .cwd = scratch().path()};
   }
   Ended on_laptop(const Words& arguments) { return run(laptop_launch(arguments)); }
@@ -134,8 +141,10 @@ TEST_CASE("a fleet starts over ssh on a shared home, serves the laptop, stops an
   SshHosts story;
   for (const char* name : {"a", "b", "c"}) story.add_host(name, "shared");
   const std::string note = "note=it's $(touch made) `x` ; *";
-  const std::string hosts = "\xef\xbb\xbf# the lab\r\n* --cpus 1 --when-busy ignore\r\n\r\na\r\n"
-                            "ada@b --label \"" + note + "\"  # old\r\nssh://c:22 --name gpu ";
+  const std::string hosts =
+      "\xef\xbb\xbf# the lab\r\n* --cpus 1 --when-busy ignore\r\n\r\na\r\n"
+      "ada@b --label \"" +
+      note + "\"  # old\r\nssh://c:22 --name gpu ";
   story.write("hosts.txt", hosts + "slots=2");
 
   CHECK(story.up() == Words{"founded", "joined", "joined"});
@@ -185,13 +194,14 @@ TEST_CASE("hosts that fail over ssh are named with their lines, and the rest go 
   story.must("chmod 755 path/arm/uname");
   story.write("hosts.txt",
               "off\narm\nroot2@a --name stranger\nb --mem 4\na --dir ~/state\n"
-              "b --name twin --dir " + story.scratch() / "homes/a/state\n");
+              "b --name twin --dir " +
+                  story.scratch() / "homes/a/state\n");
   story.must("install -d -m 755 -o 65534 homes/a/state");
 
   CHECK(story.up({}, 1) == Words{"failed", "failed", "failed", "failed", "founded", "failed"});
-  for (const char* words : {"hosts.txt:1: off: ssh: connect to host", "hosts.txt:2: arm: it is s390x",
-                            "ssh-copy-id", "hosts.txt:4: b: --mem: ", "folder of the member a",
-                            "1 of 6 hosts up"}) {
+  for (const char* words :
+       {"hosts.txt:1: off: ssh: connect to host", "hosts.txt:2: arm: it is s390x", "ssh-copy-id",
+        "hosts.txt:4: b: --mem: ", "folder of the member a", "1 of 6 hosts up"}) {
     CHECK_MESSAGE(mentions(story.last.err, words), words, " in ", story.last.err);
   }
   CHECK(std::filesystem::is_empty(story.scratch() / "homes/arm"));
@@ -210,7 +220,8 @@ TEST_CASE("hosts that fail over ssh are named with their lines, and the rest go 
   CHECK(story.down(1) == Words{"stopped", "failed", "stopped"});
 
   story.write("hosts.txt", "a\n");
-  story.write("bare.config", "UserKnownHostsFile /dev/null\nHostName " + story.network.address("a"));
+  story.write("bare.config",
+              "UserKnownHostsFile /dev/null\nHostName " + story.network.address("a"));
   story.up({"-F", "bare.config"}, 1);
   CHECK(mentions(story.last.err, "accept-new"));
   story.up({"-o", "Port=23"}, 1);

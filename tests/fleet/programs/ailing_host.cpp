@@ -77,7 +77,8 @@ int ailing_fdatasync(int file) {
     errno = static_cast<int>(*error);
     return -1;
   }
-  if (const auto ms = ailment("AILING_SYNC_MS")) return ::usleep(static_cast<useconds_t>(*ms * 1000));
+  if (const auto ms = ailment("AILING_SYNC_MS"))
+    return ::usleep(static_cast<useconds_t>(*ms * 1000));
   return static_cast<int>(::syscall(SYS_fdatasync, file));
 }
 
