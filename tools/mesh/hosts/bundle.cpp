@@ -66,7 +66,7 @@ Result<Bundle> pack_own_tree(const std::string& root) {
               "--group=0",
               "--numeric-owner",
               "--transform=s,^,mesh/,S"};
-  for (const char* part : {"NEEDS", "bin", "include", "lib", "licences", "share"}) {
+  for (const char* part : {"NEEDS", "bin", "examples", "include", "lib", "licences", "share"}) {
     if (exists(root + part)) words.emplace_back(part);
   }
   auto packed = run_child({.words = std::move(words),
