@@ -13,7 +13,6 @@ namespace {
 
 constexpr Term term{1};
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
-constexpr const PaperSettings& paper_settings = paper_settings;
 
 msg::Policy lab_policy() {
   return {

@@ -30,7 +30,7 @@ Duration own_cpu_time() {
 
 std::optional<RankEnds> rank_ends_of(const msg::RunnerStart& start) {
   if (start.seat.empty()) return std::nullopt;
-  return RankEnds{start.seat.front()};
+  return std::make_optional<RankEnds>(start.seat.front());
 }
 
 class ProgramService {

@@ -39,8 +39,9 @@ class AddedValues {
     const ReadBlob read_inline = reader_of_bytes(added->part);
     auto value = read_part_item(added->blob.empty() ? read_inline : read_blob_,
                                 position - added->first, ItemFileLimits::value_bytes);
-    if (value && *value && (*value)->find('\0') != std::string::npos) value->reset();
-    return value;
+    if (!value) return value.error();
+    if (*value && (*value)->find('\0') != std::string::npos) value->reset();
+    return std::move(*value);
   }
 
  private:

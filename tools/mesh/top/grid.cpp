@@ -6,7 +6,7 @@
 namespace mesh::cli::top {
 namespace {
 
-constexpr std::size_t gap = 2;
+constexpr std::size_t column_gap = 2;
 
 struct Slot {
   std::size_t at = 0;
@@ -17,8 +17,8 @@ struct Slot {
 
 std::size_t total_of(const std::vector<Slot>& slots) {
   std::size_t total = 0;
-  for (const Slot& slot : slots) total += slot.width + gap;
-  return total - std::min(total, gap);
+  for (const Slot& slot : slots) total += slot.width + column_gap;
+  return total - std::min(total, column_gap);
 }
 
 std::vector<Slot> slots_for(const std::vector<Column>& columns, const std::vector<Row>& rows,
@@ -58,12 +58,12 @@ Line line_of(const Row& row, const std::vector<Slot>& slots, bool utf8) {
     const Line cell = fitted(row.at(slot.at), slot.width, utf8);
     const std::size_t padding = slot.width - width_of(cell, utf8);
     if (padding == slot.width) {
-      owed += padding + gap;
+      owed += padding + column_gap;
       continue;
     }
     line.push_back({std::string(owed + (slot.column.to_right ? padding : 0), ' ')});
     line.insert(line.end(), cell.begin(), cell.end());
-    owed = gap + (slot.column.to_right ? 0 : padding);
+    owed = column_gap + (slot.column.to_right ? 0 : padding);
   }
   return line;
 }

@@ -27,12 +27,12 @@ class Writer {
   void fact(std::string_view name, std::string text, Style style = Style::plain) {
     append(lines_, wrapped(label(name), {std::move(text), style}, canvas_));
   }
-  void last_gap() {
+  void gap() {
     if (!lines_.empty()) lines_.emplace_back();
   }
   void table(const std::vector<Column>& columns, const std::vector<Row>& rows) {
     if (rows.empty()) return;
-    last_gap();
+    gap();
     Canvas inner = canvas_;
     --inner.columns;
     for (const Line& row : grid(columns, rows, inner)) line(Line{{" "}} + row);
@@ -190,8 +190,8 @@ void write_service(Writer& out, const Record& service) {
                                        {"pinned", "pinned to {}"},
                                        {"gpus", "GPUs {}"}}));
   out.fact("address", shown(service, "address"));
-  const std::string last_gap = phrases(service, {{"gap_ms", ", the last with a gap of {}ms"}});
-  out.fact("moves", shown(service, "moves") + last_gap);
+  const std::string gap = phrases(service, {{"gap_ms", ", the last with a gap of {}ms"}});
+  out.fact("moves", shown(service, "moves") + gap);
   out.fact("restarts", shown(service, "restarts"));
   out.fact("view", shown(service, "view_bytes"));
   out.fact("checkpoint",
