@@ -151,6 +151,8 @@ class Stream:
             self._sent.clear()
             self._to_write.notify()
             self.progress.notify_all()
+        # The end of its input does not cancel a job that has been closed.
+        self._process.terminate()
         _tell(stopped)
 
     def join(self) -> None:
@@ -159,7 +161,7 @@ class Stream:
             self._reader.join()
 
     def disown(self) -> None:
-        """For a forked child, whose copy of the pipe would hide its parent's death."""
+        """For a forked child, whose copies of the pipes would hide its parent's death."""
         self._lock = threading.RLock()
         self.progress = threading.Condition(self._lock)
         self._to_write = threading.Condition(self._lock)
@@ -167,8 +169,8 @@ class Stream:
         self.error = ExecutorBroken("this executor is the parent process's; make another here")
         self._outbox, self._unanswered, self._sent = deque(), deque(), {}
         with open(os.devnull, "wb") as nothing, contextlib.suppress(ValueError):
-            if self._process.stdin is not None:
-                os.dup2(nothing.fileno(), self._process.stdin.fileno(), inheritable=False)
+            for pipe in filter(None, (self._process.stdout, self._process.stdin)):
+                os.dup2(nothing.fileno(), pipe.fileno(), inheritable=False)
 
     def _unsettled(self) -> list[Call]:
         calls = [*self._sent.values(), *(c for part in self._unanswered for c in part)]
@@ -176,7 +178,7 @@ class Stream:
 
     def _write(self, pipe: IO[bytes]) -> None:
         try:
-            # The reader finds out why a pipe broke. The end of this one cancels an unfinished job.
+            # The reader finds out why a pipe broke.
             with contextlib.suppress(BrokenPipeError), pipe:
                 closed = False
                 while (frames := self._next_frames(closed)) is not None:
