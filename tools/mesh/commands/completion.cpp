@@ -3,8 +3,9 @@
 
 #include "base/escape.hpp"
 #include "client/service.hpp"
+#include "commands/policy.hpp"
+#include "policy/rules.hpp"
 #include "schema/jobs.hpp"
-#include "schema/sharing.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -47,9 +48,10 @@ Result<> offer_services(Client& client, Console& console) {
 }
 
 Result<> offer_queues(Client& client, Console& console) {
-  const auto loads = client.ask<msg::QueueLoads>(msg::QueuesQuery{});
-  if (!loads) return loads.error();
-  for (const msg::QueueLoad& one : loads->queues) offer_name(console, one.name, "queue");
+  const auto policy = fetch_policy(client);
+  if (!policy) return policy.error();
+  for (const msg::QueueRules& one : policy->queues) offer_name(console, one.name, "queue");
+  if (policy->queues.empty()) offer_name(console, std::string{implicit_queue}, "queue");
   return {};
 }
 
