@@ -170,6 +170,8 @@ Result<> TrialFleet::add(const std::string& name) {
     if (has_ended(*member)) {
       return failure("the member {} did not start: {}", name, last_words(*member));
     }
+    // A command would wait for a member that is about to give up.
+    if (!connect_to_member({path(name)})) return false;
     const auto listed = mesh({"members", "--json"});
     if (!listed) return false;
     const auto rows = nlohmann::json::parse(*listed);

@@ -27,13 +27,12 @@ find_mesh() {
   take_mesh_in "$copies/${bundle:-$arch}/bin" || take_mesh_in "$copies/$arch/bin" || source=none
 }
 
-# Runs mesh on the member's folder, and leaves its last line in $answer.
+# Runs mesh on the member's folder, and leaves its output, less notes and warnings, in $answer.
 ask() {
   [ -n "$bin" ] || fail "mesh is no longer there; run \`mesh up --hosts\` to copy it again"
-  answer=$(MESH_AUTOSTART=0 "$bin/mesh" --dir "$dir" "$@" 2>&1 </dev/null)
-  asked=$?
-  answer=$(printf '%s\n' "$answer" | tail -n 1)
-  [ "$asked" = 0 ] || fail "${answer#mesh: }"
+  answer=$(MESH_AUTOSTART=0 "$bin/mesh" --dir "$dir" "$@" 2>&1 </dev/null) ||
+    fail "$(printf '%s\n' "$answer" | sed -n '$s/^\(mesh: \)\{0,1\}//p')"
+  answer=$(printf '%s\n' "$answer" | sed '/^mesh: /d' | tail -n 1)
 }
 
 is_running() { [ -e "$dir/lock" ] && ! flock -sn "$dir/lock" true; }
