@@ -151,6 +151,8 @@ TEST_CASE("a fleet starts over ssh on a shared home, serves the laptop, stops an
   CHECK(story.column("copied") == Words{"true", "false", "false"});
   CHECK(story.column("dir").at(2) == story.scratch() / "homes/shared/.local/state/mesh-hosts/gpu");
   const std::string fleet = Json::parse(story.last.out)["fleet"].text();
+  const std::string certificate = story.read("state/mesh/client");
+  CHECK_FALSE(certificate.empty());
   const std::vector<pid_t> members = SshHosts::member_processes();
   CHECK(members.size() == 3);
   for (const pid_t pid : members) CHECK_FALSE(mentions(command_line(pid), "mesh1_"));
@@ -181,7 +183,7 @@ TEST_CASE("a fleet starts over ssh on a shared home, serves the laptop, stops an
   story.variables.clear();
   CHECK(Json::parse(story.last.out)["fleet"].text() == fleet);
   CHECK(story.on_laptop({"logs", "1"}).out == "gpu ada\n");
-  CHECK(Json::parse(story.on_laptop({"clients", "--json"}).out).elements().size() == 1);
+  CHECK(story.read("state/mesh/client") == certificate);
   story.down();
 }
 
