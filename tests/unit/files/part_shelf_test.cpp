@@ -11,8 +11,8 @@ struct Shelving {
   Courier courier;
   Stage stage{courier, remote(MemberId{1}, Role::courier)};
 
-  void want(std::uint64_t worker, std::uint64_t position, JobId job = JobId{7}) {
-    stage.give(msg::WantPart{.job = job, .position = position}, local(Role::worker, worker), 9);
+  void want(std::uint64_t worker, std::uint64_t position, JobId whose = JobId{7}) {
+    stage.give(msg::WantPart{.job = whose, .position = position}, local(Role::worker, worker), 9);
   }
 
   /// Answers the oldest question, and returns the position that it named.
