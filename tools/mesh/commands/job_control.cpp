@@ -152,7 +152,12 @@ Result<Changed> retry(const Invocation& call, JobId id) {
   if (!sent->empty()) call.console.note(fmt::format("job {} has its files anew", raw(id)));
   if (!call.arguments.has("resend")) warn_of_changed_files(call, id);
   const std::uint64_t items = changed->items;
-  if (items == 0) return Changed{fmt::format("job {} has nothing to retry", raw(id)), items};
+  if (items == 0) {
+    const auto view = view_job(call.client, {.job = id});
+    return Changed{fmt::format("job {} has nothing to retry{}", raw(id),
+                               view && view->open ? ", and takes items" : ""),
+                   items};
+  }
   return Changed{
       fmt::format("job {} runs {} again; `{}` waits for it", raw(id), counted(items, "item"),
                   call.command_line(fmt::format("wait {}", raw(id)))),
