@@ -6,6 +6,7 @@
 #include "fleet/register.hpp"
 #include "jobs/dispatcher.hpp"
 #include "schema/blob_copy.hpp"
+#include "schema/inputs.hpp"
 #include "schema/orders.hpp"
 #include "schema/rank_process.hpp"
 
@@ -57,6 +58,9 @@ void Faults::on_step(const Step& step) {
   if (step.self.role == Role::replica) {
     step.each_sent<msg::Submitted>([&](const Address&, const auto&) {
       if (random.one_in(4)) strike_soon(step.host.id());
+    });
+    step.each_sent<msg::ItemsAdded>([&](const Address&, const auto&) {
+      if (random.one_in(10)) strike_soon(step.host.id());
     });
   } else if (step.self.role == Role::dispatcher) {
     step.each_sent<msg::Cut>([&](const Address&, const msg::Cut& cut) {

@@ -96,6 +96,13 @@ struct Changed {
 /// Makes one change and says what it did.
 using Change = Result<Changed> (*)(const Invocation&, JobId);
 
+/// As an open job is between its items.
+bool is_cancelled_while_idle(const Invocation& call, JobId id) {
+  const auto view = view_job(call.client, {.job = id});
+  return view && view->state == msg::JobState::cancelled &&
+         view->done + view->failed == view->items;
+}
+
 Result<Changed> cancel(const Invocation& call, JobId id) {
   auto positions = chosen_positions(call, id);
   if (!positions) return positions.error();
@@ -106,6 +113,9 @@ Result<Changed> cancel(const Invocation& call, JobId id) {
       msg::CancelJob{.job = id, .positions = std::move(*positions), .reason = reason});
   if (!changed) return changed.error();
   const std::uint64_t items = changed->items;
+  if (items == 0 && whole && is_cancelled_while_idle(call, id)) {
+    return Changed{fmt::format("job {} is cancelled, with no item left to run", raw(id)), items};
+  }
   if (items == 0) return Changed{fmt::format("job {} had nothing left to cancel", raw(id)), items};
   if (whole) return Changed{fmt::format("cancelled job {}", raw(id))};
   return Changed{fmt::format("cancelled {} of job {}", counted(items, "item"), raw(id)), items};

@@ -126,7 +126,7 @@ Record in_detail(const Job& job, const Fleet& fleet) {
 
 Record explanation(const Job& job, const Fleet& fleet) {
   const msg::JobView& view = job.view;
-  std::string summary = "it waits: " + view.waiting;
+  std::string summary = (view.waiting.starts_with("waits ") ? "it " : "it waits: ") + view.waiting;
   if (has_ended(view.state)) {
     summary = ending_of(view);
   } else if (view.waiting.empty()) {
