@@ -5,7 +5,7 @@
 #include "streaming.hpp"
 
 namespace mesh::test {
-namespace {
+namespace open_test {
 
 struct OpenJobs : Story {
   std::string open_echoer(const Words& options = {}) {
@@ -269,5 +269,5 @@ TEST_CASE("another user's worker gets large inputs, where the state folder is ou
   CHECK(mentions(host.mesh_as("daemon", {"add", id, "x"}).err, "belongs to bin"));
 }
 
-}  // namespace
+}  // namespace open_test
 }  // namespace mesh::test

@@ -5,7 +5,7 @@
 #include "schema/inputs.hpp"
 
 namespace mesh::test {
-namespace {
+namespace open_items_test {
 
 Result<std::optional<std::string>> item_in_pieces(const Bytes& part, std::uint64_t index) {
   const auto read = [&](std::uint64_t offset, std::size_t length) -> Result<Bytes> {
@@ -80,5 +80,5 @@ TEST_CASE_FIXTURE(WorkerBench, "an item that waits for its input has not started
   retire();
 }
 
-}  // namespace
+}  // namespace open_items_test
 }  // namespace mesh::test

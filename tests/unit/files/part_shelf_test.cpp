@@ -5,7 +5,7 @@
 #include "support/stage.hpp"
 
 namespace mesh::test {
-namespace {
+namespace part_shelf_test {
 
 struct Shelving {
   Courier courier;
@@ -107,5 +107,5 @@ TEST_CASE_FIXTURE(Shelving, "the parts that are kept are those used last, and no
   CHECK(!is_kept(0));
 }
 
-}  // namespace
+}  // namespace part_shelf_test
 }  // namespace mesh::test

@@ -17,6 +17,8 @@ TEST_CASE_FIXTURE(Scripted, "every command takes --json") {
   for (std::size_t at = overview.find("\n  "); at < overview.find("\n  trace ");
        at = overview.find("\n  ", at + 1), ++commands) {
     const std::string name = overview.substr(at + 3, overview.find(' ', at + 3) - at - 3);
+    // Its stdout is a binary protocol.
+    if (name == "stream") continue;
     CHECK_MESSAGE(has(mesh({name, "--help"}).out, "  --json "), name);
   }
   CHECK(commands > 30);

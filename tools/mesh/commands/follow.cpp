@@ -275,7 +275,8 @@ class Follower {
     if (now() - waiting_since_ < FollowSettings::notable_wait) return;
     if (told_waits_.size() == FollowSettings::named_waits || !told_waits_.insert(why).second)
       return;
-    call_.console.note(fmt::format("job {} waits: {}", raw(job_.id), why));
+    call_.console.note(
+        fmt::format("job {} {}{}", raw(job_.id), why.starts_with("waits ") ? "" : "waits: ", why));
   }
 
   Result<Exit> conclude() {
