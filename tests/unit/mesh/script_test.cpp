@@ -62,16 +62,16 @@ TEST_CASE_FIXTURE(Scripting, "a script's job carries its text, its name and its 
 TEST_CASE_FIXTURE(Scripting, "the command line wins over #MESH, and #MESH over #SBATCH") {
   const std::string lines =
       "#MESH --name mesh --env A=1 --env B=1 --attempts 2\n#MESH --attempts 3 --require /\n"
-      "#SBATCH -J slurm -A lab --array=1-9%3 -c 1 -w a -d singleton";
+      "#SBATCH -J slurm -A lab --array=1-9%3 -c 1 -w m1 -d singleton";
   msg::JobSpec job = spec_of(lines, {"--env", "A=2", "-j", "2", "--after-any", "5", "--cores", "1",
-                                     "--on", "b", "--require", "/tmp"});
+                                     "--on", "m2", "--require", "/tmp"});
   CHECK(job.name == "mesh");
   CHECK(job.project == "lab");
   CHECK(job.attempts == 3);
   CHECK((sets(job, "A=2") && sets(job, "B=1") && !sets(job, "A=1")));
   CHECK(job.max_running == 2);
   CHECK(job.pin_cores);
-  CHECK(job.on == Words{"b"});
+  CHECK(job.on == Words{"m2"});
   CHECK(job.require == Words{"/tmp", "/"});
   job = spec_of(lines, {"--name", "typed", "--endless", "--after", "5"});
   CHECK(job.name == "typed");
