@@ -106,7 +106,7 @@ def test_what_cannot_be_pickled_fails_only_its_call(executor):
     [
         (lambda: os._exit(3), "exit code 3"),
         (lambda: ctypes.string_at(0), "(?s)SIGSEGV.*string_at"),
-        (lambda: os.kill(os.getpid(), signal.SIGKILL), "2 times"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "lost .--crash-limit 2"),
     ],
 )
 def test_a_call_that_kills_its_interpreter_fails_alone(executor, call, words):

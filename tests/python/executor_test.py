@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -241,6 +242,18 @@ def test_a_derived_executor_has_its_own_needs_and_ends_with_its_parent(fleet):
     assert [each.result(timeout=0) for each in calls] == [("m1", "red"), ("m3", "red")]
     assert fleet.json("job", derived.job_id)["state"] == "done"
     assert json.loads(fleet.mesh("results", derived.job_id, "--json"))["member"] == "m3"
+
+
+def test_only_calls_that_ask_for_a_gpu_see_one(request, monkeypatch, tmp_path):
+    build = Path(os.environ["MESH_PROGRAM"]).parents[1]
+    (tmp_path / "gpus").write_text("cards=1\n")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build / "tests" / "gpu_double" / "lib"))
+    monkeypatch.setenv("MESH_FAKE_GPUS", str(tmp_path / "gpus"))
+    with mesh.Executor(dir=request.getfixturevalue("own_fleet").dir) as executor:
+        with_card = executor.options(gpus=1).submit(os.getenv, "CUDA_VISIBLE_DEVICES")
+        without = executor.submit(os.getenv, "CUDA_VISIBLE_DEVICES")
+    assert with_card.result().startswith("GPU-")
+    assert without.result() == ""
 
 
 @pytest.mark.parametrize(

@@ -323,7 +323,7 @@ class Stream:
 
     def _take_running(self, items: tuple[int, ...]) -> None:
         with self._lock:
-            new = [self._sent[item] for item in items if item in self._sent]
+            new = [*filter(None, map(self._sent.get, items))]
             # One that waits to run again has still begun, and its future cannot go back.
             self._running = {item for item in self._running if item in self._sent}.union(items)
         for call in new:
