@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 from installs import BUILD, SOURCE, check_runs_work, files_in, open_folder, run, user_of
@@ -23,12 +22,10 @@ def root():
 def test_a_bundle_runs_work_on_its_own_libraries(root):
     with user_of(root) as user:
         check_runs_work(user, root)
-        member = [
-            process
-            for process in Path("/proc").glob("[0-9]*")
-            if os.path.realpath(process / "exe") == f"{root}/bin/mesh-node"
-        ]
-        assert f"{root}/lib/libsqlite3" in (member[0] / "maps").read_text()
+        # The item climbs to its member, and prints what that has loaded.
+        maps = "p=$$; until grep -qx mesh-node /proc/$p/comm; do p=$(cut -d' ' -f4 /proc/$p/stat); "
+        maps += '[ "$p" -gt 1 ] || exit; done; cat /proc/$p/maps'
+        assert f"{root}/lib/libsqlite3" in user.output("mesh", "run", "--", "sh", "-c", maps)
         seen = user.output(root / "bin/mesh", "run", "--", "env", PATH="/usr/bin:/bin")
         assert "MESH_JOB=" in seen and "far away" not in seen
 
