@@ -84,6 +84,7 @@ TEST_CASE_FIXTURE(Shelving, "a large part is fetched as a blob, for as long as t
   stage.outbox.clear();
 
   want(2, 1);
+  answer(msg::Inputs{.parts = {{.count = 2, .blob = "hash"}}});
   stage.give(failure("nobody has it"), local(Role::blobs), stage.take<msg::BlobFetch>().tag);
   CHECK(stage.take<msg::Failure>()->message.ends_with("nobody has it"));
 }
