@@ -178,8 +178,8 @@ def test_state_that_cannot_be_pickled_is_named_and_not_lost(client):
     with pytest.raises(mesh.MeshError, match=r"a goes on, since Account\.lock cannot be pickled"):
         client.undeploy("a")
     account.drop_lock()
-    client.move("a", "m2")
-    assert (account.add(0), account.where()) == (3, "m2")
+    client.move("a", "m3")
+    assert (account.add(0), account.where()) == (3, "m3")
 
 
 def test_a_stored_view_falls_back_on_the_last_state_that_could_be_pickled(fleet, client):
