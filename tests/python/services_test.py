@@ -194,7 +194,11 @@ def test_a_stored_view_falls_back_on_the_last_state_that_could_be_pickled(fleet,
 
 
 SCRIPT = """
-import dataclasses, mesh
+import dataclasses, typing, mesh
+
+class Worth(typing.NamedTuple):
+    each: list
+    top: dict
 
 class Empty(Exception):
     pass
@@ -217,7 +221,7 @@ class Stack:
             raise Empty
         return self.points[-1]
     def worth(self):
-        return [point.worth() for point in self.points], dataclasses.asdict(self.top())
+        return Worth([point.worth() for point in self.points], dataclasses.asdict(self.top()))
 
 stack = mesh.Client().deploy("s", Stack)
 try:
@@ -225,7 +229,7 @@ try:
 except Empty:
     print("empty")
 stack.push({point}(1))
-print(stack.worth())
+print(tuple(stack.worth()))
 """
 
 
@@ -239,7 +243,20 @@ def test_new_code_of_a_script_takes_up_the_old_state(fleet, client, tmp_path):
     assert "what ran before goes on" in third.stderr
     stranger = client.connect("s")
     stranger.push(stranger.top())
-    assert stranger.worth()[0] == [10, 10, 10]
+    assert stranger.worth().each == [10, 10, 10]
+
+
+def test_a_forked_child_calls_on_a_line_of_its_own(fleet, client, tmp_path):
+    client.deploy("a", Account)
+    ended = run_script(
+        fleet,
+        tmp_path,
+        "import mesh, os, sys, warnings\nwarnings.simplefilter('error')\n"
+        "account = mesh.Client().connect('a')\naccount.add(1)\n"
+        "if os.fork() == 0:\n    account.add(1)\n    sys.exit()\n"
+        "os.wait()\nprint(account.add(1))\n",
+    )
+    assert (ended.stdout, ended.stderr) == ("3\n", "")
 
 
 def test_its_modules_travel_with_it(fleet, client, tmp_path):
@@ -260,7 +277,7 @@ def test_a_member_with_another_python_is_named_and_passed_over(client, tmp_path)
     python = tmp_path / "python"
     python.write_text(
         f"#!{sys.executable}\nimport os, sys\n"
-        "if os.environ['MESH_MEMBER'] == 'm2': sys.version_info = (3, 99, 0)\n"
+        "if os.environ['MESH_MEMBER'] != 'm1': sys.version_info = (3, 99, 0)\n"
         "code, sys.argv = sys.argv[3], ['-c', *sys.argv[4:]]\nexec(code)\n"
     )
     python.chmod(0o755)
@@ -268,7 +285,7 @@ def test_a_member_with_another_python_is_named_and_passed_over(client, tmp_path)
     with pytest.raises(mesh.MeshError, match=r"caller has Python 3\.\d+, .* is Python 3\.99"):
         client.move("a", "m2")
     assert (account.add(0), account.where()) == (2, "m1")
-    assert client.deploy("b", Account, python=python, on="m2").where() != "m2"
+    assert client.deploy("b", Account, python=python).where() == "m1"
 
 
 def test_mistakes_in_a_deploy_are_named(client):

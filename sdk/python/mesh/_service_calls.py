@@ -7,6 +7,7 @@
 Parts are in base64. A service that was deployed by an earlier version must still understand these.
 """
 
+import io
 import os
 import re
 import subprocess
@@ -16,7 +17,7 @@ import weakref
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from ._command import Command, Duration, error_for, flags
 from .errors import BadInput, MeshError
@@ -49,10 +50,14 @@ class _Line:
     @staticmethod
     def _end(process: "subprocess.Popen[bytes]", said: int, owner: int) -> None:
         os.close(said)
+        # A forked child lets go of its copies, and must not flush what its parent is writing.
+        for pipe in (process.stdin, process.stdout):
+            cast(io.BufferedReader, pipe).raw.close()
         if os.getpid() == owner:
             process.kill()
-            with suppress(BrokenPipeError), process:
-                pass
+            process.wait()
+        else:
+            process.returncode = 0
 
     def is_open(self) -> bool:
         return self.close.alive and self._process.poll() is None

@@ -9,7 +9,7 @@ import io
 import pickle
 import sys
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -49,6 +49,10 @@ class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         reduced = super().reducer_override(obj)
         if reduced is not NotImplemented and isinstance(obj, type | FunctionType):
             self.copied.append(obj)
+            if isinstance(obj, type) and NamedTuple in vars(obj).get("__orig_bases__", ()):
+                # cloudpickle 2.2.0 would make it again through NamedTuple, which then fails.
+                make, (kind, name, _, *others), *rest = reduced
+                return make, (kind, name, obj.__bases__, *others), *rest
         return reduced
 
 
