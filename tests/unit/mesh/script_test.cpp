@@ -6,7 +6,7 @@
 #include "schema/policy_book.hpp"
 
 namespace mesh::test {
-namespace {
+namespace script_test {
 
 struct Scripting : CommandLine {
   Scripting() {
@@ -225,5 +225,5 @@ TEST_CASE("a #! line names an interpreter and at most one argument") {
   CHECK(interpreter_of("ls") == Words{"/bin/sh"});
 }
 
-}  // namespace
+}  // namespace script_test
 }  // namespace mesh::test
