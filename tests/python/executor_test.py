@@ -8,6 +8,7 @@ import json
 import os
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -60,6 +61,15 @@ def test_values_come_back_as_they_were(executor):
     values = [None, 0, 1, -1, True, False, 2**63 - 1, 2**63, -(2**63), 0.0, "", b"", b"\0raised\0"]
     values += [[], {"a": (1, 2)}, *(b"x" * size for size in range(4070, 4100))]
     assert [repr(each) for each in executor.map(lambda x: x, values)] == [*map(repr, values)]
+
+
+def test_a_named_tuple_of_the_caller_goes_and_comes_back(executor):
+    class Pair(NamedTuple):
+        left: int
+        right: int
+
+    swapped = executor.submit(lambda pair: Pair(pair.right, pair.left), Pair(1, 2)).result()
+    assert (type(swapped), swapped.left) == (Pair, 2)
 
 
 def test_submit_takes_its_arguments_as_they_are_then(executor):

@@ -24,7 +24,7 @@ import weakref
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 
@@ -62,6 +62,10 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         reduced = super().reducer_override(obj)
         if reduced is not NotImplemented and isinstance(obj, type):
             _copied_classes.add(obj)
+            if NamedTuple in vars(obj).get("__orig_bases__", ()):
+                # cloudpickle 2.2.0 would make it again through NamedTuple, which then fails.
+                make, (kind, title, _, *others), *rest = reduced
+                return make, (kind, title, obj.__bases__, *others), *rest
         return reduced
 
 
