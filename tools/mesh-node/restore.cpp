@@ -129,13 +129,20 @@ Result<> check_unused(const StateFolder& folder) {
   return {};
 }
 
-/// The members that held the blobs are gone, and this one has all that the backup has.
-void name_new_holder(msg::Row& row, const BackupContents& contents, MemberId member) {
+/// The old members are gone, and this one has all the blobs that the backup has.
+void hand_row_over(msg::Row& row, const BackupContents& contents, MemberId member) {
   const auto holders_of = [&](const std::string& hash) {
     return contents.blobs.contains(start_of_hash(hash)) ? std::vector{member}
                                                         : std::vector<MemberId>{};
   };
-  if (row.key.space() == msg::Space::blobs) {
+  if (row.key.space() == msg::Space::members) {
+    // The log would remove them a moment after the start, when they have already been dialled.
+    auto record = decode<msg::MemberRecord>(row.value);
+    if (!record) return;
+    record->removed = true;
+    record->host.clear();
+    row.value = encode(*record).copy();
+  } else if (row.key.space() == msg::Space::blobs) {
     auto blob = decode<msg::NamedBlob>(row.value);
     if (!blob) return;
     blob->holders = holders_of(blob->hash);
@@ -162,7 +169,7 @@ Result<> unpack_rows(BackupReader& reader, const BackupContents& contents, const
         reader.go_to(before);
         return std::vector<msg::Row>{};
       }
-      for (msg::Row& row : page->rows) name_new_holder(row, contents, member);
+      for (msg::Row& row : page->rows) hand_row_over(row, contents, member);
       if (!page->rows.empty()) return std::move(page->rows);
     }
   });
