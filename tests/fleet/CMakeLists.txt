@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fleet_tests ${sources})
 target_link_libraries(fleet_tests PRIVATE mesh_harness mesh_gpu_double mesh_net)
 add_dependencies(fleet_tests fleet_test_programs)
-set_source_files_properties(as_users.cpp gpu_programs_test.cpp mpi_test.cpp policy_test.cpp
+set_source_files_properties(as_users.cpp fixtures_test.cpp gpu_programs_test.cpp mpi_test.cpp policy_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS MESH_SOURCE="${PROJECT_SOURCE_DIR}")
 set_target_properties(fleet_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 

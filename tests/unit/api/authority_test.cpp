@@ -8,6 +8,8 @@
 
 #include "api/redaction.hpp"
 #include "schema/api.hpp"
+#include "schema/backup.hpp"
+#include "schema/blob_copy.hpp"
 #include "schema/blobs.hpp"
 #include "schema/inputs.hpp"
 #include "schema/metrics.hpp"
@@ -98,6 +100,15 @@ TEST_CASE_FIXTURE(Lab, "only the owner and root read a job's output, or say what
   }
   CHECK(refusal("bob", msg::Peek{.job = anns_job}) ==
         "job 1 belongs to ann, and you are bob; only its owner and root may do this, so ask ann");
+}
+
+TEST_CASE_FIXTURE(Lab, "only those who can read every user's output make a backup") {
+  for (const Payload& request : std::vector<Payload>{
+           msg::ReadBackup{}, msg::CloseBackup{}, msg::HoldBlobs{}, msg::BlobPull{.hash = "abc"}}) {
+    CAPTURE(request.kind());
+    CHECK(allowed(request) == Names{"keeper", "root"});
+  }
+  CHECK(refusal("ada", msg::ReadBackup{}).starts_with("a backup holds every user's output"));
 }
 
 TEST_CASE_FIXTURE(Lab, "an administrator also stops, changes and moves anybody's work") {

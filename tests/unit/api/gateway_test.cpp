@@ -13,6 +13,7 @@
 
 #include "api/web_token.hpp"
 #include "base/files.hpp"
+#include "base/formats.hpp"
 #include "base/runtime.hpp"
 #include "base/state_folder.hpp"
 #include "schema/api.hpp"
@@ -113,6 +114,21 @@ bool can_be_others() {
 msg::Ask as_passed_on(Visitor& visitor) {
   visitor.ask(1, msg::StatusQuery{});
   return visitor.hear(1).as<msg::Ask>().value();
+}
+
+TEST_CASE("a client that speaks a newer protocol is told so, and its request goes nowhere") {
+  const Counter counter;
+  Visitor visitor(counter);
+  for (const std::uint64_t version : {socket_protocol + 1, socket_protocol}) {
+    Bytes frame;
+    append_frame(frame, {.from = local(Role::client, version),
+                         .tag = 1,
+                         .payload = msg::Ask{.kind = kind_of<msg::StatusQuery>}});
+    REQUIRE(write_all(visitor.socket.get(), frame));
+    CHECK(visitor.is_refused(
+              1, "speaks version 2 of the socket's protocol, and the member version 1") ==
+          (version > socket_protocol));
+  }
 }
 
 TEST_CASE("the kernel says who is asking, whatever the client says") {
