@@ -105,12 +105,14 @@ TEST_CASE("inputs, the count and the close outlast a restart, and go with the jo
   CHECK(book.inputs(6).as<msg::Inputs>()->parts == std::vector{large});
   CHECK(is_refused_with(book.inputs(7), "has been given 7 items"));
 
-  book.apply(msg::CancelJob{.job = job});
-  book.apply(msg::ForgetJob{.job = job});
+  Book ordinary(spec_of(7));
+  for (Book* one : {&book, &ordinary}) {
+    one->apply(msg::CancelJob{.job = job});
+    one->apply(msg::ForgetJob{.job = job});
+  }
   CHECK(book.blobs.find(hash) == nullptr);
   CHECK(is_refused_with(book.inputs(0), "was forgotten"));
-  // The last id that was given out.
-  CHECK(book.rows() == 1);
+  CHECK(book.rows() == ordinary.rows());
 }
 
 TEST_CASE("a replica that may be behind has the reader of an unknown input ask again") {
