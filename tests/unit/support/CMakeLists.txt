@@ -3,5 +3,5 @@ add_library(mesh_test_support STATIC ${sources})
 target_include_directories(mesh_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(mesh_test_support PUBLIC mesh_base doctest::doctest)
 target_compile_definitions(mesh_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-# An object of its own, which a program that has another `main` leaves out.
-set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Separate objects, so that a program with its own `main` can take some without doctest's.
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
