@@ -54,6 +54,7 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec files jobs images
     services gangs events plugins api shell node)
 
+include(Batches)
 include(Concern)
 include(Schema)
 mesh_concern_headers(base)
@@ -66,5 +67,4 @@ foreach(folder IN ITEMS actors gpu sdk examples sim tools packaging tests)
   add_subdirectory(${folder})
 endforeach()
 
-include(Batches)
 mesh_batch_folder(${PROJECT_SOURCE_DIR})

@@ -5,6 +5,13 @@
 # file whose names are common ones keeps them in a namespace that is named after it.
 set(MESH_BATCH 20 CACHE STRING "About how many sources are compiled together; 1 for each alone")
 
+# mesh_batch_apart(NAME source...) makes those sources of the current folder a batch of their own.
+# The linker takes a batch whole, so this keeps a member's libraries out of `mesh` and the workers.
+function(mesh_batch_apart name)
+  list(TRANSFORM ARGN APPEND .cpp)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${name})
+endfunction()
+
 function(mesh_batch_target target)
   get_target_property(sources ${target} SOURCES)
   get_target_property(home ${target} SOURCE_DIR)
@@ -15,6 +22,10 @@ function(mesh_batch_target target)
     return()
   endif()
   foreach(source IN LISTS sources)
+    get_source_file_property(apart ${source} TARGET_DIRECTORY ${target} UNITY_GROUP)
+    if(apart)
+      continue()
+    endif()
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
     list(APPEND folders ${folder})

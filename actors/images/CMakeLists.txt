@@ -11,3 +11,4 @@ target_include_directories(mesh_images PUBLIC ${PROJECT_SOURCE_DIR}/sdk/include)
 target_include_directories(mesh_images SYSTEM PRIVATE ${PNG_INCLUDE_DIR})
 # A fused multiply and add rounds differently, and every host must make the same picture of a sum.
 target_compile_options(mesh_images PRIVATE -ffp-contract=off)
+mesh_batch_apart(client blob_window canvas picture tile_pages tone_mapping)

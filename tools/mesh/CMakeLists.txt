@@ -35,3 +35,9 @@ target_include_directories(mesh_cli SYSTEM PRIVATE
 
 add_executable(mesh main.cpp)
 target_link_libraries(mesh PRIVATE mesh_cli)
+
+if(MESH_TESTS)
+  add_test(NAME build.light-client COMMAND ${CMAKE_READELF} --dynamic $<TARGET_FILE:mesh>)
+  set_tests_properties(build.light-client PROPERTIES PASS_REGULAR_EXPRESSION libfmt
+                       FAIL_REGULAR_EXPRESSION "lib(caf|hwloc|spdlog|sqlite|ssl)")
+endif()
