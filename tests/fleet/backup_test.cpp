@@ -147,6 +147,23 @@ TEST_CASE_FIXTURE(Backups, "a backup takes a blob from a worker, and needs no qu
   CHECK((output({"logs", id}) == printed));
 }
 
+TEST_CASE_FIXTURE(Backups, "a member that is behind does not replace a later backup") {
+  add("a");
+  add("b");
+  eventually("b holds the log", [&] {
+    return member("b")["standby"].flag() && json({"status"}, "b")["commit"].number() > 0;
+  });
+  stop("b");
+  complete({"--", "true"});
+  output({"backup", "fleet.backup"});
+  const auto written = fs::last_write_time(scratch().path() + "/fleet.backup");
+  kill("a");
+  start("b", member_launch("b", {}));
+  check_ends(mesh({"backup", "fleet.backup"}, "b"), 1, "it is left as it is");
+  CHECK(fs::last_write_time(scratch().path() + "/fleet.backup") == written);
+  CHECK(backup_files() == 1);
+}
+
 TEST_CASE_FIXTURE(Backups, "a bad file or a used folder is refused, and nothing is changed") {
   add("a", {"--cpus", "1"});
   complete({"--", "seq", "100000"});

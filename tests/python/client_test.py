@@ -58,6 +58,17 @@ def test_a_program_runs_over_an_array(client):
     assert [each.result for each in client.job(job.id).results(27)] == [111]
 
 
+def test_variables_stay_out_of_the_command_line(fleet, tmp_path):
+    spy = tmp_path / "spy"
+    spy.write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/seen\nexec {Command().program} "$@"\n')
+    spy.chmod(0o700)
+    client = mesh.Client(dir=fleet.dir, mesh_program=spy)
+    job = client.submit(["printenv", "TOKEN"], env={"TOKEN": "two\nsecret lines"})
+    assert [each.output for each in job.stream()] == [b"two\nsecret lines\n"]
+    seen = (tmp_path / "seen").read_text()
+    assert "printenv" in seen and "secret" not in seen
+
+
 def test_results_stream_while_the_job_runs(client, tmp_path):
     job = client.submit(shell=GATED, array=range(1, 3), env={"GATE": tmp_path})
     after = client.submit(["true"], after=job)

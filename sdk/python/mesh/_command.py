@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, SupportsIndex
@@ -19,6 +20,7 @@ _DURATIONS = frozenset(
     {"checkpoint_every", "deadline", "forget_after", "grace", "item_timeout", "timeout"}
 )
 _SIZES = frozenset({"gpu_mem", "mem", "message_log"})
+_ENV = "--env="
 _WARNING = "mesh: warning: "
 _ERRORS: dict[int, type[MeshError]] = {2: BadInput, 3: Unavailable, 4: Timeout}
 
@@ -80,6 +82,22 @@ def _find(program: StrPath | None) -> str:
     )
 
 
+@contextmanager
+def _variables_hidden(argv: list[str]) -> Iterator[tuple[list[str], list[int]]]:
+    """Moves the values of --env into a file in memory, since any user can read a command line."""
+    end = argv.index("--") if "--" in argv else len(argv)
+    places = [place for place in range(end) if argv[place].startswith(_ENV)]
+    if not places:
+        yield argv, []
+        return
+    with open(os.memfd_create("env"), "wb") as file:
+        file.writelines(os.fsencode(argv[place].removeprefix(_ENV)) + b"\0" for place in places)
+        file.flush()
+        shown = [word for place, word in enumerate(argv) if place not in places]
+        shown.insert(places[0], f"{_ENV}@/proc/self/fd/{file.fileno()}")
+        yield shown, [file.fileno()]
+
+
 class Command:
     """The `mesh` program, and the state folder that it is to use."""
 
@@ -97,9 +115,10 @@ class Command:
     ) -> subprocess.CompletedProcess[bytes]:
         """Runs it to its end, whatever its exit code."""
         try:
-            return subprocess.run(
-                self.argv(*words), input=input or b"", capture_output=True, check=False
-            )
+            with _variables_hidden(self.argv(*words)) as (argv, descriptors):
+                return subprocess.run(
+                    argv, input=input or b"", capture_output=True, check=False, pass_fds=descriptors
+                )
         except OSError as error:
             raise MeshError(f"cannot run {self.program}: {error.strerror}") from error
 

@@ -185,10 +185,11 @@ class Client:
 
     def call(self, name: str, text: str, *, timeout: Duration | None = None) -> str:
         """Sends a program one message, as `mesh call` does, and returns its answer."""
-        # As a word, a lone dash would mean stdin.
-        line = b"-\n" if text == "-" else None
+        # Any user can read a command line, but stdin takes only whole lines.
+        is_line = text != "" and not {"\0", "\r", "\n"} & set(text)
+        word, line = ("-", os.fsencode(text) + b"\n") if is_line else (text, None)
         options = flags(json=True, timeout=timeout)
-        said = self._command.run("call", *options, "--", _name(name), text, input=line)
+        said = self._command.run("call", *options, "--", _name(name), word, input=line)
         return _exact(json.loads(said), "answer").decode(errors="surrogateescape")
 
     def services(self, *, all: bool = False) -> list[ServiceInfo]:

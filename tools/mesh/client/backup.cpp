@@ -295,6 +295,19 @@ class Backup {
   BackupSummary made_;
 };
 
+/// A member without a leader may be behind the state that an earlier backup took.
+Result<> check_no_step_back(const std::string& path, const msg::BackupHeading& heading) {
+  auto reader = BackupReader::open(path);
+  if (!reader) return {};
+  const auto record = reader->next();
+  const auto earlier = record ? record->as<msg::BackupHeading>() : std::nullopt;
+  if (!earlier || earlier->fleet != heading.fleet || earlier->index <= heading.index) return {};
+  return failure(
+      "{} holds commit {}, and the members in reach have only {}; it is left as it is. Name "
+      "another file",
+      path, earlier->index, heading.index);
+}
+
 }  // namespace
 
 Result<BackupSummary> write_backup(Client& client, Console& console, const std::string& path,
@@ -305,6 +318,7 @@ Result<BackupSummary> write_backup(Client& client, Console& console, const std::
   for (int tries = 1;; ++tries) {
     auto made = Backup(client, console, file, partial).run();
     if (made) {
+      if (auto ahead = check_no_step_back(path, made->heading); !ahead) return ahead.error();
       const Result<> finished = file.finish();
       return finished ? made : finished.error();
     }

@@ -1,6 +1,8 @@
 // Finds the command that was named, runs it, and reports how it ended.
 #include "commands/catalog.hpp"
 
+#include "input/env_files.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -94,7 +96,7 @@ Result<Exit> perform(Words words, Console& console, const Surroundings& surround
   auto command = find_command(name);
   if (!command) return command.error();
   command->syntax.options.push_back(dir_option);
-  const auto arguments = parse_arguments(command->syntax, words);
+  auto arguments = parse_arguments(command->syntax, words);
   if (!arguments) return arguments.error();
   if (!arguments->help.empty()) {
     console.print(arguments->help);
@@ -103,6 +105,7 @@ Result<Exit> perform(Words words, Console& console, const Surroundings& surround
   if (arguments->has("dir") && arguments->text("dir").empty()) {
     return bad_input("--dir is empty; name a folder or leave it out");
   }
+  if (const auto read = read_env_files(*arguments); !read) return read.error();
   auto place = find_place(arguments->text("dir"), surroundings.installation);
   if (!place) return place.error();
   Client client(std::move(*place), console, surroundings.client);

@@ -166,7 +166,7 @@ std::vector<Option> job_options() {
       {"priority", "N", "Higher goes first (default 0)"},
       {"key", "TEXT", "A second submit with the same key returns the first job"},
       {"cwd", "DIR", "The items' working folder (default: this one)"},
-      {"env", "K=V", "Set a variable for the items; may be repeated", '\0', true},
+      {"env", "K=V", "Set a variable, or those in @FILE; may be repeated", '\0', true},
       {"clean-env", "", "Send only a default PATH, not this environment"},
       forget_after_option,
       {"dry-run", "", "Print what each item would run, and submit nothing"},

@@ -135,7 +135,7 @@ std::vector<Option> service_options() {
       {"signal", "NAME", "The signal that stops a command (default TERM)"},
       {"grace", "D", "The time from that signal to SIGKILL (default 5s)"},
       {"cwd", "DIR", "Its working folder (default: this one)"},
-      {"env", "K=V", "Set a variable for it; may be repeated", '\0', true},
+      {"env", "K=V", "Set a variable, or those in @FILE; may be repeated", '\0', true},
       {"clean-env", "", "Send only a default PATH, not this environment"},
   };
 }

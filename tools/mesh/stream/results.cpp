@@ -2,12 +2,16 @@
 #include <algorithm>
 
 #include "client/blobs.hpp"
+#include "show/interrupt.hpp"
 #include "stream/threads.hpp"
 
 namespace mesh::cli {
 namespace {
 
 struct ResultStreamSettings {
+  /// A blob is out of reach for a moment while a member's blob store restarts.
+  static constexpr int reads = 3;
+  static constexpr Duration read_pause = std::chrono::milliseconds{200};
   /// A frame ends with the result that takes it past this.
   static constexpr std::size_t frame_bytes = std::size_t{1} << 20U;
   /// Smaller outputs are read through a cache, since neighbours' payloads share a blob.
@@ -53,7 +57,13 @@ class ResultStreamer {
 
   Result<> add(const ItemResult& result) {
     const std::size_t start = body_.bytes().size();
-    const Result<> read = result.failed() ? append_failure(result) : append_success(result);
+    Result<> read;
+    for (int tries = 1;; ++tries) {
+      read = result.failed() ? append_failure(result) : append_success(result);
+      if (read || !client_.connected() || session_.stopped() || tries == Settings::reads) break;
+      body_.bytes().resize(start);
+      nap(Settings::read_pause);
+    }
     if (!read && !client_.connected()) return read;
     if (!read && !result.failed()) {
       body_.bytes().resize(start);
