@@ -153,7 +153,7 @@ TEST_CASE_FIXTURE(Backups, "a member that is behind does not replace a later bac
   eventually("b holds the log", [&] {
     return member("b")["standby"].flag() && json({"status"}, "b")["commit"].number() > 0;
   });
-  stop("b");
+  kill("b");
   complete({"--", "true"});
   output({"backup", "fleet.backup"});
   const auto written = fs::last_write_time(scratch().path() + "/fleet.backup");

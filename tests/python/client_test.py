@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mesh
-from mesh._command import flags
+from mesh._command import Command, flags
 from mesh.jobs import item_spec
 
 EXAMPLES = Path(os.environ["MESH_PROGRAM"]).resolve().parents[1] / "examples"
