@@ -148,8 +148,8 @@ TEST_CASE_FIXTURE(Backups, "a backup takes a blob from a worker, and needs no qu
 }
 
 TEST_CASE_FIXTURE(Backups, "a member that is behind does not replace a later backup") {
-  add("a");
-  add("b");
+  add("a", {"--cpus", "1"});
+  add("b", {"--cpus", "1"});
   eventually("b holds the log", [&] {
     return member("b")["standby"].flag() && json({"status"}, "b")["commit"].number() > 0;
   });
@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(Backups, "a member that is behind does not replace a later bac
   output({"backup", "fleet.backup"});
   const auto written = fs::last_write_time(scratch().path() + "/fleet.backup");
   kill("a");
-  start("b", member_launch("b", {}));
+  resume("b");
   check_ends(mesh({"backup", "fleet.backup"}, "b"), 1, "it is left as it is");
   CHECK(fs::last_write_time(scratch().path() + "/fleet.backup") == written);
   CHECK(backup_files() == 1);
