@@ -7,7 +7,8 @@
 namespace mesh {
 namespace {
 
-constexpr std::string_view advice = "build a service with -shared -fPIC against mesh/service.h";
+constexpr std::string_view service_advice =
+    "build a service with -shared -fPIC against mesh/service.h";
 
 /// The fields of mesh_service_declared, which lie alike on every architecture.
 constexpr ElfFile::Field layout_field{4, 4};
@@ -16,12 +17,12 @@ constexpr ElfFile::Field limit_field{8, 8};
 }  // namespace
 
 Result<ServiceDeclaration> read_declaration(const std::string& path) {
-  const auto object = open_shared_object(path, advice);
+  const auto object = open_shared_object(path, service_advice);
   if (!object) return object.error();
   const ElfFile& elf = object->elf;
   if (elf.lacks_symbol(service_entry_point)) {
     if (elf.lacks_symbol(program_entry_point)) {
-      return no_entry_point(elf, path, service_entry_point, advice);
+      return no_entry_point(elf, path, service_entry_point, service_advice);
     }
     return bad_input("{} is a program for jobs, not a service; use `mesh run --program`", path);
   }

@@ -98,7 +98,9 @@ void PartShelf::beat(Serials& serials, Context& context) {
 
 PartShelf::ShelvedPart* PartShelf::find(JobId job, std::uint64_t position) {
   auto found = parts_.upper_bound({job, position});
-  if (found == parts_.begin() || (--found)->first.first != job) return nullptr;
+  if (found == parts_.begin()) return nullptr;
+  --found;
+  if (found->first.first != job) return nullptr;
   const msg::AddedPart& added = found->second.added;
   return position - added.first < added.count ? &found->second : nullptr;
 }

@@ -11,7 +11,7 @@
 namespace mesh {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using JoinClock = std::chrono::steady_clock;
 
 /// One try at one address. Fault::unavailable means that trying again may help.
 class JoinAttempt {
@@ -93,7 +93,7 @@ Result<msg::Identity> join_fleet(const JoinSettings& settings, const PrivateKey&
   const auto claims = read_token(settings.token);
   if (!claims) return claims.error();
   const TlsContext tls(key, Certificate::for_joiner(key), std::nullopt);
-  const Instant deadline = Clock::now() + settings.patience;
+  const Instant deadline = JoinClock::now() + settings.patience;
   for (;;) {
     // A refusal may be one member's alone, so the others are still asked before it stands.
     std::optional<Error> refusal;
@@ -105,7 +105,7 @@ Result<msg::Identity> join_fleet(const JoinSettings& settings, const PrivateKey&
       reasons += grant.error().message + "; ";
     }
     if (refusal) return *refusal;
-    if (Clock::now() >= deadline) {
+    if (JoinClock::now() >= deadline) {
       return unavailable("{}check that the fleet runs and that this host can reach it", reasons);
     }
     std::this_thread::sleep_for(settings.retry_pause);

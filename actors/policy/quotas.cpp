@@ -10,7 +10,7 @@
 namespace mesh {
 namespace {
 
-constexpr std::uint64_t one = 1000;
+constexpr std::uint64_t one_in_millis = 1000;
 
 std::uint64_t amount_in(const std::vector<msg::Amount>& amounts, std::string_view name) {
   const auto found = std::find_if(amounts.begin(), amounts.end(),
@@ -19,10 +19,10 @@ std::uint64_t amount_in(const std::vector<msg::Amount>& amounts, std::string_vie
 }
 
 std::uint64_t amount_of(const Needs& needs, std::string_view resource) {
-  if (resource == "cpus") return needs.cpus * one;
+  if (resource == "cpus") return needs.cpus * one_in_millis;
   if (resource == "mem") return needs.mem_bytes;
   if (resource == "gpus") return needs.gpu_millis;
-  return resource == "items" ? one : amount_in(needs.resources, resource);
+  return resource == "items" ? one_in_millis : amount_in(needs.resources, resource);
 }
 
 bool depends_on_member(const msg::Limit& limit) {
@@ -231,7 +231,7 @@ std::vector<msg::CountView> Quotas::views(
 
 std::string format_amount(std::string_view resource, std::uint64_t amount) {
   if (resource == "mem") return format_size(amount);
-  std::string text = fmt::format("{}.{:03}", amount / one, amount % one);
+  std::string text = fmt::format("{}.{:03}", amount / one_in_millis, amount % one_in_millis);
   while (text.back() == '0') text.pop_back();
   if (text.back() == '.') text.pop_back();
   return text;

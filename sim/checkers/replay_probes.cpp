@@ -20,7 +20,7 @@ constexpr std::string_view holder_lost = "a rank restored while a holder of its 
 constexpr std::string_view no_log = "a rank lost together with its log";
 constexpr std::string_view no_checkpoint = "a rank whose checkpoint is damaged or lost";
 constexpr std::string_view scripted = "a rank that repeats the receives of a seal";
-constexpr std::string_view moved = "a rank moved with its view";
+constexpr std::string_view rank_moved = "a rank moved with its view";
 constexpr std::string_view log_full = "a sender's log at its bound";
 constexpr std::string_view pressed = "a sender that asks its receiver for a checkpoint";
 
@@ -29,7 +29,7 @@ constexpr std::string_view pressed = "a sender that asks its receiver for a chec
 ReplayProbes::ReplayProbes(World& world) : world_(world) {
   world.watch(*this);
   for (const std::string_view probe : {logger_lost, logger_forgot, refill_used, holder_lost, no_log,
-                                       no_checkpoint, scripted, moved, log_full, pressed}) {
+                                       no_checkpoint, scripted, rank_moved, log_full, pressed}) {
     counts_[probe] = 0;
   }
 }
@@ -77,7 +77,7 @@ void ReplayProbes::watch_start(const ProbedRank& rank) {
   reach(refill_used, refills_.contains({rank.job, own.filled_log.id()}));
   reach(scripted, !own.script.empty() && !own.script.front().sources.empty());
   for (const msg::RankCheckpoint& origin : own.checkpoint) {
-    reach(moved, farewells_.erase(origin.hash) != 0);
+    reach(rank_moved, farewells_.erase(origin.hash) != 0);
     reach(holder_lost, std::any_of(origin.holders.begin(), origin.holders.end(),
                                    [&](MemberId holder) { return is_gone(holder); }));
   }

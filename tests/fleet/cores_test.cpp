@@ -6,8 +6,7 @@
 
 #include "harness/fleet.hpp"
 
-namespace mesh::test {
-namespace cores_test {
+namespace mesh::test::cores_test {
 
 int usable_cpus() {
   cpu_set_t mask{};
@@ -44,5 +43,4 @@ TEST_CASE_FIXTURE(Fleet,
   });
 }
 
-}  // namespace cores_test
-}  // namespace mesh::test
+}  // namespace mesh::test::cores_test

@@ -5,8 +5,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace failover_test {
+namespace mesh::test::failover_test {
 
 struct Three : Story {
   Three() {
@@ -178,5 +177,4 @@ TEST_CASE_FIXTURE(Story, "an item fails once it has been on as many lost members
   CHECK(starts().size() == 2);
 }
 
-}  // namespace failover_test
-}  // namespace mesh::test
+}  // namespace mesh::test::failover_test

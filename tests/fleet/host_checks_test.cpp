@@ -192,8 +192,8 @@ TEST_CASE("an address at which others cannot reach a member is found" *
                               "--mount",
                               "sh",
                               "-c",
-                              "for file in hosts nsswitch.conf; do mount --bind $file /etc/$file; "
-                              "done; exec \"$@\"",
+                              ("for file in hosts nsswitch.conf; do mount --bind $file /etc/$file; "
+                               "done; exec \"$@\""),
                               "sh"};
   const auto advertising = [&](const std::string& address) {
     return story.verdict("address", {"--listen", "0.0.0.0:7421", "--advertise", address}, {}, on_a);

@@ -11,8 +11,7 @@
 #include "harness/web.hpp"
 #include "shared_host.hpp"
 
-namespace mesh::test {
-namespace http_test {
+namespace mesh::test::http_test {
 
 const Words with_http{"--cpus", "1", "--http", "127.0.0.1:0"};
 
@@ -299,5 +298,4 @@ TEST_CASE_FIXTURE(SharedHost,
   refused(other.get("/api/v1/tree"), 401, "not this member's");
 }
 
-}  // namespace http_test
-}  // namespace mesh::test
+}  // namespace mesh::test::http_test

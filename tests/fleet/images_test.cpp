@@ -4,8 +4,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace images_test {
+namespace mesh::test::images_test {
 
 namespace fs = std::filesystem;
 
@@ -148,5 +147,4 @@ TEST_CASE_FIXTURE(One, "a picture that could never be written is refused at once
   check_refused({"run", "--curve", "aces", "--", "true"}, {"--image"});
 }
 
-}  // namespace images_test
-}  // namespace mesh::test
+}  // namespace mesh::test::images_test

@@ -6,8 +6,7 @@
 #include "base/user_name.hpp"
 #include "story.hpp"
 
-namespace mesh::test {
-namespace laptop_test {
+namespace mesh::test::laptop_test {
 
 /// Commands go through the folder `laptop` as they would through a member's.
 struct Laptop : Story {
@@ -185,5 +184,4 @@ TEST_CASE_FIXTURE(Laptop, "with no quorum a laptop is refused, and starts no mem
   CHECK_FALSE(has(folder("laptop") + "/identity"));
 }
 
-}  // namespace laptop_test
-}  // namespace mesh::test
+}  // namespace mesh::test::laptop_test

@@ -4,8 +4,7 @@
 #include "shared_host.hpp"
 #include "streaming.hpp"
 
-namespace mesh::test {
-namespace open_test {
+namespace mesh::test::open_test {
 
 struct OpenJobs : Story {
   std::string open_echoer(const Words& options = {}) {
@@ -269,5 +268,4 @@ TEST_CASE("another user's worker gets large inputs, where the state folder is ou
   CHECK(mentions(host.mesh_as("daemon", {"add", id, "x"}).err, "belongs to bin"));
 }
 
-}  // namespace open_test
-}  // namespace mesh::test
+}  // namespace mesh::test::open_test

@@ -57,8 +57,8 @@ exec /usr/bin/ssh "$@"
                  "--mount",
                  "sh",
                  "-ec",
-                 "mount --bind $0 /etc/passwd; mount -t tmpfs run /run; mkdir -m 755 /run/sshd; "
-                 "exec \"$@\"",
+                 ("mount --bind $0 /etc/passwd; mount -t tmpfs run /run; mkdir -m 755 /run/sshd; "
+                  "exec \"$@\""),
                  scratch() / (host + ".passwd")};
   }
 

@@ -3,8 +3,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace payloads_test {
+namespace mesh::test::payloads_test {
 
 struct Payloads : Story {
   /// 8 by 8 pixels of three floats, after a header of 32 bytes.
@@ -61,5 +60,4 @@ TEST_CASE_FIXTURE(Payloads, "a bad setting ends a render, with the word that is 
   CHECK(mentions(ended.err, "'widht=100' in --setup: there is no such setting"));
 }
 
-}  // namespace payloads_test
-}  // namespace mesh::test
+}  // namespace mesh::test::payloads_test

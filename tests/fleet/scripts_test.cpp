@@ -3,8 +3,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace scripts_test {
+namespace mesh::test::scripts_test {
 
 struct Scripted : Story {
   Scripted() { add("a", {"--cpus", "4", "--mem", "4G"}); }
@@ -94,5 +93,4 @@ TEST_CASE_FIXTURE(Scripted, "#SBATCH --output and --error name files as in Slurm
   CHECK(mentions(results(newest_job()).at(0)["why"].text(), "#SBATCH --output"));
 }
 
-}  // namespace scripts_test
-}  // namespace mesh::test
+}  // namespace mesh::test::scripts_test

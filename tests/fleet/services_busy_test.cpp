@@ -3,8 +3,7 @@
 
 #include "serving.hpp"
 
-namespace mesh::test {
-namespace services_busy_test {
+namespace mesh::test::services_busy_test {
 
 Words usable_cpus() {
   cpu_set_t usable{};
@@ -43,5 +42,4 @@ TEST_CASE_FIXTURE(ServiceStory, "a CPU hog beside a service moves it away") {
   CHECK(service("counter")["lost_state"].is_null());
 }
 
-}  // namespace services_busy_test
-}  // namespace mesh::test
+}  // namespace mesh::test::services_busy_test

@@ -8,8 +8,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace showing_test {
+namespace mesh::test::showing_test {
 
 struct Showing : Story {
   Showing() { add("a", {"--cpus", "2"}); }
@@ -250,5 +249,4 @@ TEST_CASE_FIXTURE(Showing, "bad usage exits with 2") {
   check_refused({"job", "first"}, {"first"});
 }
 
-}  // namespace showing_test
-}  // namespace mesh::test
+}  // namespace mesh::test::showing_test

@@ -4,8 +4,7 @@
 
 #include "story.hpp"
 
-namespace mesh::test {
-namespace top_test {
+namespace mesh::test::top_test {
 
 const std::string hostile = "<b>\x1b]2;owned\x07\x1b[2J日本";
 
@@ -217,5 +216,4 @@ TEST_CASE_FIXTURE(Story, "without a terminal top prints one snapshot, with runni
   open_gate();
 }
 
-}  // namespace top_test
-}  // namespace mesh::test
+}  // namespace mesh::test::top_test

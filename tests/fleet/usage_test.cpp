@@ -1,8 +1,7 @@
 // --mem and the accounts, with real members.
 #include "story.hpp"
 
-namespace mesh::test {
-namespace usage_test {
+namespace mesh::test::usage_test {
 
 TEST_CASE_FIXTURE(Story, "an item over its --mem is out of memory, and its neighbour is unharmed") {
   add("a", {"--cpus", "2"});
@@ -53,5 +52,4 @@ TEST_CASE_FIXTURE(Story, "use shows while a job runs, and outlasts the job and t
   CHECK(json({"usage", "--until", "1h"}).elements().empty());
 }
 
-}  // namespace usage_test
-}  // namespace mesh::test
+}  // namespace mesh::test::usage_test

@@ -261,7 +261,7 @@ Result<> restore_fleet(const std::string& file, const std::string& dir, const st
   Result<> done = remove_tree(draft.root);
   if (done) done = unpack_backup(*reader, *contents, draft, identity);
   if (done) done = move_restored_state(draft, *folder);
-  const Result<> cleared = remove_tree(draft.root);
+  Result<> cleared = remove_tree(draft.root);
   if (!done) return done;
   tell_what_is_restored(*contents, identity);
   return cleared;

@@ -16,3 +16,5 @@ add_executable(mesh-web ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 target_include_directories(mesh-web PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mesh-web PRIVATE mesh_cli mesh_api mesh_net PkgConfig::HTTPLIB OpenSSL::SSL
                                        Threads::Threads)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

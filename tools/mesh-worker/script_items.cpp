@@ -114,7 +114,7 @@ std::string ScriptItems::file_name(std::string_view pattern, std::uint64_t item)
       const std::string digits = std::to_string(number);
       return std::string(width - std::min(width, digits.size()), '0') + digits;
     };
-    const std::string job = padded(raw(job_.start.job));
+    std::string job = padded(raw(job_.start.job));
     switch (letter) {
       case '%':
         return "%";

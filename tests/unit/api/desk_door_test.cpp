@@ -5,8 +5,7 @@
 #include "schema/services.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace desk_door_test {
+namespace mesh::desk_door_test {
 
 constexpr MemberId leader{1};
 constexpr MemberId ordinary{2};
@@ -188,5 +187,4 @@ TEST_CASE_FIXTURE(Door, "one user's requests leave room for other users, and the
   CHECK(stage.none<msg::Answer>());
 }
 
-}  // namespace desk_door_test
-}  // namespace mesh
+}  // namespace mesh::desk_door_test

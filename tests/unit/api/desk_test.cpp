@@ -5,8 +5,7 @@
 #include "schema/services.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace desk_test {
+namespace mesh::desk_test {
 
 using msg::Presence;
 
@@ -303,5 +302,4 @@ TEST_CASE("an automatic member stops once it has had no request and no job for t
   CHECK(minutes_pass(1, {}));
 }
 
-}  // namespace desk_test
-}  // namespace mesh
+}  // namespace mesh::desk_test

@@ -7,8 +7,7 @@
 #include "support/scratch.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace blob_disk_test {
+namespace mesh::blob_disk_test {
 
 constexpr Address self = remote(MemberId{1}, Role::blob_disk);
 constexpr std::size_t slice = BlobDiskSettings{}.slice_bytes;
@@ -210,5 +209,4 @@ TEST_CASE("a large blob of an earlier run is checked before it is served") {
   CHECK(one.stage.take<msg::BlobChunk>()->size == content.size());
 }
 
-}  // namespace blob_disk_test
-}  // namespace mesh
+}  // namespace mesh::blob_disk_test

@@ -9,8 +9,7 @@
 #include "blobs/transfer.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace blobs_test {
+namespace mesh::blobs_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -326,5 +325,4 @@ TEST_CASE("a transfer asks for more only as the disk takes it, and leaves a hold
   CHECK(stage.take<msg::BlobPull>().to == remote(bob, Role::blob_disk));
 }
 
-}  // namespace blobs_test
-}  // namespace mesh
+}  // namespace mesh::blobs_test

@@ -8,8 +8,7 @@
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace collector_test {
+namespace mesh::collector_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId leader{2};
@@ -281,5 +280,4 @@ TEST_CASE("a use that has been forgotten counts as later than it was, never as e
   CHECK(uses.of(hash(20)).uploaded == Instant{});
 }
 
-}  // namespace collector_test
-}  // namespace mesh
+}  // namespace mesh::collector_test

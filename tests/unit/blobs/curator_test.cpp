@@ -6,8 +6,7 @@
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace curator_test {
+namespace mesh::curator_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -193,5 +192,4 @@ TEST_CASE("copies are made a few at a time, and a silent member is given up") {
   CHECK(stage.take<msg::BlobKeep>().tag > first.back().tag);
 }
 
-}  // namespace curator_test
-}  // namespace mesh
+}  // namespace mesh::curator_test

@@ -9,8 +9,7 @@
 #include "bench.hpp"
 #include "exec/worker_memory.hpp"
 
-namespace mesh::test {
-namespace commands_test {
+namespace mesh::test::commands_test {
 
 using msg::Refusal;
 using msg::Stream;
@@ -298,5 +297,4 @@ TEST_CASE_FIXTURE(WorkerBench, "a worker leaves the member its spare descriptors
   CHECK(mentions(refused.why, "ulimit -n is 64"));
 }
 
-}  // namespace commands_test
-}  // namespace mesh::test
+}  // namespace mesh::test::commands_test

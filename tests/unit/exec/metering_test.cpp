@@ -8,8 +8,7 @@
 #include "exec/family.hpp"
 #include "runner_bench.hpp"
 
-namespace mesh::test {
-namespace metering_test {
+namespace mesh::test::metering_test {
 
 constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 
@@ -177,5 +176,4 @@ TEST_CASE("a family is a child and its child, and no thread, with or without the
   ::waitpid(child, nullptr, 0);
 }
 
-}  // namespace metering_test
-}  // namespace mesh::test
+}  // namespace mesh::test::metering_test

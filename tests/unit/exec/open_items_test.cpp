@@ -4,8 +4,7 @@
 #include "schema/feeding.hpp"
 #include "schema/inputs.hpp"
 
-namespace mesh::test {
-namespace open_items_test {
+namespace mesh::test::open_items_test {
 
 Result<std::optional<std::string>> item_in_pieces(const Bytes& part, std::uint64_t index) {
   const auto read = [&](std::uint64_t offset, std::size_t length) -> Result<Bytes> {
@@ -80,5 +79,4 @@ TEST_CASE_FIXTURE(WorkerBench, "an item that waits for its input has not started
   retire();
 }
 
-}  // namespace open_items_test
-}  // namespace mesh::test
+}  // namespace mesh::test::open_items_test

@@ -5,8 +5,7 @@
 #include "base/files.hpp"
 #include "program_rank_bench.hpp"
 
-namespace mesh::test {
-namespace program_rank_saving_test {
+namespace mesh::test::program_rank_saving_test {
 
 constexpr std::int64_t mib = 1 << 20;
 
@@ -153,5 +152,4 @@ TEST_CASE("a checkpoint that is damaged, cut short, missing or another rank's is
   CHECK(mentions(verdict(sound), "is of rank 0 of 2, and this is rank 1 of 2"));
 }
 
-}  // namespace program_rank_saving_test
-}  // namespace mesh::test
+}  // namespace mesh::test::program_rank_saving_test

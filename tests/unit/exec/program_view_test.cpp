@@ -4,8 +4,7 @@
 #include "base/random.hpp"
 #include "runner_bench.hpp"
 
-namespace mesh::test {
-namespace program_view_test {
+namespace mesh::test::program_view_test {
 
 constexpr std::uint64_t mib = 1U << 20U;
 
@@ -195,5 +194,4 @@ TEST_CASE_FIXTURE(Saved, "a checkpoint that is damaged or does not fit is no vie
   CHECK(mentions(why(content), "layout 1, and the program has 7"));
 }
 
-}  // namespace program_view_test
-}  // namespace mesh::test
+}  // namespace mesh::test::program_view_test

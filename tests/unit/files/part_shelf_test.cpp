@@ -4,8 +4,7 @@
 #include "schema/blobs.hpp"
 #include "support/stage.hpp"
 
-namespace mesh::test {
-namespace part_shelf_test {
+namespace mesh::test::part_shelf_test {
 
 struct Shelving {
   Courier courier;
@@ -108,5 +107,4 @@ TEST_CASE_FIXTURE(Shelving, "the parts that are kept are those used last, and no
   CHECK(!is_kept(0));
 }
 
-}  // namespace part_shelf_test
-}  // namespace mesh::test
+}  // namespace mesh::test::part_shelf_test

@@ -3,8 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace mesh {
-namespace client_book_test {
+namespace mesh::client_book_test {
 
 struct Shelf {
   Register members;
@@ -141,5 +140,4 @@ TEST_CASE("clients are told of members that are not workers, and a recovery revo
   CHECK(addresses() == std::vector<std::string>{"a:1"});
 }
 
-}  // namespace client_book_test
-}  // namespace mesh
+}  // namespace mesh::client_book_test

@@ -3,8 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace mesh::test {
-namespace cpu_meter_test {
+namespace mesh::test::cpu_meter_test {
 
 constexpr std::int64_t shell = 10;
 constexpr std::int64_t member = 20;
@@ -192,5 +191,4 @@ TEST_CASE("work on other CPUs neither makes a pinned member busy nor hides its h
   }));
 }
 
-}  // namespace cpu_meter_test
-}  // namespace mesh::test
+}  // namespace mesh::test::cpu_meter_test

@@ -7,8 +7,7 @@
 #include "support/scratch.hpp"
 #include "support/stage.hpp"
 
-namespace mesh::test {
-namespace monitor_test {
+namespace mesh::test::monitor_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -185,5 +184,4 @@ TEST_CASE_FIXTURE(Monitored, "a round trip falls at once, rises slowly, and goes
   CHECK(reported_after({}).empty());
 }
 
-}  // namespace monitor_test
-}  // namespace mesh::test
+}  // namespace mesh::test::monitor_test

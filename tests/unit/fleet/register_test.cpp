@@ -3,8 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace mesh {
-namespace register_test {
+namespace mesh::register_test {
 
 struct Registry {
   Register machine;
@@ -193,5 +192,4 @@ TEST_CASE("the register is rebuilt from its rows, and rejects a damaged one") {
   CHECK(registry.admit("cy", "key-cy").as<msg::Admitted>().value().member == MemberId{3});
 }
 
-}  // namespace register_test
-}  // namespace mesh
+}  // namespace mesh::register_test

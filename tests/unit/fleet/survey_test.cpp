@@ -5,8 +5,7 @@
 
 #include "support/stage.hpp"
 
-namespace mesh::test {
-namespace survey_test {
+namespace mesh::test::survey_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -100,5 +99,4 @@ TEST_CASE_FIXTURE(Surveying, "a member speaks only for itself, and nonsense beco
   CHECK(asked().at(0).round_trips.size() == 1024);
 }
 
-}  // namespace survey_test
-}  // namespace mesh::test
+}  // namespace mesh::test::survey_test

@@ -5,8 +5,7 @@
 #include "gangs/seat.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace event_logger_test {
+namespace mesh::event_logger_test {
 
 using msg::LogVerdict;
 using Sources = std::vector<std::uint16_t>;
@@ -104,5 +103,4 @@ TEST_CASE_FIXTURE(Logging, "logs go when their gang wants them no more, or has l
   CHECK(recall(writer).value().empty());
 }
 
-}  // namespace event_logger_test
-}  // namespace mesh
+}  // namespace mesh::event_logger_test

@@ -5,8 +5,7 @@
 #include "base/sha256.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace gang_book_test {
+namespace mesh::gang_book_test {
 
 constexpr JobId job{1};
 
@@ -95,5 +94,4 @@ TEST_CASE_FIXTURE(Booked, "no single rank is cancelled or retried") {
   CHECK(jobs.jobs().at(job).over());
 }
 
-}  // namespace gang_book_test
-}  // namespace mesh
+}  // namespace mesh::gang_book_test

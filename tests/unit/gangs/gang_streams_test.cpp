@@ -6,8 +6,7 @@
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace gang_streams_test {
+namespace mesh::gang_streams_test {
 
 constexpr JobId job{1};
 constexpr std::uint64_t follower = 9;
@@ -167,5 +166,4 @@ TEST_CASE_FIXTURE(Streaming, "a signal is repeated to each rank until that one h
   CHECK(stage.none<msg::RankSignals>());
 }
 
-}  // namespace gang_streams_test
-}  // namespace mesh
+}  // namespace mesh::gang_streams_test

@@ -6,8 +6,7 @@
 #include "schema/job_book.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace gang_test {
+namespace mesh::gang_test {
 
 constexpr LeaseId lease{77};
 constexpr MemberId member{2};
@@ -64,5 +63,4 @@ TEST_CASE_FIXTURE(Inheriting, "a seat that went with the last leader counts agai
   CHECK(lost->member == member);
 }
 
-}  // namespace gang_test
-}  // namespace mesh
+}  // namespace mesh::gang_test

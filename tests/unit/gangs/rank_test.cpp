@@ -4,8 +4,7 @@
 #include "base/ranges.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace rank_test {
+namespace mesh::rank_test {
 
 using msg::RankPhase;
 
@@ -161,5 +160,4 @@ TEST_CASE("marks are numbered on from the restored one, and a name's repeats are
   CHECK(names.next({.name = "latest"}).repeat == 1);
 }
 
-}  // namespace rank_test
-}  // namespace mesh
+}  // namespace mesh::rank_test

@@ -6,8 +6,7 @@
 #include "gangs/stream_settings.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace stream_book_test {
+namespace mesh::stream_book_test {
 
 constexpr JobId job{1};
 constexpr Address desk = local(Role::desk);
@@ -183,5 +182,4 @@ TEST_CASE_FIXTURE(Kept, "a signal is for the ranks that run, and is refused when
   CHECK(apply(msg::SignalGang{.job = job, .signal = 10}).is<msg::Failure>());
 }
 
-}  // namespace stream_book_test
-}  // namespace mesh
+}  // namespace mesh::stream_book_test

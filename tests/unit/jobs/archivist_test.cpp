@@ -4,8 +4,7 @@
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace archivist_test {
+namespace mesh::archivist_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -80,5 +79,4 @@ TEST_CASE("the origin assembles a picture, and the leader folds while the origin
   CHECK(stage.take<msg::Assemble>()->write);
 }
 
-}  // namespace archivist_test
-}  // namespace mesh
+}  // namespace mesh::archivist_test

@@ -1,8 +1,7 @@
 // How the leader lends cards to commands.
 #include "carded.hpp"
 
-namespace mesh::test {
-namespace cards_test {
+namespace mesh::test::cards_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -136,5 +135,4 @@ TEST_CASE("a service's card is recalled, and is reported as held while a worker 
   CHECK(held().empty());
 }
 
-}  // namespace cards_test
-}  // namespace mesh::test
+}  // namespace mesh::test::cards_test

@@ -4,8 +4,7 @@
 #include "leader.hpp"
 #include "schema/consensus.hpp"
 
-namespace mesh::test {
-namespace dispatcher_test {
+namespace mesh::test::dispatcher_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -230,5 +229,4 @@ TEST_CASE("a job is ended at its deadline") {
         msg::JobState::deadline);
 }
 
-}  // namespace dispatcher_test
-}  // namespace mesh::test
+}  // namespace mesh::test::dispatcher_test

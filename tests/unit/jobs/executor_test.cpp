@@ -4,8 +4,7 @@
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace executor_test {
+namespace mesh::executor_test {
 
 constexpr JobId job{1};
 constexpr LeaseId lease{1};
@@ -210,5 +209,4 @@ TEST_CASE("a result with a large output is reported only when its blob is on a s
         msg::Output{.hash = "ab"});
 }
 
-}  // namespace executor_test
-}  // namespace mesh
+}  // namespace mesh::executor_test

@@ -2,8 +2,7 @@
 #include "carded.hpp"
 #include "gangs.hpp"
 
-namespace mesh::test {
-namespace gang_lending_test {
+namespace mesh::test::gang_lending_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -255,5 +254,4 @@ TEST_CASE("a preempted program gives up one seat, and does not take it back from
   CHECK(lab.stops().empty());
 }
 
-}  // namespace gang_lending_test
-}  // namespace mesh::test
+}  // namespace mesh::test::gang_lending_test

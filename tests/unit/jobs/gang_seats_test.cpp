@@ -1,8 +1,7 @@
 // What becomes of a gang's seats: losses, drains, refusals, elections, and its actor's life.
 #include "gangs.hpp"
 
-namespace mesh::test {
-namespace gang_seats_test {
+namespace mesh::test::gang_seats_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -299,5 +298,4 @@ TEST_CASE("a new leader adopts the seats, and neither cuts nor lends") {
   for (const MemberId member : {ada, bob, cat}) CHECK(lab.grants(member).empty());
 }
 
-}  // namespace gang_seats_test
-}  // namespace mesh::test
+}  // namespace mesh::test::gang_seats_test

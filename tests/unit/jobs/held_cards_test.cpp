@@ -3,8 +3,7 @@
 #include "jobs/executor.hpp"
 #include "schema/consensus.hpp"
 
-namespace mesh::test {
-namespace held_cards_test {
+namespace mesh::test::held_cards_test {
 
 constexpr Address dispatcher = remote(ada, Role::dispatcher);
 
@@ -182,5 +181,4 @@ TEST_CASE("a card whose items are slow is given enough of them to fill it") {
   CHECK(fleet.run(8s) == 20 * 100'000);
 }
 
-}  // namespace held_cards_test
-}  // namespace mesh::test
+}  // namespace mesh::test::held_cards_test

@@ -4,8 +4,7 @@
 #include "jobs/executor.hpp"
 #include "support/stage.hpp"
 
-namespace mesh::test {
-namespace held_needs_test {
+namespace mesh::test::held_needs_test {
 
 constexpr Term term{1};
 constexpr Address dispatcher = remote(MemberId{2}, Role::dispatcher);
@@ -136,5 +135,4 @@ TEST_CASE_FIXTURE(NeedyHolder, "a member that cannot pin as many says so") {
   CHECK(told().why == "can pin 4 of the 5 that --cores asks for");
 }
 
-}  // namespace held_needs_test
-}  // namespace mesh::test
+}  // namespace mesh::test::held_needs_test

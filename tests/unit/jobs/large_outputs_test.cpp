@@ -4,8 +4,7 @@
 #include "schema/blob_care.hpp"
 #include "support/stage.hpp"
 
-namespace mesh {
-namespace large_outputs_test {
+namespace mesh::large_outputs_test {
 
 constexpr MemberId ada{1};
 constexpr MemberId bob{2};
@@ -135,5 +134,4 @@ TEST_CASE("a result with no room waits and says why, until there is room or its 
   CHECK_FALSE(member.outputs.full());
 }
 
-}  // namespace large_outputs_test
-}  // namespace mesh
+}  // namespace mesh::large_outputs_test

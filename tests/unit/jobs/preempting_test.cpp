@@ -2,8 +2,7 @@
 #include "jobs/settings.hpp"
 #include "lab.hpp"
 
-namespace mesh::test {
-namespace preempting_test {
+namespace mesh::test::preempting_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -126,5 +125,4 @@ TEST_CASE("a licence is not taken for a job that has no member to use it on") {
   CHECK(victims_in(lab, 1s) == 0);
 }
 
-}  // namespace preempting_test
-}  // namespace mesh::test
+}  // namespace mesh::test::preempting_test

@@ -1,8 +1,7 @@
 // Queues, limits, resources, reservations and fair shares, as the leader applies them.
 #include "lab.hpp"
 
-namespace mesh::test {
-namespace sharing_test {
+namespace mesh::test::sharing_test {
 
 constexpr JobId first{1};
 constexpr JobId second{2};
@@ -309,5 +308,4 @@ TEST_CASE("jobs that ask for the same share one line and one request for advice"
   CHECK(lab.describe(second).verdicts.at(1).terms.back().name == "site");
 }
 
-}  // namespace sharing_test
-}  // namespace mesh::test
+}  // namespace mesh::test::sharing_test

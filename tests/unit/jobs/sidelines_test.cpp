@@ -5,8 +5,7 @@
 
 #include "base/random.hpp"
 
-namespace mesh::test {
-namespace sidelines_test {
+namespace mesh::test::sidelines_test {
 
 constexpr MemberId one{1};
 constexpr MemberId two{2};
@@ -151,5 +150,4 @@ TEST_CASE_FIXTURE(Bench, "an ended job, and the stalest of too many users, are f
   CHECK(sidelines.empty());
 }
 
-}  // namespace sidelines_test
-}  // namespace mesh::test
+}  // namespace mesh::test::sidelines_test

@@ -1,8 +1,7 @@
 // The dispatcher keeps a job from a member on which it fails quickly.
 #include "leader.hpp"
 
-namespace mesh::test {
-namespace sidelining_test {
+namespace mesh::test::sidelining_test {
 
 constexpr JobId job{1};
 
@@ -82,5 +81,4 @@ TEST_CASE_FIXTURE(Holed, "a member is lent to again") {
   CHECK_FALSE(grants(bob).empty());
 }
 
-}  // namespace sidelining_test
-}  // namespace mesh::test
+}  // namespace mesh::test::sidelining_test

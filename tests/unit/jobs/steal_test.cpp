@@ -1,8 +1,7 @@
 // Who steals what.
 #include "leader.hpp"
 
-namespace mesh::test {
-namespace steal_test {
+namespace mesh::test::steal_test {
 
 constexpr JobId job{1};
 constexpr MemberId cyd{3};
@@ -127,5 +126,4 @@ TEST_CASE("a later job gives way to a steal for an earlier one") {
   CHECK(leader.stage.take<msg::Cut>()->lease == later.at(0).lease);
 }
 
-}  // namespace steal_test
-}  // namespace mesh::test
+}  // namespace mesh::test::steal_test

@@ -6,8 +6,7 @@
 #include "jobs/incidents.hpp"
 #include "jobs/watcher_settings.hpp"
 
-namespace mesh::test {
-namespace timelines_test {
+namespace mesh::test::timelines_test {
 
 constexpr JobId job{1};
 constexpr Instant start{1h};
@@ -110,5 +109,4 @@ TEST_CASE("a burst of steals makes few events, which still add up") {
   CHECK_FALSE(incidents.has_news());
 }
 
-}  // namespace timelines_test
-}  // namespace mesh::test
+}  // namespace mesh::test::timelines_test

@@ -5,8 +5,7 @@
 
 #include "fleet/register.hpp"
 
-namespace mesh {
-namespace usage_book_test {
+namespace mesh::usage_book_test {
 
 constexpr std::uint64_t hour_ms = 3'600'000;
 constexpr std::uint64_t start_ms = 20'000 * 24 * hour_ms;
@@ -163,5 +162,4 @@ TEST_CASE("a worker member's report that crosses its removal still counts") {
   CHECK(accounts.book.believed(laptop, modest, accounts.applying) == modest);
 }
 
-}  // namespace usage_book_test
-}  // namespace mesh
+}  // namespace mesh::usage_book_test

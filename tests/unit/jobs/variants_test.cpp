@@ -2,8 +2,7 @@
 #include "carded.hpp"
 #include "schema/consensus.hpp"
 
-namespace mesh::test {
-namespace variants_test {
+namespace mesh::test::variants_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -143,5 +142,4 @@ TEST_CASE("a busy member's card works on as usual, unless the member evicts") {
   CHECK(leader.dispatcher.board().loans.at(next.front().lease).recalled());
 }
 
-}  // namespace variants_test
-}  // namespace mesh::test
+}  // namespace mesh::test::variants_test

@@ -4,8 +4,7 @@
 #include "leader.hpp"
 #include "schema/consensus.hpp"
 
-namespace mesh::test {
-namespace watching_test {
+namespace mesh::test::watching_test {
 
 using msg::JobState;
 using msg::LeaseEnding;
@@ -173,5 +172,4 @@ TEST_CASE("the jobs that hold leases are the running ones, and a member lists it
   CHECK(lent[0].work[0] == msg::JobWork{.job = grants.back().job, .running = 1});
 }
 
-}  // namespace watching_test
-}  // namespace mesh::test
+}  // namespace mesh::test::watching_test

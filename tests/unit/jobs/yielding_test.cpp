@@ -1,8 +1,7 @@
 // Jobs go where --select allows, and give way to a host's owner and to services.
 #include "leader.hpp"
 
-namespace mesh::test {
-namespace yielding_test {
+namespace mesh::test::yielding_test {
 
 constexpr JobId job{1};
 constexpr JobId other{2};
@@ -217,5 +216,4 @@ TEST_CASE("mail that comes before the jobs are known is kept, and the last Reser
   CHECK(stage.take_all<msg::LeaseStart>().size() == 1);
 }
 
-}  // namespace yielding_test
-}  // namespace mesh::test
+}  // namespace mesh::test::yielding_test

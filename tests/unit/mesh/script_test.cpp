@@ -5,8 +5,7 @@
 #include "input/slurm_values.hpp"
 #include "schema/policy_book.hpp"
 
-namespace mesh::test {
-namespace script_test {
+namespace mesh::test::script_test {
 
 struct Scripting : CommandLine {
   Scripting() {
@@ -225,5 +224,4 @@ TEST_CASE("a #! line names an interpreter and at most one argument") {
   CHECK(interpreter_of("ls") == Words{"/bin/sh"});
 }
 
-}  // namespace script_test
-}  // namespace mesh::test
+}  // namespace mesh::test::script_test

@@ -3,8 +3,7 @@
 
 #include "stream/frames.hpp"
 
-namespace mesh::test {
-namespace stream_frames_test {
+namespace mesh::test::stream_frames_test {
 
 std::string frame_words(std::initializer_list<std::uint64_t> numbers) {
   std::string bytes;
@@ -36,5 +35,4 @@ TEST_CASE("an 'r' has its results by column") {
         frame_words({2, 7, 2, UINT64_MAX, 5}) + std::string{"\1\0", 2} + frame_words({3, 0}));
 }
 
-}  // namespace stream_frames_test
-}  // namespace mesh::test
+}  // namespace mesh::test::stream_frames_test

@@ -2,8 +2,7 @@
 #include "loopback.hpp"
 #include "net/join.hpp"
 
-namespace mesh::test {
-namespace clients_test {
+namespace mesh::test::clients_test {
 
 const msg::ClientHello hello{.magic = protocol_magic, .oldest_version = 1, .newest_version = 1};
 
@@ -201,5 +200,4 @@ TEST_CASE("a worker serves no clients") {
   CHECK(refused_with(caller.hear(), "serves no clients"));
 }
 
-}  // namespace clients_test
-}  // namespace mesh::test
+}  // namespace mesh::test::clients_test

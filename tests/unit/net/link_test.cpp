@@ -9,8 +9,7 @@
 #include "loopback.hpp"
 #include "support/scratch.hpp"
 
-namespace mesh::test {
-namespace link_test {
+namespace mesh::test::link_test {
 
 constexpr MemberId ann_id{1};
 constexpr MemberId bob_id{2};
@@ -394,5 +393,4 @@ TEST_CASE("what a stranger says is logged as a stranger's, on one line, and only
   CHECK(mentions(captured.text(), {"bob says: no"}));
 }
 
-}  // namespace link_test
-}  // namespace mesh::test
+}  // namespace mesh::test::link_test

@@ -5,8 +5,7 @@
 
 #include "policy/placement.hpp"
 
-namespace mesh {
-namespace cards_test {
+namespace mesh::cards_test {
 
 constexpr MemberId ada{1};
 constexpr std::uint64_t gib = std::uint64_t{1} << 30U;
@@ -75,5 +74,4 @@ TEST_CASE("the ledger books each card apart, and services come first") {
   CHECK(ledger.granted(ada) == Resources{});
 }
 
-}  // namespace cards_test
-}  // namespace mesh
+}  // namespace mesh::cards_test

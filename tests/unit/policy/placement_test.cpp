@@ -3,8 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace mesh {
-namespace placement_test {
+namespace mesh::placement_test {
 
 constexpr MemberId ada{1};
 
@@ -57,5 +56,4 @@ TEST_CASE("a member with no rate scores between a fast and a slow one") {
   CHECK(score(ledger, ada, 10, 100).total() < unmeasured);
 }
 
-}  // namespace placement_test
-}  // namespace mesh
+}  // namespace mesh::placement_test

@@ -3,8 +3,7 @@
 
 #include <doctest/doctest.h>
 
-namespace mesh {
-namespace select_test {
+namespace mesh::select_test {
 
 constexpr std::int64_t gib = std::int64_t{1} << 30U;
 
@@ -203,5 +202,4 @@ TEST_CASE("within a pass an expression is evaluated once for each member") {
   CHECK(!pass.selects("!busy", changed));
 }
 
-}  // namespace select_test
-}  // namespace mesh
+}  // namespace mesh::select_test

@@ -1,8 +1,7 @@
 // How the scheduler forms a lockstep group, re-forms it, and brings it back after a loss.
 #include "lockstep.hpp"
 
-namespace mesh::test {
-namespace lockstep_test {
+namespace mesh::test::lockstep_test {
 
 using doctest::Contains;
 
@@ -322,5 +321,4 @@ TEST_CASE_FIXTURE(Lockstep, "a rank that keeps crashing on one member goes to an
   CHECK(placed() == Members{ann, cat});
 }
 
-}  // namespace lockstep_test
-}  // namespace mesh::test
+}  // namespace mesh::test::lockstep_test

@@ -3,8 +3,7 @@
 #include "services/migration.hpp"
 #include "services/view_transfer.hpp"
 
-namespace mesh::test {
-namespace move_test {
+namespace mesh::test::move_test {
 
 constexpr MoveId move_id{20};
 constexpr ServiceId service{4};
@@ -150,5 +149,4 @@ TEST_CASE("when the source is lost, the move stands or falls by what the target 
   }
 }
 
-}  // namespace move_test
-}  // namespace mesh::test
+}  // namespace mesh::test::move_test

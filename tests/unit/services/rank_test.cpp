@@ -3,8 +3,7 @@
 #include "services/limits.hpp"
 #include "services/service.hpp"
 
-namespace mesh::test {
-namespace rank_test {
+namespace mesh::test::rank_test {
 
 constexpr std::uint64_t epoch = 4;
 
@@ -291,5 +290,4 @@ TEST_CASE("a rank that cannot reach a barrier stores nothing") {
   CHECK(pair.zero.stage.none<msg::RunnerSave>());
 }
 
-}  // namespace rank_test
-}  // namespace mesh::test
+}  // namespace mesh::test::rank_test

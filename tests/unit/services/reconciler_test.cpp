@@ -3,8 +3,7 @@
 
 #include "leader.hpp"
 
-namespace mesh::test {
-namespace reconciler_test {
+namespace mesh::test::reconciler_test {
 
 constexpr InstanceId instance{5};
 
@@ -100,5 +99,4 @@ TEST_CASE("a view stored at a stop that no leader heard of is reported after the
   CHECK(after.stage.take<msg::Checkin>()->instances.at(0).stored.at(0).hash == "hash");
 }
 
-}  // namespace reconciler_test
-}  // namespace mesh::test
+}  // namespace mesh::test::reconciler_test

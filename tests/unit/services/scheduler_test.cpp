@@ -2,8 +2,7 @@
 #include "leader.hpp"
 #include "schema/blobs.hpp"
 
-namespace mesh::test {
-namespace scheduler_test {
+namespace mesh::test::scheduler_test {
 
 void lose(Leader& leader, MemberId member) {
   leader.fleet[member].presence = msg::Presence::lost;
@@ -328,5 +327,4 @@ TEST_CASE("a move to where the service cannot run is refused with the reason") {
         "it cannot move to bob: two has port 6379 on that host");
 }
 
-}  // namespace scheduler_test
-}  // namespace mesh::test
+}  // namespace mesh::test::scheduler_test

@@ -2,8 +2,7 @@
 #include "leader.hpp"
 #include "services/limits.hpp"
 
-namespace mesh::test {
-namespace service_book_test {
+namespace mesh::test::service_book_test {
 
 std::string refusal(const Payload& answer) {
   return answer.as<msg::Failure>().value_or(msg::Failure{.message = "accepted"}).message;
@@ -153,5 +152,4 @@ TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {
   CHECK((rebuilt.table().scheduler == leader.table().scheduler));
 }
 
-}  // namespace service_book_test
-}  // namespace mesh::test
+}  // namespace mesh::test::service_book_test

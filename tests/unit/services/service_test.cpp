@@ -3,8 +3,7 @@
 
 #include "leader.hpp"
 
-namespace mesh::test {
-namespace service_test {
+namespace mesh::test::service_test {
 
 constexpr ChannelId channel{9};
 constexpr MoveId move{20};
@@ -263,5 +262,4 @@ TEST_CASE("a copy that is undeployed reports its end only with its view stored")
   CHECK(report->stored.at(0).holders.size() == 2);
 }
 
-}  // namespace service_test
-}  // namespace mesh::test
+}  // namespace mesh::test::service_test

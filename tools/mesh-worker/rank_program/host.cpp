@@ -19,7 +19,7 @@
 namespace mesh::worker {
 namespace {
 
-constexpr auto lane = RankMail::Lane::own;
+constexpr auto own_lane = RankMail::Lane::own;
 
 void flush_streams() {
   std::cout.flush();
@@ -160,13 +160,13 @@ class Host {
     if (size > MESH_MAX_RANK_MESSAGE_BYTES) {
       fail(fmt::format("a message of {} bytes is over the limit of 16MiB; send it in parts", size));
     }
-    mail_.queue(lane, static_cast<std::uint32_t>(to),
+    mail_.queue(own_lane, static_cast<std::uint32_t>(to),
                 {static_cast<const std::uint8_t*>(data), size});
   }
 
   const mesh_message* receive(std::int32_t from) {
     if (from != MESH_ANY_RANK) check_rank(from, "receive from");
-    letter_ = mail_.receive(lane, from);
+    letter_ = mail_.receive(own_lane, from);
     message_ = {.size = sizeof(mesh_message),
                 .from = static_cast<std::int32_t>(letter_.from),
                 .data = letter_.bytes.data(),

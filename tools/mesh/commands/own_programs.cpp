@@ -14,11 +14,9 @@ Error become_program(const std::string& command, Words words) {
   std::vector<char*> pointers{program.data()};
   for (std::size_t at = 0; at < words.size(); ++at) {
     // Every command takes --dir, but a trace is read with no member.
-    if (command != "trace") {
-      pointers.push_back(words[at].data());
-    } else if (words[at] == "--dir") {
+    if (command == "trace" && words[at] == "--dir") {
       ++at;
-    } else if (!words[at].starts_with("--dir=")) {
+    } else if (command != "trace" || !words[at].starts_with("--dir=")) {
       pointers.push_back(words[at].data());
     }
   }

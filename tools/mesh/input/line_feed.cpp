@@ -92,11 +92,9 @@ Result<std::vector<std::string_view>> LineFeed::split() {
       if (value.ends_with('\r')) value.remove_suffix(1);
       if (value.starts_with(feed_utf8_mark)) value.remove_prefix(feed_utf8_mark.size());
     }
-    if (const auto sound = check_added_value(value); !sound && values.empty()) {
-      return file_.error_at(line_, sound.error().message);
-    } else if (!sound || (end == text.size() && !ended_)) {
-      break;
-    }
+    const auto sound = check_added_value(value);
+    if (!sound && values.empty()) return file_.error_at(line_, sound.error().message);
+    if (!sound || (end == text.size() && !ended_)) break;
     if (!value.empty()) values.push_back(value);
     bytes += value.size();
     offset_ = std::min(end + 1, text.size());

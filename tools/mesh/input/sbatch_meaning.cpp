@@ -59,7 +59,7 @@ class SbatchTranslator {
   }
 
   template <class Value>
-  Value checked(std::string_view name, const Result<Value>& read, Value harmless = {}) {
+  Value checked(std::string_view name, const Result<Value>& read, const Value& harmless = {}) {
     if (!read) refuse(name, read.error().message);
     return read ? *read : harmless;
   }

@@ -63,6 +63,7 @@ class StandingWatcher {
 
   void tell_running(const msg::JobView& view) {
     std::vector<std::uint64_t> items;
+    items.reserve(view.running.size());
     for (const msg::RunningItem& item : view.running) items.push_back(item.position() + 1);
     std::sort(items.begin(), items.end());
     std::string body;
