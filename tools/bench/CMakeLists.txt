@@ -4,7 +4,8 @@ if(MESH_TESTS)
   target_link_libraries(mesh-bench PRIVATE mesh_harness mesh_cli mesh_catalog mesh_jobs mesh_net mesh_sdk
                         CLI11::CLI11
                         OpenSSL::SSL Threads::Threads ${CMAKE_DL_LIBS})
-  add_dependencies(mesh-bench python)
+  add_executable(mesh-bench-spin spin_command/main.cpp)
+  add_dependencies(mesh-bench python mesh-bench-spin)
   set_source_files_properties(python.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                               COMPILE_DEFINITIONS MESH_SOURCE="${PROJECT_SOURCE_DIR}")
 endif()

@@ -15,6 +15,8 @@ struct Row {
   std::string target;
   bool holds = false;
   std::string note;
+  /// An SVG, for --plot.
+  std::string plot;
 };
 
 using Rows = std::vector<Row>;
@@ -22,14 +24,22 @@ using Rows = std::vector<Row>;
 // commands.cpp
 Rows commands_on_one(int repeats);
 Rows commands_on_three(int repeats);
+Rows commands_beside_floor(int repeats);
 Rows tracing_cost(int repeats);
+
+// efficiency.cpp
+Rows spin_efficiency(int repeats);
+Rows short_spin_efficiency(int repeats);
+Rows noop_efficiency(int repeats);
+
+// curve.cpp
+Rows efficiency_curve(int repeats);
 
 // faults.cpp
 Rows failover(int repeats);
 Rows paused_members(int repeats);
 
 // programs.cpp
-Rows spin_efficiency(int repeats);
 Rows kept_results(int repeats);
 
 // python.cpp

@@ -1,7 +1,8 @@
-// How many short commands a fleet runs in a second, beside xargs, and what tracing takes of that.
+// How many short commands a fleet runs in a second, beside xargs and a bare loop, and with tracing.
 #include <fmt/core.h>
 
 #include "benchmark.hpp"
+#include "plain_loops.hpp"
 #include "trial.hpp"
 
 namespace mesh::bench {
@@ -58,6 +59,26 @@ Rows commands_on_three(int repeats) {
   Fleet fleet;
   add_three_members(fleet);
   return {beside_xargs(fleet, repeats, "three members", 1.0)};
+}
+
+Rows commands_beside_floor(int repeats) {
+  constexpr double target = 0.9;
+  Fleet fleet;
+  add_three_members(fleet);
+  const auto bare_rate = [] {
+    return static_cast<double>(command_items) / plain_spawn_seconds("/bin/true", command_items);
+  };
+  const std::vector<Samples> rates =
+      interleave(repeats, {[&] { return rate_on(fleet); }, bare_rate});
+
+  const double ratio = rates[0].median() / rates[1].median();
+  return {{.work = "10,000 x /bin/true, three members, beside the floor",
+           .figure = fmt::format("{:.0f}/s", rates[0].median()),
+           .baseline = fmt::format("{:.0f}/s (posix_spawn)", rates[1].median()),
+           .ratio = fmt::format("{:.1f}%", 100 * ratio),
+           .target = fmt::format("{:.0f}%", 100 * target),
+           .holds = ratio >= target,
+           .note = fmt::format("mesh {}/s, the loop {}/s", rates[0].range(), rates[1].range())}};
 }
 
 Rows tracing_cost(int repeats) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <fstream>
 
 #include "benchmark.hpp"
 #include "report.hpp"
@@ -23,7 +24,11 @@ struct Benchmark {
 constexpr std::array benchmarks{
     Benchmark{"true-one", "10,000 x /bin/true on one member, beside xargs", commands_on_one},
     Benchmark{"true-three", "the same on three members", commands_on_three},
+    Benchmark{"true-floor", "the same beside a bare posix_spawn loop", commands_beside_floor},
     Benchmark{"spin", "10 us items of spin.so, beside a plain two-thread loop", spin_efficiency},
+    Benchmark{"spin-short", "the same for 1 us items", short_spin_efficiency},
+    Benchmark{"noop", "the same for noop.so in mode count", noop_efficiency},
+    Benchmark{"curve", "efficiency by item length, with xargs and GNU parallel", efficiency_curve},
     Benchmark{"results", "20 M results of 8 bytes, kept and read back", kept_results},
     Benchmark{"python", "Executor.map of empty calls, beside ProcessPoolExecutor", python_calls},
     Benchmark{"render", "render.so with --image, beside two plain threads", render_efficiency},
@@ -46,7 +51,7 @@ constexpr std::array benchmarks{
     Benchmark{"scheduler", "100,000 waiting jobs on 1,000 members, beside 10,000", scheduler_rate},
 };
 
-int measure(const std::vector<std::string>& chosen, int repeats) {
+int measure(const std::vector<std::string>& chosen, int repeats, const std::string& plot_path) {
   Rows rows;
   int code = 0;
   for (const Benchmark& benchmark : benchmarks) {
@@ -61,6 +66,12 @@ int measure(const std::vector<std::string>& chosen, int repeats) {
   }
   fmt::print("\n{}\nMedians of {} repeats, with default durability and TLS.\n{}.\n", table_of(rows),
              repeats, hardware());
+  for (const Row& row : rows) {
+    if (row.plot.empty() || plot_path.empty()) continue;
+    if (std::ofstream(plot_path) << row.plot << std::flush) continue;
+    fmt::print(stderr, "cannot write {}\n", plot_path);
+    code = 1;
+  }
   return code;
 }
 
@@ -84,11 +95,13 @@ int main(int argc, char** argv) {
   app.add_option("benchmark", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
   app.add_option("-r,--repeats", repeats, "Samples for each figure (default: 5)")
       ->check(CLI::Range(1, 1000));
+  std::string plot_path;
+  app.add_option("--plot", plot_path, "Where `curve` writes its plot, as an SVG");
   app.footer(footer);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  return mesh::bench::measure(chosen, repeats);
+  return mesh::bench::measure(chosen, repeats, plot_path);
 }
