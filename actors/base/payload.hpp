@@ -30,6 +30,9 @@ constexpr Kind kind_named(std::string_view name) {
 template <Message T>
 constexpr Kind kind_of = kind_named(T::TableType::GetFullyQualifiedName());
 
+/// From this size on, a message is worth the trouble of not copying it.
+constexpr std::size_t large_payload_bytes = std::size_t{64} << 10U;
+
 class Payload;
 
 template <Message T>
@@ -42,15 +45,21 @@ std::optional<T> decode(ByteView bytes);
 class Payload {
  public:
   Payload() = default;
-  Payload(Kind kind, Bytes bytes)
-      : kind_(kind), bytes_(std::make_shared<const Bytes>(std::move(bytes))) {}
+  Payload(Kind kind, Bytes bytes) : kind_(kind) {
+    auto owner = std::make_shared<const Bytes>(std::move(bytes));
+    bytes_ = *owner;
+    owner_ = std::move(owner);
+  }
+  /// Bytes that stay where they are, inside something that `owner` keeps alive and unchanged.
+  Payload(Kind kind, ByteView bytes, std::shared_ptr<const void> owner)
+      : kind_(kind), bytes_(bytes), owner_(std::move(owner)) {}
 
   /// Implicit, so that a message can be written wherever a payload is wanted.
   template <Message T>
   Payload(const T& message) : Payload(encode(message)) {}
 
   Kind kind() const { return kind_; }
-  ByteView bytes() const { return bytes_ ? ByteView{*bytes_} : ByteView{}; }
+  ByteView bytes() const { return owner_ ? bytes_ : ByteView{}; }
   Bytes copy() const { return to_bytes(bytes()); }
 
   template <Message T>
@@ -66,7 +75,8 @@ class Payload {
 
  private:
   Kind kind_ = 0;
-  std::shared_ptr<const Bytes> bytes_;
+  ByteView bytes_;
+  std::shared_ptr<const void> owner_;
 };
 
 /// Calls `handler` with the message, if it is a sound one of the listed types, and says whether it

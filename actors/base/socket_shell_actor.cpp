@@ -1,7 +1,9 @@
 // The shells on the I/O thread, which are CAF brokers: for actors with sockets, and for relays.
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <deque>
 
 #include "base/door.hpp"
 #include "base/shell_actor.hpp"
@@ -16,6 +18,11 @@ using caf::io::connection_handle;
 /// larger than this is not faster.
 constexpr std::size_t small_read_bytes = std::size_t{4} << 10U;
 constexpr std::size_t large_read_bytes = std::size_t{64} << 10U;
+/// What a socket does not take at once waits in pieces of this size. CAF's one buffer would be
+/// copied each time that it doubled, and would stay that large.
+constexpr std::size_t backlog_piece_bytes = std::size_t{64} << 10U;
+/// A peer that reads as fast as it is written to must not keep the thread from other sockets.
+constexpr std::size_t pieces_at_once = 16;
 
 class BrokerShell : public Shell<caf::io::broker> {
  public:
@@ -33,6 +40,14 @@ class BrokerShell : public Shell<caf::io::broker> {
 class SocketShell final : public BrokerShell, private Sockets {
  public:
   using BrokerShell::BrokerShell;
+
+  /// What an actor has written still goes out after its end.
+  bool cleanup(caf::error&& reason, caf::execution_unit* unit) override {
+    for (auto& [connection, open] : open_) {
+      while (!open.backlog.empty()) lend_first(open);
+    }
+    return BrokerShell::cleanup(std::move(reason), unit);
+  }
 
   caf::behavior make_behavior() override {
     owner().attach(*this);
@@ -54,7 +69,10 @@ class SocketShell final : public BrokerShell, private Sockets {
         [this](const caf::io::data_transferred_msg& sent) {
           const Connection connection = named(sent.handle);
           if (connection == Connection::none) return;
-          open_.at(connection).unsent -= sent.written;
+          Open& open = open_.at(connection);
+          open.unsent -= sent.written;
+          open.lent -= sent.written;
+          if (open.lent == 0) send_backlog(open);
           step({}, [&](Context& context) { owner().on_sent(connection, context); });
         },
         [this](const caf::io::connection_closed_msg& closed) {
@@ -70,6 +88,9 @@ class SocketShell final : public BrokerShell, private Sockets {
   struct Open {
     connection_handle handle;
     std::size_t unsent = 0;
+    /// The first of the unsent bytes are with CAF, which says when they have gone.
+    std::size_t lent = 0;
+    std::deque<Bytes> backlog;
     bool paused = false;
   };
 
@@ -106,18 +127,51 @@ class SocketShell final : public BrokerShell, private Sockets {
     const auto found = open_.find(connection);
     if (found == open_.end()) return;
     Open& open = found->second;
-    // CAF would first wait for the socket to be writable, at three more system calls a write.
-    if (open.unsent == 0) {
-      const ssize_t sent =
-          ::send(descriptor(connection), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-      // Reading finds a broken socket too, and only after what the peer said last.
-      if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return;
-      if (sent > 0) bytes = bytes.subspan(static_cast<std::size_t>(sent));
-    }
-    if (bytes.empty()) return;
+    if (open.unsent == 0) bytes = send_at_once(open, bytes);
     open.unsent += bytes.size();
-    broker::write(open.handle, bytes.size(), bytes.data());
+    while (!bytes.empty()) {
+      if (open.backlog.empty() || open.backlog.back().size() == backlog_piece_bytes) {
+        open.backlog.emplace_back();
+      }
+      Bytes& piece = open.backlog.back();
+      const ByteView part = bytes.first(std::min(bytes.size(), backlog_piece_bytes - piece.size()));
+      piece.insert(piece.end(), part.begin(), part.end());
+      bytes = bytes.subspan(part.size());
+    }
+    if (open.lent == 0 && !open.backlog.empty()) lend_first(open);
+  }
+
+  /// CAF would first wait for the socket to be writable, at three more system calls a write.
+  /// Returns what is left.
+  static ByteView send_at_once(const Open& open, ByteView bytes) {
+    if (bytes.empty()) return bytes;
+    const ssize_t sent = ::send(static_cast<int>(open.handle.id()), bytes.data(), bytes.size(),
+                                MSG_NOSIGNAL | MSG_DONTWAIT);
+    // Reading finds a broken socket too, and only after what the peer said last.
+    if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return {};
+    return bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(sent, 0)));
+  }
+
+  void send_backlog(Open& open) {
+    for (std::size_t turn = 0; turn < pieces_at_once && !open.backlog.empty(); ++turn) {
+      Bytes& piece = open.backlog.front();
+      const std::size_t left = send_at_once(open, piece).size();
+      open.unsent -= piece.size() - left;
+      if (left > 0) {
+        piece.erase(piece.begin(), piece.end() - static_cast<std::ptrdiff_t>(left));
+        break;
+      }
+      open.backlog.pop_front();
+    }
+    if (!open.backlog.empty()) lend_first(open);
+  }
+
+  void lend_first(Open& open) {
+    const Bytes& piece = open.backlog.front();
+    open.lent += piece.size();
+    broker::write(open.handle, piece.size(), piece.data());
     flush(open.handle);
+    open.backlog.pop_front();
   }
 
   std::size_t unsent(Connection connection) const override {
@@ -143,7 +197,9 @@ class SocketShell final : public BrokerShell, private Sockets {
 
   void close(Connection connection) override {
     if (!open_.contains(connection)) return;
-    const connection_handle handle = open_.at(connection).handle;
+    Open& open = open_.at(connection);
+    while (!open.backlog.empty()) lend_first(open);
+    const connection_handle handle = open.handle;
     forget(connection);
     broker::close(handle);
   }
@@ -151,6 +207,7 @@ class SocketShell final : public BrokerShell, private Sockets {
   void abort(Connection connection) override {
     if (!open_.contains(connection)) return;
     ::shutdown(descriptor(connection), SHUT_RDWR);
+    open_.at(connection).backlog.clear();
     close(connection);
   }
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/relay.hpp"
 #include "gangs/checkpoint_store.hpp"
 #include "gangs/inlet.hpp"
 #include "gangs/mark_names.hpp"
@@ -17,7 +18,7 @@
 
 namespace mesh {
 
-class RankActor final : public Actor {
+class RankActor final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 

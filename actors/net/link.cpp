@@ -93,12 +93,33 @@ void Link::carry(const Envelope& mail, Context& context) {
     dial_if_due(id, context);
     return;
   }
+  if (Channel* channel = find(lane.open); channel != nullptr && size >= large_payload_bytes) {
+    carry_large(mail, *channel, context);
+    return;
+  }
   if (lane.outbox.empty()) {
     if (unflushed_.empty()) context.after({}, flush_tick_);
     unflushed_.push_back(id);
   }
   append_frame(lane.outbox, mail);
   if (lane.outbox.size() >= settings_.batch_bytes) flush(id, context);
+}
+
+/// Encrypts the payload from where it lies. Each piece leaves while it is still in the cache, and
+/// the peer decrypts it while the next is made.
+void Link::carry_large(const Envelope& mail, Channel& channel, Context& context) {
+  Bytes ahead = std::exchange(lane_of(channel.lane).outbox, {});
+  append_frame_head(ahead, mail);
+  channel.expects_bytes = true;
+  if (!channel.tls.send(ahead)) return;
+  ByteView rest = mail.payload.bytes();
+  for (std::size_t pieces = std::max<std::size_t>(rest.size() / settings_.batch_bytes, 1);
+       pieces > 0; --pieces) {
+    const ByteView piece = pieces == 1 ? rest : rest.first(settings_.batch_bytes);
+    transmit(channel, piece);
+    rest = rest.subspan(piece.size());
+  }
+  drop_if_stalled(channel, context);
 }
 
 void Link::flush(LaneId id, Context& context) {

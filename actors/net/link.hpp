@@ -59,7 +59,7 @@ struct LinkSettings {
   /// For one question of the monitor, so that a leader of many pays no more than one of few.
   std::size_t max_pings = 16;
 
-  /// Small frames share one TLS write up to this size.
+  /// Small frames share one TLS write up to this size, and a large one is cut into such writes.
   std::size_t batch_bytes = std::size_t{256} << 10U;
   /// Mail that waits for a connection; more is dropped. The largest frame must fit.
   std::size_t max_waiting_bytes = 2 * max_frame_bytes;
@@ -243,6 +243,7 @@ class Link final : public SocketActor {
   void on(const msg::Start& start, Context& context);
   void on(const msg::Tick& tick, Context& context);
   void carry(const Envelope& mail, Context& context);
+  void carry_large(const Envelope& mail, Channel& channel, Context& context);
   void flush(LaneId id, Context& context);
   void transmit(Channel& channel, ByteView frames);
   void write_output(Channel& channel);
