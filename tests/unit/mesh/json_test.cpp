@@ -55,6 +55,34 @@ TEST_CASE_FIXTURE(Scripted,
   CHECK(ended.code == 1);
 }
 
+TEST_CASE_FIXTURE(Scripted, "results with no note print as those with an empty note do") {
+  constexpr std::uint64_t highest = (std::uint64_t{1} << 63U) - 1;
+  spec.segments = {{9, 1, 5}, {highest, 1, 1}};
+  view.items = 6;
+  results = {{.range = {0, 2}, .member = MemberId{1}, .attempt = 1, .values = {0, -7}},
+             {.range = {2, 3}, .member = MemberId{1}, .attempt = 12, .values = {INT64_MAX}},
+             {.range = {3, 4}, .member = MemberId{2}, .attempt = 12, .values = {1}},
+             {.range = {4, 6}, .attempt = 1, .values = {2, INT64_MIN}}};
+  const std::vector<msg::Run> bare = results;
+  std::vector<msg::Run> noted = results;
+  for (msg::Run& run : noted) {
+    for (auto at = run.range.first(); at < run.range.end(); ++at) {
+      run.notes.push_back({.position = at});
+    }
+  }
+  CHECK(mesh({"results", "7", "--json"})
+            .out.ends_with(R"({"item":9223372036854775807,"status":"ok",)"
+                           R"("result":-9223372036854775808,"member":null,"attempts":1,"why":""})"
+                           "\n"));
+  CHECK(has(mesh({"results", "7", "--csv"}).out, "\n9,,ok,0,m1,1,\n10,,ok,-7,m1,1,\n"));
+  for (const char* format : {"--json", "--csv"}) {
+    results = bare;
+    const std::string printed = mesh({"results", "7", format}).out;
+    results = noted;
+    CHECK(mesh({"results", "7", format}).out == printed);
+  }
+}
+
 TEST_CASE_FIXTURE(Scripted, "logs has a line for a running item, with what it has written") {
   set_items(2);
   results = {result_of(1, "")};

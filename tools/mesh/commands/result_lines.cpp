@@ -17,10 +17,12 @@ using namespace std::string_view_literals;
 constexpr std::size_t value_column_width = 24;
 constexpr std::size_t table_cell_bytes = 200;
 constexpr std::size_t json_piece_bytes = std::size_t{64} << 10U;
+/// Of any 64-bit integer, with its sign.
+constexpr std::size_t longest_number_bytes = 20;
 
 template <class Number>
 void append_number(std::string& line, Number number) {
-  std::array<char, 24> digits{};
+  std::array<char, longest_number_bytes> digits{};
   const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
   line.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
 }
@@ -114,6 +116,11 @@ ResultLines::ResultLines(Console& console, LineFormat format, const Job& job, co
 }
 
 Result<> ResultLines::print(const ItemResult& result, const MoreFields& more) {
+  if (result.note == nullptr && result.value && !more && format_ != LineFormat::table &&
+      !job_.has_values()) {
+    print_bare(result, *result.value);
+    return {};
+  }
   return print(result, result.failed() ? "failed"sv : "ok"sv, result.run->member,
                result.run->attempt, more);
 }
@@ -123,14 +130,53 @@ Result<> ResultLines::print(const msg::RunningItem& running, const MoreFields& m
                more);
 }
 
+void ResultLines::print_bare(const ItemResult& result, std::int64_t value) {
+  if (mould_.line.empty() || mould_.member != result.run->member ||
+      mould_.attempts != result.run->attempt || mould_.stale != stale_) {
+    make_mould(result);
+  }
+  char* const line = mould_.line.data();
+  char* end = line + mould_.lead_bytes;
+  end =
+      std::to_chars(end, end + longest_number_bytes, job_.numbering.number_at(result.position)).ptr;
+  end = std::copy(mould_.between.begin(), mould_.between.end(), end);
+  end = std::to_chars(end, end + longest_number_bytes, value).ptr;
+  end = std::copy(mould_.tail.begin(), mould_.tail.end(), end);
+  console_.print({line, end});
+}
+
+void ResultLines::make_mould(const ItemResult& result) {
+  set_member(result.run->member);
+  const Row row{.result = result, .attempts = result.run->attempt};
+  const bool json = format_ == LineFormat::json;
+  line_.clear();
+  if (json) {
+    write_json_tail(row, {});
+  } else {
+    write_csv_tail(row);
+  }
+  const std::string_view lead = json ? R"({"item":)"sv : ""sv;
+  mould_ = {.member = member_,
+            .attempts = row.attempts,
+            .stale = stale_,
+            .line = std::string{lead},
+            .lead_bytes = lead.size(),
+            .between = json ? R"(,"status":"ok","result":)"sv : ",,ok,"sv,
+            .tail = line_};
+  mould_.line.append(2 * longest_number_bytes + mould_.between.size() + mould_.tail.size(), ' ');
+}
+
+void ResultLines::set_member(MemberId member) {
+  if (member == member_) return;
+  member_ = member;
+  member_text_ = format_ == LineFormat::json ? json_name(fleet_, member) : fleet_.name_of(member);
+}
+
 Result<> ResultLines::print(const ItemResult& result, std::string_view status, MemberId member,
                             std::uint32_t attempts, const MoreFields& more) {
   auto item = job_.item_at(result.position);
   if (!item) return item.error();
-  if (member != member_) {
-    member_ = member;
-    member_text_ = format_ == LineFormat::json ? json_name(fleet_, member) : fleet_.name_of(member);
-  }
+  set_member(member);
   Row row{.item = std::move(*item), .status = status, .result = result, .attempts = attempts};
   if (result.note != nullptr && job_.is_program()) {
     if (const msg::Output* out = result.output(msg::Stream::out)) row.bytes = as_text(out->bytes);
@@ -153,6 +199,10 @@ void ResultLines::write_json(const Row& row, const MoreFields& more) {
   } else {
     line_ += "null"sv;
   }
+  write_json_tail(row, more);
+}
+
+void ResultLines::write_json_tail(const Row& row, const MoreFields& more) {
   line_ += R"(,"member":)"sv;
   line_ += member_text_;
   line_ += R"(,"attempts":)"sv;
@@ -165,8 +215,9 @@ void ResultLines::write_json(const Row& row, const MoreFields& more) {
     append_number(line_, payload->size);
   }
   if (const msg::Note* note = row.result.note; note != nullptr && note->wall_us > 0) {
-    line_ += fmt::format(R"(,"wall_us":{},"cpu_us":{},"peak_rss_bytes":{})", note->wall_us,
-                         note->cpu_us, note->peak_rss_bytes);
+    append_number(line_.append(R"(,"wall_us":)"sv), note->wall_us);
+    append_number(line_.append(R"(,"cpu_us":)"sv), note->cpu_us);
+    append_number(line_.append(R"(,"peak_rss_bytes":)"sv), note->peak_rss_bytes);
   }
   if (more) {
     console_.print(std::exchange(line_, {}));
@@ -176,24 +227,29 @@ void ResultLines::write_json(const Row& row, const MoreFields& more) {
 }
 
 void ResultLines::write_csv(const Row& row) {
-  const auto text = [this](std::string_view cell) {
-    line_ += ',';
-    if (console_.out_is_terminal()) {
-      append_csv_cell(line_, printable(cell));
-    } else {
-      append_csv_cell(line_, cell);
-    }
-  };
   append_number(line_, row.item.number);
-  text(row.item.cells.empty() ? "" : row.item.value());
+  write_csv_cell(row.item.cells.empty() ? "" : row.item.value());
   line_.append(1, ',').append(row.status).append(1, ',');
   if (row.result.value) append_number(line_, *row.result.value);
-  text(member_text_);
+  write_csv_tail(row);
+}
+
+void ResultLines::write_csv_tail(const Row& row) {
+  write_csv_cell(member_text_);
   line_ += ',';
   append_number(line_, row.attempts);
-  text(row.result.why());
-  if (job_.is_program()) text(row.bytes);
+  write_csv_cell(row.result.why());
+  if (job_.is_program()) write_csv_cell(row.bytes);
   line_ += '\n';
+}
+
+void ResultLines::write_csv_cell(std::string_view cell) {
+  line_ += ',';
+  if (console_.out_is_terminal()) {
+    append_csv_cell(line_, printable(cell));
+  } else {
+    append_csv_cell(line_, cell);
+  }
 }
 
 void ResultLines::write_table(const Row& row) {

@@ -45,10 +45,30 @@ class ResultLines {
     std::string_view bytes;
   };
 
+  /// The text around the two numbers of a bare result: one with no note, of an item with no value.
+  /// It is the same for a whole run.
+  struct Mould {
+    MemberId member = MemberId::none;
+    std::uint32_t attempts = 0;
+    bool stale = false;
+    /// Holds `lead_bytes` that stay, and then room for the rest of a line.
+    std::string line;
+    std::size_t lead_bytes = 0;
+    std::string_view between;
+    std::string tail;
+  };
+
+  void print_bare(const ItemResult& result, std::int64_t value);
+  void make_mould(const ItemResult& result);
+  void set_member(MemberId member);
   Result<> print(const ItemResult& result, std::string_view status, MemberId member,
                  std::uint32_t attempts, const MoreFields& more);
   void write_json(const Row& row, const MoreFields& more);
   void write_csv(const Row& row);
+  // A tail is all that follows the result.
+  void write_json_tail(const Row& row, const MoreFields& more);
+  void write_csv_tail(const Row& row);
+  void write_csv_cell(std::string_view cell);
   void write_table(const Row& row);
   void write_columns(const std::vector<std::string>& cells);
 
@@ -63,6 +83,7 @@ class ResultLines {
   MemberId member_ = MemberId::none;
   std::string member_text_;
   std::string line_;
+  Mould mould_;
 };
 
 }  // namespace mesh::cli

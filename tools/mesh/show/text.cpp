@@ -136,7 +136,11 @@ void append_csv_cell(std::string& line, std::string_view text) {
   const bool quoted = text.find_first_of(",;\t\"\r\n") != npos || trimmed(text) != text;
   if (quoted) line += '"';
   if (is_formula(text)) line += '\'';
-  for (const char letter : text) line.append(letter == '"' ? 2 : 1, letter);
+  for (auto quote = text.find('"'); quote != npos; quote = text.find('"')) {
+    line.append(text.substr(0, quote + 1)).push_back('"');
+    text.remove_prefix(quote + 1);
+  }
+  line += text;
   if (quoted) line += '"';
 }
 
