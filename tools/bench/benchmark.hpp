@@ -42,6 +42,9 @@ Rows paused_members(int repeats);
 // programs.cpp
 Rows kept_results(int repeats);
 
+// reading.cpp
+Rows json_lines(int repeats);
+
 // python.cpp
 Rows python_calls(int repeats);
 
@@ -50,6 +53,7 @@ Rows render_efficiency(int repeats);
 
 // latency.cpp
 Rows run_latency(int repeats);
+Rows first_result(int repeats);
 Rows huge_submit(int repeats);
 
 // accepting.cpp

@@ -1,4 +1,4 @@
-// How long a user waits for one command, and for a submit.
+// How long a user waits for one command, for the very first, and for a submit.
 #include <fmt/core.h>
 
 #include <stdexcept>
@@ -14,6 +14,7 @@ struct LatencySettings {
   /// A command takes milliseconds, so each repeat is several.
   int commands_per_repeat = 10;
   double times_faster_than_parallel = 8;
+  Duration first_result = 150ms;
   /// What counts as "the same", given the noise between runs.
   double same_time_ratio = 1.25;
   double same_memory_ratio = 1.1;
@@ -78,6 +79,31 @@ Rows run_latency(int repeats) {
            .holds = ratio >= latency_settings.times_faster_than_parallel,
            .note = fmt::format("mesh {} ms, parallel {} ms", seconds[0].range(1e3),
                                seconds[1].range(1e3))}};
+}
+
+Rows first_result(int repeats) {
+  Samples first;
+  Samples second;
+  for (int round = 0; round < repeats * latency_settings.commands_per_repeat; ++round) {
+    Fleet fleet;
+    test::Launch run = fleet.client({"run", "--", "echo", "hello"}, "unmade");
+    run.env.emplace_back("MESH_AUTOSTART=1");
+    for (Samples* seconds : {&first, &second}) {
+      const test::Ended ended = succeed(run);
+      const bool started = ended.err.find("started a member") != std::string::npos;
+      if (ended.out != "hello\n" || started != (seconds == &first)) {
+        throw std::runtime_error("not the expected output: " + ended.out + ended.err);
+      }
+      seconds->add(to_seconds(ended.took));
+    }
+  }
+  return {{.work = "the first result from an empty folder",
+           .figure = milliseconds(first),
+           .baseline = milliseconds(second) + " (the second)",
+           .ratio = fmt::format("{:.1f} x", first.median() / second.median()),
+           .target = format_duration(latency_settings.first_result),
+           .holds = first.median() <= to_seconds(latency_settings.first_result),
+           .note = fmt::format("first {} ms, second {} ms", first.range(1e3), second.range(1e3))}};
 }
 
 Rows huge_submit(int repeats) {

@@ -113,22 +113,28 @@ void verify_counts(Fleet& fleet, const std::string& id, std::uint64_t items) {
   }
 }
 
-void read_back(Fleet& fleet, const std::string& id, std::uint64_t items,
-               const std::function<std::int64_t(std::uint64_t item)>& expected) {
+void read_lines(test::Launch launch, const std::function<void(std::string_view, pid_t)>& take) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw std::runtime_error("cannot make a pipe");
   const Descriptor from_mesh(ends[0]);
   Descriptor to_here(ends[1]);
   ::fcntl(from_mesh.get(), F_SETPIPE_SZ, pipe_bytes);
-  test::Launch launch = fleet.client({"results", id, "--csv"});
   launch.out = to_here.get();
-  test::Process reader(launch);
+  test::Process writer(launch);
   to_here.reset();
+  each_line(from_mesh.get(), [&](std::string_view line) { take(line, writer.pid()); });
+  if (const test::Ended ended = writer.wait(); ended.code != 0) {
+    throw std::runtime_error(
+        fmt::format("{} ended with {}: {}", launch.argv.front(), ended.code, ended.err));
+  }
+}
 
+void read_back(Fleet& fleet, const std::string& id, std::uint64_t items,
+               const std::function<std::int64_t(std::uint64_t item)>& expected) {
   std::uint64_t item = 0;
   std::size_t item_column = 0;
   std::size_t result_column = 0;
-  each_line(from_mesh.get(), [&](std::string_view line) {
+  read_lines(fleet.client({"results", id, "--csv"}), [&](std::string_view line, pid_t /*writer*/) {
     if (item == 0) {
       item_column = column_of(line, "item");
       result_column = column_of(line, "result");
@@ -139,9 +145,8 @@ void read_back(Fleet& fleet, const std::string& id, std::uint64_t items,
     }
     ++item;
   });
-  if (reader.wait().code != 0 || item != items + 1) {
-    throw std::runtime_error(
-        fmt::format("read {} lines for {} results. {}", item, items, reader.err()));
+  if (item != items + 1) {
+    throw std::runtime_error(fmt::format("read {} lines for {} results", item, items));
   }
 }
 

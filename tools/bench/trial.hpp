@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/fleet.hpp"
@@ -52,6 +53,10 @@ std::string submit_and_wait(Fleet& fleet, const Words& arguments);
 
 /// Checks that the job is done, with this many items and no failure or duplicate.
 void verify_counts(Fleet& fleet, const std::string& id, std::uint64_t items);
+
+/// Runs a command, which must succeed, and hands over each line of its stdout, with its pid. The
+/// command is at most a few MiB ahead.
+void read_lines(test::Launch launch, const std::function<void(std::string_view, pid_t)>& take);
 
 /// Reads the results of items 1 to `items` through `mesh results --csv`, and checks each.
 void read_back(Fleet& fleet, const std::string& id, std::uint64_t items,
