@@ -7,4 +7,5 @@ mesh_add_concern(net
           mesh_schema_parcels mesh_schema_access mesh_schema_sharing mesh_schema_sidelines
           mesh_schema_terminal mesh_schema_gangs mesh_schema_gang_streams mesh_schema_pmi
           mesh_schema_replay mesh_schema_inputs mesh_schema_open_jobs mesh_schema_versions)
-mesh_batch_apart(client certificate client_folder endpoint)
+mesh_batch_apart(client client_folder endpoint)
+mesh_batch_apart(crypto certificate)

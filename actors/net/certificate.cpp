@@ -81,12 +81,6 @@ void fill_randomly(Value& value) {
 
 }  // namespace
 
-std::uint64_t random_number() {
-  std::uint64_t number = 0;
-  while (number == 0) fill_randomly(number);
-  return number;
-}
-
 std::string printable(std::string_view text) {
   constexpr std::size_t limit = 400;
   std::string line{text.substr(0, limit)};

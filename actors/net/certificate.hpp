@@ -8,14 +8,12 @@
 
 #include "base/bytes.hpp"
 #include "base/ids.hpp"
+#include "base/system_random.hpp"
 
 struct evp_pkey_st;
 struct x509_st;
 
 namespace mesh {
-
-/// From the system's secure source, and never zero.
-std::uint64_t random_number();
 
 class PrivateKey {
  public:

@@ -39,5 +39,5 @@ target_link_libraries(mesh PRIVATE mesh_cli)
 if(MESH_TESTS)
   add_test(NAME build.light-client COMMAND ${CMAKE_READELF} --dynamic $<TARGET_FILE:mesh>)
   set_tests_properties(build.light-client PROPERTIES PASS_REGULAR_EXPRESSION libfmt
-                       FAIL_REGULAR_EXPRESSION "lib(caf|hwloc|spdlog|sqlite|ssl)")
+                       FAIL_REGULAR_EXPRESSION "lib(caf|crypto|hwloc|spdlog|sqlite|ssl)")
 endif()

@@ -3,7 +3,6 @@
 #include "client/client.hpp"
 
 #include <poll.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <cerrno>
 
 #include "base/formats.hpp"
+#include "base/system_random.hpp"
 #include "base/units.hpp"
 #include "client/on_behalf.hpp"
 #include "schema/api.hpp"
@@ -28,14 +28,6 @@ constexpr Duration silent_absence = 1s;
 /// A start can lose a race for the folder against a member that is just leaving it.
 constexpr int start_tries = 3;
 
-std::uint64_t random_request_id() {
-  std::uint64_t id = 0;
-  while (id == 0) {
-    invariant(::getrandom(&id, sizeof id, 0) >= 0 || errno == EINTR, "the kernel has getrandom");
-  }
-  return id;
-}
-
 }  // namespace
 
 Client::Client(Place place, Console& console, const ClientSettings& settings)
@@ -43,7 +35,7 @@ Client::Client(Place place, Console& console, const ClientSettings& settings)
 
 Result<Payload> Client::exchange(const Payload& request, const Asking& asking) {
   const Payload sent = OnBehalf::wrap(request);
-  const Payload ask = msg::Ask{.request = random_request_id(),
+  const Payload ask = msg::Ask{.request = random_number(),
                                .member = asking.member,
                                .kind = sent.kind(),
                                .body = sent.copy()};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/system_random.hpp"
 #include "base/units.hpp"
 #include "client/blobs.hpp"
 #include "client/fleet.hpp"
@@ -21,7 +22,6 @@
 #include "input/retention.hpp"
 #include "input/script_option.hpp"
 #include "input/terminal_option.hpp"
-#include "net/certificate.hpp"
 #include "show/interrupt.hpp"
 #include "show/text.hpp"
 

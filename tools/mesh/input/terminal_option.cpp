@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "net/certificate.hpp"
+#include "base/system_random.hpp"
 #include "show/raw_terminal.hpp"
 
 namespace mesh::cli {
