@@ -55,17 +55,27 @@ _SENTINELS = {
 _copied_classes: weakref.WeakSet[type] = weakref.WeakSet()
 
 
-class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+class MendedPickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    """Gets right what some versions of cloudpickle get wrong."""
+
     def reducer_override(self, obj: object) -> Any:
         if name := _SENTINELS.get(id(obj)):
             return getattr, (dataclasses, name)
         reduced = super().reducer_override(obj)
+        if reduced is NotImplemented or not isinstance(obj, type):
+            return reduced
+        if NamedTuple in vars(obj).get("__orig_bases__", ()):
+            # cloudpickle 2.2.0 would make it again through NamedTuple, which then fails.
+            make, (kind, title, _, *others), *rest = reduced
+            return make, (kind, title, obj.__bases__, *others), *rest
+        return reduced
+
+
+class _Pickler(MendedPickler):
+    def reducer_override(self, obj: object) -> Any:
+        reduced = super().reducer_override(obj)
         if reduced is not NotImplemented and isinstance(obj, type):
             _copied_classes.add(obj)
-            if NamedTuple in vars(obj).get("__orig_bases__", ()):
-                # cloudpickle 2.2.0 would make it again through NamedTuple, which then fails.
-                make, (kind, title, _, *others), *rest = reduced
-                return make, (kind, title, obj.__bases__, *others), *rest
         return reduced
 
 

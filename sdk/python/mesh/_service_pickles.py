@@ -4,14 +4,13 @@ cloudpickle would copy each class of a script into every pickle. A view would th
 methods to a new deploy, and a caller could not catch the service's exceptions by its own classes.
 """
 
-import dataclasses
 import io
 import pickle
 import sys
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
-import cloudpickle
+from ._calls import MendedPickler
 
 # The classes and functions that travelled with a service, by names that outlast a deploy.
 Known = dict[str, Any]
@@ -19,11 +18,6 @@ Known = dict[str, Any]
 PROTOCOL = 5
 _VERSION = bytes(sys.version_info[:2])
 _ANY_VERSION = bytes(2)
-# dataclasses compares these by identity, and cloudpickle before 3.0 copies them.
-_MARKS = {
-    id(getattr(dataclasses, name)): name
-    for name in ("MISSING", "_FIELD", "_FIELD_CLASSVAR", "_FIELD_INITVAR")
-}
 
 
 def _named(name: str, definition: bytes | None) -> Any:
@@ -31,7 +25,7 @@ def _named(name: str, definition: bytes | None) -> Any:
     raise pickle.UnpicklingError(f"{name} can be unpickled only by its service or a handle")
 
 
-class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+class Pickler(MendedPickler):
     """Lists the classes and functions that it has copied, and whether any byte code."""
 
     def __init__(self, file: io.BytesIO, references: dict[int, Any] | None = None) -> None:
@@ -43,16 +37,10 @@ class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     def reducer_override(self, obj: object) -> Any:
         if reference := self.references.get(id(obj)):
             return _named, reference()
-        if mark := _MARKS.get(id(obj)):
-            return getattr, (dataclasses, mark)
         self.has_code |= isinstance(obj, CodeType)
         reduced = super().reducer_override(obj)
         if reduced is not NotImplemented and isinstance(obj, type | FunctionType):
             self.copied.append(obj)
-            if isinstance(obj, type) and NamedTuple in vars(obj).get("__orig_bases__", ()):
-                # cloudpickle 2.2.0 would make it again through NamedTuple, which then fails.
-                make, (kind, name, _, *others), *rest = reduced
-                return make, (kind, name, obj.__bases__, *others), *rest
         return reduced
 
 
