@@ -8,6 +8,7 @@
 #include <charconv>
 #include <optional>
 
+#include "base/node_flags.hpp"
 #include "hosts/settings.hpp"
 #include "show/text.hpp"
 
@@ -17,10 +18,6 @@ namespace {
 constexpr std::size_t quoted_word_bytes = 80;
 constexpr std::size_t member_name_bytes = 63;
 
-const Words valued_node_flags{
-    "--dir",      "--name",       "--listen",     "--advertise", "--cpus",  "--mem",
-    "--gpus",     "--label",      "--resource",   "--when-busy", "--http",  "--http-cert",
-    "--http-key", "--blob-quota", "--blob-grace", "--log-level", "--config"};
 const Words bare_node_flags{"--trace", "--no-root-work", "--root-work"};
 /// Each would act again at every start, or show a secret.
 const Words one_time_node_flags{"--join", "--recover", "--restore"};
@@ -142,6 +139,16 @@ Result<ListedHost> read_destination(const std::string& word) {
   return sound ? Result<ListedHost>{std::move(listed)} : no_destination(word);
 }
 
+Words valued_node_flags() {
+  Words flags;
+  for (const NodeFlag& known : node_flags) {
+    std::string flag = std::string{"--"} + known.key;
+    if (!is_among(flag, one_time_node_flags)) flags.push_back(std::move(flag));
+  }
+  flags.emplace_back("--config");
+  return flags;
+}
+
 Error no_node_option(const std::string& word, const std::string& flag) {
   if (is_among(flag, one_time_node_flags)) {
     return bad_input("{} does not belong in a host file; leave it out", flag);
@@ -152,7 +159,7 @@ Error no_node_option(const std::string& word, const std::string& flag) {
         "--cpus 4",
         cited(word));
   }
-  const std::string meant = nearest(flag, valued_node_flags);
+  const std::string meant = nearest(flag, valued_node_flags());
   return bad_input("mesh-node has no option {}; {}", shortened(flag, quoted_word_bytes),
                    meant.empty() ? "see `mesh-node --help`" : "did you mean " + meant + "?");
 }
@@ -166,7 +173,7 @@ Result<NodeOptionList> with_node_options(NodeOptionList options, const Words& wo
     if (equals != std::string::npos) option.value = word.substr(equals + 1);
     // As in the host files of MPI.
     if (option.flag == "slots" && option.value) option.flag = "--cpus";
-    if (is_among(option.flag, valued_node_flags)) {
+    if (is_among(option.flag, valued_node_flags())) {
       if (!option.value && at + 1 < words.size()) option.value = words[++at];
       const bool may_be_empty = option.flag == "--label" || option.flag == "--resource";
       if (!option.value || option.value->starts_with("--") ||
