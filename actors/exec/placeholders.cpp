@@ -165,11 +165,4 @@ bool CommandTemplate::varies(std::size_t word) const {
                      [](const Piece& piece) { return piece.part != Part::text; });
 }
 
-bool CommandTemplate::has_placeholders() const {
-  for (std::size_t word = 0; word < words_.size(); ++word) {
-    if (varies(word)) return true;
-  }
-  return false;
-}
-
 }  // namespace mesh

@@ -33,7 +33,6 @@ class CommandTemplate {
 
   /// Whether that word of the command has a placeholder.
   bool varies(std::size_t word) const;
-  bool has_placeholders() const;
 
   /// Words in braces that look like the name of a column and are none, without their braces.
   /// Empty in a job with no columns.

@@ -82,7 +82,6 @@ void Moves::check_new_moves() {
     checked_ = one->first;
     const Move& move = one->second;
     if (!is_for_gain(move.record)) continue;
-    ++for_gain_;
     if (move.while_paused) world_.fail("a service is moved for a gain while that is paused");
     for (const msg::MovePart& part : move.record.parts) {
       const auto [last, is_first] = moved_for_gain_.try_emplace(part.service, move.begun);

@@ -17,8 +17,6 @@ class Moves final : public Observer {
 
   void on_step(const Step& step) override;
 
-  std::uint64_t for_gain() const { return for_gain_; }
-
  private:
   void check_served(const Step& step);
   void check_stop_order(const Step& step, const Move& move);
@@ -29,7 +27,6 @@ class Moves final : public Observer {
   const ServiceRecords& records_;
   MoveId checked_ = MoveId::none;
   std::map<ServiceId, Instant> moved_for_gain_;
-  std::uint64_t for_gain_ = 0;
 };
 
 }  // namespace mesh::sim

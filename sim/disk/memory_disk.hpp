@@ -25,8 +25,6 @@ class MemoryDisk : public std::enable_shared_from_this<MemoryDisk> {
   /// A power cut: a seeded number of the latest unsynced transactions is lost, perhaps all.
   void crash();
 
-  /// Each sync takes a seeded time in this range.
-  void set_sync_latency(Duration low, Duration high) { latency_ = {low, high}; }
   /// Added to every write, synced or not. Zero ends it.
   void set_slow(Duration extra) { slowness_ = extra; }
   void set_full(bool full) { full_ = full; }
@@ -44,6 +42,7 @@ class MemoryDisk : public std::enable_shared_from_this<MemoryDisk> {
   void write(const std::vector<DiskChange>& changes, bool sync);
 
   Random random_;
+  /// Each sync takes a seeded time in this range.
   std::pair<Duration, Duration> latency_{100us, 2ms};
   Duration slowness_{};
   bool full_ = false;
