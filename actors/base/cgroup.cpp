@@ -11,8 +11,6 @@
 namespace mesh {
 namespace {
 
-constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
-
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   while (!text.empty()) {
@@ -21,11 +19,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return parts;
-}
-
-std::string text_of(const std::string& path) {
-  auto text = read_file(path, max_file_bytes);
-  return text ? std::move(*text) : std::string{};
 }
 
 bool lists(std::string_view commas, const std::string& word) {
@@ -55,13 +48,13 @@ std::optional<double> cpus_of(std::string_view quota_text, std::string_view peri
 
 void read_group(const std::string& folder, bool version2, CgroupLimits& limits) {
   if (version2) {
-    const std::string both = text_of(folder + "/cpu.max");
+    const std::string both = read_kernel_file(folder + "/cpu.max");
     tighten(limits.cpus, cpus_of(both, both.substr(both.find(' ') + 1)));
-    tighten(limits.mem_bytes, leading_number(text_of(folder + "/memory.max")));
+    tighten(limits.mem_bytes, leading_number(read_kernel_file(folder + "/memory.max")));
   } else {
-    tighten(limits.cpus,
-            cpus_of(text_of(folder + "/cpu.cfs_quota_us"), text_of(folder + "/cpu.cfs_period_us")));
-    tighten(limits.mem_bytes, leading_number(text_of(folder + "/memory.limit_in_bytes")));
+    tighten(limits.cpus, cpus_of(read_kernel_file(folder + "/cpu.cfs_quota_us"),
+                                 read_kernel_file(folder + "/cpu.cfs_period_us")));
+    tighten(limits.mem_bytes, leading_number(read_kernel_file(folder + "/memory.limit_in_bytes")));
   }
 }
 
@@ -75,7 +68,7 @@ struct CgroupMount {
 
 std::vector<CgroupMount> cgroup_mounts(const std::string& root) {
   std::vector<CgroupMount> mounts;
-  for (const std::string& line : split(text_of(root + "/proc/self/mountinfo"), '\n')) {
+  for (const std::string& line : split(read_kernel_file(root + "/proc/self/mountinfo"), '\n')) {
     const std::size_t dash = line.find(" - cgroup");
     if (dash == std::string::npos) continue;
     const std::vector<std::string> place = split(line.substr(0, dash), ' ');
@@ -102,7 +95,7 @@ void add_ancestry(const std::string& root, const CgroupMount& mount, const std::
 std::vector<CgroupFolder> cgroup_folders(const std::string& root) {
   std::vector<CgroupFolder> folders;
   const std::vector<CgroupMount> mounts = cgroup_mounts(root);
-  for (const std::string& line : split(text_of(root + "/proc/self/cgroup"), '\n')) {
+  for (const std::string& line : split(read_kernel_file(root + "/proc/self/cgroup"), '\n')) {
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;

@@ -52,6 +52,12 @@ Result<std::string> read_file(const std::string& path, std::size_t limit_bytes) 
   return failure("{} is over the limit of {} bytes", path, limit_bytes);
 }
 
+std::string read_kernel_file(const std::string& path) {
+  constexpr std::size_t limit_bytes = std::size_t{16} << 20U;
+  auto text = read_file(path, limit_bytes);
+  return text ? std::move(*text) : std::string{};
+}
+
 Result<> sync_folder(const std::string& path) {
   const auto folder = open_file(path, O_RDONLY | O_DIRECTORY);
   if (!folder) return folder.error();

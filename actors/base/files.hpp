@@ -23,6 +23,9 @@ Result<Bytes> read_at(int descriptor, std::uint64_t offset, std::size_t length);
 
 Result<std::string> read_file(const std::string& path, std::size_t limit_bytes);
 
+/// A file of /proc or /sys. Empty if it is absent, or cannot be read.
+std::string read_kernel_file(const std::string& path);
+
 /// Makes a folder's entries durable.
 Result<> sync_folder(const std::string& path);
 

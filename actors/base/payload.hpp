@@ -33,6 +33,11 @@ constexpr Kind kind_of = kind_named(T::TableType::GetFullyQualifiedName());
 /// From this size on, a message is worth the trouble of not copying it.
 constexpr std::size_t large_payload_bytes = std::size_t{64} << 10U;
 
+template <Message... Kinds>
+constexpr bool is_one_of(Kind kind) {
+  return ((kind == kind_of<Kinds>) || ...);
+}
+
 class Payload;
 
 template <Message T>

@@ -18,16 +18,10 @@
 namespace mesh {
 namespace {
 
-constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
 /// With more new ids than this, it is cheaper to ask which of them are still in use.
 constexpr pid_t most_tried_ids = 1024;
 /// A process has its id a moment before it shows, so this many of the newest get a second try.
 constexpr pid_t retried_ids = 64;
-
-std::string text_of(const std::string& path) {
-  auto text = read_file(path, max_file_bytes);
-  return text ? std::move(*text) : std::string{};
-}
 
 std::int64_t leading_number(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
@@ -50,7 +44,7 @@ std::optional<Relative> read_relative(pid_t id) {
   constexpr std::size_t first_time = 14;
   constexpr std::size_t last_time = 17;
   constexpr std::size_t exit_signal = 38;
-  const std::string stat = text_of(fmt::format("/proc/{}/stat", id));
+  const std::string stat = read_kernel_file(fmt::format("/proc/{}/stat", id));
   std::array<std::int64_t, exit_signal + 1> fields{};
   std::size_t space = stat.rfind(") ");
   for (std::size_t field = 3; field < fields.size(); ++field) {
@@ -66,7 +60,7 @@ std::optional<Relative> read_relative(pid_t id) {
 }
 
 pid_t newest_id() {
-  const std::string load = text_of("/proc/loadavg");
+  const std::string load = read_kernel_file("/proc/loadavg");
   return static_cast<pid_t>(leading_number(std::string_view{load}.substr(load.rfind(' ') + 1)));
 }
 
@@ -135,7 +129,7 @@ void Family::follow_births() {
 }
 
 Footprint footprint_of(pid_t id) {
-  const std::string status = text_of(fmt::format("/proc/{}/status", id));
+  const std::string status = read_kernel_file(fmt::format("/proc/{}/status", id));
   return {.held_bytes = bytes_at(status, "\nRssAnon:") + bytes_at(status, "\nRssShmem:") +
                         bytes_at(status, "\nVmSwap:"),
           .peak_rss_bytes = bytes_at(status, "\nVmHWM:")};
@@ -144,7 +138,7 @@ Footprint footprint_of(pid_t id) {
 std::optional<std::uint64_t> share_of(const Relative& process) {
   // Between vfork and exec a child has its parent's very memory, and both would show all of it.
   if (::syscall(SYS_kcmp, process.id, process.parent, KCMP_VM, 0, 0) == 0) return 0;
-  const std::string sums = text_of(fmt::format("/proc/{}/smaps_rollup", process.id));
+  const std::string sums = read_kernel_file(fmt::format("/proc/{}/smaps_rollup", process.id));
   if (sums.empty()) return std::nullopt;
   const bool by_sort = sums.find("\nPss_Anon:") != std::string::npos;
   return bytes_at(sums, "\nSwapPss:") +

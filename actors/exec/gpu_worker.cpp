@@ -1,19 +1,13 @@
 // The GPU worker actor's conversations: with its parent, and with its process.
 #include "exec/gpu_worker.hpp"
 
-#include <atomic>
-
+#include "exec/spool_prefix.hpp"
 #include "exec/user_start.hpp"
 #include "schema/cards.hpp"
 #include "schema/worker_process.hpp"
 
 namespace mesh {
 namespace {
-
-std::string gpu_spool_prefix(const std::string& folder) {
-  static std::atomic<std::uint64_t> workers = 0;
-  return fmt::format("{}/gpu{}", folder, ++workers);
-}
 
 /// Each run with payloads has the next pack. The process is not believed about paths or blobs.
 void name_packs(msg::GpuLaunchEnded& end, const std::string& spool_prefix) {
@@ -59,7 +53,7 @@ void GpuWorker::on(msg::WorkerStart start, Context& context) {
   const msg::JobSpec spec = decode<msg::JobSpec>(start_.spec).value_or(msg::JobSpec{});
   user_ = spec.user;
   worker_ = settings_for(std::move(worker_), user_);
-  spool_prefix_ = gpu_spool_prefix(worker_.spool);
+  spool_prefix_ = new_spool_prefix(worker_.spool, "gpu");
   if (worker_.users.is_other(user_)) settings_.cache = worker_.users.folder_of(user_).kernels();
   plan_.emplace(settings_, spec, start_.variant);
   if (start_.variant >= spec.programs.size() ||

@@ -2,19 +2,14 @@
 #include "exec/worker.hpp"
 
 #include <algorithm>
-#include <atomic>
 
+#include "exec/spool_prefix.hpp"
 #include "exec/user_start.hpp"
 #include "schema/feeding.hpp"
 #include "schema/parcels.hpp"
 
 namespace mesh {
 namespace {
-
-std::string unique_spool_prefix(const std::string& folder) {
-  static std::atomic<std::uint64_t> workers = 0;
-  return fmt::format("{}/worker{}", folder, ++workers);
-}
 
 msg::PrepareFiles files_for(const msg::WorkerStart& start, const msg::JobSpec& spec) {
   return {.job = start.job,
@@ -74,7 +69,7 @@ void Worker::on(msg::WorkerStart start, Context& context) {
   spec_ = std::move(*spec);
   settings_ = settings_for(std::move(settings_), spec_.user);
   if (spec_.open) settings_.harvest_period = settings_.open_harvest_period;
-  spool_prefix_ = unique_spool_prefix(settings_.spool);
+  spool_prefix_ = new_spool_prefix(settings_.spool, "worker");
 }
 
 void Worker::on(const msg::WorkerAssign& assign, Context& /*context*/) {

@@ -17,18 +17,11 @@
 namespace mesh {
 namespace {
 
-/// /proc/stat has a line for each CPU, and a number for each interrupt.
-constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
 constexpr std::size_t max_processes = 100'000;
 /// Linux can be built for 8,192 CPUs, and one cpu_set_t holds 1,024.
 constexpr std::size_t cpu_sets = 8;
 /// cgroups v1 writes "no limit" as a number just below 2^63.
 constexpr std::int64_t no_limit_from = std::int64_t{1} << 62U;
-
-std::string text_of(const std::string& path) {
-  auto text = read_file(path, max_file_bytes);
-  return text ? std::move(*text) : std::string{};
-}
 
 CpuSet affinity() {
   std::array<cpu_set_t, cpu_sets> mask{};
@@ -54,7 +47,7 @@ std::optional<ProcessTimes> read_process(int proc, const std::string& pid) {
 /// Cached files count as free, as they do in MemAvailable.
 std::optional<std::int64_t> room_in(const CgroupFolder& group) {
   const auto file = [&](const char* second, const char* first) {
-    return text_of(group.path + "/memory." + (group.version2 ? second : first));
+    return read_kernel_file(group.path + "/memory." + (group.version2 ? second : first));
   };
   const auto limit = parse_count(file("max", "limit_in_bytes"));
   if (!limit || *limit >= no_limit_from) return std::nullopt;
@@ -72,7 +65,7 @@ std::optional<std::int64_t> room_in(const CgroupFolder& group) {
 Gauges::Gauges(std::string root) : root_(std::move(root)), cgroups_(cgroup_folders(root_)) {}
 
 std::optional<CpuTimes> Gauges::cpu_times() const {
-  return parse_cpu_times(text_of(root_ + "/proc/stat"), affinity());
+  return parse_cpu_times(read_kernel_file(root_ + "/proc/stat"), affinity());
 }
 
 std::optional<Processes> Gauges::processes() const {
@@ -98,11 +91,11 @@ std::optional<Processes> Gauges::processes() const {
 }
 
 std::optional<double> Gauges::pressure(std::string_view resource) const {
-  return parse_pressure(text_of(fmt::format("{}/proc/pressure/{}", root_, resource)));
+  return parse_pressure(read_kernel_file(fmt::format("{}/proc/pressure/{}", root_, resource)));
 }
 
 std::optional<std::int64_t> Gauges::free_memory() const {
-  const auto kib = parse_keyed_count(text_of(root_ + "/proc/meminfo"), "MemAvailable:");
+  const auto kib = parse_keyed_count(read_kernel_file(root_ + "/proc/meminfo"), "MemAvailable:");
   if (!kib) return std::nullopt;
   std::int64_t free = std::min(*kib, no_limit_from / 1024) * 1024;
   for (const CgroupFolder& group : cgroups_) free = std::min(free, room_in(group).value_or(free));

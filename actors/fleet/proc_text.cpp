@@ -5,6 +5,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/scanning.hpp"
+
 namespace mesh {
 namespace {
 
@@ -12,13 +14,6 @@ namespace {
 constexpr std::int64_t max_ticks = std::int64_t{1} << 46U;
 /// PF_KTHREAD, among a process's flags.
 constexpr std::uint64_t kernel_thread_flag = 0x00200000;
-
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::size_t end = std::min(text.find(separator), text.size());
-  const std::string_view taken = text.substr(0, end);
-  text.remove_prefix(std::min(end + 1, text.size()));
-  return taken;
-}
 
 std::string_view take_word(std::string_view& text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));

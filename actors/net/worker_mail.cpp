@@ -31,11 +31,6 @@
 namespace mesh {
 namespace {
 
-template <Message... Kinds>
-bool is_one_of(Kind kind) {
-  return ((kind == kind_of<Kinds>) || ...);
-}
-
 bool is_own_report(const msg::Report& report, MemberId sender) {
   for (const msg::LeaseResults& lease : report.leases) {
     for (const msg::PackedRun& packed : lease.runs) {

@@ -21,11 +21,6 @@
 namespace mesh {
 namespace {
 
-template <Message... Kinds>
-bool is_one_of(Kind kind) {
-  return ((kind == kind_of<Kinds>) || ...);
-}
-
 bool is_for_register(Kind kind) {
   return is_one_of<msg::AdmitMember, msg::AnnounceMember, msg::SetMode, msg::RemoveMember,
                    msg::RecoverFleet>(kind);

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/escape.hpp"
+#include "base/scanning.hpp"
 
 namespace mesh {
 namespace {
@@ -20,11 +21,6 @@ std::string shown(std::string_view text) {
 
 bool is_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
-bool is_alphanumeric(char letter) {
-  return (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
-         (letter >= 'A' && letter <= 'Z');
 }
 
 }  // namespace

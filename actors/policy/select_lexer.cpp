@@ -5,6 +5,8 @@
 #include <array>
 #include <optional>
 
+#include "base/scanning.hpp"
+
 namespace mesh::selection {
 namespace {
 
@@ -28,10 +30,6 @@ bool is_space(char c) {
 
 bool is_control(char c) {
   return (static_cast<unsigned char>(c) < ' ' && !is_space(c)) || c == '\x7f';
-}
-
-bool is_digit(char c) {
-  return c >= '0' && c <= '9';
 }
 
 bool is_letter(char c) {

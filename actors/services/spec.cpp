@@ -5,6 +5,7 @@
 #include <csignal>
 #include <set>
 
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 #include "jobs/spec.hpp"
 #include "policy/select.hpp"
@@ -13,14 +14,6 @@
 
 namespace mesh {
 namespace {
-
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
-
-bool is_alphanumeric(char letter) {
-  return is_digit(letter) || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-}
 
 Result<> check_work(const msg::ServiceSpec& spec) {
   const msg::JobSpec& work = work_of(spec);

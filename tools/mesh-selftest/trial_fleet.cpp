@@ -10,6 +10,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "client/local_member.hpp"
@@ -18,14 +19,6 @@
 
 namespace mesh::selftest {
 namespace {
-
-std::vector<char*> pointers_to(Words& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 /// This process's variables under these, less those that would lead to the user's own fleet.
 Words environment_with(Words variables) {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/scanning.hpp"
+
 namespace mesh::web {
 namespace {
 
@@ -24,13 +26,6 @@ Result<std::string> decoded(std::string_view text, bool in_query) {
     at += 2;
   }
   return plain;
-}
-
-/// Removes and returns all before the first `mark`, and removes that too.
-std::string_view take_until(std::string_view& text, char mark) {
-  const std::string_view taken = text.substr(0, text.find(mark));
-  text.remove_prefix(std::min(text.size(), taken.size() + 1));
-  return taken;
 }
 
 }  // namespace

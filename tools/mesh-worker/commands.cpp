@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "added_inputs.hpp"
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "exec/numbering.hpp"
 #include "exec/open_mpi.hpp"

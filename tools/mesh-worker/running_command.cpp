@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "base/units.hpp"
+#include "clock.hpp"
 #include "exec/processes.hpp"
 #include "exec/worker_meter.hpp"
 
@@ -23,10 +24,6 @@ constexpr Duration kill_period = 20ms;
 constexpr Duration worth_telling = 20ms;
 /// As shells report a signal.
 constexpr int signal_base = 128;
-
-Instant now() {
-  return std::chrono::steady_clock::now();
-}
 
 std::uint64_t microseconds(const timeval& time) {
   return static_cast<std::uint64_t>(time.tv_sec * 1'000'000 + time.tv_usec);

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "lifeline.hpp"
 
@@ -35,14 +36,6 @@ void become(const SpawnRequest& request, const Lifeline& lifeline) {
 }
 
 }  // namespace
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& one : strings) pointers.push_back(one.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 bool is_text_file(const std::string& path) {
   const auto file = open_file(path, O_RDONLY);

@@ -31,9 +31,6 @@ struct Spawned {
   int error = 0;
 };
 
-/// As exec takes them, with a null at the end.
-std::vector<char*> pointers_to(std::vector<std::string>& strings);
-
 /// Such a file with no #! line is a script for the shell.
 bool is_text_file(const std::string& path);
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "clock.hpp"
 #include "exec/terminal_settings.hpp"
 
 namespace mesh::worker {
@@ -20,10 +21,6 @@ using msg::TerminalStep;
 /// A terminal has no lasting end of file, and a change of its mode eats one that waits. So the key
 /// is typed again whenever the last has been read.
 constexpr Duration end_of_file_period = 100ms;
-
-Instant terminal_now() {
-  return std::chrono::steady_clock::now();
-}
 
 void drop_front(Bytes& bytes, std::uint64_t count) {
   bytes.erase(bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(count));
@@ -40,8 +37,8 @@ void resize(int master, std::uint16_t rows, std::uint16_t columns) {
 Terminal::Terminal(Assignment& job, const Batches& batches)
     : job_(job),
       batches_(batches),
-      start_(static_cast<std::uint64_t>(terminal_now().time_since_epoch().count())),
-      heard_(terminal_now()) {}
+      start_(static_cast<std::uint64_t>(now().time_since_epoch().count())),
+      heard_(now()) {}
 
 Terminal::~Terminal() {
   if (read_) job_.channel.send(msg::TerminalReply{.state = TerminalState::absent}, read_->tag);
@@ -69,12 +66,12 @@ bool Terminal::await_client() {
 
 void Terminal::finish(bool stopped, Instant deadline) {
   state_ = stopped ? TerminalState::stopped : TerminalState::ended;
-  Instant last = std::max(deadline, terminal_now() + terminal_settings.farewell);
-  for (advance(); !told_end_ && why_hung_up_.empty() && terminal_now() < last;) {
-    if (batches_.aborted()) last = std::min(last, terminal_now() + terminal_settings.farewell);
+  Instant last = std::max(deadline, now() + terminal_settings.farewell);
+  for (advance(); !told_end_ && why_hung_up_.empty() && now() < last;) {
+    if (batches_.aborted()) last = std::min(last, now() + terminal_settings.farewell);
     wait_for_news(std::min(last, due()));
   }
-  while (terminal_now() < cancel_due_ && !batches_.aborted()) wait_for_news(cancel_due_);
+  while (now() < cancel_due_ && !batches_.aborted()) wait_for_news(cancel_due_);
 }
 
 void Terminal::wait_for_news(Instant deadline) {
@@ -82,7 +79,7 @@ void Terminal::wait_for_news(Instant deadline) {
   std::optional<Envelope> frame = job_.channel.next();
   if (!frame) {
     std::array<pollfd, 2> sources{{{job_.channel.descriptor(), POLLIN, 0}, awaited()}};
-    ::poll(sources.data(), sources.size(), static_cast<int>(to_ms(deadline - terminal_now()) + 1));
+    ::poll(sources.data(), sources.size(), static_cast<int>(to_ms(deadline - now()) + 1));
     job_.channel.read(false);
     frame = job_.channel.next();
   }
@@ -101,7 +98,7 @@ pollfd Terminal::awaited() const {
 }
 
 Instant Terminal::due() const {
-  if (!master_) return terminal_now() + terminal_settings.patience;
+  if (!master_) return now() + terminal_settings.patience;
   Instant next = heard_ + terminal_settings.patience;
   if (read_) next = std::min(next, read_->until);
   return owes_end_of_file() ? std::min(next, next_end_of_file_) : next;
@@ -115,7 +112,7 @@ void Terminal::hear(const Envelope& frame) {
     job_.channel.send(msg::TerminalReply{.state = TerminalState::absent}, frame.tag);
     return;
   }
-  heard_ = terminal_now();
+  heard_ = now();
   if (request->step == TerminalStep::read) {
     read(*request, frame.tag);
   } else if (request->step == TerminalStep::write) {
@@ -123,7 +120,7 @@ void Terminal::hear(const Envelope& frame) {
   } else {
     if (request->step == TerminalStep::hang_up) {
       hang_up("its client hung up");
-      cancel_due_ = terminal_now() + terminal_settings.silence;
+      cancel_due_ = now() + terminal_settings.silence;
     }
     job_.channel.send(msg::TerminalReply{.start = start_}, frame.tag);
   }
@@ -148,7 +145,7 @@ void Terminal::read(const msg::TerminalRequest& request, std::uint64_t tag) {
   }
   // The client has given up one of the two, and which is not known.
   if (read_) job_.channel.send(msg::TerminalReply{.start = start_, .offset = seen_}, read_->tag);
-  read_ = {tag, terminal_now() + terminal_settings.beat};
+  read_ = {tag, now() + terminal_settings.beat};
 }
 
 void Terminal::write(const msg::TerminalRequest& request, std::uint64_t tag) {
@@ -180,7 +177,7 @@ void Terminal::hang_up(std::string why) {
 
 void Terminal::advance() {
   if (!master_) return;
-  if (terminal_now() >= heard_ + terminal_settings.patience) {
+  if (now() >= heard_ + terminal_settings.patience) {
     hang_up(attached_ ? "its client was lost" : "no client came to its terminal");
     return;
   }
@@ -194,8 +191,8 @@ bool Terminal::owes_end_of_file() const {
 }
 
 void Terminal::pass_input() {
-  if (owes_end_of_file() && terminal_now() >= next_end_of_file_) {
-    next_end_of_file_ = terminal_now() + end_of_file_period;
+  if (owes_end_of_file() && now() >= next_end_of_file_) {
+    next_end_of_file_ = now() + end_of_file_period;
     pollfd unread{device_.get(), POLLIN, 0};
     termios modes{};
     if (::poll(&unread, 1, 0) == 0 && ::tcgetattr(device_.get(), &modes) == 0) {
@@ -222,7 +219,7 @@ void Terminal::take_output() {
 }
 
 void Terminal::answer_read() {
-  if (!read_ || (output_.empty() && !drained_ && terminal_now() < read_->until)) return;
+  if (!read_ || (output_.empty() && !drained_ && now() < read_->until)) return;
   const std::size_t size = std::min(output_.size(), terminal_settings.max_message_bytes);
   // If this last answer is lost, the client still has every byte.
   told_end_ = drained_ && output_.empty();

@@ -15,6 +15,7 @@
 #include <map>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/user_folders.hpp"
 #include "channel.hpp"
@@ -49,11 +50,6 @@ struct Lodging {
 Lodging& lodging() {
   static Lodging one;
   return one;
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 int descriptor_in(const char* name) {

@@ -10,6 +10,7 @@
 #include <deque>
 
 #include "base/boot_time.hpp"
+#include "base/environment.hpp"
 #include "exec/processes.hpp"
 #include "exec/runnable.hpp"
 #include "exec/service_command.hpp"

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "base/user_name.hpp"
@@ -29,19 +30,6 @@ namespace {
 constexpr Duration start_limit = 30s;
 constexpr int ready_descriptor = 3;
 constexpr std::uint64_t quoted_log_bytes = 1024;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> member_environment(const std::string& join_token) {
   std::vector<std::string> variables;

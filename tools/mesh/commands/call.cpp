@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 #include "commands/services.hpp"
 #include "services/limits.hpp"
@@ -36,7 +37,9 @@ class Lines {
     std::string line = buffer_.substr(start_, end - start_);
     start_ = end + 1;
     if (line.ends_with('\r')) line.pop_back();
-    if (std::exchange(first_, false) && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+    if (std::exchange(first_, false) && line.starts_with(utf8_mark)) {
+      line.erase(0, utf8_mark.size());
+    }
     return std::optional{std::move(line)};
   }
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/frame.hpp"
 #include "exec/checkpoint_door.hpp"
@@ -17,11 +18,6 @@
 
 namespace mesh::cli {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 Result<Payload> ask(int worker, const msg::RankMark& request) {
   Bytes frame;

@@ -8,17 +8,13 @@
 namespace mesh::cli {
 namespace {
 
-Value if_given(std::uint64_t number) {
-  return number == 0 ? Value{} : Value{number};
-}
-
 Record settings_of(const msg::JobSpec& spec) {
   const double period_s = static_cast<double>(spec.checkpoint_every_ms) / 1e3;
-  return {{"ranks_per_member", if_given(spec.ranks_per_member)},
+  return {{"ranks_per_member", unless_zero(spec.ranks_per_member)},
           {"replays", replays(spec),
            spec.programs.empty() ? std::optional<std::string>{""} : std::nullopt},
           {"checkpoint_every_s", period_s == 0 ? Value{} : Value{period_s}},
-          {"message_log_bytes", if_given(spec.message_log_bytes)}};
+          {"message_log_bytes", unless_zero(spec.message_log_bytes)}};
 }
 
 Field last_checkpoint(const msg::GangRecord& gang) {
@@ -68,7 +64,7 @@ Result<Record> gang_record(Client& client, const Job& job, const Fleet& fleet) {
                                {"crashes", std::uint64_t{gang.crashes}},
                                {"checkpoints", gang.checkpoints},
                                last_checkpoint(gang),
-                               {"last_checkpoint_ms", if_given(gang.checkpoint_ms), ""},
+                               {"last_checkpoint_ms", unless_zero(gang.checkpoint_ms), ""},
                                {"gang", ranks_of(gang, fleet)},
                                {"events", events_of(gang)}});
   return record;

@@ -10,10 +10,6 @@
 namespace mesh::cli {
 namespace {
 
-Value unless_zero(std::uint64_t number) {
-  return number == 0 ? Value{} : Value{number};
-}
-
 Value thousandths(std::uint64_t count) {
   return count == 0 ? Value{} : Value{static_cast<double>(count) / 1e3};
 }

@@ -2,6 +2,7 @@
 #include "input/env_files.hpp"
 
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 
 namespace mesh::cli {
 namespace {
@@ -13,10 +14,9 @@ Result<> add_env_settings(const std::string& path, Words& settings) {
   if (!content) return bad_input("--env: {}", content.error().message);
   std::string_view rest = *content;
   const char end = rest.find('\0') == std::string_view::npos ? '\n' : '\0';
-  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  if (rest.starts_with(utf8_mark)) rest.remove_prefix(utf8_mark.size());
   for (int line = 1; !rest.empty(); ++line) {
-    std::string_view setting = rest.substr(0, rest.find(end));
-    rest.remove_prefix(std::min(rest.size(), setting.size() + 1));
+    std::string_view setting = take_until(rest, end);
     if (end == '\n' && setting.ends_with('\r')) setting.remove_suffix(1);
     if (setting.empty() || (end == '\n' && setting.starts_with('#'))) continue;
     if (setting.starts_with('=') || setting.find('=') == std::string_view::npos) {

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 #include "show/text.hpp"
 
@@ -17,8 +18,6 @@ namespace mesh::cli {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 
 /// The name of the wide encoding that a byte-order mark announces, or nothing.
 const char* wide_encoding(std::string_view bytes) {

@@ -8,13 +8,13 @@
 #include <cerrno>
 
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 
 namespace mesh::cli {
 namespace {
 
 constexpr std::size_t feed_block_bytes = std::size_t{1} << 20U;
-constexpr std::string_view feed_utf8_mark = "\xef\xbb\xbf";
 
 }  // namespace
 
@@ -90,7 +90,7 @@ Result<std::vector<std::string_view>> LineFeed::split() {
     std::string_view value = text.substr(offset_, end - offset_);
     if (separator_ != '\0') {
       if (value.ends_with('\r')) value.remove_suffix(1);
-      if (value.starts_with(feed_utf8_mark)) value.remove_prefix(feed_utf8_mark.size());
+      if (value.starts_with(utf8_mark)) value.remove_prefix(utf8_mark.size());
     }
     const auto sound = check_added_value(value);
     if (!sound && values.empty()) return file_.error_at(line_, sound.error().message);

@@ -25,6 +25,11 @@ struct Field {
   std::optional<std::string> shown;
 };
 
+/// For a setting whose zero means that it was not given.
+inline Value unless_zero(std::uint64_t number) {
+  return number == 0 ? Value{} : Value{number};
+}
+
 /// A heading and a row for each record, with the named fields, or with all.
 std::string to_table(const Records& records, std::vector<std::string> names = {});
 

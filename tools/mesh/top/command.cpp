@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "client/fleet.hpp"
 #include "show/raw_terminal.hpp"
 #include "top/layout.hpp"
@@ -16,11 +17,6 @@ namespace {
 constexpr std::int64_t default_limit = 20;
 constexpr std::int64_t largest_limit = 500;
 constexpr std::size_t columns_of_a_file = 120;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? "" : value;
-}
 
 /// By its name, since a host often lacks the locale that ssh brings from the user's terminal.
 bool locale_is_utf8() {
