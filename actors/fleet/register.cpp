@@ -2,6 +2,7 @@
 #include "fleet/register.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace mesh {
 namespace {
@@ -67,7 +68,7 @@ Payload Register::on(const msg::AdmitMember& admit, Applying& applying) {
   if (records_.all().empty()) return failure("the fleet is still being founded; join again");
   for (const auto& [id, record] : records_.all()) {
     if (record.key != admit.key) continue;
-    if (!record.removed && record.worker == admit.worker) return admitted(record);
+    if (!record.removed && record.worker == admit.worker) return admitted(record, applying.voters);
     return failure(
         "its key belongs to {}, which {}; delete the file joining-key in its state folder, and "
         "join again",
@@ -87,7 +88,7 @@ Payload Register::on(const msg::AdmitMember& admit, Applying& applying) {
                                  .invited_by = admit.worker ? admit.invited_by : ""};
   if (const auto fits = check_size(record); !fits) return fits.error();
   commit(record, applying);
-  return admitted(record);
+  return admitted(record, applying.voters);
 }
 
 Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
@@ -186,8 +187,20 @@ Result<std::string> Register::free_name(const msg::AdmitMember& admit) const {
   }
 }
 
-msg::Admitted Register::admitted(const msg::MemberRecord& record) const {
-  return {.member = record.id, .name = record.name, .members = records_.since(0).records};
+msg::Admitted Register::admitted(const msg::MemberRecord& record,
+                                 std::span<const MemberId> voters) const {
+  // These say whom to ask, and the rest comes from whoever answers.
+  std::set<MemberId> named(voters.begin(), voters.end());
+  named.insert(record.id);
+  for (const auto& [id, other] : records_.all()) {
+    if (named.size() >= RegisterLimits::introduced) break;
+    named.insert(id);
+  }
+  msg::Admitted answer{.member = record.id, .name = record.name};
+  for (const MemberId id : named) {
+    if (const msg::MemberRecord* known = records_.find(id)) answer.members.push_back(*known);
+  }
+  return answer;
 }
 
 Error Register::no_such_member(std::string_view name) const {

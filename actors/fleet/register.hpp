@@ -20,6 +20,8 @@ struct RegisterLimits {
   static constexpr std::size_t name_bytes = 63;
   /// How many names a message lists.
   static constexpr std::size_t listed_names = 32;
+  /// A new member is told of so many: the voters, itself, and the oldest.
+  static constexpr std::size_t introduced = 32;
 };
 
 constexpr MemberId founder{1};
@@ -49,7 +51,7 @@ class Register final : public Machine {
   Payload on(const msg::RecoverFleet& recovery, Applying& applying);
 
   Result<std::string> free_name(const msg::AdmitMember& admit) const;
-  msg::Admitted admitted(const msg::MemberRecord& record) const;
+  msg::Admitted admitted(const msg::MemberRecord& record, std::span<const MemberId> voters) const;
   Error no_such_member(std::string_view name) const;
   void expel(msg::MemberRecord record, Applying& applying);
   void commit(msg::MemberRecord record, Applying& applying);

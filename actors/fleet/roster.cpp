@@ -43,7 +43,7 @@ void Roster::on(msg::RosterStart start, Context& context) {
 
 void Roster::on(const msg::Tick& tick, Context& context) {
   if (tick.serial == raw(Alarm::publish)) {
-    publish(context);
+    if (publish_due_ && *publish_due_ <= context.now()) publish(context);
     return;
   }
   if (tick.serial == raw(Alarm::beat)) {
@@ -99,8 +99,25 @@ void Roster::on(msg::RosterRecords update, Context& context) {
     return;
   }
   bool news = false;
-  for (msg::MemberRecord& record : update.records) news |= records_.merge(std::move(record));
-  if (news) choose_peers(context);
+  bool is_pressing = false;
+  for (msg::MemberRecord& record : update.records) {
+    const bool can_wait = is_arrival(record);
+    if (!records_.merge(std::move(record))) continue;
+    news = true;
+    is_pressing = is_pressing || !can_wait;
+  }
+  if (!news) return;
+  if (is_pressing || !is_large()) return choose_peers(context);
+  peers_stale_ = true;
+  changed(context, settings_.arrival_wait_per_member);
+}
+
+/// Whether the record says no more than that a member has joined or started.
+bool Roster::is_arrival(const msg::MemberRecord& record) const {
+  const msg::MemberRecord* held = records_.find(record.id);
+  if (held == nullptr) return true;
+  return !record.removed && record.mode == held->mode &&
+         (held->version == 0 || record.incarnation > held->incarnation);
 }
 
 void Roster::on(const msg::Rows& rows, Context& context) {
@@ -150,14 +167,21 @@ void Roster::on(const msg::MembersQuery& /*query*/, Context& context) {
 }
 
 /// The changes that the waiting mail brings are published together.
-void Roster::changed(Context& context) {
-  if (!std::exchange(publish_due_, true)) {
-    context.after({}, msg::Tick{.serial = raw(Alarm::publish)});
+void Roster::changed(Context& context, Duration wait_per_member) {
+  Instant due = context.now();
+  if (is_large()) {
+    const Duration wait = wait_per_member * std::ssize(records_.all());
+    due = std::max(due, published_ + std::min(wait, settings_.longest_wait));
   }
+  if (publish_due_ && *publish_due_ <= due) return;
+  publish_due_ = due;
+  context.after(due - context.now(), msg::Tick{.serial = raw(Alarm::publish)});
 }
 
 void Roster::publish(Context& context) {
-  publish_due_ = false;
+  if (peers_stale_) choose_peers(context);
+  publish_due_.reset();
+  published_ = context.now();
   tell_link(context);
   tell_replica(context);
   tell_followers(context);

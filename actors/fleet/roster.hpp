@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "base/actor.hpp"
 #include "fleet/leader_news.hpp"
@@ -26,6 +27,14 @@ struct RosterSettings {
   Duration announce_again = 20ms;
   /// How often in one beat an announcement is repeated that quickly.
   std::uint32_t quick_announcements = 5;
+
+  /// Publishing costs a look at every member. So in a fleet of more than this, arrivals and losses
+  /// that follow a publication closely wait for others, for a time that grows with the fleet.
+  std::size_t large_fleet = 100;
+  Duration arrival_wait_per_member = 1ms;
+  Duration loss_wait_per_member = 50us;
+  /// Well below the loss timeout, within which a new member's peers must come to know it.
+  Duration longest_wait = 1s;
 };
 
 /// Two members watch each other if either holds a seat, so the others pay for at most seven peers.
@@ -35,9 +44,9 @@ class Roster final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(fleet_, self_, records_, leader_news_, rows_, peers_, actor_keys_, last_probed_,
-             loaded_, link_exited_, publish_due_, pulled_this_beat_, announcement_refused_,
-             quick_announcements_, subscribers_, told_view_, told_link_, told_replica_,
-             told_followers_)
+             loaded_, link_exited_, publish_due_, published_, peers_stale_, pulled_this_beat_,
+             announcement_refused_, quick_announcements_, subscribers_, told_view_, told_link_,
+             told_replica_, told_followers_)
 
  private:
   enum class Alarm : std::uint8_t { beat, publish, announce };
@@ -79,7 +88,9 @@ class Roster final : public Actor {
   msg::RosterHeartbeat own_heartbeat(bool reply) const;
   std::uint32_t loss_beats() const;
 
-  void changed(Context& context);
+  void changed(Context& context, Duration wait_per_member = {});
+  bool is_large() const { return records_.all().size() > settings_.large_fleet; }
+  bool is_arrival(const msg::MemberRecord& record) const;
   void publish(Context& context);
   void tell_link(Context& context);
   void tell_replica(Context& context);
@@ -102,7 +113,10 @@ class Roster final : public Actor {
 
   bool loaded_ = false;
   bool link_exited_ = false;
-  bool publish_due_ = false;
+  std::optional<Instant> publish_due_;
+  Instant published_;
+  /// Members have arrived since the peers were chosen.
+  bool peers_stale_ = false;
   bool pulled_this_beat_ = false;
   bool announcement_refused_ = false;
   std::uint32_t quick_announcements_ = 0;

@@ -68,6 +68,7 @@ void Roster::probe(const Payload& heartbeat, Context& context) {
 
 /// Follows any change of the records or the seats.
 void Roster::choose_peers(Context& context) {
+  peers_stale_ = false;
   // The link must know a peer's address before it is given mail for that peer.
   tell_link(context);
   const msg::Leadership& seats = leader_news_.current();
@@ -104,7 +105,7 @@ void Roster::revive(MemberId id, std::uint64_t incarnation, Context& context) {
   peers_[id] = {.presence = msg::Presence::alive, .actor = key, .incarnation = incarnation};
   context.spawn(local(Role::member, key),
                 msg::MemberStart{.incarnation = incarnation, .silent_beats = loss_beats()});
-  changed(context);
+  changed(context, id == self_.id ? Duration{} : settings_.arrival_wait_per_member);
 }
 
 void Roster::lose(MemberId id, std::string_view why, Context& context) {
@@ -114,7 +115,8 @@ void Roster::lose(MemberId id, std::string_view why, Context& context) {
   // A member that was admitted a moment ago may not be listening yet.
   if (record.incarnation != 0) log::warning("{} is lost: {}", record.name, why);
   peer = {.presence = msg::Presence::lost};
-  changed(context);
+  const bool has_seat = is_seated(leader_news_.current(), id);
+  changed(context, has_seat ? Duration{} : settings_.loss_wait_per_member);
 }
 
 msg::RosterHeartbeat Roster::own_heartbeat(bool reply) const {

@@ -14,6 +14,10 @@ if(MESH_TESTS)
   foreach(scenario IN ITEMS balance absent-member fair-split wide-job lose-ranks)
     add_test(NAME sim.${scenario} COMMAND mesh-sim --seeds 1-16 --threads 1 --scenario ${scenario})
   endforeach()
+  # Large enough for the roster to gather arrivals and losses.
+  add_test(NAME sim.large-fleet
+           COMMAND mesh-sim --seeds 1-2 --threads 1 --scenario large-fleet --members 120)
+  add_test(NAME sim.uneven COMMAND mesh-sim --seeds 1-5 --threads 1 --scenario uneven)
   # A new leader ends a lease whose finished item waits for room.
   add_test(NAME sim.stray-result COMMAND mesh-sim --seed 540)
   # A worker member reports its use just after the leader's clock has gone back.

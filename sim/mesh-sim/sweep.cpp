@@ -78,6 +78,9 @@ class Totals {
     steps_ += report.steps;
     virtual_time_ += report.virtual_time;
     for (const auto& [probe, count] : report.probes) seeds_by_probe_[probe] += count > 0 ? 1 : 0;
+    for (const auto& [name, value] : report.figures) {
+      fmt::print("seed {}: {}: {:.2f}\n", seed, name, value);
+    }
     if (!report.failure) return;
     fmt::print("seed {} failed at {:.6f}s: {}\n  repeat it with: {}\n", seed,
                to_seconds(report.virtual_time), *report.failure, command_for(sweep, seed));

@@ -55,7 +55,8 @@ class Run {
     if (const auto script = options_.scenario->script; script == nullptr) {
       work();
     } else if (!world_.failure()) {
-      script({options_.seed, world_, consensus_, service_checkers_, services_, workload_, gangs_});
+      script({options_.seed, world_, consensus_, service_checkers_, services_, workload_, gangs_,
+              figures_, options_.stopwatch});
     }
     recover();
     for (const auto& recorder : recorders_) recorder->stop();
@@ -65,8 +66,9 @@ class Run {
     payloads_.count(probes);
     charges_.count(probes);
     gangs_.lives().count(probes);
-    return {world_.failure(), world_.hash(), world_.timeline().steps(),
-            world_.now().time_since_epoch(), probes};
+    return {
+        world_.failure(), world_.hash(), world_.timeline().steps(), world_.now().time_since_epoch(),
+        probes,           figures_};
   }
 
  private:
@@ -91,14 +93,16 @@ class Run {
 
   void form_fleet() {
     Random& random = world_.random();
-    if (!random.one_in(4)) world_.consensus = tight_limits(random);
+    const std::optional<std::uint32_t> measured = options_.scenario->members;
+    if (!measured && !random.one_in(4)) world_.consensus = tight_limits(random);
     constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
     const bool scripted = options_.scenario->script != nullptr;
     std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));
     if (options_.scenario->work == Work::lockstep) picked = std::min(picked + 2, 7U);
     if (options_.scenario->script == lose_ranks) picked = 5;
-    const std::uint32_t members = options_.members.value_or(picked);
-    world_.measures_load = scripted ? options_.scenario->script == balance : random.one_in(2);
+    const std::uint32_t members = options_.members.value_or(measured.value_or(picked));
+    world_.measures_load =
+        scripted ? measured || options_.scenario->script == balance : random.one_in(2);
     const Work sort = options_.scenario->work;
     has_payloads_ =
         sort == Work::blobs || sort == Work::images ||
@@ -115,7 +119,8 @@ class Run {
     await([&] { return world_.hosts().size() == members && consensus_.caught_up(); }, 1min,
           "the fleet does not form");
     if (!scripted) return;
-    await([&] { return consensus_.seats().voters.size() == members - (members + 1) % 2; }, 1min,
+    const std::uint32_t voters = std::min(members - (members + 1) % 2, 5U);
+    await([&] { return consensus_.seats().voters.size() == voters; }, 1min,
           "the voters are not seated");
   }
 
@@ -198,6 +203,7 @@ class Run {
   ServicesWorkload services_{world_, service_checkers_, workload_};
   GangsWorkload gangs_{world_, workload_};
   Faults faults_{world_, consensus_};
+  Figures figures_;
   bool has_payloads_ = false;
 };
 
@@ -263,6 +269,16 @@ const std::vector<Scenario>& scenarios() {
        .summary = "a wide job that narrow ones must not starve, and may backfill around",
        .undisturbed = true,
        .script = wide_job},
+      {.name = "large-fleet",
+       .summary = "1,000 members that must keep 95% busy, also when a tenth of them are lost",
+       .script = large_fleet,
+       .members = 1000},
+      {.name = "uneven",
+       .summary = "items that differ 1,000-fold on members that differ 10-fold, within 5% of the "
+                  "best time",
+       .undisturbed = true,
+       .script = uneven,
+       .members = 12},
   };
   return all;
 }

@@ -1,6 +1,7 @@
 // One whole run: a seed picks the fleet, the work and the faults, and the checkers have their say.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,11 @@
 namespace mesh::sim {
 
 struct Stage;
+
+/// What a script has measured, by name.
+using Figures = std::map<std::string, double>;
+/// Real time, from any start.
+using Stopwatch = Duration (*)();
 
 enum class Work : std::uint8_t { by_seed, services, lockstep, blobs, images, policy, gangs, open };
 
@@ -25,6 +31,8 @@ struct Scenario {
   Work work = Work::by_seed;
   /// Takes the place of seeded work and faults.
   void (*script)(const Stage&) = nullptr;
+  /// For a script that measures: its fleet's size, which then has the product's own limits.
+  std::optional<std::uint32_t> members;
 };
 
 /// The first is the default.
@@ -41,6 +49,8 @@ struct RunOptions {
   std::string trace_folder;
   /// As World::reloads.
   bool reloads = false;
+  /// With one, the figures include real time, and so differ from run to run.
+  Stopwatch stopwatch = nullptr;
 };
 
 struct RunReport {
@@ -49,6 +59,7 @@ struct RunReport {
   std::uint64_t steps = 0;
   Duration virtual_time{};
   ProbeCounts probes;
+  Figures figures;
 };
 
 RunReport run_scenario(const RunOptions& options);

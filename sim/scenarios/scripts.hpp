@@ -3,6 +3,7 @@
 
 #include "checkers/consensus.hpp"
 #include "scenarios/gangs_workload.hpp"
+#include "scenarios/scenario.hpp"
 #include "scenarios/services_workload.hpp"
 
 namespace mesh::sim {
@@ -16,6 +17,9 @@ struct Stage {
   ServicesWorkload& services;
   JobsWorkload& jobs;
   GangsWorkload& gangs;
+  Figures& figures;
+  /// May be null.
+  Stopwatch stopwatch;
 
   void expect(bool holds, std::string_view what) const {
     if (!holds) world.fail(std::string{what});
@@ -44,6 +48,11 @@ void absent_member(const Stage& stage);
 void fair_split(const Stage& stage);
 /// A wide job waits for slow items, while endless narrow work could take each CPU that comes free.
 void wide_job(const Stage& stage);
+
+/// Items of 100 ms keep all members busy, before and after a tenth of them go at once.
+void large_fleet(const Stage& stage);
+/// Each five seeds in a row hold every Skew.
+void uneven(const Stage& stage);
 
 /// The leader and then two more members go, and only their ranks may start again.
 void lose_ranks(const Stage& stage);

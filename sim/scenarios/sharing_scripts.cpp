@@ -1,9 +1,7 @@
 // Stories of jobs that must get their turn: on a member that goes, by a weight, or though wide.
 #include <algorithm>
 
-#include "jobs/settings.hpp"
-#include "scenarios/job_owner.hpp"
-#include "scenarios/scripts.hpp"
+#include "scenarios/script_jobs.hpp"
 #include "schema/policy_book.hpp"
 
 namespace mesh::sim {
@@ -11,37 +9,9 @@ namespace {
 
 constexpr std::uint64_t endless = 1'000'000'000;
 
-template <Message Answer>
-Answer ask(const Stage& stage, const Payload& request) {
-  const auto answer = std::make_shared<std::optional<Payload>>();
-  ask_trusted(stage.world, request, [answer](const Payload& given, bool) { *answer = given; });
-  stage.await([&] { return answer->has_value(); }, 1min, "a request is not answered");
-  const auto wanted = answer->value_or(Payload{}).as<Answer>();
-  stage.expect(wanted.has_value(), "a request is refused");
-  return wanted.value_or(Answer{});
-}
-
 JobId submit(const Stage& stage, msg::JobSpec spec, std::uint64_t items, Duration length) {
-  stage.jobs.note_other_job();
-  spec.segments = {{1, 1, items}};
-  spec.command = {"simulated"};
-  spec.keep = msg::Keep::count;
-  spec.setup =
-      Items{.seed = stage.world.random().next(), .length_us = to_ms(length) * 1000}.to_setup();
-  return ask<msg::Submitted>(stage, msg::SubmitJob{.spec = encode(spec).copy()}).job;
-}
-
-msg::JobView view_of(const Stage& stage, JobId job) {
-  const auto views = ask<msg::JobViews>(stage, msg::JobsQuery{.job = job});
-  return views.jobs.empty() ? msg::JobView{} : views.jobs.front();
-}
-
-void await_done(const Stage& stage, JobId job, Duration limit, std::string_view otherwise) {
-  const Instant until = stage.world.now() + limit;
-  while (view_of(stage, job).state != msg::JobState::done && !stage.world.failure()) {
-    stage.expect(stage.world.now() < until, otherwise);
-    stage.pass(job_settings.tick);
-  }
+  return submit_items(stage, std::move(spec), items,
+                      {.seed = stage.world.random().next(), .length_us = to_ms(length) * 1000});
 }
 
 void share_fairly(const Stage& stage) {

@@ -6,20 +6,25 @@
 #include <mesh/tile.h>
 
 #include <array>
+#include <cmath>
 #include <sstream>
 
 namespace mesh::sim {
 
 std::string Items::to_setup() const {
-  return fmt::format("{} {} {} {} {} {} {} {:d}", seed, length_us, long_one_in, failing_one_in,
-                     hanging_one_in, large_output_one_in, payload_bytes, tiles);
+  const std::string skewed =
+      skew == Skew::none ? "" : fmt::format(" {} {}", static_cast<unsigned>(skew), count);
+  return fmt::format("{} {} {} {} {} {} {} {:d}{}", seed, length_us, long_one_in, failing_one_in,
+                     hanging_one_in, large_output_one_in, payload_bytes, tiles, skewed);
 }
 
 Items Items::from_setup(const std::string& setup) {
   Items items;
+  unsigned skew = 0;
   std::istringstream(setup) >> items.seed >> items.length_us >> items.long_one_in >>
       items.failing_one_in >> items.hanging_one_in >> items.large_output_one_in >>
-      items.payload_bytes >> items.tiles;
+      items.payload_bytes >> items.tiles >> skew >> items.count;
+  items.skew = static_cast<Skew>(skew);
   return items;
 }
 
@@ -29,7 +34,29 @@ std::uint64_t Items::hash(std::uint64_t position, std::uint64_t purpose) const {
   return mixed >> 16U;
 }
 
+double Items::rank(std::uint64_t position) const {
+  constexpr std::uint64_t few_one_in = 50;
+  const auto part = [&](std::uint64_t place) {
+    return static_cast<double>(place) / static_cast<double>(count - 1);
+  };
+  switch (skew) {
+    case Skew::rising:
+      return part(position);
+    case Skew::falling:
+      return 1 - part(position);
+    case Skew::few_scattered:
+      return is_one_in(few_one_in, position, 10) ? 1 : 0;
+    case Skew::few_last:
+      return position >= count - count / few_one_in ? 1 : 0;
+    default:
+      return part(hash(position, 10) % count);
+  }
+}
+
 Duration Items::length(std::uint64_t position) const {
+  if (skew != Skew::none) {
+    return from_seconds(static_cast<double>(length_us) * 1e-6 * std::pow(1000, rank(position)));
+  }
   const std::uint64_t usual_us = length_us / 2 + hash(position, 2) % (length_us + 1);
   const std::uint64_t stretch = is_one_in(long_one_in, position, 3) ? 30 : 1;
   return static_cast<std::int64_t>(usual_us * stretch) * 1us;

@@ -12,6 +12,11 @@ namespace mesh::sim {
 /// The same for every run of an item, so that checkers know what a job can have used.
 constexpr std::uint64_t cpu_us_per_run = 1000;
 
+/// How lengths from `length_us` to a thousand times that lie over a job's positions. In the first
+/// three each doubling has as many items; in the last two one item in fifty is of the longest, and
+/// all others of the shortest.
+enum class Skew : std::uint8_t { none, scattered, rising, falling, few_scattered, few_last };
+
 struct Items {
   std::uint64_t seed = 0;
   std::uint64_t length_us = 1000;
@@ -26,6 +31,9 @@ struct Items {
   /// Each payload is a tile of `tile_bytes`: one pixel, its own, of a picture of 256.
   bool tiles = false;
   static constexpr std::uint64_t tile_bytes = 44;
+  /// With a skew, `count` is how many items the job has.
+  Skew skew = Skew::none;
+  std::uint64_t count = 0;
 
   std::string to_setup() const;
   static Items from_setup(const std::string& setup);
@@ -41,6 +49,8 @@ struct Items {
   std::string payload(std::uint64_t position) const;
 
  private:
+  /// From 0 for the shortest to 1 for the longest.
+  double rank(std::uint64_t position) const;
   std::uint64_t hash(std::uint64_t position, std::uint64_t purpose) const;
   bool is_one_in(std::uint64_t many, std::uint64_t position, std::uint64_t purpose) const {
     return many != 0 && hash(position, purpose) % many == 0;

@@ -9,6 +9,8 @@ namespace mesh::sim {
 namespace {
 
 constexpr Duration period = 2s;
+/// A member has round trips only for those that it talks to, which are few in any fleet.
+constexpr std::size_t most_connections = 16;
 
 }  // namespace
 
@@ -48,6 +50,7 @@ void Monitor::report(Context& context) {
   health_.recover(context.now());
   health_.mark(load.gpus);
   for (const auto& [id, other] : world_.hosts()) {
+    if (load.round_trips.size() == most_connections) break;
     if (id != host_.id()) load.round_trips.emplace_back(id, 200 + world_.random().below(200));
   }
   context.send(remote(leader_, Role::survey), load);

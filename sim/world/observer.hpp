@@ -50,6 +50,9 @@ class Observer {
   Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
 
+  /// These two enclose the actor's own work in a step, and come before `on_step`.
+  virtual void on_work_start(const Host& /*host*/) {}
+  virtual void on_work_end(const Host& /*host*/) {}
   virtual void on_step(const Step& /*step*/) {}
   virtual void on_crash(const Host& /*host*/) {}
   virtual void on_item_start(const ItemRun& /*run*/) {}

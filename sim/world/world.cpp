@@ -66,7 +66,9 @@ class World::Hosted final : public Actor {
                 context.wall_ms() + static_cast<std::uint64_t>(host_.clock.wall_offset_ms),
                 context.asker());
     if (world_.reloads && world_.reload_random_.one_in(steps_per_reload)) reload();
+    if (world_.timer != nullptr) world_.timer->on_work_start(host_);
     run_step(*actor_, mail, own, taps_);
+    if (world_.timer != nullptr) world_.timer->on_work_end(host_);
     world_.record({world_.now(), host_, context.self(), *actor_, mail, own.effects()});
     for (Effect& made : own.effects()) {
       auto* timer = std::get_if<effect::Timer>(&made);

@@ -34,6 +34,8 @@ class World {
   bool reloads = false;
   /// Without it, every member's load is unknown. Set it before the first member starts.
   bool measures_load = false;
+  /// The one observer that is told when an actor's own work starts and ends.
+  Observer* timer = nullptr;
   /// While it is set, programs' steps send on their outputs.
   bool services_produce = true;
   std::map<ChannelId, std::uint64_t> messages_sent;

@@ -2,7 +2,7 @@ if(MESH_TESTS)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(mesh-bench ${sources})
   target_link_libraries(mesh-bench PRIVATE mesh_harness mesh_cli mesh_catalog mesh_jobs mesh_net mesh_sdk
-                        CLI11::CLI11
+                        mesh_sim_scenarios CLI11::CLI11
                         OpenSSL::SSL Threads::Threads ${CMAKE_DL_LIBS})
   add_executable(mesh-bench-spin spin_command/main.cpp)
   add_dependencies(mesh-bench python mesh-bench-spin)

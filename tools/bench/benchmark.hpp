@@ -78,6 +78,10 @@ Rows blob_rate(int repeats);
 // scheduler.cpp
 Rows scheduler_rate(int repeats);
 
+// simulated.cpp
+Rows thousand_members(int repeats);
+Rows uneven_items(int repeats);
+
 // watchers.cpp
 Rows watchers_cost(int repeats);
 

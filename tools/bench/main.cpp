@@ -51,6 +51,8 @@ constexpr std::array benchmarks{
     Benchmark{"recovery", "from kill -9 of a rank's member to its next step", rank_recovery},
     Benchmark{"blob", "2 GiB from member to member, beside a plain TLS copy", blob_rate},
     Benchmark{"scheduler", "100,000 waiting jobs on 1,000 members, beside 10,000", scheduler_rate},
+    Benchmark{"thousand", "1,000 simulated members, and their leader's load", thousand_members},
+    Benchmark{"uneven", "uneven items on uneven simulated members, beside a bound", uneven_items},
 };
 
 int measure(const std::vector<std::string>& chosen, int repeats, const std::string& plot_path) {
