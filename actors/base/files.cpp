@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/units.hpp"
+
 namespace mesh {
 
 Result<Descriptor> open_file(const std::string& path, int flags, mode_t mode) {
@@ -49,7 +51,7 @@ Result<std::string> read_file(const std::string& path, std::size_t limit_bytes) 
     if (got < 0 && errno != EINTR) return system_failure("cannot read " + path);
     if (got > 0) content.append(block.data(), static_cast<std::size_t>(got));
   }
-  return failure("{} is over the limit of {} bytes", path, limit_bytes);
+  return failure("{} is over the limit of {}", path, format_size(limit_bytes));
 }
 
 std::string read_kernel_file(const std::string& path) {

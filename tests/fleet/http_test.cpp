@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Browsing, "a wrong token, host, method, route or parameter is 
   refused(web.get("/api/v1/jobs?user=%z"), 400, "hex");
   refused(web.get("/api/v1/stream"), 400, "1 to 8");
   refused(web.get("/api/v1/stream?watch=jobs/1/image"), 400, "JSON");
-  refused(web.request("GET", "/", Words(400, "X-Filler: " + std::string(50, 'x'))), 400, "long");
+  refused(web.request("GET", "/", Words(400, "X-Filler: " + std::string(50, 'x'))), 400, "16KiB");
   refused(mesh({"web", "--token"}), 2, "mesh-node --http");
   CHECK(web.get("/api/v1/overview").status == 200);
 }

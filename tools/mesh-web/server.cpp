@@ -7,6 +7,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/units.hpp"
 #include "feeds.hpp"
 #include "net/endpoint.hpp"
 #include "page_files.hpp"
@@ -86,7 +87,10 @@ class Visit final : public httplib::Server {
     set_error_handler([](const httplib::Request& /*request*/, httplib::Response& response) {
       if (!response.body.empty()) return;
       fill(response, refusal(static_cast<Status>(response.status),
-                             "the request is malformed, or its line or headers are too long"));
+                             fmt::format("the request is malformed, or over the limit of {} for a "
+                                         "line or {} for all its headers",
+                                         format_size(CPPHTTPLIB_HEADER_MAX_LENGTH),
+                                         format_size(settings.max_request_bytes))));
     });
     set_exception_handler([](const auto& /*request*/, auto& response, const auto& /*thrown*/) {
       fill(response, refusal(Status::unavailable, "the server is out of memory or threads"));

@@ -1,4 +1,5 @@
 // Arrays, lines, tables and options, read with no member.
+#include <filesystem>
 #include <set>
 
 #include "fake_member.hpp"
@@ -269,6 +270,23 @@ TEST_CASE_FIXTURE(DryRun, "bad usage is refused with the option and the fix") {
       {{"job", "1", "2"}, "one word too many"},
       {{"jbos"}, "not a command"}};
   for (const auto& [words, message] : cases) check_refused(mesh(words), message);
+}
+
+TEST_CASE_FIXTURE(DryRun, "a file that is too large is refused by the limit of its own kind") {
+  const std::string huge = scratch.write("huge", "");
+  std::filesystem::resize_file(huge, std::uintmax_t{2} << 30U);
+  check_refused(mesh({"run", "--each-line", huge, "true"}), "limit of 1GiB; split it");
+  check_refused(mesh({"run", "--script", huge}), "limit of 2MiB; ship its data");
+  check_refused(mesh({"run", "--script", "/dev/zero"}), "limit of 2MiB; ship its data");
+  check_refused(mesh({"run", "--env", "@" + huge, "true"}), "limit of 1MiB");
+  check_refused(mesh({"up", "--hosts", huge}), "limit of 16MiB; name a file that lists hosts");
+}
+
+TEST_CASE_FIXTURE(DryRun, "a header is sought in the first 20 rows, and a refusal says so") {
+  std::string titles;
+  for (int row = 1; row <= 19; ++row) titles += fmt::format("title {},\n", row);
+  CHECK(table(titles + "name,size\na,1\n").out == "e a 1\n");
+  check_refused(table(titles + "notes,\nname,size\na,1\n"), "in the first 20 rows");
 }
 
 TEST_CASE_FIXTURE(DryRun, "every command has help with an example") {

@@ -55,7 +55,8 @@ Result<HostsRequest> read_hosts_request(const Arguments& arguments) {
   }
   auto ssh = read_ssh_options(arguments);
   if (!ssh) return ssh.error();
-  auto file = load_item_file(arguments.text("hosts"));
+  auto file = load_item_file(arguments.text("hosts"), {.bytes = HostSettings::file_bytes,
+                                                       .advice = "name a file that lists hosts"});
   if (!file) return file.error();
   std::string name = file->name;
   auto hosts = read_host_file(std::move(*file));

@@ -13,6 +13,8 @@ struct HostSettings {
   /// Half of the members that a fleet admits in its life.
   static constexpr std::size_t most_hosts = 1024;
   static constexpr std::size_t line_bytes = 4096;
+  /// Room for the longest lines of the most hosts, also in UTF-16.
+  static constexpr std::size_t file_bytes = std::size_t{16} << 20U;
   static constexpr std::size_t bundle_bytes = std::size_t{512} << 20U;
   /// Room for `mesh members --json` of the largest fleet.
   static constexpr std::size_t answer_bytes = std::size_t{64} << 20U;

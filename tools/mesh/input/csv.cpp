@@ -284,9 +284,9 @@ class Table {
                                   "name it",
                                   index + 1, line_));
       } else {
-        return ragged(row, fmt::format("quote each cell that holds {}, or remove any lines above "
-                                       "the real header",
-                                       separator_name(separator_)));
+        return ragged(row, fmt::format("quote each cell that holds {}, or remove the lines above "
+                                       "the real header, which is sought in the first {} rows",
+                                       separator_name(separator_), header_rows));
       }
     }
     return cells;

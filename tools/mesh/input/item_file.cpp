@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -66,29 +68,39 @@ Result<> add_item(const ItemFile& file, std::size_t line, std::string_view value
   return value.empty() ? Result<>{} : items.add_line(value);
 }
 
+/// 0 for a pipe or a terminal, whose size shows only by reading it.
+std::size_t bytes_left_in(int descriptor) {
+  struct stat status {};
+  if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+  const off_t offset = ::lseek(descriptor, 0, SEEK_CUR);
+  return static_cast<std::size_t>(std::max<off_t>(status.st_size - offset, 0));
+}
+
 }  // namespace
 
 Error ItemFile::error_at(std::size_t line, std::string_view message) const {
   return bad_input("{}:{}: {}", name, line, message);
 }
 
-Result<ItemFile> load_item_file(const std::string& path) {
+Result<ItemFile> load_item_file(const std::string& path, const FileBound& bound) {
   const bool from_stdin = path == "-";
   ItemFile file{.name = from_stdin ? "stdin" : path};
   const auto opened = from_stdin ? Result<Descriptor>{} : open_file(path, O_RDONLY);
   if (!opened) return bad_input("{}", opened.error().message);
+  const int descriptor = from_stdin ? STDIN_FILENO : opened->get();
+  const std::size_t expected = bytes_left_in(descriptor);
+  if (expected <= bound.bytes) file.content.reserve(expected);
   std::array<char, 65536> block{};
-  while (file.content.size() <= ItemFileLimits::file_bytes) {
-    const ssize_t got =
-        ::read(from_stdin ? STDIN_FILENO : opened->get(), block.data(), block.size());
+  while (std::max(expected, file.content.size()) <= bound.bytes) {
+    const ssize_t got = ::read(descriptor, block.data(), block.size());
     if (got == 0) return file;
     if (got > 0) file.content.append(block.data(), static_cast<std::size_t>(got));
     if (got < 0 && errno != EINTR) {
       return bad_input("cannot read {}: {}", file.name, errno_text(errno));
     }
   }
-  return bad_input("{} is over the limit of {}; split it into several jobs", file.name,
-                   format_size(ItemFileLimits::file_bytes));
+  return bad_input("{} is over the limit of {}; {}", file.name, format_size(bound.bytes),
+                   bound.advice);
 }
 
 Result<> convert_to_utf8(ItemFile& file) {

@@ -33,8 +33,14 @@ struct ItemFileFacts {
   std::vector<std::string> warnings;
 };
 
-/// `-` is stdin.
-Result<ItemFile> load_item_file(const std::string& path);
+/// How large a file may be, and what its refusal advises.
+struct FileBound {
+  std::size_t bytes = ItemFileLimits::file_bytes;
+  std::string_view advice = "split it into several jobs";
+};
+
+/// `-` is stdin. A regular file that is over the bound is refused unread.
+Result<ItemFile> load_item_file(const std::string& path, const FileBound& bound = {});
 
 /// Drops a byte-order mark, and turns UTF-16 and UTF-32 into UTF-8.
 Result<> convert_to_utf8(ItemFile& file);

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/units.hpp"
 #include "show/text.hpp"
 
 namespace mesh::cli {
@@ -34,10 +33,6 @@ void unify_line_ends(std::string& text) {
 }
 
 Result<> decode_script(ItemFile& file) {
-  if (file.content.size() > max_script_bytes) {
-    return bad_input("{} is over the limit of {} for a script; ship its data with --send",
-                     file.name, format_size(max_script_bytes));
-  }
   if (auto converted = convert_to_utf8(file); !converted) return converted;
   if (const std::size_t nul = file.content.find('\0'); nul != std::string::npos) {
     return file.error_at(script_line_at(file.content, nul),

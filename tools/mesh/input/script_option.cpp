@@ -130,7 +130,8 @@ Result<ScriptJob> read_script_job(const Arguments& typed, const Syntax& syntax) 
   }
   const std::string path = typed.text("script");
   if (path.empty()) return bad_input("--script is empty; name a file, or - for stdin");
-  auto source = load_item_file(path);
+  auto source =
+      load_item_file(path, {.bytes = max_script_bytes, .advice = "ship its data with --send"});
   if (!source) return in_option("script", source.error());
   auto file = read_script_file(std::move(*source));
   if (!file) return file.error();
