@@ -83,6 +83,12 @@ void Runner::serve(const Envelope& mail, Context& context) {
     answer(asker, copied ? std::move(*copied) : Payload{copied.error()}, context);
   } else {
     if (mail.payload.is<msg::RunnerRoundsOver>()) round_.reset();
+    if (mail.payload.is<msg::RunnerRestore>()) {
+      // A process that has failed is told nothing, so it never takes up a view with a hole.
+      if (const auto whole = finish_writing(); !whole) {
+        fail(msg::Trouble::failed, whole.error().message);
+      }
+    }
     pass_on(mail);
   }
 }
@@ -94,10 +100,25 @@ Result<Payload> Runner::copy(const Payload& request) {
     return round_->chunk(read->index, *view_);
   }
   if (origin_ != msg::Origin::move || whole_) return failure("this copy awaits no view");
-  auto taken = view_->take(request);
-  if (!taken) return taken.error();
-  if (device_view_) tell(msg::ViewArrived{.ranges = std::move(*taken)});
+  if (auto taken = take_chunk(request); !taken) return taken.error();
   return Payload{msg::Done{}};
+}
+
+Result<> Runner::take_chunk(const Payload& chunk) {
+  auto pieces = view_->pieces_of(chunk);
+  if (!pieces) return pieces.error();
+  if (!writer_ && !device_view_ && pieces->bytes.size() == view_chunk_bytes) {
+    writer_ = ViewWriter::start(*view_);
+  }
+  if (writer_) return writer_->post(std::move(*pieces));
+  if (auto written = view_->write(*pieces); !written) return written;
+  if (device_view_) tell(msg::ViewArrived{.ranges = std::move(pieces->places)});
+  return {};
+}
+
+Result<> Runner::finish_writing() {
+  const std::unique_ptr<ViewWriter> writer = std::move(writer_);
+  return writer ? writer->finish() : Result<>{};
 }
 
 void Runner::pass_on(const Envelope& mail) {

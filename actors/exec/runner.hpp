@@ -10,6 +10,7 @@
 #include "base/frame.hpp"
 #include "base/socket_actor.hpp"
 #include "exec/view_file.hpp"
+#include "exec/view_writer.hpp"
 #include "exec/worker_process.hpp"
 #include "exec/worker_settings.hpp"
 #include "schema/runner_process.hpp"
@@ -39,6 +40,8 @@ class Runner final : public SocketActor {
   void take(const Envelope& mail, Context& context);
   void serve(const Envelope& mail, Context& context);
   Result<Payload> copy(const Payload& request);
+  Result<> take_chunk(const Payload& chunk);
+  Result<> finish_writing();
   bool must_wait(const Payload& request) const;
   void pass_on(const Envelope& mail);
   void tell(Payload payload, std::uint64_t serial = 0);
@@ -67,6 +70,8 @@ class Runner final : public SocketActor {
   /// Only a program has one.
   std::optional<ViewFile> view_;
   std::optional<ViewRound> round_;
+  /// From the first full chunk that arrives until the view is restored.
+  std::unique_ptr<ViewWriter> writer_;
   /// The file is then only the view's way in and out, and the process must hear of each chunk.
   bool device_view_ = false;
 

@@ -16,6 +16,7 @@ constexpr Duration longest_removal = 60s;
 }  // namespace
 
 Runner::~Runner() {
+  writer_.reset();
   if (view_) view_->close_aside();
 }
 

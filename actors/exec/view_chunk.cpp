@@ -1,6 +1,8 @@
-// Lays a ViewChunk out from front to back. FlatBuffers' builder works from the back of a buffer of
-// its own, which a Payload would have to copy.
+// Lays a ViewChunk out from front to back. FlatBuffers' builder works from the back, and its sum
+// would have to be known before its bytes.
 #include "exec/view_chunk.hpp"
+
+#include <algorithm>
 
 #include "base/checksum.hpp"
 #include "schema/runner.hpp"
@@ -22,11 +24,12 @@ constexpr std::size_t table_size = 16;
 constexpr std::size_t layout_at = 40;
 
 template <class Number>
-void put(Bytes& buffer, std::size_t at, std::uint64_t number) {
+void put(std::span<std::uint8_t> buffer, std::size_t at, std::uint64_t number) {
   flatbuffers::WriteScalar(&buffer[at], static_cast<Number>(number));
 }
 
-void put_vector(Bytes& buffer, std::size_t field_at, std::size_t elements_at, std::size_t count) {
+void put_vector(std::span<std::uint8_t> buffer, std::size_t field_at, std::size_t elements_at,
+                std::size_t count) {
   const std::size_t length_at = elements_at - sizeof(uoffset_t);
   put<uoffset_t>(buffer, field_at, length_at - field_at);
   put<uoffset_t>(buffer, length_at, count);
@@ -50,7 +53,10 @@ bool all_zero(ByteView bytes) {
 }
 
 ChunkDraft::ChunkDraft(std::span<const std::uint64_t> layout, std::size_t size)
-    : bytes_at_(layout_at + layout.size_bytes() + sizeof(uoffset_t)), buffer_(bytes_at_ + size) {
+    : bytes_at_(layout_at + layout.size_bytes() + sizeof(uoffset_t)),
+      memory_(::operator new(bytes_at_ + size), [](void* memory) { ::operator delete(memory); }),
+      buffer_(static_cast<std::uint8_t*>(memory_.get()), bytes_at_ + size) {
+  std::fill_n(buffer_.begin(), bytes_at_, 0);
   put<uoffset_t>(buffer_, 0, table_at);
   put<voffset_t>(buffer_, fields_at, fields_size);
   put<voffset_t>(buffer_, fields_at + sizeof(voffset_t), table_size);
@@ -68,7 +74,7 @@ ChunkDraft::ChunkDraft(std::span<const std::uint64_t> layout, std::size_t size)
 Payload ChunkDraft::finish() && {
   put<std::uint32_t>(buffer_, sum_field_at,
                      sum_of(*flatbuffers::GetRoot<wire::ViewChunk>(buffer_.data())));
-  return {kind_of<msg::ViewChunk>, std::move(buffer_)};
+  return {kind_of<msg::ViewChunk>, buffer_, std::move(memory_)};
 }
 
 Result<CheckedChunk> check_chunk(const Payload& payload) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -19,18 +20,19 @@ constexpr std::uint64_t chunks_for(std::uint64_t bytes) {
 /// Such bytes need not be written to a new file.
 bool all_zero(ByteView bytes);
 
-/// An encoded ViewChunk whose bytes are still to be filled in.
+/// An encoded ViewChunk whose bytes are still to be filled in, every one: they are not cleared.
 class ChunkDraft {
  public:
   ChunkDraft(std::span<const std::uint64_t> layout, std::size_t size);
 
-  std::span<std::uint8_t> bytes() { return std::span{buffer_}.subspan(bytes_at_); }
+  std::span<std::uint8_t> bytes() { return buffer_.subspan(bytes_at_); }
   /// Sums this copy of the bytes, so it does not matter that their source has changed since.
   Payload finish() &&;
 
  private:
   std::size_t bytes_at_;
-  Bytes buffer_;
+  std::shared_ptr<void> memory_;
+  std::span<std::uint8_t> buffer_;
 };
 
 struct CheckedChunk {

@@ -52,10 +52,13 @@ Result<> ViewFile::read(std::uint64_t offset, std::span<std::uint8_t> into) cons
   return {};
 }
 
+Result<> ViewFile::check_room(std::uint64_t offset, std::uint64_t size) const {
+  if (offset <= limit_bytes_ && size <= limit_bytes_ - offset) return {};
+  return failure("the view is over the program's limit of {}", format_size(limit_bytes_));
+}
+
 Result<> ViewFile::write(std::uint64_t offset, ByteView bytes) const {
-  if (offset > limit_bytes_ || bytes.size() > limit_bytes_ - offset) {
-    return failure("the view is over the program's limit of {}", format_size(limit_bytes_));
-  }
+  if (auto room = check_room(offset, bytes.size()); !room) return room;
   while (!bytes.empty()) {
     const ssize_t put =
         ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -72,22 +75,29 @@ void ViewFile::clear(Range range) const {
               static_cast<off_t>(range.first()), static_cast<off_t>(length(range)));
 }
 
-Result<std::vector<Range>> ViewFile::take(const Payload& chunk) const {
+Result<ViewPieces> ViewFile::pieces_of(const Payload& chunk) const {
   const auto checked = check_chunk(chunk);
   if (!checked) return checked.error();
   const std::vector<std::uint64_t>& layout = checked->layout;
   ByteView rest = checked->bytes;
-  std::vector<Range> ranges;
+  ViewPieces pieces{.chunk = chunk, .bytes = rest};
   std::size_t at = 0;
   for (; at + 1 < layout.size() && layout[at + 1] <= rest.size(); at += 2) {
-    if (auto written = write(layout[at], rest.first(layout[at + 1])); !written) {
-      return written.error();
-    }
-    ranges.emplace_back(layout[at], layout[at] + layout[at + 1]);
+    if (auto room = check_room(layout[at], layout[at + 1]); !room) return room.error();
+    pieces.places.emplace_back(layout[at], layout[at] + layout[at + 1]);
     rest = rest.subspan(layout[at + 1]);
   }
   if (at < layout.size() || !rest.empty()) return failure("a chunk is not of a program's view");
-  return ranges;
+  return pieces;
+}
+
+Result<> ViewFile::write(const ViewPieces& pieces) const {
+  ByteView rest = pieces.bytes;
+  for (const Range& place : pieces.places) {
+    if (auto written = write(place.first(), rest.first(length(place))); !written) return written;
+    rest = rest.subspan(length(place));
+  }
+  return {};
 }
 
 void ViewFile::close_aside() {

@@ -18,6 +18,14 @@ namespace mesh {
 /// Where a service's worker finds the file.
 constexpr int view_descriptor = 3;
 
+/// A ViewChunk that has been checked: its bytes, and the places in the view that they fill in turn.
+struct ViewPieces {
+  Payload chunk;
+  /// Inside the chunk.
+  ByteView bytes;
+  std::vector<Range> places;
+};
+
 class ViewFile {
  public:
   /// Takes memory only for the pages that are written.
@@ -36,13 +44,16 @@ class ViewFile {
   /// Makes the bytes zero, and gives their memory back.
   void clear(Range range) const;
 
-  /// Writes in what a ViewChunk of a ViewRound holds, and says where that went.
-  Result<std::vector<Range>> take(const Payload& chunk) const;
+  /// Fails unless it is a sound chunk of a ViewRound, and lies within the limit.
+  Result<ViewPieces> pieces_of(const Payload& chunk) const;
+  Result<> write(const ViewPieces& pieces) const;
 
   /// The last holder of the file frees its pages, which takes long enough to need a thread.
   void close_aside();
 
  private:
+  Result<> check_room(std::uint64_t offset, std::uint64_t size) const;
+
   Descriptor file_;
   std::uint64_t limit_bytes_;
 };

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <future>
@@ -54,10 +55,7 @@ class TlsEnd {
   std::string receive_file(int file, std::uint64_t bytes) {
     Sha256 digest;
     for (; bytes > 0; bytes -= block_bytes) {
-      for (std::size_t filled = 0, got = 0; filled < block_bytes; filled += got) {
-        require(::SSL_read_ex(ssl_.get(), &block_[filled], block_bytes - filled, &got) == 1,
-                "go on");
-      }
+      receive_block();
       digest.add(block_);
       require(static_cast<bool>(write_all(file, block_)), "write its file");
       if (bytes % writeback_bytes == 0) ::sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
@@ -66,7 +64,20 @@ class TlsEnd {
     return digest.finish();
   }
 
+  void receive_unhashed(int file, std::uint64_t bytes) {
+    for (; bytes > 0; bytes -= block_bytes) {
+      receive_block();
+      require(static_cast<bool>(write_all(file, block_)), "write its file");
+    }
+  }
+
  private:
+  void receive_block() {
+    for (std::size_t filled = 0, got = 0; filled < block_bytes; filled += got) {
+      require(::SSL_read_ex(ssl_.get(), &block_[filled], block_bytes - filled, &got) == 1, "go on");
+    }
+  }
+
   template <class Step>
   void carry(Step step, std::uint64_t bytes) {
     for (std::size_t done = 0; bytes > 0; bytes -= done) {
@@ -108,6 +119,26 @@ double tls_stream_seconds(std::uint64_t bytes) {
       },
       [&](TlsEnd& end) {
         end.receive(bytes);
+        end.send(1);
+      });
+}
+
+double tls_memory_seconds(std::uint64_t bytes) {
+  const Descriptor source(::memfd_create("source", MFD_CLOEXEC));
+  const Descriptor target(::memfd_create("target", MFD_CLOEXEC));
+  require(source && target && bytes % block_bytes == 0, "open its files");
+  const Bytes ones(block_bytes, 1);
+  for (std::uint64_t done = 0; done < bytes; done += block_bytes) {
+    require(static_cast<bool>(write_all(source.get(), ones)), "fill its file");
+  }
+  ::lseek(source.get(), 0, SEEK_SET);
+  return between_threads(
+      [&](TlsEnd& end) {
+        end.send_file(source.get(), bytes);
+        end.receive(1);
+      },
+      [&](TlsEnd& end) {
+        end.receive_unhashed(target.get(), bytes);
         end.send(1);
       });
 }

@@ -146,8 +146,9 @@ Rows view_rate(int repeats) {
     if (counter.call("digest") != digest) throw std::runtime_error("a move changed the view");
     return megabytes / seconds;
   };
-  const std::vector<Samples> rates = interleave(
-      repeats, {moving, [] { return megabytes / tls_stream_seconds(large_view_bytes); }});
+  const std::vector<Samples> rates =
+      interleave(repeats, {moving, [] { return megabytes / tls_stream_seconds(large_view_bytes); },
+                           [] { return megabytes / tls_memory_seconds(large_view_bytes); }});
   const double share = rates[0].median() / rates[1].median();
   return {{.work = "a view of 256 MiB travels",
            .figure = fmt::format("{:.0f} MB/s", rates[0].median()),
@@ -155,8 +156,10 @@ Rows view_rate(int repeats) {
            .ratio = fmt::format("{:.2f}", share),
            .target = fmt::format("at least {}", ServiceTargets::share_of_stream),
            .holds = share >= ServiceTargets::share_of_stream,
-           .note = fmt::format("over the whole of `mesh move`; {} MB/s, the stream {} MB/s",
-                               rates[0].range(), rates[1].range())}};
+           .note = fmt::format("over the whole of `mesh move`; {} MB/s, the stream {} MB/s. "
+                               "From memory into new memory the stream makes {:.0f} MB/s ({})",
+                               rates[0].range(), rates[1].range(), rates[2].median(),
+                               rates[2].range())}};
 }
 
 Rows call_rate(int repeats) {
