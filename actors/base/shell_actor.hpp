@@ -65,18 +65,28 @@ class Shell : public Base {
     seed_.counts->handled.fetch_add(1, std::memory_order_relaxed);
     seed_.counts->busy_ns.fetch_add((seed_.directory->now() - context.now()).count(),
                                     std::memory_order_relaxed);
+    stepped();
   }
+
+  void deliver(const Envelope& envelope) {
+    step({envelope.from, envelope.tag},
+         [&](Context& context) { run_step(actor(), envelope, context, seed_.directory->taps()); });
+  }
+
+  bool has_ended() const { return ended_; }
+
+  /// The way of all mail that a step sends without delay.
+  virtual void pass(const caf::actor& to, Envelope envelope) {
+    this->send(to, std::move(envelope));
+  }
+  /// After the effects of each step.
+  virtual void stepped() {}
 
  private:
   struct Watched {
     Address address;
     caf::actor_addr handle;
   };
-
-  void deliver(const Envelope& envelope) {
-    step({envelope.from, envelope.tag},
-         [&](Context& context) { run_step(actor(), envelope, context, seed_.directory->taps()); });
-  }
 
   Envelope to_self(Payload payload, std::uint64_t cause = 0) const {
     return {seed_.address, seed_.address, 0, std::move(payload), false, cause};
@@ -112,14 +122,14 @@ class Shell : public Base {
 
   void perform(effect::Send& send) {
     if (const caf::actor to = seed_.directory->find(send.envelope.to)) {
-      this->send(to, std::move(send.envelope));
+      pass(to, std::move(send.envelope));
     }
   }
 
   void perform(effect::Timer& timer) {
     const auto self = caf::actor_cast<caf::actor>(this);
     if (timer.delay <= Duration::zero()) {
-      this->send(self, to_self(std::move(timer.payload), timer.cause));
+      pass(self, to_self(std::move(timer.payload), timer.cause));
     } else {
       this->delayed_send(self, timer.delay, to_self(std::move(timer.payload), timer.cause));
     }

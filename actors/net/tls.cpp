@@ -105,6 +105,8 @@ Result<> TlsSession::receive(ByteView bytes, FrameReader& frames) {
   std::size_t got = 0;
   while (SSL_read_ex(ssl_.get(), record.data(), record.size(), &got) == 1) {
     frames.feed({record.data(), got});
+    // A read that finds nothing costs nearly as much as one that finds a small record.
+    if (input_.empty() && SSL_has_pending(ssl_.get()) == 0) return {};
   }
   input_ = {};
   if (SSL_get_error(ssl_.get(), 0) != SSL_ERROR_WANT_READ) return tls_failure();
