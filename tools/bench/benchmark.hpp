@@ -40,6 +40,7 @@ Rows failover(int repeats);
 Rows paused_members(int repeats);
 
 // programs.cpp
+Rows keeping_rate(int repeats);
 Rows kept_results(int repeats);
 
 // reading.cpp

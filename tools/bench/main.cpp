@@ -29,6 +29,7 @@ constexpr std::array benchmarks{
     Benchmark{"spin-short", "the same for 1 us items", short_spin_efficiency},
     Benchmark{"noop", "the same for noop.so in mode count", noop_efficiency},
     Benchmark{"curve", "efficiency by item length, with xargs and GNU parallel", efficiency_curve},
+    Benchmark{"keep", "20 M results of 8 bytes, beside plain streams and files", keeping_rate},
     Benchmark{"results", "20 M results of 8 bytes, kept and read back", kept_results},
     Benchmark{"json", "mesh results --json at two sizes, beside --csv", json_lines},
     Benchmark{"python", "Executor.map of empty calls, beside ProcessPoolExecutor", python_calls},

@@ -1,7 +1,13 @@
 // How fast a fleet keeps a native program's results, and gives them back.
+#include <fcntl.h>
 #include <fmt/core.h>
 
+#include <future>
+#include <stdexcept>
+
+#include "base/files.hpp"
 #include "benchmark.hpp"
+#include "plain_tls.hpp"
 #include "trial.hpp"
 
 namespace mesh::bench {
@@ -10,6 +16,9 @@ namespace {
 struct ProgramSettings {
   std::uint64_t result_items = 20'000'000;
   double results_per_second = 2e6;
+  double kept_per_second = 10e6;
+  /// The floor syncs as seldom as a leader's window to a follower allows.
+  std::size_t floor_sync_bytes = 4U << 20U;
 };
 constexpr ProgramSettings program_settings;
 
@@ -27,7 +36,64 @@ std::int64_t scrambled(std::uint64_t item) {
   return static_cast<std::int64_t>(value ^ (value >> 31U));
 }
 
+void write_results_plainly(const std::string& path) {
+  const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  std::vector<std::int64_t> values(program_settings.floor_sync_bytes / sizeof(std::int64_t));
+  for (std::size_t at = 0; at < values.size(); ++at) values[at] = scrambled(at);
+  for (std::uint64_t left = program_settings.result_items; left > 0;) {
+    const std::size_t count = std::min<std::uint64_t>(left, values.size());
+    const ByteView bytes{reinterpret_cast<const std::uint8_t*>(values.data()),
+                         count * sizeof(std::int64_t)};
+    if (!file || !write_all(file->get(), bytes) || ::fdatasync(file->get()) != 0) {
+      throw std::runtime_error("cannot write " + path);
+    }
+    left -= count;
+  }
+}
+
+/// What no fleet of three can spare: the results cross TLS to the leader and from there to two
+/// followers, and each of the three writes and syncs them. Here none waits for another.
+double keeping_floor_seconds() {
+  const test::Scratch scratch;
+  return seconds_of([&] {
+    std::vector<std::future<void>> parts;
+    for (const char* member : {"a", "b", "c"}) {
+      parts.push_back(std::async(std::launch::async, write_results_plainly, scratch / member));
+      parts.push_back(std::async(std::launch::async, [] {
+        tls_stream_seconds(program_settings.result_items * sizeof(std::int64_t));
+      }));
+    }
+    for (std::future<void>& part : parts) part.get();
+  });
+}
+
 }  // namespace
+
+Rows keeping_rate(int repeats) {
+  const auto on_fleet = [] {
+    Fleet fleet;
+    add_three_members(fleet);
+    std::string id;
+    const double seconds = seconds_of(
+        [&] { id = submit_and_wait(fleet, over(program_settings.result_items, "scramble")); });
+    verify_counts(fleet, id, program_settings.result_items);
+    read_back(fleet, id, program_settings.result_items, scrambled);
+    return seconds;
+  };
+  const std::vector<Samples> seconds = interleave(repeats, {on_fleet, keeping_floor_seconds});
+
+  const auto items = static_cast<double>(program_settings.result_items);
+  const double rate = items / seconds[0].median();
+  return {
+      {.work = "20 M results, kept, three members",
+       .figure = fmt::format("{:.2f} M/s", rate / 1e6),
+       .baseline = fmt::format("{:.2f} M/s (three TLS streams and synced files)",
+                               items / seconds[1].median() / 1e6),
+       .ratio = fmt::format("{:.2f}", seconds[1].median() / seconds[0].median()),
+       .target = fmt::format("{} M/s", program_settings.kept_per_second / 1e6),
+       .holds = rate >= program_settings.kept_per_second,
+       .note = fmt::format("mesh {} s, the floor {} s", seconds[0].range(), seconds[1].range())}};
+}
 
 Rows kept_results(int repeats) {
   Samples keeping;
