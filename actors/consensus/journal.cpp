@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "consensus/bulk_packing.hpp"
+
 namespace mesh {
 namespace {
 
@@ -24,7 +26,7 @@ std::optional<Entry> entry_in(const msg::Row& row) {
 
 std::uint64_t Journal::write(msg::Persist persist, Context& context) {
   persist.serial = ++serial_;
-  Payload payload = persist;
+  Payload payload = pack_persist(persist);
   if (pending_.empty()) progressed_ = context.now();
   pending_.push_back({.bytes = payload.bytes().size()});
   pending_bytes_ += payload.bytes().size();
@@ -39,7 +41,7 @@ std::uint64_t Journal::write(const RaftWrite& write, Context& context) {
   if (write.install || write.truncate) changes.push_back(erasing_entries(write.first, UINT64_MAX));
   Index index = write.first;
   for (const Entry& entry : write.entries) {
-    changes.push_back(putting(raft_key::entry(index++), to_wire(entry)));
+    changes.push_back({.key = raft_key::entry(index++), .value = pack_entry(entry)});
   }
   if (write.base) {
     changes.push_back(erasing_entries(0, write.base->index));

@@ -217,7 +217,7 @@ class Raft {
   void on_heartbeat();
   void replicate();
   void stream(MemberId member, Progress& follower);
-  void send_append(MemberId member, Progress& follower, std::vector<msg::RaftEntry> entries);
+  void send_append(MemberId member, Progress& follower, const std::vector<Entry>& entries);
   void advance_commit();
   /// The highest value that a majority of voters have reached.
   std::uint64_t quorum_value(std::uint64_t own, std::uint64_t Progress::*field) const;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/units.hpp"
+#include "consensus/bulk_packing.hpp"
 #include "consensus/raft.hpp"
 
 namespace mesh {
@@ -102,11 +103,9 @@ void Raft::stream(MemberId member, Progress& follower) {
       effects_.fetches.push_back({member, follower.next, std::min(last, log_.released())});
       return;
     }
-    std::vector<msg::RaftEntry> entries;
-    for (Index index = follower.next; index <= last; ++index) {
-      entries.push_back(to_wire(log_.at(index)));
-    }
-    send_append(member, follower, std::move(entries));
+    std::vector<Entry> entries;
+    for (Index index = follower.next; index <= last; ++index) entries.push_back(log_.at(index));
+    send_append(member, follower, entries);
   }
 }
 
@@ -120,24 +119,21 @@ void Raft::fetched(MemberId follower, Index first, const std::vector<Entry>& ent
     progress.probe(first - 1);
     return;
   }
-  std::vector<msg::RaftEntry> sent;
-  sent.reserve(entries.size());
-  for (const Entry& entry : entries) sent.push_back(to_wire(entry));
-  send_append(follower, progress, std::move(sent));
+  send_append(follower, progress, entries);
 }
 
-void Raft::send_append(MemberId member, Progress& follower, std::vector<msg::RaftEntry> entries) {
+void Raft::send_append(MemberId member, Progress& follower, const std::vector<Entry>& entries) {
   const Index previous = follower.next - 1;
   follower.next += entries.size();
   follower.told_commit = std::min(commit_, follower.next - 1);
-  send(member, msg::RaftAppend{.term = term(),
+  const msg::RaftAppend append{.term = term(),
                                .prev_index = previous,
                                .prev_term = log_.term(previous),
-                               .entries = std::move(entries),
                                .commit = commit_,
                                .everywhere = everywhere_,
                                .round = round_,
-                               .poll = std::exchange(follower.poll, false)});
+                               .poll = std::exchange(follower.poll, false)};
+  send(member, pack_append(append, entries));
 }
 
 void Raft::on(MemberId from, const msg::RaftAppended& answer) {

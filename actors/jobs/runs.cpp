@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include "jobs/book_settings.hpp"
@@ -65,16 +66,36 @@ bool with_width(std::uint8_t width, Action action) {
          offer(std::int64_t{});
 }
 
+/// The fewest bytes that hold each of them.
+std::uint8_t width_of_values(std::span<const std::int64_t> values) {
+  constexpr std::size_t stretch = 1024;
+  std::uint64_t used_bits = 0;
+  while (!values.empty() && used_bits <= INT32_MAX) {
+    const auto some = values.first(std::min(values.size(), stretch));
+    for (const auto value : some)
+      used_bits |= static_cast<std::uint64_t>(value < 0 ? ~value : value);
+    values = values.subspan(some.size());
+  }
+  const std::uint64_t bytes_with_sign = std::bit_width(used_bits) / 8 + 1;
+  return static_cast<std::uint8_t>(std::bit_ceil(bytes_with_sign));
+}
+
+/// Whether values of that width are packed just as they lie in memory.
+bool packs_as_it_is(std::uint8_t width) {
+  return width == sizeof(std::int64_t) && std::endian::native == std::endian::little;
+}
+
 }  // namespace
 
 msg::PackedRun pack(msg::Run run) {
   const std::vector<std::int64_t> values = std::exchange(run.values, {});
-  std::uint64_t used_bits = 0;
-  for (const auto value : values)
-    used_bits |= static_cast<std::uint64_t>(value < 0 ? ~value : value);
-  const std::uint64_t bytes_with_sign = std::bit_width(used_bits) / 8 + 1;
-  msg::PackedRun packed{.width = static_cast<std::uint8_t>(std::bit_ceil(bytes_with_sign))};
+  msg::PackedRun packed{.width = width_of_values(values)};
   packed.run.push_back(std::move(run));
+  if (packs_as_it_is(packed.width)) {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(values.data());
+    packed.values.assign(bytes, bytes + values.size() * packed.width);
+    return packed;
+  }
   packed.values.resize(values.size() * packed.width);
   with_width(packed.width, [&, out = packed.values.data()](auto narrow) {
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -90,6 +111,10 @@ std::optional<msg::Run> unpack(msg::PackedRun packed) {
   msg::Run& run = packed.run.front();
   const bool known_width = with_width(packed.width, [&](auto narrow) {
     run.values.resize(packed.values.size() / sizeof narrow);
+    if (packs_as_it_is(packed.width) && !run.values.empty()) {
+      std::memcpy(run.values.data(), packed.values.data(), run.values.size() * sizeof narrow);
+      return;
+    }
     for (std::size_t i = 0; i < run.values.size(); ++i) {
       std::memcpy(&narrow, &packed.values[i * sizeof narrow], sizeof narrow);
       run.values[i] = std::int64_t{flatbuffers::EndianScalar(narrow)};
