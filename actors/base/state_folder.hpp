@@ -8,6 +8,11 @@
 
 namespace mesh {
 
+/// The folder that holds a database's large values.
+inline std::string segments_of(const std::string& database) {
+  return database + "-segments";
+}
+
 struct StateFolder {
   std::string root;
 
@@ -19,6 +24,7 @@ struct StateFolder {
   /// Exists once the fleet has had more than one member.
   std::string peers() const { return root + "/peers"; }
   std::string database() const { return root + "/state.db"; }
+  std::string segments() const { return segments_of(database()); }
   std::string blobs() const { return root + "/blobs"; }
   /// Outputs of running items. Emptied at each start.
   std::string spool() const { return root + "/spool"; }

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "base/state_folder.hpp"
 #include "store/damage.hpp"
+#include "store/segmented_disk.hpp"
 #include "store/sqlite_disk.hpp"
 
 namespace mesh {
@@ -109,7 +111,8 @@ bool changes_replicated_rows(const wire::Persist& persist) {
 
 }  // namespace
 
-Store::Store(std::string path) : Store(make_sqlite_disk(std::move(path))) {}
+Store::Store(const std::string& path)
+    : Store(make_segmented_disk(make_sqlite_disk(path), segments_of(path))) {}
 
 Store::Store(std::unique_ptr<Disk> disk, const StoreSettings& settings)
     : disk_(std::move(disk)), settings_(settings) {}
@@ -169,6 +172,9 @@ void Store::on_alarm(Alarm alarm, Context& context) {
   if (alarm == Alarm::commit) commit(context);
   if (alarm == Alarm::tidy && disk_->untidy()) disk_->tidy();
   if (alarm == Alarm::expire) expire_backups(context);
+  if (alarm == Alarm::tidy) tidy_due_ = false;
+  // In a step of its own, because answers leave only when this step ends.
+  if (disk_->untidy() && !std::exchange(tidy_due_, true)) wake(Alarm::tidy, {}, context);
 }
 
 void Store::gather(Context& context) {
@@ -201,8 +207,6 @@ void Store::commit(Context& context) {
     }
   }
   for (const Request& request : std::exchange(reads_, {})) serve(request, context);
-  // In a step of its own, because answers leave only when this step ends.
-  if (disk_->untidy()) wake(Alarm::tidy, {}, context);
   if (!writes_.empty()) {
     wake(Alarm::gather, settings_.retry, context);
   } else if (!waiting_.empty()) {

@@ -35,8 +35,8 @@ struct StoreSettings {
 
 class Store final : public Actor {
  public:
-  /// Over the SQLite database at `path`, which is made if it is missing.
-  explicit Store(std::string path);
+  /// Over the SQLite database at `path`, which is made if it is missing, and its segments.
+  explicit Store(const std::string& path);
   explicit Store(std::unique_ptr<Disk> disk, const StoreSettings& settings = {});
 
   void receive(const Envelope& envelope, Context& context) override;
@@ -81,6 +81,7 @@ class Store final : public Actor {
   /// When each backup's view was last read.
   std::map<std::uint64_t, Instant> backups_;
   bool expiry_due_ = false;
+  bool tidy_due_ = false;
 
   std::deque<Request> waiting_;
   /// The next transaction's writes, and the reads that follow it.

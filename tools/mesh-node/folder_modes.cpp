@@ -39,8 +39,9 @@ Result<> open_folder_to_users(const StateFolder& folder) {
   // All are made private, but one that was copied or restored here may not be.
   for (const std::string& path :
        {folder.identity(), folder.lock(), folder.peers(), folder.database(),
-        folder.database() + "-wal", folder.database() + "-shm", folder.blobs(), folder.log(),
-        folder.root + "/web", folder.root + "/trace", folder.root + "/shell_history"}) {
+        folder.database() + "-wal", folder.database() + "-shm", folder.segments(), folder.blobs(),
+        folder.log(), folder.root + "/web", folder.root + "/trace",
+        folder.root + "/shell_history"}) {
     if (auto closed = change_mode(path, others_rights, 0); !closed) return closed;
   }
   warn_if_others_write(folder);

@@ -118,8 +118,9 @@ class BackupCheck {
 };
 
 Result<> check_unused(const StateFolder& folder) {
-  for (const std::string& path : {folder.identity(), folder.database(), folder.database() + "-wal",
-                                  folder.blobs(), folder.services(), folder.root + "/local"}) {
+  for (const std::string& path :
+       {folder.identity(), folder.database(), folder.database() + "-wal", folder.segments(),
+        folder.blobs(), folder.services(), folder.root + "/local"}) {
     if (::access(path.c_str(), F_OK) != 0) continue;
     return bad_input(
         "{} has been used by a member, and --restore replaces nothing; name a new folder with "
@@ -212,9 +213,10 @@ Result<> unpack_backup(BackupReader& reader, const BackupContents& contents,
 
 Result<> move_restored_state(const StateFolder& from, const StateFolder& to) {
   const std::string log = from.database() + "-wal";
-  for (const std::string& path : {from.blobs(), from.database(), log, from.identity()}) {
-    // There is one only if the database could not take it in when it was closed.
-    if (path == log && !file_exists(path)) continue;
+  for (const std::string& path :
+       {from.blobs(), from.segments(), from.database(), log, from.identity()}) {
+    // There is a log only if the database could not take it in when it was closed.
+    if ((path == log || path == from.segments()) && !file_exists(path)) continue;
     if (std::rename(path.c_str(), (to.root + path.substr(from.root.size())).c_str()) != 0) {
       return system_failure("cannot move " + path);
     }

@@ -158,8 +158,8 @@ Result<> set_state_aside(const StateFolder& folder) {
   std::string aside;
   // The identity goes first: without it, whatever a crash leaves behind is moved at the next start.
   for (const std::string& path : {folder.identity(), folder.database(), folder.database() + "-wal",
-                                  folder.database() + "-shm", folder.blobs(), folder.peers(),
-                                  folder.services(), users_folder(folder)}) {
+                                  folder.database() + "-shm", folder.segments(), folder.blobs(),
+                                  folder.peers(), folder.services(), users_folder(folder)}) {
     if (!file_exists(path)) continue;
     for (int number = 1; aside.empty(); ++number) {
       const std::string candidate = fmt::format("{}/replaced-{}", folder.root, number);

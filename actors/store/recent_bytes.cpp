@@ -1,0 +1,101 @@
+// Samples what is written at even distances, and looks for those samples at every offset.
+#include "store/recent_bytes.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mesh {
+namespace {
+
+struct RepeatSettings {
+  std::size_t sample_bytes = 16;
+  std::size_t sample_every_bytes = 4U << 10U;
+  /// With that distance, they reach back over about 32 MiB: all that a leader leaves uncommitted.
+  unsigned slot_bits = 13;
+  /// A search covers three samples, since a later one may have taken a slot, and then leaps.
+  std::size_t search_bytes = 3 * sample_every_bytes;
+  std::size_t leap_bytes = 128U << 10U;
+  /// Less is not worth an extent and a read of its own.
+  std::size_t min_repeat_bytes = 16U << 10U;
+  /// Compared at once, within the processor's cache.
+  std::size_t piece_bytes = 64U << 10U;
+};
+constexpr RepeatSettings repeat_settings;
+
+std::uint64_t print_of_sample(const std::uint8_t* sample) {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  std::memcpy(&low, sample, sizeof low);
+  std::memcpy(&high, sample + sizeof low, sizeof high);
+  return (low + 1) * 0x9E3779B97F4A7C15U + high * 0xBF58476D1CE4E5B9U;
+}
+
+std::size_t slot_of_print(std::uint64_t print) {
+  return print >> (64U - repeat_settings.slot_bits);
+}
+
+}  // namespace
+
+void RecentBytes::note(const SegmentPlace& place, ByteView bytes) {
+  samples_.resize(std::size_t{1} << repeat_settings.slot_bits);
+  // Backwards, so that of bytes that repeat themselves the first sample stays, and leads furthest.
+  for (std::size_t left = bytes.size() / repeat_settings.sample_every_bytes; left > 0; --left) {
+    const std::size_t at = (left - 1) * repeat_settings.sample_every_bytes;
+    const std::uint64_t print = print_of_sample(&bytes[at]);
+    samples_[slot_of_print(print)] = {
+        print, {place.segment, place.offset + at}, {place.offset, bytes.size()}};
+  }
+}
+
+std::optional<RecentBytes::Repeat> RecentBytes::find(ByteView value, std::size_t from,
+                                                     const SegmentFiles& files) {
+  if (samples_.empty() || value.size() - from < repeat_settings.min_repeat_bytes) return {};
+  const std::size_t last = value.size() - repeat_settings.sample_bytes;
+  for (std::size_t start = from; start < last; start += repeat_settings.leap_bytes) {
+    const std::size_t end = std::min(last, start + repeat_settings.search_bytes);
+    for (std::size_t at = start; at < end; ++at) {
+      const std::uint64_t print = print_of_sample(&value[at]);
+      const Sample& sample = samples_[slot_of_print(print)];
+      if (sample.print != print || sample.among.length == 0) continue;
+      const Repeat repeat = extend(value, from, at, sample, files);
+      if (repeat.length >= repeat_settings.min_repeat_bytes) return repeat;
+      // Bytes that are all alike would lead to the same sample at every offset.
+      at += repeat_settings.sample_every_bytes / 2;
+    }
+  }
+  return {};
+}
+
+RecentBytes::Repeat RecentBytes::extend(ByteView value, std::size_t from, std::size_t at,
+                                        const Sample& sample, const SegmentFiles& files) {
+  piece_.resize(repeat_settings.piece_bytes);
+  const std::uint64_t before = sample.place.offset - sample.among.offset;
+  const std::size_t lowest = at - std::min<std::uint64_t>(at - from, before);
+  const std::size_t highest =
+      at + std::min<std::uint64_t>(value.size() - at, sample.among.length - before);
+  const auto place_of = [&](std::size_t byte) {
+    return SegmentPlace{sample.place.segment, sample.place.offset + byte - at};
+  };
+  std::size_t end = at;
+  for (bool alike = true; alike && end < highest;) {
+    const auto stored = std::span{piece_}.first(std::min(piece_.size(), highest - end));
+    if (!files.read(place_of(end), stored)) break;
+    const ByteView own = value.subspan(end, stored.size());
+    alike = std::memcmp(own.data(), stored.data(), own.size()) == 0;
+    const auto stop =
+        alike ? own.end() : std::mismatch(own.begin(), own.end(), stored.begin()).first;
+    end += static_cast<std::size_t>(stop - own.begin());
+  }
+  std::size_t begin = at;
+  for (bool alike = true; alike && begin > lowest;) {
+    const auto stored = std::span{piece_}.first(std::min(piece_.size(), begin - lowest));
+    if (!files.read(place_of(begin - stored.size()), stored)) break;
+    const ByteView own = value.subspan(begin - stored.size(), stored.size());
+    const auto stop = std::mismatch(own.rbegin(), own.rend(), stored.rbegin()).first;
+    alike = stop == own.rend();
+    begin -= static_cast<std::size_t>(stop - own.rbegin());
+  }
+  return {begin, end - begin, place_of(begin)};
+}
+
+}  // namespace mesh

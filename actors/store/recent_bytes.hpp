@@ -1,0 +1,46 @@
+// Finds the parts of a value that have lately been written to a segment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "store/segment_files.hpp"
+
+namespace mesh {
+
+/// It remembers only samples, and compares what they lead to with the file, byte for byte. So it
+/// may miss a repeat, which is then written again, but never finds a false one.
+class RecentBytes {
+ public:
+  /// `length` bytes of the value, from `at`, are at `place`.
+  struct Repeat {
+    std::size_t at = 0;
+    std::size_t length = 0;
+    SegmentPlace place;
+  };
+
+  void note(const SegmentPlace& place, ByteView bytes);
+  void clear() { samples_.clear(); }
+
+  /// The first repeat that lies wholly at or after `from`.
+  std::optional<Repeat> find(ByteView value, std::size_t from, const SegmentFiles& files);
+
+ private:
+  struct Sample {
+    std::uint64_t print = 0;
+    SegmentPlace place;
+    /// The bytes that were written together with it.
+    SegmentStretch among;
+  };
+
+  Repeat extend(ByteView value, std::size_t from, std::size_t at, const Sample& sample,
+                const SegmentFiles& files);
+
+  /// By their prints. Both are empty until there is a large value.
+  std::vector<Sample> samples_;
+  Bytes piece_;
+};
+
+}  // namespace mesh
