@@ -86,6 +86,12 @@ Rows uneven_items(int repeats);
 // watchers.cpp
 Rows watchers_cost(int repeats);
 
+// growth.cpp
+Rows tenfold_work(int repeats);
+
+// history.cpp
+Rows tenfold_history(int repeats);
+
 // idle.cpp
 Rows idle_members(int repeats);
 

@@ -11,6 +11,7 @@
 
 #include "benchmark.hpp"
 #include "report.hpp"
+#include "soak.hpp"
 
 namespace mesh::bench {
 namespace {
@@ -54,7 +55,21 @@ constexpr std::array benchmarks{
     Benchmark{"scheduler", "100,000 waiting jobs on 1,000 members, beside 10,000", scheduler_rate},
     Benchmark{"thousand", "1,000 simulated members, and their leader's load", thousand_members},
     Benchmark{"uneven", "uneven items on uneven simulated members, beside a bound", uneven_items},
+    Benchmark{"growth", "ten times the items, jobs or services", tenfold_work},
+    Benchmark{"history", "commands and restarts after ten times the history", tenfold_history},
 };
+
+/// Unlike a benchmark, a soak fails when a row does not hold.
+int run_soak(Duration length, std::uint32_t seed) {
+  try {
+    const Rows rows = soak(length, seed);
+    fmt::print("\n{}\n{}.\n", table_of(rows), hardware());
+    return std::ranges::all_of(rows, &Row::holds) ? 0 : 1;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "soak failed: {}\n", error.what());
+    return 1;
+  }
+}
 
 int measure(const std::vector<std::string>& chosen, int repeats, const std::string& plot_path) {
   Rows rows;
@@ -102,11 +117,19 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, 1000));
   std::string plot_path;
   app.add_option("--plot", plot_path, "Where `curve` writes its plot, as an SVG");
+  int soak_seconds = 1200;
+  std::uint32_t seed = 0;
+  CLI::App* soak = app.add_subcommand(
+      "soak", "Work under random kills, which fails if anything is lost or leaks");
+  soak->add_option("--seconds", soak_seconds, "Its length (default: 1200)")
+      ->check(CLI::Range(30, 86'400));
+  soak->add_option("--seed", seed, "Chooses the kills and the moves (default: 0)");
   app.footer(footer);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (soak->parsed()) return mesh::bench::run_soak(std::chrono::seconds{soak_seconds}, seed);
   return mesh::bench::measure(chosen, repeats, plot_path);
 }
