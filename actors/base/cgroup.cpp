@@ -7,17 +7,14 @@
 
 #include "base/cgroup_folders.hpp"
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 
 namespace mesh {
 namespace {
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    parts.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  while (!text.empty()) parts.emplace_back(take_until(text, separator));
   return parts;
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/environment.hpp"
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 #include "client/local_member.hpp"
 #include "exec/processes.hpp"
@@ -47,11 +48,7 @@ Words operator+(Words first, const Words& second) {
 
 Words lines_of(std::string_view text) {
   Words lines;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    lines.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  while (!text.empty()) lines.emplace_back(take_until(text, '\n'));
   return lines;
 }
 
