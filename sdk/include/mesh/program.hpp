@@ -120,9 +120,16 @@ int setup(const mesh_setup* given, void** state) noexcept {
 template <class Program>
 void run(void* state, const mesh_range* given) noexcept {
   Program& program = *static_cast<Program*>(state);
-  // A copy that nothing else can reach stays in registers. It has only what every mesh gives.
+  // A copy that nothing else can reach stays in registers, if it is made field by field. It has
+  // only what every mesh gives.
   mesh_range range{};
-  std::memcpy(&range, given, offsetof(mesh_range, host));
+  range.first = given->first;
+  range.step = given->step;
+  range.count = given->count;
+  range.values = given->values;
+  range.position = given->position;
+  range.cursor = given->cursor;
+  range.attention = given->attention;
   for (std::uint64_t index = 0; mesh_next(&range, index) != 0; ++index) {
     try {
       Item item(given, mesh_number(&range, index));
