@@ -1,6 +1,8 @@
 // Gathers runs into numbered reports, and repeats those until they are confirmed.
 #include "jobs/outbox.hpp"
 
+#include <algorithm>
+
 #include "jobs/runs.hpp"
 #include "jobs/settings.hpp"
 #include "schema/consensus.hpp"
@@ -12,6 +14,10 @@ namespace {
 constexpr std::size_t max_small_reports = 8;
 constexpr Duration longest_patience = 4s;
 
+bool is_tally(const msg::Run& run) {
+  return run.values.empty() && run.notes.empty() && length(run.range) >= job_settings.tally_items;
+}
+
 }  // namespace
 
 void Outbox::start(MemberId member, std::uint64_t session) {
@@ -22,6 +28,7 @@ void Outbox::start(MemberId member, std::uint64_t session) {
 std::uint64_t Outbox::add(JobId job, LeaseId lease, msg::Run run) {
   const std::uint64_t serial = last_serial_ + 1;
   gathered_bytes_ += weight(run);
+  has_details_ = has_details_ || !is_tally(run);
   run.member = member_;
   Gathered& gathered = gathering_[lease];
   gathered.job = job;
@@ -40,6 +47,7 @@ std::uint64_t Outbox::add(JobId job, LeaseId lease, msg::Run run) {
 std::uint64_t Outbox::add_lost(JobId job, LeaseId lease, const Range& lost) {
   gathering_[lease].job = job;
   gathering_[lease].lost.push_back(lost);
+  has_details_ = true;
   return last_serial_ + 1;
 }
 
@@ -62,13 +70,14 @@ void Outbox::seal() {
   gathering_.clear();
   gathered_bytes_ = 0;
   seal_at_.reset();
-  hurried_ = false;
+  hurried_ = has_details_ = false;
 }
 
 void Outbox::flush(Context& context) {
   const Instant now = context.now();
   if (!gathering_.empty()) {
-    if (!seal_at_) seal_at_ = now + job_settings.report_delay;
+    const Duration delay = has_details_ ? job_settings.report_delay : job_settings.tally_delay;
+    seal_at_ = std::min(seal_at_.value_or(Instant::max()), now + delay);
     if ((hurried_ && sealed_.empty()) || (*seal_at_ <= now && sealed_.size() < max_small_reports)) {
       seal();
     }

@@ -36,8 +36,9 @@ class Outbox {
   std::uint64_t unconfirmed_items() const;
   bool full() const;
 
-  MESH_STATE(member_, session_, leader_, gathering_, gathered_bytes_, seal_at_, hurried_, sealed_,
-             sealed_bytes_, last_serial_, sent_, resend_at_, patience_, uses_)
+  MESH_STATE(member_, session_, leader_, gathering_, gathered_bytes_, seal_at_, hurried_,
+             has_details_, sealed_, sealed_bytes_, last_serial_, sent_, resend_at_, patience_,
+             uses_)
 
  private:
   struct Gathered {
@@ -69,6 +70,8 @@ class Outbox {
   std::size_t gathered_bytes_ = 0;
   std::optional<Instant> seal_at_;
   bool hurried_ = false;
+  /// Whether more has gathered than large counts of items.
+  bool has_details_ = false;
   UseTally uses_;
 
   std::deque<Sealed> sealed_;

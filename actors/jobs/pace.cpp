@@ -55,7 +55,16 @@ std::uint64_t Pace::lease_size(std::uint64_t slots, std::uint64_t remainder, std
     const double fitting = done_ / busy_s_ * static_cast<double>(slots) * to_seconds(target);
     if (fitting < static_cast<double>(size)) size = static_cast<std::uint64_t>(fitting);
   }
-  return std::max<std::uint64_t>({std::min(size, share), width_, 1});
+  return std::max<std::uint64_t>({std::min(size, share), least_size(slots), width_, 1});
+}
+
+std::uint64_t Pace::least_size(std::uint64_t slots) const {
+  const double rate = slot_rate().value_or(0);
+  if (width_ > 0 || rate * to_seconds(job_settings.brief_item) < 1) return 0;
+  const double fitting = rate * static_cast<double>(slots) * to_seconds(job_settings.least_lease);
+  const double grown =
+      static_cast<double>(largest_) * static_cast<double>(job_settings.brief_lease_growth);
+  return static_cast<std::uint64_t>(std::min({fitting, grown, 0x1p62}));
 }
 
 Duration Pace::expected(std::uint64_t items, std::uint64_t slots) const {

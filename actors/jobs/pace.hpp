@@ -34,6 +34,9 @@ class Pace {
   MESH_STATE(done_, busy_s_, largest_, measured_, width_)
 
  private:
+  /// What is worth a lease, even at a job's end. Nothing unless the items are brief.
+  std::uint64_t least_size(std::uint64_t slots) const;
+
   /// Sums in which older items count for less and less.
   double done_ = 0;
   double busy_s_ = 0;

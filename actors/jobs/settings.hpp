@@ -13,6 +13,11 @@ struct JobSettings {
 
   /// Long enough that lending costs next to nothing, short enough that little is lost with one.
   Duration lease_target = 250ms;
+  /// A lease costs the members a millisecond. Items briefer than `brief_item` would need over a
+  /// hundred to grow from two and shrink to one, so theirs go quickly to this and stay above it.
+  Duration least_lease = 20ms;
+  Duration brief_item = 100us;
+  std::uint64_t brief_lease_growth = 16;
   /// For the leases of an image's job, and the batches of any that returns payloads. Each batch
   /// makes a blob, which costs some milliseconds of CPU on two members.
   Duration packed_target = 1s;
@@ -48,6 +53,9 @@ struct JobSettings {
   std::size_t max_batch_bytes = 4 * batch_bytes;
   /// Results wait this long for others to share their commit, unless they are a job's last here.
   Duration report_delay = 100ms;
+  /// In its place for runs of at least `tally_items` that keep nothing, and so have no reader.
+  Duration tally_delay = 400ms;
+  std::uint64_t tally_items = 1000;
   std::size_t report_bytes = std::size_t{512} << 10U;
   /// With this much unconfirmed, no more work starts: the disk sets the pace.
   std::size_t max_unconfirmed_bytes = std::size_t{4} << 20U;

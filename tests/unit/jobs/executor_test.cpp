@@ -1,6 +1,8 @@
 // A holder's side of leases: workers, cuts, refusals and reports.
 #include "jobs/executor.hpp"
 
+#include <deque>
+
 #include "schema/consensus.hpp"
 #include "support/stage.hpp"
 
@@ -156,6 +158,44 @@ TEST_CASE("an executor that has started again says so until the leader calls its
   stage.pass(1s);
   CHECK(stage.take<msg::Holdings>()->roll == 1);
   CHECK(stage.none<msg::Holdings>());
+}
+
+TEST_CASE("a large count of items gathers for longer, until a result joins it") {
+  Holding member;
+  member.grant.lease = next(lease);
+  member.grant.items = {{100, 1'000'000}};
+  member.stage.give(member.grant, leader);
+  member.stage.give(msg::WorkerReady{}, member.worker);
+  std::deque<msg::WorkerAssign> batches;
+  const auto next_batch = [&] {
+    for (const auto& sent : member.stage.take_all<msg::WorkerAssign>()) {
+      batches.push_back(sent.message);
+    }
+    REQUIRE(!batches.empty());
+    const msg::WorkerAssign batch = batches.front();
+    batches.pop_front();
+    return batch;
+  };
+  msg::WorkerAssign batch = next_batch();
+  for (; length(batch.range) < job_settings.tally_items; batch = next_batch()) member.finish(batch);
+  member.stage.pass(job_settings.report_delay);
+  CHECK(member.stage.take_all<msg::Propose>().size() == 1);
+  member.stage.give(msg::Reporter{.session = 8, .serial = 1}, leader);
+
+  member.finish(batch);
+  member.stage.pass(job_settings.report_delay);
+  CHECK(member.stage.none<msg::Propose>());
+  SUBCASE("alone") {
+    member.stage.pass(job_settings.tally_delay - job_settings.report_delay);
+  }
+  SUBCASE("with a result") {
+    batch = next_batch();
+    const msg::Run run{
+        .range = batch.range, .sparse = true, .positions = {batch.range.first()}, .values = {7}};
+    member.stage.give(msg::WorkerResults{.batch = batch.batch, .runs = {run}}, member.worker);
+    member.stage.pass(job_settings.report_delay);
+  }
+  CHECK(member.stage.take_all<msg::Propose>().size() == 1);
 }
 
 TEST_CASE("a grant beyond the member's capacity is refused") {

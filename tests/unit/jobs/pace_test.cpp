@@ -1,8 +1,6 @@
 // Lease sizes, batch sizes and rates.
 #include "jobs/pace.hpp"
 
-#include "jobs/batch_size.hpp"
-
 #include <doctest/doctest.h>
 
 #include "jobs/batch_size.hpp"
@@ -52,6 +50,15 @@ TEST_CASE("a lease is at most the remainder over twice the eligible members") {
   finish(pace, 1024, 1s, 4);
   CHECK(pace.lease_size(4, 600, 3) == 100);
   CHECK(pace.lease_size(4, 2, 3) == 1);
+}
+
+TEST_CASE("leases of brief items grow sixteenfold to 20 ms, and end no smaller") {
+  Pace pace;
+  finish(pace, 8, 8us, 1);
+  CHECK(pace.lease_size(1, plenty, 3) == 128);
+  finish(pace, 16'000, 16ms, 1);
+  CHECK(pace.lease_size(1, plenty, 3) == 32'000);
+  CHECK(static_cast<double>(pace.lease_size(1, 600, 3)) == doctest::Approx(20'000).epsilon(0.001));
 }
 
 TEST_CASE("the rate that users see forgets what is over 3 s old") {
