@@ -7,8 +7,10 @@
 #include <array>
 #include <future>
 #include <map>
+#include <numeric>
 #include <stdexcept>
 
+#include "base/relay.hpp"
 #include "base/socket_actor.hpp"
 
 namespace mesh {
@@ -87,6 +89,55 @@ TEST_CASE("mail for another member goes to the link, with its addresses kept") {
   CHECK(carried.to == remote(MemberId{2}, Role::desk));
   CHECK(carried.from == remote(MemberId{1}, Role::node));
   CHECK(carried.tag == 9);
+}
+
+class ScriptedRelay final : public Relay {
+ public:
+  explicit ScriptedRelay(Script script) : script_(std::move(script)) {}
+  void receive(const Envelope& envelope, Context& context) override { script_(envelope, context); }
+
+ private:
+  Script script_;
+};
+
+/// The tags that come back from an idle relay, which gets one more than `last` and ends at that.
+std::vector<std::uint64_t> echoed_until_exit(std::uint64_t last) {
+  std::vector<std::uint64_t> tags;
+  const Script parent = [&](const Envelope& mail, Context& context) {
+    if (mail.payload.is<msg::Start>()) {
+      context.spawn(local(Role::service), msg::Start{});
+    } else if (mail.payload.is<msg::Exited>()) {
+      context.exit(mail.payload.as<msg::Exited>()->failure);
+    } else if (mail.payload.is<msg::Tick>()) {
+      for (std::uint64_t tag = 1; tag <= last + 1; ++tag) {
+        context.send(local(Role::service), msg::Done{}, tag);
+      }
+    } else if (mail.tag == 0) {
+      context.after({}, msg::Tick{});
+    } else {
+      tags.push_back(mail.tag);
+    }
+  };
+  const Script child = [&](const Envelope& mail, Context& context) {
+    context.reply(msg::Done{});
+    if (mail.tag == last) context.exit("enough");
+  };
+  std::promise<std::string> ended;
+  const auto runtime = Runtime::threaded(1);
+  const auto site = runtime->add_site(MemberId{1}, [&](const Address& address) {
+    return std::make_unique<ScriptedRelay>(address.role == Role::node ? parent : child);
+  });
+  site->start(local(Role::node), msg::Start{}, [&](const auto& why) { ended.set_value(why); });
+  CHECK(ended.get_future().get() == "enough");
+  return tags;
+}
+
+TEST_CASE("mail between relays keeps its order in a burst, and comes before the news of an end") {
+  for (const std::uint64_t last : {3U, 1000U}) {
+    std::vector<std::uint64_t> all(last);
+    std::iota(all.begin(), all.end(), 1);
+    CHECK((echoed_until_exit(last) == all));
+  }
 }
 
 class Echo final : public SocketActor {
