@@ -76,7 +76,7 @@ Rows short_spin_efficiency(int repeats) {
 Rows noop_efficiency(int repeats) {
   return beside_plain_loop(repeats, {.work = "noop.so, mode count",
                                      .program = "noop",
-                                     .items = 10'000'000'000,
+                                     .items = 3'000'000'000,
                                      .keeps_results = false,
                                      .target = 0.9});
 }
