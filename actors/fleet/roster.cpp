@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -12,6 +13,18 @@ namespace {
 
 constexpr std::array viewers{Role::desk,    Role::blobs,      Role::collector,   Role::executor,
                              Role::monitor, Role::reconciler, Role::switchboard, Role::courier};
+
+bool follows_only_leader(Role role) {
+  return role == Role::collector || role == Role::monitor || role == Role::reconciler;
+}
+
+/// With only the members that are known to be alive or lost.
+msg::FleetView of_watched(const msg::FleetView& whole) {
+  msg::FleetView brief{.fleet = whole.fleet, .term = whole.term, .leader = whole.leader};
+  std::copy_if(whole.members.begin(), whole.members.end(), std::back_inserter(brief.members),
+               [](const msg::MemberView& one) { return one.presence != msg::Presence::unknown; });
+  return brief;
+}
 
 }  // namespace
 
@@ -43,7 +56,7 @@ void Roster::on(msg::RosterStart start, Context& context) {
 
 void Roster::on(const msg::Tick& tick, Context& context) {
   if (tick.serial == raw(Alarm::publish)) {
-    if (publish_due_ && *publish_due_ <= context.now()) publish(context);
+    if (publish_due_) publish(context);
     return;
   }
   if (tick.serial == raw(Alarm::beat)) {
@@ -191,7 +204,9 @@ void Roster::publish(Context& context) {
   if (fresh.leader != told_view_.leader || fresh.term != told_view_.term) announce(context);
   told_view_ = std::move(fresh);
   const Payload payload = told_view_;
-  for (const Role role : viewers) context.send(local(role), payload);
+  const Payload brief = is_large() ? Payload{of_watched(told_view_)} : payload;
+  for (const Role role : viewers)
+    context.send(local(role), follows_only_leader(role) ? brief : payload);
   for (const auto& [address, doubted] : subscribers_) context.send(address, payload);
   save(context);
 }

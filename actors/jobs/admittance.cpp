@@ -112,11 +112,12 @@ Draws Board::draws_for(const OpenJob& job, const Lane& lane) const {
 }
 
 const CountClaim* Board::claim_before(const OpenJob& job, const Count& count) const {
+  if (claimants.empty()) return nullptr;
   const auto claim = count_claims.find(count);
   if (claim == count_claims.end()) return nullptr;
   const Place& place = claim->second.place;
-  const bool stands = place.job != job.id && claimants.contains(place.job) &&
-                      precedes(claim->second.sharer, place, job);
+  const bool stands = place.job != job.id && precedes(claim->second.sharer, place, job) &&
+                      claimants.contains(place.job);
   return stands ? &claim->second : nullptr;
 }
 

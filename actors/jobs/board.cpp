@@ -149,7 +149,10 @@ void Board::rebook(OpenJob& job, const Lane& lane) {
 void Board::recharge(Loan& loan) {
   OpenJob& job = job_of(loan);
   Stake& stake = job.stakes.at(loan.lane());
-  if (loan.state.left == 0) stake.working.erase(loan.id());
+  if (loan.state.left == 0) {
+    stake.working.erase(loan.id());
+    holders.at(loan.holder).spent.insert(loan.id());
+  }
   if (loan.state.left == 0 && job.ranks != 0) gang_news.insert(job.id);
   std::uint64_t held = 0;
   for (const LeaseId lease : stake.working) held += loans.at(lease).state.left;
@@ -175,6 +178,7 @@ void Board::remove(LeaseId lease) {
   recharge(loan);
   if (loan.thief != MemberId::none) holders.at(loan.thief).stealing = LeaseId::none;
   holders.at(loan.holder).loans.erase(lease);
+  holders.at(loan.holder).spent.erase(lease);
   job.loans.erase(lease);
   loans.erase(lease);
   if (job.over && job.loans.empty()) forget(job);

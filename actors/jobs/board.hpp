@@ -19,6 +19,8 @@ struct Holder {
   std::uint64_t session = 0;
   std::uint64_t roll = 0;
   std::set<LeaseId> loans;
+  /// Those of them that have no item left, and wait for a commit.
+  std::set<LeaseId> spent;
   /// The loan whose tail it is waiting for, and the lane that will get it.
   LeaseId stealing = LeaseId::none;
   Lane stealing_for;
@@ -36,7 +38,7 @@ struct Holder {
   /// Whether it has answered the roll call, and is not left to its owner.
   bool takes_work() const { return session != 0 && !evicts_for_owner(); }
 
-  MESH_STATE(view, session, roll, loans, stealing, stealing_for, in_use, in_use_until)
+  MESH_STATE(view, session, roll, loans, spent, stealing, stealing_for, in_use, in_use_until)
 };
 
 /// What a waiting job keeps of a member, as it comes free.
@@ -100,8 +102,8 @@ class Board {
   /// Whether the scheduler has said what services need.
   bool knows_reservations = false;
 
-  std::map<MemberId, Claim> claims;
-  std::map<Count, CountClaim> count_claims;
+  IndexedMap<MemberId, Claim> claims;
+  IndexedMap<Count, CountClaim> count_claims;
   /// The jobs whose claims on counts stand.
   std::set<JobId> claimants;
   /// The listed jobs that hold slots, and so would go on taking leases.

@@ -232,7 +232,7 @@ void Dispatcher::on(const msg::Reporter& reporter, Context& context) {
   reporters_[reporter.member] = reporter;
   const auto holder = board_.holders.find(reporter.member);
   if (holder == board_.holders.end()) return;
-  for (const LeaseId lease : std::set{holder->second.loans}) end_if_finished(lease, context);
+  for (const LeaseId lease : std::set{holder->second.spent}) end_if_finished(lease, context);
 }
 
 void Dispatcher::on(msg::DescribeJobs question, Context& context) {

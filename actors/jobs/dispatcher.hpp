@@ -126,7 +126,7 @@ class Dispatcher final : public Actor {
   std::map<MemberId, msg::Load> loads_;
   /// Who sent the latest Reserve, until it is answered.
   std::optional<Asker> reserver_;
-  std::map<MemberId, msg::Reporter> reporters_;
+  IndexedMap<MemberId, msg::Reporter> reporters_;
   /// For each job, until when items of leases that are not on the board may still be stopping.
   std::map<JobId, Instant> strays_;
   /// What services take, what each of those draws, and the counts of them alone.

@@ -223,11 +223,21 @@ void LendingPass::steal(OpenJob& job) {
   }
 }
 
+/// At a job's end every member comes to ask, and each search is a walk over all of them.
+std::optional<Steal> LendingPass::find_steal(OpenJob& job, const Lane& thief, std::uint64_t slots) {
+  if (context_.now() < job.barren_until) return std::nullopt;
+  work_ += job.stakes.size();
+  const std::optional<Steal> chosen = choose_steal(board_, job, thief, slots, context_.now());
+  if (!chosen && job.stakes.size() > order_settings.large_fleet) {
+    job.barren_until = context_.now() + order_settings.barren_per_lane * std::ssize(job.stakes);
+  }
+  return chosen;
+}
+
 void LendingPass::steal(OpenJob& job, const Lane& thief) {
   Holder& holder = board_.holders.at(thief.member);
   if (holder.stealing == LeaseId::none) {
-    work_ += job.stakes.size();
-    const auto chosen = choose_steal(board_, job, thief, free_slots(job, thief), context_.now());
+    const auto chosen = find_steal(job, thief, free_slots(job, thief));
     if (!chosen) return;
     Loan& victim = board_.loans.at(chosen->victim);
     board_.cut(victim, chosen->count, {}, context_);

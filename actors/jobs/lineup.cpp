@@ -1,6 +1,9 @@
 // Keeps the first of each line among the heads.
 #include "jobs/lineup.hpp"
 
+#include <functional>
+#include <string_view>
+
 namespace mesh {
 
 msg::JobSpec request_in(const msg::JobSpec& spec) {
@@ -25,10 +28,20 @@ msg::JobSpec request_in(const msg::JobSpec& spec) {
   return request;
 }
 
+bool Lineup::Request::operator<(const Request& other) const {
+  return std::pair{as_text(encoded), inherited} <
+         std::pair{as_text(other.encoded), other.inherited};
+}
+
+std::uint64_t Lineup::Request::hash() const {
+  return std::hash<std::string_view>{}(as_text(encoded)) + (inherited ? 1 : 0);
+}
+
 LineId Lineup::join(const msg::JobSpec& request, bool inherited) {
-  const auto [place, is_new] = ids_.try_emplace({encode(request).copy(), inherited}, last_id_ + 1);
+  const auto [place, is_new] = ids_.try_emplace({encode(request).copy(), inherited});
   if (is_new) {
-    lines[++last_id_] = {.request = request, .inherited = inherited, .tenant = tenant_of(request)};
+    place->second = ++last_id_;
+    lines[last_id_] = {.request = request, .inherited = inherited, .tenant = tenant_of(request)};
   }
   ++lines.at(place->second).jobs;
   return place->second;
@@ -48,9 +61,9 @@ void Lineup::list(LineId id, const Place& place, Listing listing) {
     const auto own = line.waiting.insert(line.waiting.end(), place);
     if (own != line.waiting.begin()) return;
     if (line.waiting.size() > 1 && parked_.erase(id) == 0)
-      heads[line.sharer].erase(*std::next(own));
+      remove_head(line.sharer, *std::next(own));
   }
-  heads[line.sharer].insert(place);
+  add_head(line.sharer, place);
 }
 
 void Lineup::unlist(LineId id, const Place& place, Listing listing) {
@@ -62,7 +75,7 @@ void Lineup::unlist(LineId id, const Place& place, Listing listing) {
       return;
     }
     line.waiting.erase(line.waiting.begin());
-    if (!line.waiting.empty()) heads[line.sharer].insert(*line.waiting.begin());
+    if (!line.waiting.empty()) add_head(line.sharer, *line.waiting.begin());
     if (parked_.erase(id) > 0) return;
   }
   remove_head(line.sharer, place);
@@ -81,14 +94,26 @@ void Lineup::park(LineId id) {
 void Lineup::unpark_all() {
   for (const LineId id : std::exchange(parked_, {})) {
     const Line& line = lines.at(id);
-    heads[line.sharer].insert(*line.waiting.begin());
+    add_head(line.sharer, *line.waiting.begin());
   }
+}
+
+void Lineup::add_head(Shares::Id sharer, const Place& place) {
+  std::set<Place>& own = heads[sharer];
+  own.insert(place);
+  if (firsts.size() <= sharer) firsts.resize(sharer + 1);
+  firsts[sharer] = *own.begin();
 }
 
 void Lineup::remove_head(Shares::Id sharer, const Place& place) {
   const auto own = heads.find(sharer);
   own->second.erase(place);
-  if (own->second.empty()) heads.erase(own);
+  if (own->second.empty()) {
+    heads.erase(sharer);
+    firsts[sharer].reset();
+  } else {
+    firsts[sharer] = *own->second.begin();
+  }
 }
 
 }  // namespace mesh

@@ -6,14 +6,15 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/indexed_map.hpp"
 #include "base/ranges.hpp"
-#include "jobs/indexed_map.hpp"
 #include "policy/placement.hpp"
 #include "policy/shares.hpp"
 
@@ -69,7 +70,9 @@ class Lineup {
  public:
   IndexedMap<LineId, Line> lines;
   /// By sharer. None is empty.
-  std::map<Shares::Id, std::set<Place>> heads;
+  IndexedMap<Shares::Id, std::set<Place>> heads;
+  /// The first of each sharer's heads, side by side, since every pass reads them all.
+  std::vector<std::optional<Place>> firsts;
 
   /// One more job belongs to the line of this request, which is new if that makes one.
   LineId join(const msg::JobSpec& request, bool inherited);
@@ -85,13 +88,25 @@ class Lineup {
   void park(LineId id);
   void unpark_all();
 
-  MESH_STATE(lines, heads, parked_, ids_, last_id_)
+  MESH_STATE(lines, heads, firsts, parked_, ids_, last_id_)
 
  private:
+  struct Request {
+    Bytes encoded;
+    bool inherited = false;
+
+    bool operator==(const Request&) const = default;
+    bool operator<(const Request& other) const;
+    std::uint64_t hash() const;
+
+    MESH_STATE(encoded, inherited)
+  };
+
+  void add_head(Shares::Id sharer, const Place& place);
   void remove_head(Shares::Id sharer, const Place& place);
 
   std::set<LineId> parked_;
-  std::map<std::pair<Bytes, bool>, LineId> ids_;
+  IndexedMap<Request, LineId> ids_;
   LineId last_id_ = 0;
 };
 

@@ -151,6 +151,8 @@ struct OpenJob {
   std::map<Lane, Bar> bars;
   std::uint64_t charged = 0;
   std::uint64_t spare_loans = 0;
+  /// Nobody looks for a lease to steal from until then.
+  Instant barren_until;
   /// The mean of `charged` lately. Only kept in a fair queue.
   double recent_slots = 0;
 
@@ -181,8 +183,8 @@ struct OpenJob {
   MESH_STATE(id, line, sharer, place, listing, spec, revision, programs, demand, max_running,
              deadline_ms, opened_ms, has_image, endless, ranks, deadline, opening, inherited,
              awaits_stops, held, over, backlog, loans, stakes, bars, charged, spare_loans,
-             recent_slots, kept, wanting_since, surveyed, eligible, best_rate, total_rate, recent,
-             member_rates, stolen, preempted)
+             barren_until, recent_slots, kept, wanting_since, surveyed, eligible, best_rate,
+             total_rate, recent, member_rates, stolen, preempted)
 };
 
 }  // namespace mesh

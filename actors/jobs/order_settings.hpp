@@ -21,6 +21,8 @@ struct OrderSettings {
   std::uint64_t work_per_grant = 40;
   /// Each is a walk over all of the job's lanes.
   std::size_t steals_per_visit = 32;
+  /// In a large fleet, a walk that finds nothing is not repeated for this long for each lane.
+  Duration barren_per_lane = 20us;
   std::size_t endings_per_tick = 1000;
   /// A page of jobs ends early when it has taken so many verdicts on members.
   std::size_t verdicts_per_page = 3000;

@@ -57,13 +57,20 @@ void add_seats(const Board& board, const OpenJob& job, const Stake& stake,
 }  // namespace
 
 std::vector<Occupant> occupants_of(const Board& board, MemberId member) {
+  // Each link misses the cache. Followed for all loans in turn, those waits overlap.
+  const std::set<LeaseId>& leases = board.holders.at(member).loans;
+  std::vector<Occupant> held;
+  held.reserve(leases.size());
+  for (const LeaseId lease : leases) held.push_back({.loan = &board.loans.at(lease)});
+  for (Occupant& one : held) one.job = &board.jobs.at(one.loan->state.job);
+  for (Occupant& one : held) one.stake = &one.job->stake(one.loan->lane());
+  std::erase_if(held, [](const Occupant& one) {
+    return one.stake->charged == 0 || *one.stake->working.begin() != one.loan->id();
+  });
   std::vector<Occupant> occupants;
-  for (const LeaseId lease : board.holders.at(member).loans) {
-    const Loan& loan = board.loans.at(lease);
-    const OpenJob& job = board.jobs.at(loan.state.job);
-    const Stake& stake = job.stake(loan.lane());
-    if (stake.charged == 0 || *stake.working.begin() != lease) continue;
-    (job.ranks == 0 ? add_stake : add_seats)(board, job, stake, occupants);
+  occupants.reserve(held.size());
+  for (const Occupant& one : held) {
+    (one.job->ranks == 0 ? add_stake : add_seats)(board, *one.job, *one.stake, occupants);
   }
   return occupants;
 }

@@ -80,9 +80,10 @@ void RateWindow::start(Instant now) {
 
 void RateWindow::add(Instant now, std::uint64_t count) {
   start(now);
-  while (!buckets_.empty() && buckets_.front().start < now - job_settings.rate_window) {
-    buckets_.pop_front();
-  }
+  const auto counts = [&](const Bucket& one) {
+    return one.start >= now - job_settings.rate_window;
+  };
+  buckets_.erase(buckets_.begin(), std::find_if(buckets_.begin(), buckets_.end(), counts));
   if (buckets_.empty() || now - buckets_.back().start >= bucket_width) buckets_.push_back({now});
   buckets_.back().count += count;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
+#include <vector>
 
 #include "base/state.hpp"
 #include "base/time.hpp"
@@ -65,7 +65,8 @@ class RateWindow {
   };
 
   std::optional<Instant> started_;
-  std::deque<Bucket> buckets_;
+  /// Every job has several windows, and an empty deque takes over 500 bytes.
+  std::vector<Bucket> buckets_;
 };
 
 }  // namespace mesh

@@ -13,6 +13,7 @@ Round begin_round(Board& board, std::set<MemberId> members) {
   Round round{.members = std::move(members), .backfill_tries = order_settings.brief_backfill_depth};
   for (const MemberId member : round.members) {
     board.claims.erase(member);
+    if (board.renewing.empty()) continue;
     for (const LeaseId lease : board.holders.at(member).loans) {
       const JobId job = board.loans.at(lease).state.job;
       if (board.renewing.contains(job)) round.renewing.insert(job);
@@ -45,8 +46,8 @@ bool LendingPass::run() {
   if (!board_.mending.empty()) mend_gangs();
   const bool may_preempt = round_.whole_fleet && !board_.policy.queues.empty();
   if (!may_preempt && is_over()) return true;
-  for (const auto& [sharer, heads] : board_.lineup.heads) {
-    const auto place = round_.served.empty() ? *heads.begin() : next_of(sharer);
+  for (Shares::Id sharer = 0; sharer < board_.lineup.firsts.size(); ++sharer) {
+    const auto place = round_.served.empty() ? board_.lineup.firsts[sharer] : next_of(sharer);
     if (place) turns_.add({sharer, *place});
   }
   work_ += board_.lineup.heads.size() / 8;

@@ -10,6 +10,7 @@
 #include "jobs/board.hpp"
 #include "jobs/eviction.hpp"
 #include "jobs/seat_plan.hpp"
+#include "jobs/steal.hpp"
 #include "jobs/turns.hpp"
 
 namespace mesh {
@@ -28,8 +29,6 @@ struct Round {
   std::uint64_t work = 0;
   /// The gangs that go ahead of all jobs have been served.
   bool mended = false;
-
-  bool serves(MemberId member) const { return whole_fleet || members.contains(member); }
 
   MESH_STATE(whole_fleet, members, served, renewing, backfill_tries, work, mended)
 };
@@ -74,6 +73,7 @@ class LendingPass {
   void backfill(OpenJob& job);
   void steal(OpenJob& job);
   void steal(OpenJob& job, const Lane& thief);
+  std::optional<Steal> find_steal(OpenJob& job, const Lane& thief, std::uint64_t slots);
   std::uint64_t free_slots(const OpenJob& job, const Lane& lane) const;
   bool lacks_next_lease(const OpenJob& job, const Lane& lane) const;
   void lend(OpenJob& job, const Lane& lane, std::uint64_t slots, std::uint64_t most_items,

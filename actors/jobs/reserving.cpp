@@ -86,12 +86,17 @@ void LendingPass::reserve(OpenJob& job) {
 void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   std::vector<Prospect> prospects;
   const RangeSet before = job.kept;
-  for (const Range members : before) {
-    for (std::uint64_t id = members.first(); id < members.end(); ++id) {
-      if (!round_.serves(MemberId{id})) continue;
-      job.kept.erase(only(id));
-      add_prospects(job, MemberId{id}, wanted, prospects);
+  const auto look_again = [&](MemberId member) {
+    job.kept.erase(only(raw(member)));
+    add_prospects(job, member, wanted, prospects);
+  };
+  if (round_.whole_fleet) {
+    for (const Range members : before) {
+      for (std::uint64_t id = members.first(); id < members.end(); ++id) look_again(MemberId{id});
     }
+  }
+  for (const MemberId member : round_.members) {
+    if (before.contains(raw(member))) look_again(member);
   }
   const auto old = static_cast<std::ptrdiff_t>(prospects.size());
   std::uint64_t covered = job.kept.count();
@@ -143,8 +148,7 @@ void LendingPass::add_prospects(OpenJob& job, MemberId member, std::uint64_t wan
     if (outlook.slots == 0) continue;
     if (job.backlog.empty()) {
       if (is_tired() && !prospects.empty()) return;
-      work_ += job.stakes.size();
-      if (!choose_steal(board_, job, lane, 1, context_.now())) continue;
+      if (!find_steal(job, lane, 1)) continue;
     }
     if (!is_in_doubt(job, lane)) prospects.push_back({lane, outlook});
   }

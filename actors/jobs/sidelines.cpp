@@ -100,7 +100,8 @@ Sidelines::Changes Sidelines::note(const Results& results, const Working& workin
 }
 
 Sidelines::Record& Sidelines::record_of(const WorkScope& scope) {
-  if (scope.job == JobId::none && !users_.contains(scope.user)) {
+  if (const auto known = records_.find(scope); known != records_.end()) return known->second;
+  if (scope.job == JobId::none) {
     if (users_.size() >= sideline_settings.users) {
       const auto is_staler = [&](const std::string& one, const std::string& other) {
         return records_.at({one}).last_result < records_.at({other}).last_result;
@@ -172,19 +173,22 @@ void Sidelines::clear(const WorkScope& scope, MemberId member, Changes& changes)
 }
 
 void Sidelines::forget(const WorkScope& scope) {
-  const auto record = records_.extract(scope);
-  if (!record) return;
-  for (const auto& [member, tally] : record.mapped().tallies) {
-    if (tally.is_suspect()) sidelined_.erase({member, record.key()});
+  const auto record = records_.find(scope);
+  if (record == records_.end()) return;
+  for (const auto& [member, tally] : record->second.tallies) {
+    if (tally.is_suspect()) sidelined_.erase({member, scope});
   }
-  if (record.key().job == JobId::none) users_.erase(record.key().user);
+  if (scope.job == JobId::none) users_.erase(scope.user);
+  records_.erase(scope);
 }
 
 std::vector<Sideline> Sidelines::pardon(MemberId member) {
   Changes changes;
   for (auto& [scope, record] : records_) {
-    const auto tally = record.tallies.extract(member);
-    if (!tally || !tally.mapped().is_suspect()) continue;
+    const auto tally = record.tallies.find(member);
+    const bool was_suspect = tally != record.tallies.end() && tally->second.is_suspect();
+    record.tallies.erase(member);
+    if (!was_suspect) continue;
     --record.suspects;
     clear(scope, member, changes);
   }

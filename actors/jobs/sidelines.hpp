@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/ids.hpp"
+#include "base/indexed_map.hpp"
 #include "base/state.hpp"
 #include "base/time.hpp"
 
@@ -43,6 +44,7 @@ struct WorkScope {
   std::string text() const;
 
   friend auto operator<=>(const WorkScope&, const WorkScope&) = default;
+  std::uint64_t hash() const { return std::hash<std::string>{}(user) + raw(job); }
 
   MESH_STATE(user, job)
 };
@@ -115,7 +117,7 @@ class Sidelines {
   };
 
   struct Record {
-    std::map<MemberId, Tally> tallies;
+    IndexedMap<MemberId, Tally> tallies;
     std::size_t suspects = 0;
     Instant last_result;
 
@@ -129,7 +131,7 @@ class Sidelines {
   void judge(const Results& results, const Working& working, Instant now, Changes& changes);
   void clear(const WorkScope& scope, MemberId member, Changes& changes);
 
-  std::map<WorkScope, Record> records_;
+  IndexedMap<WorkScope, Record> records_;
   /// Those that have a record of their own.
   std::set<std::string> users_;
   std::map<std::pair<MemberId, WorkScope>, Sideline> sidelined_;

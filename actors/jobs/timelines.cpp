@@ -67,7 +67,8 @@ Timelines::Past& Timelines::touch(JobId job) {
 void Timelines::make_room() {
   while (pasts_.size() > watcher_settings.jobs_kept || leases_ > watcher_settings.leases_kept) {
     const JobId job = by_news_.extract(by_news_.begin()).mapped();
-    leases_ -= pasts_.extract(job).mapped().leases.size();
+    leases_ -= pasts_.at(job).leases.size();
+    pasts_.erase(job);
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <map>
 #include <optional>
 #include <vector>
@@ -66,7 +66,7 @@ class Timelines {
 
   struct Past {
     /// In the order of their ends.
-    std::deque<Entry> leases;
+    std::list<Entry> leases;
     /// The end of the latest that has been dropped.
     std::optional<Instant> dropped;
     std::optional<RateSeries> rates;
@@ -81,7 +81,7 @@ class Timelines {
   /// Forgets the jobs that have been quiet for longest, until the rest fits.
   void make_room();
 
-  std::map<JobId, Past> pasts_;
+  IndexedMap<JobId, Past> pasts_;
   /// Each job of `pasts_` once, in the order of their latest news.
   std::map<std::uint64_t, JobId> by_news_;
   std::uint64_t last_serial_ = 0;

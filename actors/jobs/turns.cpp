@@ -7,6 +7,7 @@ namespace mesh {
 
 void Turns::add(const SharerTurn& turn) {
   std::vector<Entry>& heap = by_queue_[shares_.sharers()[turn.sharer].queue];
+  if (heap.empty()) heap.reserve(shares_.sharers().size());
   heap.push_back({shares_.standing(turn.sharer).own_use, turn});
   std::push_heap(heap.begin(), heap.end());
 }

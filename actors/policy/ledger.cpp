@@ -60,7 +60,7 @@ void Ledger::set_capacity(MemberId member, const Resources& capacity) {
 void Ledger::note_room(MemberId member, Account& own) {
   const auto cpus = static_cast<double>(own.capacity.cpus);
   const auto taken = static_cast<double>(own.granted.cpus + reserved(member).cpus);
-  roomy_.erase({-own.free_part, member});
+  if (own.free_part > 0) roomy_.erase({-own.free_part, member});
   own.free_part = cpus > taken ? 1 - taken / cpus : 0;
   if (own.free_part > 0) roomy_.emplace(-own.free_part, member);
 }
@@ -78,7 +78,8 @@ void Ledger::regrant(MemberId member, const Resources& slot, std::uint64_t from,
 }
 
 std::uint64_t Ledger::room(MemberId member, const Resources& slot) const {
-  return fit_beside(capacity(member), granted(member), reserved(member), slot);
+  const Account& own = account(member);
+  return fit_beside(own.capacity, own.granted, reserved(member), slot);
 }
 
 bool Ledger::reserve(std::map<MemberId, Resources> needs) {

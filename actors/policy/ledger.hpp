@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/ids.hpp"
+#include "base/indexed_map.hpp"
 #include "base/state.hpp"
 #include "policy/cards.hpp"
 
@@ -71,7 +72,7 @@ class Ledger {
   const Account& account(MemberId member) const;
   void note_room(MemberId member, Account& own);
 
-  std::map<MemberId, Account> accounts_;
+  IndexedMap<MemberId, Account> accounts_;
   std::map<MemberId, Resources> reserved_;
   Roomy roomy_;
 };

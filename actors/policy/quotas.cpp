@@ -151,7 +151,7 @@ void Quotas::recount(const Draws& draws, std::uint64_t from, std::uint64_t to) {
     const auto place = used_.try_emplace(draw.count).first;
     invariant(draw.amount * from <= place->second, "no more is released than was counted");
     place->second = place->second - draw.amount * from + draw.amount * to;
-    if (place->second == 0) used_.erase(place);
+    if (place->second == 0) used_.erase(draw.count);
   }
 }
 
@@ -213,7 +213,7 @@ std::vector<msg::CountView> Quotas::views(
       add(first, limit.most);
       continue;
     }
-    for (auto next = used_.lower_bound(first); next != used_.end(); ++next) {
+    for (auto next = counts().lower_bound(first); next != used_.end(); ++next) {
       if (next->first.limit != limit.name || next->first.resource != limit.resource) break;
       add(next->first, limit.most);
     }

@@ -35,6 +35,14 @@ struct Count {
   MemberId member = MemberId::none;
 
   friend auto operator<=>(const Count&, const Count&) = default;
+  std::uint64_t hash() const {
+    std::uint64_t mixed = raw(member);
+    for (const std::string* part :
+         {&limit, &resource, &tenant.user, &tenant.project, &tenant.queue}) {
+      for (const char letter : *part) mixed = mixed * 131 + static_cast<std::uint8_t>(letter);
+    }
+    return mixed;
+  }
 
   MESH_STATE(limit, resource, tenant, member)
 };
@@ -88,12 +96,12 @@ class Quotas {
   std::vector<msg::CountView> views(const msg::Policy& policy,
                                     const std::vector<const msg::MemberRecord*>& members) const;
   /// None is 0.
-  const std::map<Count, std::uint64_t>& counts() const { return used_; }
+  const std::map<Count, std::uint64_t>& counts() const { return used_.ordered(); }
 
   MESH_STATE(used_)
 
  private:
-  std::map<Count, std::uint64_t> used_;
+  IndexedMap<Count, std::uint64_t> used_;
 };
 
 /// An amount in the units of Limit, as people read it.

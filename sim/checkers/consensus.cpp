@@ -46,6 +46,8 @@ void Consensus::on_step(const Step& step) {
   check_votes(step);
   check_log(*raft, seen);
   check_commit(*raft, seen);
+  candidates_.erase(step.host.id());
+  if (raft->role() == RaftRole::candidate) candidates_.insert(step.host.id());
   if (raft->leads()) check_leader(*raft, seen);
   seen = {raft->role(),   raft->term(),    {log.last(), log.term(log.last())},
           raft->commit(), raft->applied(), log.seats_index(),
@@ -136,8 +138,8 @@ MemberId Consensus::leader() const {
 }
 
 bool Consensus::is_electing() const {
-  return std::any_of(replicas_.begin(), replicas_.end(),
-                     [](const auto& one) { return one.second.role == RaftRole::candidate; });
+  return std::any_of(candidates_.begin(), candidates_.end(),
+                     [&](MemberId member) { return replicas_.contains(member); });
 }
 
 bool Consensus::caught_up() const {

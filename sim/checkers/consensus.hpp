@@ -54,6 +54,7 @@ class Consensus final : public Observer {
 
   World& world_;
   std::map<MemberId, Seen> replicas_;
+  std::set<MemberId> candidates_;
   std::map<Term, MemberId> leaders_;
   std::map<std::pair<Term, MemberId>, MemberId> votes_;
   /// For each index and term ever seen, a hash of the entry and of the term before it.

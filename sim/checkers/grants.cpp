@@ -40,11 +40,25 @@ void Grants::check_lent(const Board& board, const msg::Grant& grant, MemberId ho
     }
   }
   check_cards(board, grant, holder);
-  const RangeSet items{grant.items};
-  for (const LeaseId other : board.jobs.at(grant.job).loans) {
-    if (other != grant.lease && !board.loans.at(other).unsettled.within(items).empty()) {
-      world_.fail(fmt::format("an item of job {} is in two leases", raw(grant.job)));
+  check_items(board, board.jobs.at(grant.job));
+}
+
+/// At every grant while a job has fewer than 128 leases. Beyond that it is done less often, so that
+/// its cost for each grant stays the same.
+void Grants::check_items(const Board& board, const OpenJob& job) {
+  constexpr std::size_t leases_per_grant = 64;
+  if (++unchecked_[job.id] < job.loans.size() / leases_per_grant) return;
+  unchecked_.erase(job.id);
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> lent;
+  for (const LeaseId lease : job.loans) {
+    for (const Range items : board.loans.at(lease).unsettled) {
+      lent.emplace_back(items.first(), items.end());
     }
+  }
+  std::sort(lent.begin(), lent.end());
+  const auto meet = [](const auto& one, const auto& later) { return later.first < one.second; };
+  if (std::adjacent_find(lent.begin(), lent.end(), meet) != lent.end()) {
+    world_.fail(fmt::format("an item of job {} is in two leases", raw(job.id)));
   }
 }
 

@@ -20,13 +20,15 @@ class Grants final : public Observer {
 
  private:
   void check_lent(const Board& board, const msg::Grant& grant, MemberId holder);
-
+  void check_items(const Board& board, const OpenJob& job);
   void check_cards(const Board& board, const msg::Grant& grant, MemberId holder);
 
   World& world_;
   Term newest_ = Term::none;
   bool leader_is_clear_ = true;
   std::map<MemberId, bool> occupied_;
+  /// How many grants of each job there have been since its items were checked.
+  std::map<JobId, std::size_t> unchecked_;
 };
 
 }  // namespace mesh::sim

@@ -179,6 +179,18 @@ TEST_CASE("draining sets the time of eviction, and an unknown name lists the mem
   CHECK(refused_with(answer, "ada, bob"));
 }
 
+TEST_CASE("a new member of a large fleet is told of a few others, and of itself") {
+  Registry registry;
+  msg::Admitted last;
+  for (int count = 0; count < 50; ++count) {
+    const std::string name = "m" + std::to_string(count);
+    last = registry.admit(name, "key-" + name).as<msg::Admitted>().value();
+  }
+  REQUIRE(last.members.size() == RegisterLimits::introduced);
+  CHECK(last.members.front().id == founder);
+  CHECK(last.members.back().id == last.member);
+}
+
 TEST_CASE("the register is rebuilt from its rows, and rejects a damaged one") {
   Registry registry;
   registry.admit("bob", "key-bob");

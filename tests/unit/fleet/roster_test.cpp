@@ -187,6 +187,26 @@ TEST_CASE("a subscriber outlives the exit of its predecessor, and not its own") 
   CHECK_FALSE(told_after_a_change(2));
 }
 
+TEST_CASE("a large fleet's arrivals are published together, and a cordon at once") {
+  Follower follower;
+  std::uint64_t version = 3;
+  const auto tell = [&](msg::MemberRecord record) {
+    record.version = version + 1;
+    follower.stage.give(msg::RosterRecords{.since = version++, .records = {record}});
+    return follower.view().members.size();
+  };
+  for (std::uint64_t id = 4; id <= 100; ++id) REQUIRE(tell(record_of(MemberId{id})) == id);
+  for (std::uint64_t id = 101; id <= 150; ++id) REQUIRE(tell(record_of(MemberId{id})) == 100);
+  follower.stage.pass(101ms);
+  CHECK(follower.view().members.size() == 150);
+  CHECK(follower.stage.take_all<msg::LinkPeers>().back()->peers.size() == 150);
+
+  CHECK(tell(record_of(MemberId{151})) == 150);
+  msg::MemberRecord cordoned = record_of(cy);
+  cordoned.mode = msg::Mode::cordoned;
+  CHECK(tell(cordoned) == 151);
+}
+
 TEST_CASE("hearsay does not bring back a leader that has stepped down") {
   LeaderNews news(MemberId{9});
   const msg::RosterHeartbeat claim{.term = Term{3}, .leader = ada, .voters = {ada, bob, cy}};
