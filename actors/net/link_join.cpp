@@ -120,7 +120,7 @@ void Link::on(msg::Answer answer, Context& context) {
   const Certificate certificate = credentials_.authority.issue(
       authority_key, channel.tls.peer_chain().front(),
       {home_->identity.fleet, admitted->member, admitted->name, worker});
-  // The grant lists this process's own record.
+  // The grant may list this process's own record.
   home_->ever_opened = true;
   log::info("{} joins as member {}", admitted->name, raw(admitted->member));
   say(channel, msg::JoinGrant{.member = admitted->member,
