@@ -26,6 +26,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 # No binary names the checkout, so checkouts in different folders share what ccache has.
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=./)
+# GCC's collecting of its own garbage is a sixth of a build. Without it a compile takes up to 2 GiB.
+cmake_host_system_information(RESULT host QUERY TOTAL_PHYSICAL_MEMORY NUMBER_OF_LOGICAL_CORES)
+list(JOIN host / mib_per_core)
+math(EXPR mib_per_core ${mib_per_core})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND mib_per_core GREATER 3000)
+  add_compile_options(--param=ggc-min-heapsize=1048576)
+endif()
+# The linker takes a batch of sources whole, and then drops what the program does not use.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
 # Each shared library costs start-up time, which a short command and a worker both feel.
 add_link_options(LINKER:--as-needed)
 if(MESH_SANITIZE)

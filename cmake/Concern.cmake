@@ -30,12 +30,16 @@ function(mesh_add_concern name)
                         PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# Tests take longer to optimise than to run.
+set(MESH_TEST_OPTIONS $<$<CONFIG:Release>:-O1>)
+
 # mesh_add_unit_tests(NAME lib...) builds the current folder as the CTest test unit.NAME.
 function(mesh_add_unit_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(unit_${name} ${sources})
   target_link_libraries(unit_${name} PRIVATE mesh_test_support ${ARGN})
   set_target_properties(unit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  target_compile_options(unit_${name} PRIVATE ${MESH_TEST_OPTIONS})
   add_test(NAME unit.${name} COMMAND unit_${name})
   # RapidCheck takes a new seed at each run unless it is given one.
   set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 600

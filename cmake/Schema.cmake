@@ -1,4 +1,4 @@
-# mesh_add_schema(NAME [INCLUDED...]) turns schema/NAME.fbs into the library mesh_schema_NAME.
+# mesh_add_schema(NAME) turns schema/NAME.fbs into a part of the library mesh_schemas.
 #
 # Its header, "schema/NAME.hpp", names each table's plain C++ form as mesh::msg::Table. The code
 # that packs and verifies tables is compiled once, in the library, and not in each file that uses it.
@@ -9,7 +9,6 @@ set(MESH_GENERATED_DIR ${CMAKE_BINARY_DIR}/generated)
 function(mesh_add_schema name)
   set(source ${PROJECT_SOURCE_DIR}/schema/${name}.fbs)
   set(out ${MESH_GENERATED_DIR}/schema)
-  list(TRANSFORM ARGN PREPEND mesh_schema_ OUTPUT_VARIABLE included)
   add_custom_command(
     OUTPUT ${out}/${name}_generated.h ${out}/${name}.hpp ${out}/${name}_codec.cpp
            ${out}/${name}_builders.h ${out}/${name}_bodies.h
@@ -24,7 +23,5 @@ function(mesh_add_schema name)
             ${PROJECT_SOURCE_DIR}/cmake/split_schema.awk
     COMMENT "Generating schema/${name}.hpp")
   set_property(GLOBAL APPEND PROPERTY MESH_SCHEMAS ${name})
-  add_library(mesh_schema_${name} STATIC ${out}/${name}_codec.cpp ${out}/${name}.hpp)
-  target_include_directories(mesh_schema_${name} SYSTEM PUBLIC ${MESH_GENERATED_DIR})
-  target_link_libraries(mesh_schema_${name} PUBLIC mesh_base_headers ${included})
+  target_sources(mesh_schemas PRIVATE ${out}/${name}_codec.cpp ${out}/${name}.hpp)
 endfunction()

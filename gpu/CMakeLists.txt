@@ -7,8 +7,7 @@ target_include_directories(mesh_gpu_headers INTERFACE ${root} ${PROJECT_SOURCE_D
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(mesh_gpu STATIC ${sources})
-target_link_libraries(mesh_gpu PUBLIC mesh_gpu_headers mesh_base mesh_schema_exec mesh_schema_fleet
-                      PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(mesh_gpu PUBLIC mesh_gpu_headers mesh_base PRIVATE ${CMAKE_DL_LIBS})
 
 # The files that are built in, each as a string literal to #include.
 foreach(path IN ITEMS gpu/builtin.ptx sdk/include/mesh/gpu.h sdk/include/mesh/tile.h)

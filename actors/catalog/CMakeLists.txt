@@ -8,5 +8,4 @@ endforeach()
 file(CONFIGURE OUTPUT ${MESH_GENERATED_DIR}/schema/all_kinds.hpp
      CONTENT "namespace mesh {\n${declarations}inline void add_all_kinds(KnownKinds& kinds) {\n${calls}}\n}\n")
 
-list(TRANSFORM schemas PREPEND mesh_schema_)
-mesh_add_concern(catalog PUBLIC mesh_base PRIVATE ${schemas})
+mesh_add_concern(catalog PUBLIC mesh_base)

@@ -1,2 +1,1 @@
-mesh_add_concern(events PUBLIC mesh_consensus mesh_fleet mesh_schema_events
-  PRIVATE mesh_services mesh_policy)
+mesh_add_concern(events PUBLIC mesh_consensus mesh_fleet PRIVATE mesh_services mesh_policy)

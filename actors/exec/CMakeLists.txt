@@ -1,6 +1,4 @@
-mesh_add_concern(exec PUBLIC mesh_base mesh_schema_worker_process mesh_schema_runner_process
-  mesh_schema_parcels mesh_schema_cards mesh_schema_gpu_worker mesh_schema_terminal
-  mesh_schema_rank_process mesh_schema_inputs mesh_schema_feeding)
+mesh_add_concern(exec PUBLIC mesh_base)
 mesh_batch_apart(member closed_packs deputy gpu_worker gpu_worker_life launch_plan member_users
                  rank_passage runner runner_life service_disk terminal_askers user_start view_writer
                  worker worker_batch worker_life worker_process worker_rank)

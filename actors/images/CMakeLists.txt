@@ -4,9 +4,8 @@ find_library(PNG_LIBRARY NAMES libpng.a png REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
 
 mesh_add_concern(images
-  PUBLIC mesh_base mesh_exec mesh_fleet_headers mesh_schema_blobs mesh_schema_easel mesh_schema_jobs
-         mesh_schema_sums
-  PRIVATE mesh_schema_api ${PNG_LIBRARY} ${ZLIB_LIBRARY})
+  PUBLIC mesh_base mesh_exec mesh_fleet_headers
+  PRIVATE ${PNG_LIBRARY} ${ZLIB_LIBRARY})
 target_include_directories(mesh_images PUBLIC ${PROJECT_SOURCE_DIR}/sdk/include)
 target_include_directories(mesh_images SYSTEM PRIVATE ${PNG_INCLUDE_DIR})
 # A fused multiply and add rounds differently, and every host must make the same picture of a sum.

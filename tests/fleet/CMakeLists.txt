@@ -4,6 +4,7 @@ add_subdirectory(programs)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fleet_tests ${sources})
 target_link_libraries(fleet_tests PRIVATE mesh_harness mesh_gpu_double mesh_net)
+target_compile_options(fleet_tests PRIVATE ${MESH_TEST_OPTIONS})
 add_dependencies(fleet_tests fleet_test_programs)
 set_source_files_properties(as_users.cpp fixtures_test.cpp gpu_programs_test.cpp mpi_test.cpp policy_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS MESH_SOURCE="${PROJECT_SOURCE_DIR}")

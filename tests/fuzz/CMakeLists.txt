@@ -20,7 +20,7 @@ endfunction()
 
 mesh_add_fuzzer(array mesh_cli_input)
 mesh_add_fuzzer(folder mesh_exec)
-mesh_add_fuzzer(frame mesh_catalog mesh_schema_api mesh_schema_work)
+mesh_add_fuzzer(frame mesh_catalog)
 mesh_add_fuzzer(image mesh_images)
 mesh_add_fuzzer(item_file mesh_cli_input)
 mesh_add_fuzzer(pmi mesh_gangs)

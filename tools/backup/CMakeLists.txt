@@ -1,3 +1,3 @@
 add_library(mesh_backup_file STATIC backup_file.cpp)
 target_include_directories(mesh_backup_file PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(mesh_backup_file PUBLIC mesh_base mesh_schema_backup)
+target_link_libraries(mesh_backup_file PUBLIC mesh_base)

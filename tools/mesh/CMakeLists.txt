@@ -21,14 +21,10 @@ add_library(mesh_cli STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/errands_text.
 target_include_directories(mesh_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${EDIT_INCLUDE_DIR})
 target_compile_definitions(mesh_cli PRIVATE MESH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mesh_cli
-  PUBLIC mesh_cli_input mesh_exec mesh_schema_api mesh_schema_blob_care mesh_schema_services
-         mesh_schema_watch
-         mesh_schema_usage mesh_schema_sidelines mesh_schema_gang_streams mesh_schema_events
-  PRIVATE mesh_schema_metrics mesh_backup_file mesh_schema_versions mesh_schema_blob_book
-          mesh_schema_raft mesh_schema_service_book mesh_schema_policy_book
-          mesh_gpu mesh_images mesh_net mesh_policy mesh_services_headers mesh_schema_shell
-          mesh_gangs_headers mesh_schema_web
-          CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PUBLIC mesh_cli_input mesh_exec
+  PRIVATE mesh_backup_file mesh_gpu mesh_images mesh_net mesh_policy mesh_services_headers
+          mesh_gangs_headers CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads
+          ${CMAKE_DL_LIBS})
 # toml++ is used through its headers alone, to spare every command another shared library.
 target_include_directories(mesh_cli SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

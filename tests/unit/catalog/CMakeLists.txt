@@ -1,1 +1,1 @@
-mesh_add_unit_tests(catalog mesh_catalog mesh_schema_api mesh_schema_link mesh_schema_jobs)
+mesh_add_unit_tests(catalog mesh_catalog)

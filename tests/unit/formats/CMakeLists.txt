@@ -1,2 +1,2 @@
 mesh_add_unit_tests(formats mesh_backup_file mesh_blobs mesh_exec mesh_images mesh_net
-                    mesh_schema_inputs SQLite::SQLite3)
+                    SQLite::SQLite3)
