@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <deque>
+#include <vector>
 
 #include "base/door.hpp"
 #include "base/shell_actor.hpp"
@@ -23,6 +24,8 @@ constexpr std::size_t large_read_bytes = std::size_t{64} << 10U;
 constexpr std::size_t backlog_piece_bytes = std::size_t{64} << 10U;
 /// A peer that reads as fast as it is written to must not keep the thread from other sockets.
 constexpr std::size_t pieces_at_once = 16;
+/// Nor may shells that keep writing to each other. What follows goes through their mailboxes.
+constexpr std::size_t most_handed_mail = 64;
 
 class BrokerShell : public Shell<caf::io::broker> {
  public:
@@ -34,6 +37,55 @@ class BrokerShell : public Shell<caf::io::broker> {
     close_all();
     // NOLINTNEXTLINE(bugprone-parent-virtual-call): it is the parent that skips this.
     return caf::scheduled_actor::cleanup(std::move(reason), unit);
+  }
+
+ private:
+  struct HandedMail {
+    caf::actor alive;
+    BrokerShell* to = nullptr;
+    Envelope envelope;
+  };
+
+  /// The mail that one event has set off among this thread's idle shells. All of it is delivered
+  /// before CAF runs anything else, so nothing that is sent later can overtake it.
+  struct HandedTurn {
+    std::vector<HandedMail> mail;
+    std::size_t delivered = 0;
+    bool delivering = false;
+  };
+
+  static HandedTurn& handed_turn() {
+    thread_local HandedTurn turn;
+    return turn;
+  }
+
+  /// A mailbox is blocked only while it is empty and its actor is not due to run. Mail to oneself
+  /// is meant to wait behind the other sockets' events.
+  void pass(const caf::actor& to, Envelope envelope) override {
+    auto* other = dynamic_cast<BrokerShell*>(caf::actor_cast<caf::abstract_actor*>(to));
+    HandedTurn& turn = handed_turn();
+    if (other == nullptr || other == this || turn.mail.size() >= most_handed_mail ||
+        !other->mailbox().blocked()) {
+      Shell::pass(to, std::move(envelope));
+    } else {
+      turn.mail.push_back({to, other, std::move(envelope)});
+    }
+  }
+
+  /// Nothing can be thrown from here but for want of memory, and mail would then be out of order.
+  void stepped() noexcept override {
+    HandedTurn& turn = handed_turn();
+    if (std::exchange(turn.delivering, true)) return;
+    while (turn.delivered < turn.mail.size()) {
+      const HandedMail next = std::move(turn.mail[turn.delivered++]);
+      if (next.to->has_ended()) continue;
+      next.to->deliver(next.envelope);
+      // CAF sees to that for the actor whose handler it has called.
+      if (next.to != this && next.to->has_ended()) next.to->finalize();
+    }
+    turn.mail.clear();
+    turn.delivered = 0;
+    turn.delivering = false;
   }
 };
 
