@@ -14,16 +14,48 @@ namespace {
 constexpr std::array viewers{Role::desk,    Role::blobs,      Role::collector,   Role::executor,
                              Role::monitor, Role::reconciler, Role::switchboard, Role::courier};
 
-bool follows_only_leader(Role role) {
-  return role == Role::collector || role == Role::monitor || role == Role::reconciler;
+bool shares_host(const msg::MemberRecord& one, const msg::MemberRecord& other) {
+  return !one.host.empty() && !other.host.empty() && !one.host.front().hostname.empty() &&
+         one.host.front().hostname == other.host.front().hostname;
 }
 
-/// With only the members that are known to be alive or lost.
-msg::FleetView of_watched(const msg::FleetView& whole) {
-  msg::FleetView brief{.fleet = whole.fleet, .term = whole.term, .leader = whole.leader};
-  std::copy_if(whole.members.begin(), whole.members.end(), std::back_inserter(brief.members),
-               [](const msg::MemberView& one) { return one.presence != msg::Presence::unknown; });
-  return brief;
+/// With only the members that are watched from here, or are on this host.
+msg::FleetView of_neighbours(const msg::FleetView& whole, const msg::MemberRecord& self) {
+  msg::FleetView near{.fleet = whole.fleet, .term = whole.term, .leader = whole.leader};
+  std::copy_if(whole.members.begin(), whole.members.end(), std::back_inserter(near.members),
+               [&](const msg::MemberView& one) {
+                 return one.presence != msg::Presence::unknown ||
+                        shares_host(self, one.record.front());
+               });
+  return near;
+}
+
+/// With every member, but not its host, key or address.
+msg::FleetView in_outline(const msg::FleetView& whole) {
+  msg::FleetView outline{.fleet = whole.fleet, .term = whole.term, .leader = whole.leader};
+  outline.members.reserve(whole.members.size());
+  for (const msg::MemberView& one : whole.members) {
+    const msg::MemberRecord& record = one.record.front();
+    msg::MemberView& brief = outline.members.emplace_back();
+    brief.record.push_back({.id = record.id, .name = record.name});
+    brief.record.front().worker = record.worker;
+    brief.record.front().mode = record.mode;
+    brief.presence = one.presence;
+    brief.voter = one.voter;
+    brief.standby = one.standby;
+  }
+  return outline;
+}
+
+/// Each viewer unpacks all that it is sent, so in a large fleet it is sent only what it reads.
+void tell_viewers_briefly(const msg::FleetView& whole, const msg::MemberRecord& self,
+                          Context& context) {
+  const Payload near = of_neighbours(whole, self);
+  const Payload outline = in_outline(whole);
+  for (const Role role : viewers) {
+    if (role == Role::desk) continue;
+    context.send(local(role), role == Role::blobs || role == Role::courier ? outline : near);
+  }
 }
 
 }  // namespace
@@ -113,16 +145,22 @@ void Roster::on(msg::RosterRecords update, Context& context) {
   }
   bool news = false;
   bool is_pressing = false;
+  bool only_arrivals = true;
   for (msg::MemberRecord& record : update.records) {
-    const bool can_wait = is_arrival(record);
+    const bool arrives = is_arrival(record);
+    const bool presses = !arrives && (record.removed || record.id == self_.id);
     if (!records_.merge(std::move(record))) continue;
     news = true;
-    is_pressing = is_pressing || !can_wait;
+    is_pressing = is_pressing || presses;
+    only_arrivals = only_arrivals && arrives;
   }
   if (!news) return;
   if (is_pressing || !is_large()) return choose_peers(context);
   peers_stale_ = true;
-  changed(context, settings_.arrival_wait_per_member);
+  // Only a leader acts on another member's mode.
+  const bool is_as_a_loss = !only_arrivals && leader() == self_.id;
+  changed(context,
+          is_as_a_loss ? settings_.loss_wait_per_member : settings_.arrival_wait_per_member);
 }
 
 /// Whether the record says no more than that a member has joined or started.
@@ -204,9 +242,12 @@ void Roster::publish(Context& context) {
   if (fresh.leader != told_view_.leader || fresh.term != told_view_.term) announce(context);
   told_view_ = std::move(fresh);
   const Payload payload = told_view_;
-  const Payload brief = is_large() ? Payload{of_watched(told_view_)} : payload;
-  for (const Role role : viewers)
-    context.send(local(role), follows_only_leader(role) ? brief : payload);
+  if (is_large()) {
+    context.send(local(Role::desk), payload);
+    tell_viewers_briefly(told_view_, self_, context);
+  } else {
+    for (const Role role : viewers) context.send(local(role), payload);
+  }
   for (const auto& [address, doubted] : subscribers_) context.send(address, payload);
   save(context);
 }

@@ -228,7 +228,11 @@ std::optional<Steal> LendingPass::find_steal(OpenJob& job, const Lane& thief, st
   if (context_.now() < job.barren_until) return std::nullopt;
   work_ += job.stakes.size();
   const std::optional<Steal> chosen = choose_steal(board_, job, thief, slots, context_.now());
-  if (!chosen && job.stakes.size() > order_settings.large_fleet) {
+  const bool is_costly = job.stakes.size() > order_settings.large_fleet;
+  // This thief may be too slow, or have items waiting. One with no past and any room speaks for
+  // all.
+  if (!chosen && is_costly && !job.demand.has_kernels &&
+      !choose_steal(board_, job, Lane{}, UINT32_MAX, context_.now())) {
     job.barren_until = context_.now() + order_settings.barren_per_lane * std::ssize(job.stakes);
   }
   return chosen;

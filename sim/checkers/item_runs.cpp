@@ -27,6 +27,13 @@ void ItemRuns::watch_holder(const Step& step) {
     if (std::none_of(grants.begin(), grants.end(), is_same)) {
       grants.push_back({grant->lease, leases_.at(grant->lease).second, items, items});
     }
+    // Each start searches these, so a long job's oldest go once they hold nothing.
+    constexpr std::size_t grants_kept = 64;
+    if (grants.size() > 2 * grants_kept) {
+      const auto recent = grants.end() - grants_kept;
+      const auto is_spent = [](const Granted& one) { return one.held.empty(); };
+      grants.erase(std::remove_if(grants.begin(), recent, is_spent), recent);
+    }
   }
   if (const auto end = step.mail.payload.as<msg::EndLease>()) {
     for (auto& [id, job] : jobs_) {

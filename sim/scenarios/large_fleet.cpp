@@ -148,6 +148,10 @@ void large_fleet(const Stage& stage) {
   measure_phase(stage, meter, settings.after_loss, "after the loss");
   await_done(stage, job, 30s, "the job does not end");
   stage.expect(view_of(stage, job).done == count, "not every item has a result");
+  // The replicas are compared in the end.
+  for (auto& [id, host] : stage.world.hosts()) {
+    if (is_seated(stage.consensus.seats(), id)) stage.world.start(host);
+  }
 }
 
 }  // namespace mesh::sim

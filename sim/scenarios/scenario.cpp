@@ -111,6 +111,7 @@ class Run {
     if (sort == Work::images) world_.blob_limits.grace = random.between(5s, 20s);
     if (has_payloads_ && sort != Work::images) blobs_.furnish();
     world_.add_member(2);
+    if (measured) return form_in_two_waves(members);
     for (std::uint32_t i = 1; i < members; ++i) {
       world_.add_member(scripted ? 2 : static_cast<std::uint32_t>(random.below(5)));
     }
@@ -122,6 +123,24 @@ class Run {
     const std::uint32_t voters = std::min(members - (members + 1) % 2, 5U);
     await([&] { return consensus_.seats().voters.size() == voters; }, 1min,
           "the voters are not seated");
+  }
+
+  /// First those that take the seats, and then all others at once.
+  void form_in_two_waves(std::uint32_t members) {
+    constexpr std::uint32_t seats = 7;
+    for (const std::uint32_t wanted : {std::min(members, seats), members}) {
+      // A member that is described while no load is measured has no cards, which nothing here uses.
+      world_.measures_load = false;
+      for (auto count = world_.hosts().size(); count < wanted; ++count) world_.add_member(2);
+      world_.measures_load = true;
+      const auto is_formed = [&] {
+        const Seats& seated = consensus_.seats();
+        return world_.hosts().size() == wanted && consensus_.caught_up() &&
+               seated.voters.size() == std::min(wanted - (wanted + 1) % 2, 5U) &&
+               seated.voters.size() + seated.standbys.size() == std::min(wanted, seats);
+      };
+      await(is_formed, 1min, "the fleet does not form");
+    }
   }
 
   void furnish(Host& host) {
@@ -169,8 +188,7 @@ class Run {
     world_.run_until([] { return false; }, span + 1ms);
   }
 
-  void recover() {
-    faults_.heal();
+  void conclude_work() {
     blobs_.conclude();
     images_.conclude();
     workload_.conclude();
@@ -178,6 +196,12 @@ class Run {
     services_.conclude();
     await([&] { return workload_.concluded(); }, time_to_recover,
           "after the faults have healed, not every job ends");
+  }
+
+  void recover() {
+    faults_.heal();
+    // A script that measures has seen its one job to the end.
+    if (!options_.scenario->members) conclude_work();
     await([&] { return grants_.all_returned(); }, 1min, "a lease or a slot is never given back");
     await([&] { return consensus_.caught_up() && consensus_.replicas_agree(); }, 1min,
           "the replicas do not come to hold the same rows");

@@ -187,7 +187,7 @@ TEST_CASE("a subscriber outlives the exit of its predecessor, and not its own") 
   CHECK_FALSE(told_after_a_change(2));
 }
 
-TEST_CASE("a large fleet's arrivals are published together, and a cordon at once") {
+TEST_CASE("a large fleet's arrivals are published together, and its own cordon at once") {
   Follower follower;
   std::uint64_t version = 3;
   const auto tell = [&](msg::MemberRecord record) {
@@ -202,7 +202,7 @@ TEST_CASE("a large fleet's arrivals are published together, and a cordon at once
   CHECK(follower.stage.take_all<msg::LinkPeers>().back()->peers.size() == 150);
 
   CHECK(tell(record_of(MemberId{151})) == 150);
-  msg::MemberRecord cordoned = record_of(cy);
+  msg::MemberRecord cordoned = record_of(bob);
   cordoned.mode = msg::Mode::cordoned;
   CHECK(tell(cordoned) == 151);
 }
