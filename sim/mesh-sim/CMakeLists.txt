@@ -17,7 +17,8 @@ if(MESH_TESTS)
   # Large enough for the roster to gather arrivals and losses.
   add_test(NAME sim.large-fleet
            COMMAND mesh-sim --seeds 1-2 --threads 1 --scenario large-fleet --members 120)
-  add_test(NAME sim.uneven COMMAND mesh-sim --seeds 1-5 --threads 1 --scenario uneven)
+  add_test(NAME sim.uneven
+           COMMAND mesh-sim --seeds 1-5 --threads 1 --scenario uneven --members 4)
   # A new leader ends a lease whose finished item waits for room.
   add_test(NAME sim.stray-result COMMAND mesh-sim --seed 540)
   # A worker member reports its use just after the leader's clock has gone back.
