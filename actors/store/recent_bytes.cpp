@@ -12,9 +12,10 @@ struct RepeatSettings {
   std::size_t sample_every_bytes = 4U << 10U;
   /// With that distance, they reach back over about 32 MiB: all that a leader leaves uncommitted.
   unsigned slot_bits = 13;
-  /// A search covers three samples, since a later one may have taken a slot, and then leaps.
+  /// A search covers three samples, since a later one may have taken a slot, and then leaps. A
+  /// run begins near the start of its row, or of what follows the repeat before it.
   std::size_t search_bytes = 3 * sample_every_bytes;
-  std::size_t leap_bytes = 128U << 10U;
+  std::size_t leap_bytes = 1U << 20U;
   /// Less is not worth an extent and a read of its own.
   std::size_t min_repeat_bytes = 16U << 10U;
   /// Compared at once, within the processor's cache.

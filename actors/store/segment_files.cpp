@@ -11,9 +11,12 @@ namespace mesh {
 namespace {
 
 constexpr std::uint64_t segment_block_bytes = 4096;
+/// The kernel keeps this much of what was appended last, with which applied rows are compared. The
+/// rest gives its pages to the next appends, and so pushes nothing of the items' own out of memory.
+constexpr std::uint64_t segment_cached_bytes = 12U << 20U;
 
 Error segment_has_no_room(const std::string& path) {
-  const std::string words = errno_text(errno);
+  const std::string words = errno == ENOSPC ? "the disk is full" : errno_text(errno);
   return unavailable("cannot use {}: {}; check that its disk has room", path, words);
 }
 
@@ -75,7 +78,18 @@ Result<> SegmentFiles::sync() {
   if (!std::exchange(unsynced_, false)) return {};
   const std::string name = path(end_.segment);
   if (::fdatasync(file_.get()) != 0) return segment_is_unusable(name);
+  uncache_older_bytes();
   return {};
+}
+
+void SegmentFiles::uncache_older_bytes() const {
+  if (end_.offset <= segment_cached_bytes) return;
+  ::posix_fadvise(file_.get(), 0, static_cast<off_t>(end_.offset - segment_cached_bytes),
+                  POSIX_FADV_DONTNEED);
+  if (kept_bytes_ > segment_cached_bytes) return;
+  if (const Descriptor before = open_segment_path(path(end_.segment - 1), O_RDONLY)) {
+    ::posix_fadvise(before.get(), 0, 0, POSIX_FADV_DONTNEED);
+  }
 }
 
 void SegmentFiles::take_back() {
@@ -114,12 +128,15 @@ bool SegmentFiles::is_gone(std::uint64_t segment) const {
   return ::access(name.c_str(), F_OK) != 0 && errno == ENOENT;
 }
 
-std::vector<SegmentStretch> SegmentFiles::idle_blocks(
+Result<std::vector<SegmentStretch>> SegmentFiles::idle_blocks(
     std::uint64_t segment, const std::vector<SegmentStretch>& used) const {
-  const Descriptor opened = open_segment_path(path(segment), O_RDONLY);
-  struct stat status {};
-  if (!opened || ::fstat(opened.get(), &status) != 0) return {};
   std::vector<SegmentStretch> idle;
+  const std::string name = path(segment);
+  const Descriptor opened = open_segment_path(name, O_RDONLY);
+  // Whoever reads its rows is told that it is missing.
+  if (!opened && errno == ENOENT) return idle;
+  struct stat status {};
+  if (!opened || ::fstat(opened.get(), &status) != 0) return segment_has_no_room(name);
   const auto consider = [&](std::uint64_t from, std::uint64_t to) {
     from = (from + segment_block_bytes - 1) / segment_block_bytes * segment_block_bytes;
     to = to / segment_block_bytes * segment_block_bytes;

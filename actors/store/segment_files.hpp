@@ -52,13 +52,15 @@ class SegmentFiles {
 
   bool is_gone(std::uint64_t segment) const;
   /// The whole blocks that take up room outside `used`, which ascends by offset.
-  std::vector<SegmentStretch> idle_blocks(std::uint64_t segment,
-                                          const std::vector<SegmentStretch>& used) const;
+  Result<std::vector<SegmentStretch>> idle_blocks(std::uint64_t segment,
+                                                  const std::vector<SegmentStretch>& used) const;
   /// Both are durable. A file system that has no holes keeps the blocks.
   Result<> punch(std::uint64_t segment, const std::vector<SegmentStretch>& blocks) const;
   Result<> remove(std::uint64_t segment);
 
  private:
+  void uncache_older_bytes() const;
+
   std::string folder_;
   Descriptor file_;
   SegmentPlace end_;

@@ -109,6 +109,7 @@ class SegmentedDisk final : public Disk {
     if (written) written = transact(changes, sync);
     refused_ = !written;
     may_sweep_ = true;
+    if (unswept_.empty()) unswept_.swap(put_off_);
     return written;
   }
 
@@ -152,7 +153,8 @@ class SegmentedDisk final : public Disk {
         continue;
       }
       log::debug("{} is not swept: {}", files_.path(segment), swept.error().message);
-      may_sweep_ = false;
+      // The others may give it the room that it lacks.
+      put_off_.insert(unswept_.extract(segment));
       if (swept.error().fault != Fault::unavailable) broken_ = swept.error();
     }
   }
@@ -352,7 +354,9 @@ class SegmentedDisk final : public Disk {
     return !views_.empty() && (refused_ || bytes_under_views_ >= settings_.max_bytes_under_views);
   }
 
-  bool sweep_is_due() const { return may_sweep_ && views_.empty() && !unswept_.empty(); }
+  bool sweep_is_due() const {
+    return may_sweep_ && !broken_ && views_.empty() && !unswept_.empty();
+  }
 
   Result<> sweep(std::uint64_t segment) {
     if (auto sure = end_doubt(); !sure) return sure;
@@ -363,11 +367,12 @@ class SegmentedDisk final : public Disk {
                                            used.push_back({extent.offset, extent.length});
                                          });
     if (!done) return done;
-    const std::vector<SegmentStretch> idle = files_.idle_blocks(segment, used);
-    if (used.empty() ? files_.is_gone(segment) : idle.empty()) return {};
+    const auto idle = files_.idle_blocks(segment, used);
+    if (!idle) return idle.error();
+    if (used.empty() ? files_.is_gone(segment) : idle->empty()) return {};
     // A power cut must not bring back the rows that named these bytes.
     if (auto synced = sync_rows(); !synced) return synced;
-    done = used.empty() ? files_.remove(segment) : files_.punch(segment, idle);
+    done = used.empty() ? files_.remove(segment) : files_.punch(segment, *idle);
     // A hole that may not last must not be taken for a value's zeros.
     if (!done) recent_.clear();
     return done;
@@ -388,7 +393,9 @@ class SegmentedDisk final : public Disk {
   std::set<std::uint64_t> unswept_;
   /// Their rows go with the next transaction.
   std::set<std::uint64_t> swept_;
-  /// A write has been tried since the start, and since the last sweep that had to wait.
+  /// Their sweep has failed, and is tried again after a later write.
+  std::set<std::uint64_t> put_off_;
+  /// A write has been tried since the start.
   bool may_sweep_ = false;
   bool in_doubt_ = false;
   /// The last write failed, perhaps for the room that views hold.

@@ -260,6 +260,22 @@ TEST_CASE("tries of a write whose rows are refused add its bytes only once") {
   CHECK(rig.holds(values));
 }
 
+TEST_CASE("a segment that cannot be swept just now holds up no other, and is swept later") {
+  const Rig rig(true, {.segment_bytes = run_bytes});
+  rig.put({{entry(1), noise(1)}, {entry(2), noise(2)}});
+  rig.put({{entry(3), noise(3)}});
+  rig.erase(entry(2), entry(3));
+  // A link to itself cannot be opened.
+  std::filesystem::rename(rig.segment(1), rig.scratch / "aside");
+  std::filesystem::create_symlink(rig.segment(1), rig.segment(1));
+  rig.tidy();
+  CHECK_FALSE(std::filesystem::exists(rig.segment(2)));
+  std::filesystem::rename(rig.scratch / "aside", rig.segment(1));
+  rig.put({{entry(4), "small"}});
+  rig.tidy();
+  CHECK(rig.takes_room_of(1));
+}
+
 TEST_CASE("a damaged, short or missing segment ends the store, which names it") {
   const Scratch scratch;
   const msg::Key key{msg::Space::job_runs, 1, 0, 1};
