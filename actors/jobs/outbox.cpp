@@ -14,10 +14,6 @@ namespace {
 constexpr std::size_t max_small_reports = 8;
 constexpr Duration longest_patience = 4s;
 
-bool is_tally(const msg::Run& run) {
-  return run.values.empty() && run.notes.empty() && length(run.range) >= job_settings.tally_items;
-}
-
 }  // namespace
 
 void Outbox::start(MemberId member, std::uint64_t session) {
@@ -28,7 +24,11 @@ void Outbox::start(MemberId member, std::uint64_t session) {
 std::uint64_t Outbox::add(JobId job, LeaseId lease, msg::Run run) {
   const std::uint64_t serial = last_serial_ + 1;
   gathered_bytes_ += weight(run);
-  has_details_ = has_details_ || !is_tally(run);
+  // A short run beside a long one of its job is only the scrap of a batch.
+  const auto is_of_job = [job](const auto& one) { return one.second.job == job; };
+  has_details_ =
+      has_details_ || !run.notes.empty() || !run.positions.empty() ||
+      (length(run.range) < job_settings.tally_items && std::ranges::none_of(gathering_, is_of_job));
   run.member = member_;
   Gathered& gathered = gathering_[lease];
   gathered.job = job;

@@ -70,7 +70,7 @@ class Outbox {
   std::size_t gathered_bytes_ = 0;
   std::optional<Instant> seal_at_;
   bool hurried_ = false;
-  /// Whether more has gathered than large counts of items.
+  /// Whether more has gathered than long runs of plain values or counts.
   bool has_details_ = false;
   UseTally uses_;
 

@@ -53,7 +53,7 @@ struct JobSettings {
   std::size_t max_batch_bytes = 4 * batch_bytes;
   /// Results wait this long for others to share their commit, unless they are a job's last here.
   Duration report_delay = 100ms;
-  /// In its place for runs of at least `tally_items` that keep nothing, and so have no reader.
+  /// In its place for runs of at least `tally_items` with no output, failure or find to read.
   Duration tally_delay = 400ms;
   std::uint64_t tally_items = 1000;
   std::size_t report_bytes = std::size_t{512} << 10U;

@@ -160,7 +160,7 @@ TEST_CASE("an executor that has started again says so until the leader calls its
   CHECK(stage.none<msg::Holdings>());
 }
 
-TEST_CASE("a large count of items gathers for longer, until a result joins it") {
+TEST_CASE("a long run of items gathers for longer, until something of note joins it") {
   Holding member;
   member.grant.lease = next(lease);
   member.grant.items = {{100, 1'000'000}};
@@ -188,7 +188,15 @@ TEST_CASE("a large count of items gathers for longer, until a result joins it") 
   SUBCASE("alone") {
     member.stage.pass(job_settings.tally_delay - job_settings.report_delay);
   }
-  SUBCASE("with a result") {
+  SUBCASE("with a few plain values") {
+    batch = next_batch();
+    const msg::Run run{.range = only(batch.range.first()), .values = {7}};
+    member.stage.give(msg::WorkerResults{.batch = batch.batch, .runs = {run}}, member.worker);
+    member.stage.pass(job_settings.report_delay);
+    CHECK(member.stage.none<msg::Propose>());
+    member.stage.pass(job_settings.tally_delay - 2 * job_settings.report_delay);
+  }
+  SUBCASE("with a find") {
     batch = next_batch();
     const msg::Run run{
         .range = batch.range, .sparse = true, .positions = {batch.range.first()}, .values = {7}};
