@@ -37,3 +37,6 @@ endforeach()
 # Its members take any other test's work for the load of their host's owner.
 set_tests_properties(fleet.services_busy PROPERTIES RUN_SERIAL ON
                      SKIP_REGULAR_EXPRESSION "MESSAGE: skipped:")
+
+# Its hog is noticed only with a quarter of a CPU, which other tests could take from it.
+set_tests_properties(fleet.load PROPERTIES RUN_SERIAL ON)

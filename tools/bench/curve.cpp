@@ -40,7 +40,7 @@ std::string spin_setup(double item_s) {
 }
 
 Words spin_command(double item_s) {
-  return {test::built("bin/mesh-bench-spin"), fmt::format("{:.0f}", item_s * 1e6)};
+  return {test::built("tests/mesh-bench-spin"), fmt::format("{:.0f}", item_s * 1e6)};
 }
 
 double ideal_of_commands(std::uint64_t items, double item_s) {
