@@ -71,9 +71,9 @@ class World::Hosted final : public Actor {
     if (world_.timer != nullptr) world_.timer->on_work_end(host_);
     world_.record({world_.now(), host_, context.self(), *actor_, mail, own.effects()});
     for (Effect& made : own.effects()) {
-      auto* timer = std::get_if<effect::Timer>(&made);
-      if (timer != nullptr && timer->delay > 0ns)
-        timer->delay = host_.clock.true_length(timer->delay);
+      auto* wait = std::get_if<effect::Timer>(&made);
+      if (wait != nullptr && wait->delay > 0ns)
+        wait->delay = host_.clock.true_length(wait->delay);
     }
     context.effects() = std::move(own.effects());
   }
