@@ -25,8 +25,6 @@ struct SoakSettings {
   int command_items = 24;
   std::size_t program_items = 20'000;
   int adds = 4;
-  /// Longer than a round, so that each outcome can be read.
-  const char* forget_after = "30s";
   const char* blob_grace = "30s";
 };
 constexpr SoakSettings soak_settings;
@@ -151,7 +149,7 @@ class Soak {
 
   std::string submit(const Words& arguments) {
     ++jobs_;
-    return fleet_.submit(Words{"--forget-after", soak_settings.forget_after} + arguments);
+    return fleet_.submit(arguments);
   }
 
   std::string submit_heat() {
@@ -191,6 +189,9 @@ class Soak {
     expect_output(jobs.commands, numbered_lines(soak_settings.command_items));
     expect_output(jobs.program_gang, heat_output_);
     expect_output(jobs.command_gang, "");
+    // Each leader counts --forget-after anew, and here none leads for long enough.
+    fleet_.output(
+        {"forget", jobs.program, jobs.open, jobs.commands, jobs.program_gang, jobs.command_gang});
   }
 
   /// Returns how many calls were answered.
