@@ -72,8 +72,7 @@ class World::Hosted final : public Actor {
     world_.record({world_.now(), host_, context.self(), *actor_, mail, own.effects()});
     for (Effect& made : own.effects()) {
       auto* wait = std::get_if<effect::Timer>(&made);
-      if (wait != nullptr && wait->delay > 0ns)
-        wait->delay = host_.clock.true_length(wait->delay);
+      if (wait != nullptr && wait->delay > 0ns) wait->delay = host_.clock.true_length(wait->delay);
     }
     context.effects() = std::move(own.effects());
   }
