@@ -120,6 +120,15 @@ TEST_CASE_FIXTURE(Reaching, "a member that cannot start is quoted") {
   CHECK(has(ended.err, "did not start: the disk is full"));
 }
 
+TEST_CASE_FIXTURE(Reaching, "nothing waits for a local fleet that is down") {
+  scratch.write("state/peers", "");
+  scratch.write("state/local", "");
+  const Ended ended = mesh({"jobs"});
+  CHECK(ended.code == 3);
+  CHECK(ended.err ==
+        "mesh: no member answers in " + folder + "; start the local fleet with `mesh up`\n");
+}
+
 TEST_CASE_FIXTURE(Reaching, "no member is started where that is not wanted") {
   surroundings.client.absence = 20ms;
   install_node("exit 1");

@@ -28,6 +28,10 @@ constexpr Duration silent_absence = 1s;
 /// A start can lose a race for the folder against a member that is just leaving it.
 constexpr int start_tries = 3;
 
+bool is_local_fleet(const StateFolder& folder) {
+  return exists(folder.root + "/local");
+}
+
 }  // namespace
 
 Client::Client(Place place, Console& console, const ClientSettings& settings)
@@ -110,6 +114,9 @@ Result<> Client::connect(Instant deadline) {
     if (starts_ > starts_before) continue;
     if (now() >= deadline) return absent();
     if (now() - began >= silent_absence && !std::exchange(told_waiting_, true)) {
+      // Nothing but `mesh up` starts those members, and one that was starting would hold its
+      // folder.
+      if (!answered_ && is_local_fleet(place_.folder) && !is_held(place_.folder)) return absent();
       console_.note("waiting for the member in " + place_.folder.root);
     }
     nap(retry_pause);
@@ -234,7 +241,7 @@ Error Client::absent() const {
     next_step = "the folder is another user's, so ask its owner to " + next_step;
   } else if (is_held(folder)) {
     next_step = "a process holds the folder, so see that member's log";
-  } else if (exists(folder.root + "/local")) {
+  } else if (is_local_fleet(folder)) {
     next_step = "start the local fleet with `mesh up`";
   } else if (has_peers(folder)) {
     next_step = "it belongs to a fleet of several, so " + next_step;
