@@ -85,6 +85,19 @@ Checked<> check_target(const Card& card, const Program& program) {
   return {};
 }
 
+Result<Program> checked_program(const std::string& name, std::string bytes) {
+  if (bytes.empty()) return bad_input("{} is empty; build or write it again", name);
+  Program program{name, form_named(name), std::move(bytes)};
+  Result<> sound;
+  if (program.form == msg::Form::fatbin) sound = check_fatbin(program);
+  if (program.form == msg::Form::ptx) sound = check_ptx(program);
+  if (program.form == msg::Form::native) {
+    sound = bad_input("{} is not a GPU program, whose name ends in .fatbin, .ptx or .cu", name);
+  }
+  if (!sound) return sound.error();
+  return program;
+}
+
 }  // namespace
 
 msg::Form form_named(std::string_view name) {
@@ -96,25 +109,15 @@ msg::Form form_named(std::string_view name) {
 Result<Program> read_program(const std::string& path, const std::string& name) {
   auto bytes = read_file(path, max_program_bytes);
   if (!bytes) return bad_input("{}", bytes.error().message);
-  if (bytes->empty()) return bad_input("{} is empty; build or write it again", name);
-  Program program{name, form_named(name), std::move(*bytes)};
-  Result<> sound;
-  if (program.form == msg::Form::fatbin) sound = check_fatbin(program);
-  if (program.form == msg::Form::ptx) sound = check_ptx(program);
-  if (program.form == msg::Form::native) {
-    sound = bad_input("{} is not a GPU program, whose name ends in .fatbin, .ptx or .cu", name);
-  }
-  if (!sound) return sound.error();
-  return program;
+  return checked_program(name, std::move(*bytes));
 }
 
 Result<Program> gather_program(const std::string& path) {
-  auto program = read_program(path, path.substr(path.rfind('/') + 1));
-  if (!program || program->form != msg::Form::cuda_source) return program;
+  const std::string name = path.substr(path.rfind('/') + 1);
+  if (form_named(name) != msg::Form::cuda_source) return read_program(path, name);
   auto bundle = bundle_source(path);
   if (!bundle) return bundle.error();
-  program->bytes = std::move(*bundle);
-  return program;
+  return checked_program(name, std::move(*bundle));
 }
 
 Result<> check_program(const Program& program, std::string_view kernel) {

@@ -58,6 +58,13 @@ TEST_CASE("a file that is not what its name says is refused, with the reason") {
   CHECK(check_program(gathered(FakeGpus::program("antics"))));
 }
 
+TEST_CASE("source that is over the limit of any program is refused with its own limit") {
+  const Scratch folder;
+  const std::string path = folder.write("huge.cu", "");
+  std::filesystem::resize_file(path, 300U << 20U);
+  CHECK(says(refusal(path), "over the limit of 16MiB"));
+}
+
 TEST_CASE("a card or a driver that is too old makes a program unsupported, and bad PTX unusable") {
   Rig rig({{"capability", "86"}, {"driver", "12040"}});
   const auto ptx = [&](const std::string& head, const std::string& body = "{ ret; }") {
