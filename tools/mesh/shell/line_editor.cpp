@@ -23,6 +23,7 @@ struct Library {
   decltype(&::el_init) init = nullptr;
   decltype(&::el_end) end = nullptr;
   decltype(&::el_set) set = nullptr;
+  decltype(&::el_wset) wide_set = nullptr;
   decltype(&::el_source) source = nullptr;
   decltype(&::el_resize) resize = nullptr;
   decltype(&::el_gets) gets = nullptr;
@@ -45,10 +46,10 @@ Result<Library> load_library() {
   };
   Library edit;
   const bool whole = find(edit.init, "el_init") && find(edit.end, "el_end") &&
-                     find(edit.set, "el_set") && find(edit.source, "el_source") &&
-                     find(edit.resize, "el_resize") && find(edit.gets, "el_gets") &&
-                     find(edit.line, "el_line") && find(edit.insert, "el_insertstr") &&
-                     find(edit.history_init, "history_init") &&
+                     find(edit.set, "el_set") && find(edit.wide_set, "el_wset") &&
+                     find(edit.source, "el_source") && find(edit.resize, "el_resize") &&
+                     find(edit.gets, "el_gets") && find(edit.line, "el_line") &&
+                     find(edit.insert, "el_insertstr") && find(edit.history_init, "history_init") &&
                      find(edit.history_end, "history_end") && find(edit.history, "history");
   if (!whole) return failure("the installed libedit is too old");
   return edit;
@@ -98,7 +99,8 @@ class Editor final : public LineEditor {
     edit_.set(line_.get(), EL_EDITOR, "emacs");
     edit_.set(line_.get(), EL_HIST, edit_.history, history_.get());
     edit_.set(line_.get(), EL_PROMPT, &on_prompt);
-    edit_.set(line_.get(), EL_ADDFN, "complete", "Complete a word", &on_tab);
+    // el_set would copy these two strings, and never free the copies.
+    edit_.wide_set(line_.get(), EL_ADDFN, L"complete", L"Complete a word", &on_tab);
     edit_.source(line_.get(), nullptr);
     edit_.set(line_.get(), EL_BIND, "^I", "complete", nullptr);
   }
