@@ -67,7 +67,7 @@ class IndexedMap {
     return {slot.entry, is_new};
   }
   Value& operator[](const Key& key) { return try_emplace(key).first->second; }
-  void insert(const_iterator /*hint*/, std::pair<Key, Value> entry) {  // NOLINT(performance-*)
+  void insert(const_iterator /*hint*/, std::pair<Key, Value>&& entry) {
     (*this)[entry.first] = std::move(entry.second);
   }
   void erase(const Key& key) {

@@ -8,6 +8,7 @@
 
 #include "base/frame.hpp"
 #include "exec/checkpoint_door.hpp"
+#include "exec/rank_send_room.hpp"
 #include "exec/rank_spool.hpp"
 #include "exec/worker_memory.hpp"
 
@@ -16,8 +17,6 @@ namespace {
 
 /// Two pipes of the largest size that a user may ask for are emptied whatever the room.
 constexpr std::uint64_t print_overdraft_bytes = std::uint64_t{4} << 20U;
-/// What each message counts beyond its bytes.
-constexpr std::uint64_t message_overhead_bytes = 64;
 
 template <Message... Kinds>
 bool is_any_of(const Payload& payload) {
@@ -115,7 +114,7 @@ bool RankPassage::check(msg::RankMark& mark) {
 }
 
 bool RankPassage::check(const msg::RankSend& send) {
-  sent_bytes_ += send.bytes.size() + message_overhead_bytes;
+  sent_bytes_ += room_taken_by(send);
   return send.to < begin_.ranks;
 }
 

@@ -3,15 +3,10 @@
 
 #include <algorithm>
 
+#include "exec/rank_send_room.hpp"
 #include "gangs/replay_settings.hpp"
 
 namespace mesh {
-namespace {
-
-/// What each message counts beyond its bytes.
-constexpr std::uint64_t message_overhead_bytes = 64;
-
-}  // namespace
 
 void Postbox::begin(bool restores, const RankParts& parts) {
   const TrafficBounds bounds = traffic_bounds(parts.seat.spec);
@@ -57,7 +52,7 @@ void Postbox::hear(const msg::RankSend& send, const RankParts& parts) {
       send.bytes.size() > replay_settings.max_message_bytes) {
     return fail("its process has sent a message that it may not", parts);
   }
-  life_->sent_bytes += send.bytes.size() + message_overhead_bytes;
+  life_->sent_bytes += room_taken_by(send);
   const RankLane lane = lane_with(send.to, send.collective);
   life_->held_sends.push_back({.receives = life_->record.count(),
                                .lane = lane,

@@ -15,13 +15,11 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "exec/processes.hpp"
+#include "exec/rank_send_room.hpp"
 #include "exec/worker_meter.hpp"
 
 namespace mesh::worker {
 namespace {
-
-/// What RankSendRoom counts for each message, beyond its bytes.
-constexpr std::uint64_t message_overhead_bytes = 64;
 
 [[noreturn]] void refuse_for_room(Assignment& job) {
   job.channel.refuse(msg::Refusal::no_room, "cannot start a rank: " + describe_shortage(errno));
@@ -231,7 +229,7 @@ bool RankLife::pass(const Payload& frame) {
   }
   send_waits_ = false;
   if (const auto send = frame.as<msg::RankSend>()) {
-    sent_bytes_ += send->bytes.size() + message_overhead_bytes;
+    sent_bytes_ += room_taken_by(*send);
   } else if (frame.is<msg::RankAtRest>()) {
     send_passed();
     output_.drain();
