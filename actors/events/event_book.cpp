@@ -41,10 +41,25 @@ bool EventBook::restore(const msg::Row& row) {
     const auto move = decode<msg::UnrecordedMove>(row.value);
     return move && arriving_.emplace(move->service, *move).second;
   }
+  if (row.key == pack_key(row.key.b())) {
+    auto pack = decode<msg::FleetEvents>(row.value);
+    return pack && std::ranges::all_of(pack->events, [this](msg::FleetEvent& event) {
+             return restore_event(std::move(event));
+           });
+  }
   auto event = decode<msg::FleetEvent>(row.value);
-  if (!event || (!events_.empty() && event->serial != events_.back().serial + 1)) return false;
-  events_.push_back(std::move(*event));
+  return event && restore_event(std::move(*event));
+}
+
+bool EventBook::restore_event(msg::FleetEvent event) {
+  if (!events_.empty() && event.serial != events_.back().serial + 1) return false;
+  keep(std::move(event));
   return true;
+}
+
+void EventBook::keep(msg::FleetEvent event) {
+  events_.push_back(std::move(event));
+  if (events_.size() > EventLimits::kept) events_.pop_front();
 }
 
 std::optional<Payload> EventBook::apply(const Payload& command, Applying& applying) {
@@ -121,12 +136,25 @@ void EventBook::record(msg::FleetEvent event, Applying& applying) {
     counters_.gaps_us += event.amount;
     counters_.last_gap_us = event.amount;
   }
-  applying.put(key_of(event_row, event.serial), event);
-  events_.push_back(std::move(event));
-  if (events_.size() <= EventLimits::kept) return;
-  const msg::Key oldest = key_of(event_row, events_.front().serial);
-  applying.erase(oldest, oldest);
-  events_.pop_front();
+  keep(std::move(event));
+  if (counters_.last % EventLimits::packed == 0) {
+    pack_newest(applying);
+  } else {
+    applying.put(key_of(event_row, counters_.last), events_.back());
+  }
+}
+
+/// The oldest pack's row goes with the last of its events.
+void EventBook::pack_newest(Applying& applying) const {
+  static_assert(EventLimits::kept % EventLimits::packed == 0);
+  const std::uint64_t last = counters_.last;
+  const auto count = static_cast<std::ptrdiff_t>(std::min(events_.size(), EventLimits::packed));
+  msg::FleetEvents pack;
+  pack.events.assign(events_.end() - count, events_.end());
+  applying.erase(key_of(event_row, pack.events.front().serial), key_of(event_row, last));
+  applying.put(pack_key(last), pack);
+  if (last > EventLimits::kept)
+    applying.erase(key_of(event_row), pack_key(last - EventLimits::kept));
 }
 
 bool EventBook::handle(const Payload& message, const Asker& asker, bool /*leading*/,

@@ -21,6 +21,8 @@ class ServiceBook;
 struct EventLimits {
   /// About a megabyte on each replica.
   static constexpr std::size_t kept = 10'000;
+  /// Each so many share a row, so that a start loads few rows. It divides `kept`.
+  static constexpr std::size_t packed = 100;
   /// With `subject_bytes`, this keeps an answer well inside one frame.
   static constexpr std::size_t page = 1000;
   static constexpr std::size_t subject_bytes = 128;
@@ -50,6 +52,14 @@ class EventBook final : public Machine {
     return {msg::Space::events, sort, number, 0};
   }
 
+  /// Just after where the last of its events would have a row of its own.
+  static msg::Key pack_key(std::uint64_t serial) {
+    return {msg::Space::events, event_row, serial, 1};
+  }
+
+  bool restore_event(msg::FleetEvent event);
+  void keep(msg::FleetEvent event);
+  void pack_newest(Applying& applying) const;
   void take(const msg::NoteEvents& note, Applying& applying);
   void take_presence(const msg::FleetEvent& event, Applying& applying);
   /// Says whether that is news.

@@ -42,8 +42,12 @@ struct History {
     Payload answer = book.apply(command, applying).value();
     for (const msg::RowChange& change : changes) {
       if (change.key.space() != msg::Space::events) continue;
-      rows[{change.key.a(), change.key.b()}] = {.key = change.key, .value = change.value};
-      if (change.erase) rows.erase({change.key.a(), change.key.b()});
+      const auto place = [](const msg::Key& key) { return std::array{key.a(), key.b(), key.c()}; };
+      if (change.erase) {
+        rows.erase(rows.lower_bound(place(change.key)), rows.upper_bound(place(change.last)));
+      } else {
+        rows[place(change.key)] = {.key = change.key, .value = change.value};
+      }
     }
     return answer;
   }
@@ -86,7 +90,7 @@ struct History {
   Context context{remote(ann, Role::replica), Instant{}, 0};
   Term term{1};
   std::vector<msg::RowChange> changes;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, msg::Row> rows;
+  std::map<std::array<std::uint64_t, 3>, msg::Row> rows;
   std::uint64_t seen = 0;
 };
 
@@ -203,7 +207,8 @@ TEST_CASE_FIXTURE(Moving, "a put-back names where the service stays and where it
 TEST_CASE_FIXTURE(History, "old events and their rows go, and the totals stay") {
   note(std::vector<msg::FleetEvent>(EventLimits::kept + 7, {.kind = Sort::stolen, .times = 2}));
   const std::size_t counters = 1;
-  CHECK(rows.size() == EventLimits::kept + counters);
+  const std::size_t packs = EventLimits::kept / EventLimits::packed;
+  CHECK(rows.size() == packs + 10 + counters);
   const msg::FleetEvents oldest = read({.limit = UINT32_MAX});
   CHECK(oldest.first == 11);
   CHECK(oldest.last == EventLimits::kept + 10);
@@ -215,6 +220,13 @@ TEST_CASE_FIXTURE(History, "old events and their rows go, and the totals stay") 
   CHECK(read({.limit = 5, .newest = true}).events.at(0).serial == oldest.last - 4);
   restart();
   CHECK(read({.limit = UINT32_MAX}) == oldest);
+
+  note(std::vector<msg::FleetEvent>(EventLimits::packed - 10, {.kind = Sort::stolen}));
+  CHECK(rows.size() == packs + counters);
+  const msg::FleetEvents later = read({.limit = UINT32_MAX});
+  CHECK(later.first == EventLimits::packed + 1);
+  restart();
+  CHECK(read({.limit = UINT32_MAX}) == later);
 }
 
 TEST_CASE_FIXTURE(History, "anyone may read events, and only the leader's actors may note them") {
