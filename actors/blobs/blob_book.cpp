@@ -24,9 +24,14 @@ msg::Key blob_row(const ShortHash& key) {
   return {msg::Space::blobs, key.first, key.second, 0};
 }
 
+/// So many namers in a run of ids share a row for each blob. A program that all jobs use thus adds
+/// few rows to a start.
+constexpr std::uint64_t namers_per_row = 64;
+
 msg::Key name_row(const Namer& namer, const ShortHash& key) {
   constexpr unsigned id_bits = 56;
-  return {msg::Space::blob_names, std::uint64_t{raw(namer.sort)} << id_bits | namer.id, key.first,
+  return {msg::Space::blob_names,
+          std::uint64_t{raw(namer.sort)} << id_bits | namer.id / namers_per_row, key.first,
           key.second};
 }
 
@@ -48,17 +53,25 @@ void BlobBook::clear() {
 
 bool BlobBook::restore(const msg::Row& row) {
   if (row.key.space() == msg::Space::blobs) {
-    const auto blob = decode<msg::NamedBlob>(row.value);
-    if (blob) entries_[shorten(blob->hash)] = {.hash = blob->hash, .holders = blob->holders};
-    return blob.has_value();
+    auto blob = decode<msg::NamedBlob>(row.value);
+    if (!blob) return false;
+    const ShortHash key = shorten(blob->hash);
+    entries_.emplace_hint(
+        entries_.end(), key,
+        Entry{.hash = std::move(blob->hash), .holders = std::move(blob->holders)});
+    return true;
   }
-  const auto stored = decode<msg::BlobName>(row.value);
+  const auto stored = decode<msg::BlobNames>(row.value);
   if (!stored) return false;
   const auto entry = entries_.find(shorten(stored->hash));
   if (entry == entries_.end()) return false;
-  const Namer namer{stored->sort, stored->id};
-  entry->second.namers.insert(namer);
-  names_[{namer, entry->first}] = {.upkeep = stored->upkeep, .items = RangeSet{stored->items}};
+  std::set<Namer>& namers = entry->second.namers;
+  for (const msg::BlobName& one : stored->names) {
+    const Namer namer{stored->sort, one.id};
+    namers.insert(namers.end(), namer);
+    names_.emplace_hint(names_.end(), std::pair{namer, entry->first},
+                        Name{.upkeep = one.upkeep, .items = RangeSet{one.items}});
+  }
   return true;
 }
 
@@ -95,13 +108,12 @@ void BlobBook::name(const Namer& namer, const Claim& claim, Applying& applying) 
   for (const MemberId holder : claim.holders) has_new_holder |= add_holder(entry, holder);
   if (is_new || has_new_holder) put(entry, applying);
 
-  auto& named = *names_.try_emplace({namer, key}).first;
-  Name& one = named.second;
+  Name& one = names_[{namer, key}];
   const bool is_new_name = entry.namers.insert(namer).second;
   const bool grows = claim.upkeep > one.upkeep || !claim.items.empty();
   one.upkeep = std::max(one.upkeep, claim.upkeep);
   one.items.insert(claim.items);
-  if (is_new_name || grows) put(named, applying);
+  if (is_new_name || grows) write_names(namer, key, applying);
   if (is_new_name || grows || has_new_holder) tell_curator(entry, applying.context);
 }
 
@@ -135,15 +147,15 @@ RangeSet BlobBook::take_items(const Namer& namer, const std::string& hash, Apply
   const auto place = names_.find({namer, shorten(hash)});
   if (place == names_.end() || place->second.items.empty()) return {};
   RangeSet items = std::exchange(place->second.items, {});
-  put(*place, applying);
+  write_names(namer, place->first.second, applying);
   return items;
 }
 
 BlobBook::Names::iterator BlobBook::drop(Names::iterator name, Applying& applying) {
   const auto [namer, key] = name->first;
-  applying.erase(name_row(namer, key), name_row(namer, key));
   std::set<Namer>& namers = entries_.at(key).namers;
   namers.erase(namer);
+  write_names(namer, key, applying);
   if (namers.empty()) {
     applying.erase(blob_row(key), blob_row(key));
     entries_.erase(key);
@@ -156,13 +168,22 @@ void BlobBook::put(const Entry& entry, Applying& applying) {
                msg::NamedBlob{.hash = entry.hash, .holders = entry.holders});
 }
 
-void BlobBook::put(const Names::value_type& name, Applying& applying) const {
-  const auto& [namer, key] = name.first;
-  applying.put(name_row(namer, key), msg::BlobName{.sort = namer.sort,
-                                                   .id = namer.id,
-                                                   .hash = entries_.at(key).hash,
-                                                   .upkeep = name.second.upkeep,
-                                                   .items = name.second.items.ranges()});
+/// Brings up to date the row that has, or had, this name.
+void BlobBook::write_names(const Namer& namer, const ShortHash& key, Applying& applying) const {
+  const Entry& entry = entries_.at(key);
+  const std::uint64_t first = namer.id - namer.id % namers_per_row;
+  const auto end = entry.namers.upper_bound({namer.sort, first + (namers_per_row - 1)});
+  msg::BlobNames stored{.sort = namer.sort, .hash = entry.hash};
+  for (auto place = entry.namers.lower_bound({namer.sort, first}); place != end; ++place) {
+    const Name& one = names_.at({*place, key});
+    stored.names.push_back({.id = place->id, .upkeep = one.upkeep, .items = one.items.ranges()});
+  }
+  const msg::Key row = name_row(namer, key);
+  if (stored.names.empty()) {
+    applying.erase(row, row);
+  } else {
+    applying.put(row, stored);
+  }
 }
 
 void BlobBook::tell_curator(const Entry& entry, Context& context) const {

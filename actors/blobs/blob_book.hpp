@@ -99,7 +99,7 @@ class BlobBook final : public Machine {
   void note(const msg::BlobCopy& copy, Applying& applying);
   bool add_holder(Entry& entry, MemberId member) const;
   static void put(const Entry& entry, Applying& applying);
-  void put(const Names::value_type& name, Applying& applying) const;
+  void write_names(const Namer& namer, const ShortHash& key, Applying& applying) const;
   Names::iterator drop(Names::iterator name, Applying& applying);
   void tell_curator(const Entry& entry, Context& context) const;
 

@@ -38,7 +38,6 @@ void BlobDisk::on(const msg::Start& /*start*/, Context& context) {
 /// A disk that was full at the start may have room later.
 Result<> BlobDisk::prepare(Context& context) {
   if (prepared_) return {};
-  stored_bytes_ = files_->measure();
   const auto partials = files_->prepare();
   if (!partials) return partials.error();
   prepared_ = true;

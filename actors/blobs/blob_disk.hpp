@@ -208,7 +208,8 @@ class BlobDisk final : public Actor {
   /// The collector has heard that these are gone, so it hears if they come back.
   std::set<std::string> gone_;
 
-  std::uint64_t stored_bytes_ = 0;
+  /// Measured when it is first needed, since that looks at every file.
+  mutable std::optional<std::uint64_t> stored_bytes_;
   /// Something other than this actor has changed the files.
   bool miscounted_ = false;
   BlobUses uses_{settings_.max_uses};

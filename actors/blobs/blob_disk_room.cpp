@@ -13,7 +13,8 @@ constexpr std::uint64_t whole_percent = 100;
 }  // namespace
 
 std::uint64_t BlobDisk::used_bytes() const {
-  std::uint64_t used = stored_bytes_;
+  if (!stored_bytes_) stored_bytes_ = files_->measure();
+  std::uint64_t used = *stored_bytes_;
   for (const auto& [hash, open] : uploads_) used += open.draft.size;
   for (const auto& [hash, arrival] : arrivals_) used += arrival.booked;
   for (const Scan& scan : scans_) used += scan.purpose == Purpose::adopt ? scan.stamp.size : 0;
@@ -108,7 +109,7 @@ void BlobDisk::on(const msg::BlobExpect& expect, Context& context) {
 
 void BlobDisk::on(const msg::BlobListQuery& query, Context& context) {
   const Instant now = context.now();
-  if (query.first && std::exchange(miscounted_, false)) stored_bytes_ = files_->measure();
+  if (query.first && std::exchange(miscounted_, false)) stored_bytes_.reset();
   pressure_told_ = false;
   msg::BlobListing listing{.hashes = files_->list(query.first, settings_.page_blobs),
                            .listed_ns = now.time_since_epoch().count(),
@@ -165,7 +166,7 @@ void BlobDisk::remove(const std::string& hash) {
   verified_.erase(hash);
   const auto stamp = files_->stamp(hash);
   if (!stamp) return;
-  stored_bytes_ -= std::min(stamp->size, stored_bytes_);
+  if (stored_bytes_) *stored_bytes_ -= std::min(stamp->size, *stored_bytes_);
   files_->remove(hash);
 }
 

@@ -135,6 +135,16 @@ TEST_CASE("what a transfer has written outlasts it and the member, for an hour")
   CHECK_FALSE(exists(partial));
 }
 
+TEST_CASE("the blobs are measured when their room first matters, and each counts once") {
+  Disk one;
+  one.scratch.write("blobs/" + hash_of("found"), "found");
+  one.scratch.write("blobs/" + hash_of("dropped"), "dropped");
+  one.stage.give(msg::BlobDrop{.hash = hash_of("dropped")});
+  one.write("hello!", 0, "hello!", true);
+  one.stage.give(msg::BlobUsageQuery{});
+  CHECK(one.stage.take<msg::BlobUsage>()->bytes == 11);
+}
+
 TEST_CASE("only the newest partial copies are kept") {
   Disk one;
   const std::size_t most = BlobDiskSettings{}.max_partials;

@@ -150,7 +150,7 @@ class Backup {
     auto read = read_pages(msg::Space::blob_names, msg::Space::blob_names,
                            [&](const msg::BackupPage& page) {
                              for (const msg::Row& row : page.rows) {
-                               const auto name = decode<msg::BlobName>(row.value);
+                               const auto name = decode<msg::BlobNames>(row.value);
                                if (!name || name->sort == msg::NamerSort::job) continue;
                                if (hashes.size() <= BackupSettings::max_held)
                                  hashes.push_back(name->hash);
