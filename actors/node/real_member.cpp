@@ -73,7 +73,7 @@ struct Outside {
         return std::make_unique<Gateway>(
             Descriptor{::fcntl(client_listener.get(), F_DUPFD_CLOEXEC, 0)}, gateway);
       case Role::store:
-        return std::make_unique<Store>(folder.database());
+        return std::make_unique<Store>(folder.database(), scrubbing_store);
       case Role::blob_disk:
         return std::make_unique<BlobDisk>(folder, blob_limits);
       case Role::easel:

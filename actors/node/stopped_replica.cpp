@@ -15,9 +15,10 @@
 namespace mesh {
 namespace {
 
-/// A check of this much adds about 0.1 s to a start. Damage beyond it is found when it is read.
-constexpr std::uint64_t checked_bytes = 64U << 20U;
-constexpr std::uint64_t row_overhead_bytes = 48;
+/// Checked before a start, in a few milliseconds. The store's scrub reads the rest.
+constexpr Amount checked_at_start{1024, 1U << 20U};
+/// Small, so that the check ends close to its limit.
+constexpr std::uint64_t checked_page_bytes = 32U << 10U;
 constexpr std::uint64_t page_bytes = 512U << 10U;
 
 msg::Key last_key_of(msg::Space space) {
@@ -66,17 +67,18 @@ class StoppedStore {
   }
 
   /// The store checks each row that it reads.
-  Result<> scan(std::uint64_t limit_bytes) {
-    std::uint64_t bytes = 0;
+  Result<> scan(const Amount& limit) {
+    Amount checked;
     // The log comes first: it is what the member has promised its peers to keep.
     for (const auto& [first, last] : {std::pair{msg::Space::local, msg::Space::roster},
                                       std::pair{msg::Space::none, last_replicated}}) {
       msg::ReadSpan span{
-          .first = {first, 0, 0, 0}, .last = last_key_of(last), .max_bytes = page_bytes};
-      while (bytes < limit_bytes) {
+          .first = {first, 0, 0, 0}, .last = last_key_of(last), .max_bytes = checked_page_bytes};
+      while (!checked.reaches(limit)) {
         const auto page = read(span);
         if (!page) return page.error();
-        for (const msg::Row& row : page->rows) bytes += row.value.size() + row_overhead_bytes;
+        checked.entries += page->rows.size();
+        for (const msg::Row& row : page->rows) checked.bytes += row.value.size();
         if (!page->more) break;
         span.first = page->rest;
       }
@@ -122,7 +124,7 @@ Result<> check_database(const std::string& path, bool must_exist) {
   if (must_exist && is_missing(path)) return failure("{} is damaged: it is missing or empty", path);
   StoppedStore store(path);
   if (auto opened = store.open(); !opened) return opened;
-  return store.scan(checked_bytes);
+  return store.scan(checked_at_start);
 }
 
 Result<bool> holds_services(const std::string& path) {
@@ -140,7 +142,7 @@ Result<LogEnd> find_log_end(const std::string& path) {
   if (is_missing(path)) return LogEnd{};
   StoppedStore store(path);
   if (const auto opened = store.open(); !opened) return opened.error();
-  if (const auto sound = store.scan(UINT64_MAX); !sound) return sound.error();
+  if (const auto sound = store.scan({UINT64_MAX, UINT64_MAX}); !sound) return sound.error();
   std::uint64_t wall_ms = 0;
   const auto state = store.load_raft(wall_ms);
   if (!state) return state.error();

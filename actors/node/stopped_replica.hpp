@@ -13,7 +13,7 @@
 
 namespace mesh {
 
-/// Reads the rows, up to a bound, to find damage before the member speaks to anybody. A database
+/// Reads the first few rows, to find damage before the member speaks to anybody. A database
 /// that is missing is made, unless it `must_exist`.
 Result<> check_database(const std::string& path, bool must_exist);
 

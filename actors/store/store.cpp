@@ -8,19 +8,14 @@
 #include "base/state_folder.hpp"
 #include "store/damage.hpp"
 #include "store/segmented_disk.hpp"
+#include "store/shelves.hpp"
 #include "store/sqlite_disk.hpp"
 
 namespace mesh {
 namespace {
 
-constexpr std::uint8_t local_shelf = 0;
-constexpr std::uint8_t first_shelf = 1;
-constexpr std::uint8_t second_shelf = 2;
 /// This row exists while the replicated rows are on the second shelf.
 constexpr DiskKey second_shelf_mark{.shelf = 3};
-
-/// What a row adds to an answer beyond its value.
-constexpr std::uint64_t row_overhead_bytes = 48;
 
 using WireChanges = flatbuffers::Vector<flatbuffers::Offset<wire::RowChange>>;
 
@@ -41,16 +36,8 @@ msg::Key key_of(const DiskKey& key) {
   return {static_cast<msg::Space>(key.space), key.a, key.b, key.c};
 }
 
-DiskKey successor(DiskKey key) {
-  if (++key.c != 0) return key;
-  if (++key.b != 0) return key;
-  if (++key.a == 0) ++key.space;
-  return key;
-}
-
 DiskChange clearing(std::uint8_t shelf) {
-  return {.key = {.shelf = shelf},
-          .erase_through = DiskKey{shelf, UINT8_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}};
+  return {.key = {.shelf = shelf}, .erase_through = end_of_shelf(shelf)};
 }
 
 ByteView bytes_of(const flatbuffers::Vector<std::uint8_t>* value) {
@@ -111,8 +98,8 @@ bool changes_replicated_rows(const wire::Persist& persist) {
 
 }  // namespace
 
-Store::Store(const std::string& path)
-    : Store(make_segmented_disk(make_sqlite_disk(path), segments_of(path))) {}
+Store::Store(const std::string& path, const StoreSettings& settings)
+    : Store(make_segmented_disk(make_sqlite_disk(path), segments_of(path)), settings) {}
 
 Store::Store(std::unique_ptr<Disk> disk, const StoreSettings& settings)
     : disk_(std::move(disk)), settings_(settings) {}
@@ -138,7 +125,11 @@ void Store::start(Context& context) {
                            return false;
                          });
   }
-  if (!opened) context.exit(opened.error().message);
+  if (opened) {
+    begin_scrub(context);
+  } else {
+    context.exit(opened.error().message);
+  }
 }
 
 void Store::enqueue(const Payload& payload, Context& context) {
@@ -172,6 +163,7 @@ void Store::on_alarm(Alarm alarm, Context& context) {
   if (alarm == Alarm::commit) commit(context);
   if (alarm == Alarm::tidy && disk_->untidy()) disk_->tidy();
   if (alarm == Alarm::expire) expire_backups(context);
+  if (alarm == Alarm::scrub) scrub(context);
   if (alarm == Alarm::tidy) tidy_due_ = false;
   // In a step of its own, because answers leave only when this step ends.
   if (disk_->untidy() && !std::exchange(tidy_due_, true)) wake(Alarm::tidy, {}, context);
@@ -330,7 +322,7 @@ Result<> Store::read_span(const msg::ReadSpan& query, msg::SpanRows& answer) {
     answer.rows.push_back({.key = key_of(key), .value = to_bytes(value)});
     bytes += value.size() + row_overhead_bytes;
     answer.more = bytes >= query.max_bytes && key != last;
-    if (answer.more) answer.rest = key_of(successor(key));
+    if (answer.more) answer.rest = key_of(key_after(key));
     return !answer.more;
   };
   return disk_->read(query.view, place(query.first, shelf), last, visit);

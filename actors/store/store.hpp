@@ -31,12 +31,22 @@ struct StoreSettings {
   Duration backup_patience = 30s;
   /// The replica's writes wait while a page is read.
   std::uint64_t backup_page_bytes = 512U << 10U;
+
+  /// How much of its rows it reads after its start, only to find damage.
+  std::uint64_t scrub_bytes = 0;
+  /// One slice of that takes about a millisecond, for which other requests wait.
+  std::uint64_t scrub_slice_bytes = 256U << 10U;
+  std::size_t scrub_slice_rows = 256;
+  Duration scrub_pause = 25ms;
 };
+
+/// A member's store scrubs. Only its first rows are checked before it starts.
+constexpr StoreSettings scrubbing_store{.scrub_bytes = 64U << 20U};
 
 class Store final : public Actor {
  public:
   /// Over the SQLite database at `path`, which is made if it is missing, and its segments.
-  explicit Store(const std::string& path);
+  explicit Store(const std::string& path, const StoreSettings& settings = {});
   explicit Store(std::unique_ptr<Disk> disk, const StoreSettings& settings = {});
 
   void receive(const Envelope& envelope, Context& context) override;
@@ -48,7 +58,7 @@ class Store final : public Actor {
     Asker asker;
     Payload payload;
   };
-  enum class Alarm : std::uint8_t { gather, commit, tidy, expire };
+  enum class Alarm : std::uint8_t { gather, commit, tidy, expire, scrub };
 
   void start(Context& context);
   void enqueue(const Payload& payload, Context& context);
@@ -72,6 +82,10 @@ class Store final : public Actor {
   Result<msg::BackupPage> read_backup(const msg::ReadBackup& query, Context& context);
   void expire_backups(Context& context);
 
+  // store_scrub.cpp
+  void begin_scrub(Context& context);
+  void scrub(Context& context);
+
   std::unique_ptr<Disk> disk_;
   StoreSettings settings_;
   /// Which of two shelves holds the replicated rows. The other takes a snapshot as it arrives.
@@ -82,6 +96,8 @@ class Store final : public Actor {
   std::map<std::uint64_t, Instant> backups_;
   bool expiry_due_ = false;
   bool tidy_due_ = false;
+  DiskKey scrub_from_;
+  std::uint64_t scrub_left_bytes_ = 0;
 
   std::deque<Request> waiting_;
   /// The next transaction's writes, and the reads that follow it.

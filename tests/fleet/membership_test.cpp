@@ -199,6 +199,18 @@ TEST_CASE_FIXTURE(Membership, "a fleet of one does not start blank when its data
   complete({"--", "true"});
 }
 
+TEST_CASE_FIXTURE(Membership, "a member finds damage in old results that nobody reads") {
+  add("a", {"--cpus", "1"});
+  complete({"--array", "1-1500000", "--program", example("scramble")});
+  CHECK(stop("a") == 0);
+  const std::string segment = "/state.db-segments/0000000001";
+  std::string bytes = read("members/a" + segment);
+  // The log, which a start loads, has only the last few MiB of them.
+  bytes.replace(bytes.size() / 8, bytes.size() / 8, bytes.size() / 8, '\0');
+  write("members/a" + segment, bytes);
+  check_fails(run(member_launch("a")), {folder("a") + segment, "is damaged"});
+}
+
 TEST_CASE_FIXTURE(Membership, "a member with a damaged database stops, and returns as a new one") {
   add_three();
   const std::string id = complete({"--array", "1-100", "--shell", "seq 300"});
