@@ -70,8 +70,11 @@ ServiceQuotas::ServiceQuotas(const Chart& chart) : chart_(chart) {
 }
 
 void ServiceQuotas::add(ServiceId service, const msg::Instance& instance) {
-  if (!may_draw(chart_, instance)) return;
-  for (const Draw& draw : draws_of(chart_, charge_of(instance))) {
+  if (may_draw(chart_, instance)) add(service, charge_of(instance));
+}
+
+void ServiceQuotas::add(ServiceId service, const msg::ServiceCharge& charge) {
+  for (const Draw& draw : draws_of(chart_, charge)) {
     std::uint64_t& own = own_[service][draw.count];
     used_[draw.count] += std::max(own, draw.amount) - own;
     own = std::max(own, draw.amount);

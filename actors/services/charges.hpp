@@ -29,6 +29,9 @@ class ServiceQuotas {
   /// Why these services cannot have these charges in place of their present ones, or nothing.
   std::string obstacle(const std::map<ServiceId, msg::ServiceCharge>& wanted) const;
 
+  /// Counts a service that has no instance yet.
+  void add(ServiceId service, const msg::ServiceCharge& charge);
+
   /// Why an instance waits that the dispatcher has called overdrawn.
   std::string why_waiting(ServiceId service, const msg::Instance& instance) const;
 

@@ -27,10 +27,13 @@ std::string scored(const msg::Verdict& verdict) {
 }  // namespace
 
 void Pass::place(const msg::ServiceRecord& service) {
-  if (!may_place_ || now_ < watch(service).retry_at) return;
+  const bool follows_others = siting_.pencilled() > 0;
+  const bool may_place =
+      follows_others ? siting_.pencilled() < service_settings.placements_in_a_pass : may_place_;
+  if (!may_place || now_ < watch(service).retry_at) return;
   // Where it can, it goes where those of its group that have no place yet could follow.
   Party waiting = siting_.group_of(service);
-  std::erase_if(waiting, [](const auto* one) { return !one->instance.empty(); });
+  std::erase_if(waiting, [&](const auto* one) { return siting_.site_of(*one) != MemberId::none; });
   std::vector<Prospect> sites = siting_.judge_all(waiting);
   if (!has_eligible(sites) && waiting.size() > 1) sites = siting_.judge_all({&service});
   if (has_eligible(sites)) {
@@ -46,8 +49,11 @@ void Pass::place(const msg::ServiceRecord& service) {
                         .gpus = cards->front()});
     decided_.back().places = true;
     may_place_ = false;
+    siting_.pencil_in(service, best.member, cards->front());
     return;
   }
+  // Only what has been committed is a reason to give up.
+  if (follows_others) return;
   watch(service).obstacle = "no member can take it: " + siting_.reasons(sites);
   const bool hopeless =
       service.errand != msg::Errand::deploy ||

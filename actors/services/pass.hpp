@@ -11,7 +11,7 @@ struct Decided {
   Payload command;
   /// Nothing more is decided about these until the command is answered.
   std::vector<ServiceId> services;
-  /// It takes up room, so the next one that does must see it first.
+  /// It takes up room, so the next pass that gives any out must see it first.
   bool places = false;
   /// It takes a service from this member, whose permit has run out.
   MemberId revokes = MemberId::none;

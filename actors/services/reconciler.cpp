@@ -156,6 +156,8 @@ void Reconciler::on(const msg::Permit& permit, Context& context) {
   }
   asked_.erase(asked_.begin(), std::next(asked));
   unanswered_ = 0;
+  if (permit_until_ < passed_until_ + service_settings.least_renewal) return;
+  passed_until_ = permit_until_;
   const Payload passed = msg::RunnerPermit{.until_ns = permit_until_.time_since_epoch().count()};
   for (const auto& [id, copy] : copies_) context.send(service_actor(id), passed);
 }

@@ -20,8 +20,9 @@ class Reconciler final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(start_, leader_, term_, orders_, copies_, departing_, moves_, swept_, serial_, asked_,
-             permit_until_, checkin_at_, unanswered_, notes_, notes_read_, notes_wanted_,
-             notes_saved_, store_at_, clean_, parting_, stopped_at_, part_by_, may_part_, alarm_)
+             permit_until_, passed_until_, checkin_at_, unanswered_, notes_, notes_read_,
+             notes_wanted_, notes_saved_, store_at_, clean_, parting_, stopped_at_, part_by_,
+             may_part_, alarm_)
 
  private:
   struct Copy {
@@ -70,6 +71,8 @@ class Reconciler final : public Actor {
   /// When each check-in was sent whose permit would still be of use.
   std::map<std::uint64_t, Instant> asked_;
   Instant permit_until_;
+  /// Every copy has been given a permit that lasts at least until then.
+  Instant passed_until_;
   Instant checkin_at_ = Instant::max();
   unsigned unanswered_ = 0;
 

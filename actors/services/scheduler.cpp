@@ -24,7 +24,14 @@ InstanceId instance_id(const msg::ServiceRecord* service) {
 
 void Scheduler::receive(const Envelope& mail, Context& context) {
   const Payload& payload = mail.payload;
-  if (payload.is<msg::Done>() || payload.is<msg::NotLeader>() || payload.is<msg::Failure>()) {
+  const bool is_answer =
+      payload.is<msg::Done>() || payload.is<msg::NotLeader>() || payload.is<msg::Failure>();
+  // The outcomes of many decisions come back to back, and are passed on together. Any other mail,
+  // such as the pass that follows them, finds that done: grants and permits rely on it.
+  const bool is_in_burst = deciding_.size() > 1 && (is_answer ? deciding_.contains(context.tag())
+                                                              : payload.is<msg::ServiceNews>());
+  if (!is_in_burst) tell_news(context);
+  if (is_answer) {
     on_answer(payload.is<msg::Done>(), context);
   } else {
     dispatch<msg::Checkin, msg::Tick, msg::ServiceNews, msg::EndMove, msg::Exited, msg::Loads,
@@ -32,8 +39,9 @@ void Scheduler::receive(const Envelope& mail, Context& context) {
              msg::SchedulerStart>(
         payload, [&](auto&& message) { on(std::forward<decltype(message)>(message), context); });
   }
+  if (!is_in_burst) tell_news(context);
   if (!knows_fleet_) return;
-  send_orders(context);
+  if (!is_in_burst) send_orders(context);
   confirm_lead(context);
   set_timers(context);
 }
@@ -83,8 +91,13 @@ void Scheduler::on(const msg::ServiceNews& news, Context& context) {
   if (std::exchange(chart_.has_services, has_services) != has_services) {
     for (const auto& [member, one] : chart_.stations) stale_orders_.insert(member);
   }
+  news_untold_ = pass_due_ = true;
+}
+
+void Scheduler::tell_news(Context& context) {
+  if (!std::exchange(news_untold_, false)) return;
   reserve(false, context);
-  pass_due_ = true;
+  if (knows_fleet_) send_orders(context);
 }
 
 void Scheduler::note_change(const msg::ServiceRecord* before, const msg::ServiceRecord* after,

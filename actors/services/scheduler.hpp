@@ -21,7 +21,8 @@ class Scheduler final : public Actor {
   bool show_state(Archive& archive) override;
   MESH_STATE(chart_, started_, knows_services_, knows_fleet_, loads_, migrations_, endings_,
              deciding_, last_tag_, confirm_tag_, reserved_, sources_, reserve_tag_, stale_orders_,
-             last_orders_, pass_due_, pass_set_, tick_set_, refused_, rebalance_at_, cursor_)
+             last_orders_, news_untold_, pass_due_, pass_set_, tick_set_, refused_, rebalance_at_,
+             cursor_)
 
  private:
   // The book, the ledger and the passes, in scheduler.cpp.
@@ -40,6 +41,7 @@ class Scheduler final : public Actor {
   void pass(Context& context);
   void follow_moves(Context& context);
   void note_overdrawn(const msg::JobGrants& grants);
+  void tell_news(Context& context);
   void reserve(bool again, Context& context);
   std::vector<const msg::Instance*> ungranted() const;
   void propose(Decided decided, Context& context);
@@ -82,6 +84,8 @@ class Scheduler final : public Actor {
 
   std::set<MemberId> stale_orders_;
   std::uint64_t last_orders_ = 0;
+  /// The table has changed since the reservations and the orders were last worked out.
+  bool news_untold_ = false;
 
   bool pass_due_ = false;
   bool pass_set_ = false;

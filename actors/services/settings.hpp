@@ -16,6 +16,9 @@ struct ServiceSettings {
   /// is lost, and an election.
   Duration permit = 8s;
   Duration checkin = 1s;
+  /// A permit that adds less than this is not passed on. Each copy's news causes a check-in, and
+  /// each would otherwise wake all the other copies.
+  Duration least_renewal = 100ms;
   /// A leader's wait after its last grant: the permit, the second that a command has to end, and
   /// two clocks that are each 5% wrong.
   Duration fence = 10200ms;
@@ -27,6 +30,8 @@ struct ServiceSettings {
   // Placement.
 
   Duration pass = 250ms;
+  /// Each is judged on every member, so this bounds a pass.
+  std::size_t placements_in_a_pass = 64;
   Duration orders_resend = 500ms;
   /// Before a member is asked again to take a copy of a checkpoint.
   Duration copy_retry = 5s;

@@ -57,12 +57,26 @@ Siting::Siting(const Chart& chart) : chart_(chart), selections_(&chart.names), q
 }
 
 void Siting::settle(const msg::ServiceRecord& service, const msg::Instance& instance) {
-  const msg::ServiceSpec& spec = spec_of(instance);
-  residents_[instance.member].push_back({service.id, &spec, &instance.gpus});
-  const Station& station = chart_.stations.at(instance.member);
-  if (spec.port != 0 && station.known()) {
-    ports_[{host_of(station.record()), spec.port}].push_back(service.id);
+  settle({service.id, &spec_of(instance), &instance.gpus}, instance.member);
+}
+
+void Siting::settle(const Resident& resident, MemberId member) {
+  residents_[member].push_back(resident);
+  const Station& station = chart_.stations.at(member);
+  if (resident.spec->port != 0 && station.known()) {
+    ports_[{host_of(station.record()), resident.spec->port}].push_back(resident.service);
   }
+}
+
+void Siting::pencil_in(const msg::ServiceRecord& service, MemberId member, ServiceCards cards) {
+  const Pencilled& entry = pencilled_[service.id] = {member, std::move(cards)};
+  settle({service.id, &spec_of(service), &entry.cards}, member);
+  quotas_.add(service.id, charge_of(spec_of(service), entry.cards, member));
+}
+
+MemberId Siting::site_of(const msg::ServiceRecord& service) const {
+  const auto found = pencilled_.find(service.id);
+  return found == pencilled_.end() ? member_of(service) : found->second.member;
 }
 
 Party Siting::group_of(const msg::ServiceRecord& service) const {
@@ -224,7 +238,7 @@ std::optional<double> Siting::nearness(const Party& party, const Station& statio
   for (const auto& [id, channel] : chart_.table.channels) {
     if (includes(party, channel.from) == includes(party, channel.to)) continue;
     const ServiceId peer = includes(party, channel.from) ? channel.to : channel.from;
-    const auto other = chart_.stations.find(member_of(chart_.table.services.at(peer)));
+    const auto other = chart_.stations.find(site_of(chart_.table.services.at(peer)));
     if (other == chart_.stations.end() || !other->second.known()) continue;
     total += nearness_score(station.view, other->second.view);
     ++count;

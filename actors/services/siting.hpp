@@ -34,6 +34,12 @@ class Siting {
   /// For each of the party, on a member of the fleet; or why they cannot be had.
   Result<std::vector<ServiceCards>> cards_for(const Party& party, MemberId member) const;
 
+  /// From here on, others are judged as if this placement had been committed.
+  void pencil_in(const msg::ServiceRecord& service, MemberId member, ServiceCards cards);
+  std::size_t pencilled() const { return pencilled_.size(); }
+  /// The member of its instance, or the one that is pencilled in, or none.
+  MemberId site_of(const msg::ServiceRecord& service) const;
+
   /// Those of its group that are deployed, or else itself alone.
   Party group_of(const msg::ServiceRecord& service) const;
   /// Those of its group that are on its member.
@@ -49,7 +55,13 @@ class Siting {
     const ServiceCards* cards = nullptr;
   };
 
+  struct Pencilled {
+    MemberId member = MemberId::none;
+    ServiceCards cards;
+  };
+
   void settle(const msg::ServiceRecord& service, const msg::Instance& instance);
+  void settle(const Resident& resident, MemberId member);
   std::optional<std::string> objection(const msg::ServiceRecord& service, const Station& station,
                                        Prospect& site);
   std::optional<std::string> lack_of_room(const Party& party, const Station& station) const;
@@ -67,6 +79,7 @@ class Siting {
   std::map<std::pair<std::string, std::uint16_t>, std::vector<ServiceId>> ports_;
   std::map<std::string, Party> groups_;
   std::map<MemberId, std::size_t> moves_;
+  std::map<ServiceId, Pencilled> pencilled_;
 };
 
 }  // namespace mesh

@@ -40,6 +40,23 @@ TEST_CASE("a permit counts from when it was asked for, and only under the orders
         (asked + 8s).time_since_epoch().count());
 }
 
+TEST_CASE("a burst of permits wakes a copy once, and a later one renews it") {
+  Follower member;
+  member.order(Term{2}, 1, true);
+  member.stage.take<msg::RunnerPermit>();
+  const auto permit_after = [&](Duration time) {
+    member.stage.pass(time);
+    member.order(Term{2}, 1, true);
+    const std::uint64_t serial = member.stage.take_all<msg::Checkin>().back()->serial;
+    member.stage.give(msg::Permit{.term = Term{2}, .session = 7, .serial = serial, .orders = 1});
+  };
+  for (int count = 0; count < 10; ++count) permit_after(1ms);
+  CHECK(member.stage.take_all<msg::RunnerPermit>().size() == 1);
+  permit_after(service_settings.least_renewal);
+  CHECK(member.stage.take<msg::RunnerPermit>()->until_ns ==
+        (member.stage.now() + 8s).time_since_epoch().count());
+}
+
 TEST_CASE("orders that have been overtaken change nothing") {
   Follower member;
   member.order(Term{2}, 5, true);

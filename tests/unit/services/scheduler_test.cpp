@@ -32,6 +32,28 @@ TEST_CASE("a service goes to the member with the most headroom, and unknown is n
   CHECK(verdicts[1].terms.at(0).name == "headroom");
 }
 
+TEST_CASE("services that come together are placed at once, each beside those before it") {
+  Leader leader;
+  msg::DeployServices deploy;
+  for (const std::string name : {"a", "b", "c", "d"}) {
+    deploy.services.push_back(program(name));
+    deploy.services.back().work.front().cpus = 3;
+  }
+  leader.commits = false;
+  leader.commit(deploy);
+  const auto proposals = leader.stage.take_all<msg::Propose>();
+  REQUIRE(proposals.size() == 3);
+  for (const auto& one : proposals) {
+    leader.stage.give(leader.commit({one->kind, one->body}), {}, one.tag);
+  }
+  leader.commits = true;
+  leader.pass(1s);
+  for (const MemberId member : {ann, bob, cat}) {
+    CHECK(leader.orders[member].assignments.size() == 1);
+  }
+  CHECK(leader.view("d").why.find("other services reserve 3 of its 4 CPUs") != std::string::npos);
+}
+
 TEST_CASE("a service that no member can take says why for each") {
   Leader leader;
   msg::ServiceSpec spec = program("s");
