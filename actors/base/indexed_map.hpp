@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <stdexcept>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -14,10 +16,8 @@
 namespace mesh {
 
 /// A key is a number, an id, or a class with a `hash()`.
-template <class Key, class Value>
+template <class Key, class Value, class Map = std::map<Key, Value>>
 class IndexedMap {
-  using Map = std::map<Key, Value>;
-
  public:
   using key_type = Key;
   using mapped_type = Value;
@@ -63,7 +63,7 @@ class IndexedMap {
     const std::uint64_t hash = hash_of(key);
     Slot& slot = slots_[probe(hash, key)];
     const bool is_new = slot.is_free();
-    if (is_new) slot = {hash, map_.try_emplace(map_.end(), key)};
+    if (is_new) slot = {hash, add_entry(key)};
     return {slot.entry, is_new};
   }
   Value& operator[](const Key& key) { return try_emplace(key).first->second; }
@@ -83,6 +83,8 @@ class IndexedMap {
     }
     slots_[hole] = {};
   }
+  /// Of an ArrivalMap: as if the entry had just been added.
+  void move_to_back(const_iterator entry) { map_.splice(map_.end(), map_, entry); }
   void clear() {
     slots_.clear();
     map_.clear();
@@ -96,6 +98,13 @@ class IndexedMap {
     bool is_free() const { return entry == iterator{}; }
   };
 
+  iterator add_entry(const Key& key) {
+    if constexpr (requires { typename Map::key_type; }) {
+      return map_.try_emplace(map_.end(), key);
+    } else {
+      return map_.emplace(map_.end(), std::piecewise_construct, std::tie(key), std::tuple<>{});
+    }
+  }
   /// No two numbers have the same.
   static std::uint64_t hash_of(const Key& key) {
     constexpr std::uint64_t golden = 0x9E3779B97F4A7C15U;
@@ -142,5 +151,9 @@ class IndexedMap {
   /// None, or a power of two of which at most half are taken.
   std::vector<Slot> slots_;
 };
+
+/// In the order in which the keys were added, which needs no tree: a replay can rely on that too.
+template <class Key, class Value>
+using ArrivalMap = IndexedMap<Key, Value, std::list<std::pair<const Key, Value>>>;
 
 }  // namespace mesh

@@ -3,14 +3,42 @@
 
 #include "jobs/board.hpp"
 #include "jobs/lanes.hpp"
+#include "jobs/order_settings.hpp"
 #include "policy/select.hpp"
 
 namespace mesh {
+namespace {
+
+template <class Test>
+RangeSet members_that(const Board& board, const Test& passes) {
+  std::vector<Range> runs;
+  for (const auto& [member, holder] : board.holders) {
+    if (!passes(holder)) continue;
+    const bool follows = !runs.empty() && runs.back().end() == raw(member);
+    if (!follows) runs.push_back(only(raw(member)));
+    runs.back() = {runs.back().first(), raw(member) + 1};
+  }
+  return RangeSet{runs};
+}
+
+template <class Key, class Test>
+const RangeSet& kept_members_that(const Board& board, std::map<Key, RangeSet>& kept, Key key,
+                                  const Test& passes) {
+  if (kept.size() >= order_settings.member_sets_kept) kept.clear();
+  const auto [place, is_new] = kept.try_emplace(std::move(key));
+  if (is_new) place->second = members_that(board, passes);
+  return place->second;
+}
+
+}  // namespace
 
 void Board::reconsider(bool only_loads) {
   selected_.clear();
   ++epoch_;
-  if (!only_loads) members_epoch_ = epoch_;
+  if (only_loads) return;
+  members_epoch_ = epoch_;
+  fitting_.clear();
+  allowed_.clear();
 }
 
 bool Board::selected(const OpenJob& job, MemberId member) const {
@@ -65,18 +93,29 @@ bool Board::admits(const OpenJob& job, const Holder& holder) const {
                          : suits(job, holder);
 }
 
+const RangeSet& Board::fitting_members(const Line& line, const Demand& demand) {
+  msg::JobSpec request = line.request;
+  request.user = request.queue = request.project = "";
+  return kept_members_that(
+      *this, fitting_, std::string{as_text(encode(request).bytes())},
+      [&](const Holder& holder) { return first_rejection(demand, holder.view) == nullptr; });
+}
+
+const RangeSet& Board::allowed_members(const Tenant& tenant) {
+  return kept_members_that(*this, allowed_, {tenant.user, tenant.queue}, [&](const Holder& holder) {
+    return why_forbidden(policy, {.user = tenant.user, .queue = tenant.queue}, holder.record())
+        .empty();
+  });
+}
+
 bool Board::refresh_admitted(const OpenJob& job) {
   if (is_current(job)) return false;
   Line& line = lineup.lines.at(job.line);
   line.epoch = epoch_;
-  std::vector<Range> runs;
-  for (const auto& [member, holder] : holders) {
-    if (!suits(job, holder)) continue;
-    const bool follows = !runs.empty() && runs.back().end() == raw(member);
-    if (!follows) runs.push_back(only(raw(member)));
-    runs.back() = {runs.back().first(), raw(member) + 1};
-  }
-  line.admitted = RangeSet{runs};
+  const bool is_plain = job.demand.select.empty() && !line.draws_vary && !line.advised;
+  line.admitted =
+      is_plain ? fitting_members(line, job.demand).within(allowed_members(line.tenant))
+               : members_that(*this, [&](const Holder& holder) { return suits(job, holder); });
   return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.hpp"
 #include "jobs/lanes.hpp"
 
 namespace mesh {
@@ -86,7 +87,7 @@ void Board::open(Loan loan, msg::LeaseStart start, Context& context) {
   loan.episode = first_episode() | holder.roll;
   loan.opened = context.now();
   loan.items = loan.state.done + loan.state.left;
-  holder.loans.insert(id);
+  holder.loans.insert(std::upper_bound(holder.loans.begin(), holder.loans.end(), id), id);
 
   start.holder = loan.holder;
   start.member_actor = holder.view.actor;
@@ -171,13 +172,31 @@ void Board::recharge(Loan& loan) {
   relist(job);
 }
 
+void Board::prefetch_around(const Loan& loan) const {
+  prefetch(loan);
+  const Holder& holder = holders.at(loan.holder);
+  const OpenJob& job = jobs.at(loan.state.job);
+  prefetch(job);
+  prefetch_first(holder.loans);
+  prefetch_first(loan.state.running);
+  prefetch(ledger.granted(loan.holder));
+  prefetch_first(job.stakes);
+  prefetch_first(job.loans);
+  prefetch_first(job.member_rates);
+  prefetch_first(job.spec);
+  prefetch(line_of(job).tenant);
+  const Stake& stake = job.stake(loan.lane());
+  prefetch_first(stake.working);
+  prefetch_first(stake.draws);
+}
+
 void Board::remove(LeaseId lease) {
   Loan& loan = loans.at(lease);
   OpenJob& job = job_of(loan);
   loan.state.left = 0;
   recharge(loan);
   if (loan.thief != MemberId::none) holders.at(loan.thief).stealing = LeaseId::none;
-  holders.at(loan.holder).loans.erase(lease);
+  std::erase(holders.at(loan.holder).loans, lease);
   holders.at(loan.holder).spent.erase(lease);
   job.loans.erase(lease);
   loans.erase(lease);

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/actor.hpp"
 #include "jobs/open_gang.hpp"
@@ -18,7 +20,8 @@ struct Holder {
   /// Its executor's session once it has answered the roll call, and 0 until then.
   std::uint64_t session = 0;
   std::uint64_t roll = 0;
-  std::set<LeaseId> loans;
+  /// In ascending order.
+  std::vector<LeaseId> loans;
   /// Those of them that have no item left, and wait for a commit.
   std::set<LeaseId> spent;
   /// The loan whose tail it is waiting for, and the lane that will get it.
@@ -89,9 +92,10 @@ class Board {
   Term term = Term::none;
   msg::Policy policy;
   IndexedMap<MemberId, Holder> holders;
-  IndexedMap<JobId, OpenJob> jobs;
-  IndexedMap<LeaseId, Loan> loans;
+  ArrivalMap<JobId, OpenJob> jobs;
+  ArrivalMap<LeaseId, Loan> loans;
   Lineup lineup;
+  WaitingSums waiting_sums;
   Ledger ledger;
   /// Of jobs and services together.
   Quotas quotas;
@@ -102,8 +106,8 @@ class Board {
   /// Whether the scheduler has said what services need.
   bool knows_reservations = false;
 
-  IndexedMap<MemberId, Claim> claims;
-  IndexedMap<Count, CountClaim> count_claims;
+  ArrivalMap<MemberId, Claim> claims;
+  ArrivalMap<Count, CountClaim> count_claims;
   /// The jobs whose claims on counts stand.
   std::set<JobId> claimants;
   /// The listed jobs that hold slots, and so would go on taking leases.
@@ -219,13 +223,15 @@ class Board {
   void recharge(Loan& loan);
   /// Charges a stake anew, after a change of the policy or of its member.
   void rebook(OpenJob& job, const Lane& lane);
+  /// A hint, before news of the loan is taken in: that touches much which has not been for long.
+  void prefetch_around(const Loan& loan) const;
   /// Forgets a loan, and its job too if that was only waiting for it.
   void remove(LeaseId lease);
 
-  MESH_STATE(term, policy, holders, jobs, loans, lineup, ledger, quotas, shares, sidelines,
-             roll_complete, knows_reservations, claims, count_claims, claimants, renewing,
-             kernel_jobs, whole_pass_due, line_news, gangs, mending, gang_news, losses, turning_,
-             epoch_, members_epoch_, last_serial_)
+  MESH_STATE(term, policy, holders, jobs, loans, lineup, waiting_sums, ledger, quotas, shares,
+             sidelines, roll_complete, knows_reservations, claims, count_claims, claimants,
+             renewing, kernel_jobs, whole_pass_due, line_news, gangs, mending, gang_news, losses,
+             turning_, epoch_, members_epoch_, last_serial_)
 
  private:
   void open(Loan loan, msg::LeaseStart start, Context& context);
@@ -236,6 +242,9 @@ class Board {
   bool precedes(Shares::Id sharer, const Place& place, const OpenJob& other) const;
   void set_listing(OpenJob& job, Listing listing);
   bool is_current(const OpenJob& job) const;
+  /// The members that pass the line's filters, and those that the policy lets it use.
+  const RangeSet& fitting_members(const Line& line, const Demand& demand);
+  const RangeSet& allowed_members(const Tenant& tenant);
   void leave_line(OpenJob& job);
   void apply_policy(LineId id, const Demand& demand);
 
@@ -247,6 +256,9 @@ class Board {
   std::uint64_t members_epoch_ = 1;
   /// The members that each expression selects, for those that have been asked since a change.
   mutable std::map<std::string, std::set<MemberId>> selected_;
+  /// Likewise, for lines to share: by the request without its tenant, and by user and queue.
+  std::map<std::string, RangeSet> fitting_;
+  std::map<std::pair<std::string, std::string>, RangeSet> allowed_;
   std::uint64_t last_serial_ = 0;
 };
 

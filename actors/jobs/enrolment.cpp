@@ -84,6 +84,11 @@ void Board::set_listing(OpenJob& job, Listing listing) {
 }
 
 void Board::relist(OpenJob& job) {
+  const WaitingPart part{
+      .sharer = job.sharer,
+      .waits = job.charged == 0 && !job.over && (job.held || !job.backlog.empty()),
+      .items = job.backlog.count()};
+  waiting_sums.replace(std::exchange(job.summed, part), part);
   const bool wants = !job.over && !job.held && (!job.backlog.empty() || job.spare_loans > 0);
   const bool has_past = !job.stakes.empty() || !job.bars.empty() || job.awaits_stops;
   const Listing listing = has_past ? Listing::alone : Listing::in_line;
@@ -107,6 +112,7 @@ void Board::forget(OpenJob& job) {
     gang_news.insert(job.id);
   }
   relist(job);
+  waiting_sums.replace(job.summed, {});
   leave_line(job);
   turning_.erase(job.id);
   jobs.erase(JobId{job.id});

@@ -81,7 +81,7 @@ void Dispatcher::on(msg::FleetView fleet, Context& context) {
     }
     holder.view = std::move(view);
     board_.ledger.set_capacity(member, capacity_of(holder.record()));
-    for (const LeaseId lease : offers_same ? std::set<LeaseId>{} : holder.loans) {
+    for (const LeaseId lease : offers_same ? std::vector<LeaseId>{} : holder.loans) {
       const Loan& loan = board_.loans.at(lease);
       board_.rebook(board_.job_of(loan), loan.lane());
     }
@@ -202,6 +202,7 @@ void Dispatcher::adopt(MemberId member, const msg::LeaseState& state, Context& c
 void Dispatcher::hear(Loan& loan, const msg::LeaseState& state, Context& context) {
   // What is left only falls, so this was overtaken. Its slots may have been lent again.
   if (state.left > loan.state.left) return;
+  board_.prefetch_around(loan);
   const bool finishes = loan.state.left > 0 && state.left == 0;
   const std::uint64_t charged = board_.job_of(loan).charged;
   loan.state = state;

@@ -12,6 +12,7 @@
 #include "jobs/lane.hpp"
 #include "jobs/lineup.hpp"
 #include "jobs/pace.hpp"
+#include "jobs/waiting_sums.hpp"
 #include "schema/job_book.hpp"
 
 namespace mesh {
@@ -145,6 +146,8 @@ struct OpenJob {
   bool over = false;
 
   Backlog backlog;
+  /// What the board's sums hold of it.
+  WaitingPart summed;
   std::set<LeaseId> loans;
   std::map<Lane, Stake> stakes;
   /// One under a lane without cards holds for its variant on any.
@@ -182,7 +185,7 @@ struct OpenJob {
 
   MESH_STATE(id, line, sharer, place, listing, spec, revision, programs, demand, max_running,
              deadline_ms, opened_ms, has_image, endless, ranks, deadline, opening, inherited,
-             awaits_stops, held, over, backlog, loans, stakes, bars, charged, spare_loans,
+             awaits_stops, held, over, backlog, summed, loans, stakes, bars, charged, spare_loans,
              barren_until, recent_slots, kept, wanting_since, surveyed, eligible, best_rate,
              total_rate, recent, member_rates, stolen, preempted)
 };

@@ -29,6 +29,8 @@ struct OrderSettings {
   /// In a list, on a fleet of more members than this, a line's reason is kept for a while.
   std::size_t large_fleet = 100;
   Duration reasons_kept = 10s;
+  /// Sets of members that are kept for new lines to share. At this many, all are dropped.
+  std::size_t member_sets_kept = 4096;
 
   // Reservations.
 

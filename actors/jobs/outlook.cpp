@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.hpp"
 #include "jobs/order_settings.hpp"
 
 namespace mesh {
@@ -58,12 +59,32 @@ void add_seats(const Board& board, const OpenJob& job, const Stake& stake,
 
 std::vector<Occupant> occupants_of(const Board& board, MemberId member) {
   // Each link misses the cache. Followed for all loans in turn, those waits overlap.
-  const std::set<LeaseId>& leases = board.holders.at(member).loans;
+  const std::vector<LeaseId>& leases = board.holders.at(member).loans;
   std::vector<Occupant> held;
   held.reserve(leases.size());
   for (const LeaseId lease : leases) held.push_back({.loan = &board.loans.at(lease)});
+  for (const Occupant& one : held) {
+    prefetch(one.loan->holder);
+    prefetch(one.loan->state);
+    prefetch(one.loan->cut);
+  }
   for (Occupant& one : held) one.job = &board.jobs.at(one.loan->state.job);
-  for (Occupant& one : held) one.stake = &one.job->stake(one.loan->lane());
+  for (const Occupant& one : held) {
+    prefetch(one.job->line);
+    prefetch(one.job->ranks);
+    prefetch(one.job->backlog);
+    prefetch(one.job->stakes);
+    prefetch_first(one.loan->state.running);
+    prefetch_first(one.loan->state.running_ms);
+  }
+  for (const Occupant& one : held) {
+    prefetch_first(one.job->stakes);
+    prefetch(board.line_of(*one.job).request.item_timeout_ms);
+  }
+  for (Occupant& one : held) {
+    one.stake = &one.job->stake(one.loan->lane());
+    prefetch_first(one.stake->working);
+  }
   std::erase_if(held, [](const Occupant& one) {
     return one.stake->charged == 0 || *one.stake->working.begin() != one.loan->id();
   });

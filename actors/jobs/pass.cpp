@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.hpp"
 #include "jobs/lanes.hpp"
 #include "jobs/order_settings.hpp"
 #include "jobs/settings.hpp"
@@ -91,6 +92,7 @@ bool LendingPass::is_tired() const {
 
 bool LendingPass::visit(OpenJob& job) {
   work_ += order_settings.work_per_visit;
+  prefetch(job);
   if (!board_.may_lend(job)) return true;
   if (job.ranks != 0) {
     if (!board_.mending.contains(job.id)) serve_gang(job);
@@ -99,6 +101,9 @@ bool LendingPass::visit(OpenJob& job) {
   }
   if (board_.refresh_admitted(job)) work_ += board_.holders.size();
   const Line& line = board_.line_of(job);
+  prefetch_first(line.waiting);
+  prefetch_first(line.draws);
+  prefetch_first(job.spec);
   const bool is_in_line = job.listing == Listing::in_line;
   if (line.admitted.empty() || (is_in_line && board_.room_in(job, line.draws) == 0)) {
     if (!line.admitted.empty()) reserve(job);

@@ -85,18 +85,15 @@ void LendingPass::reserve(OpenJob& job) {
 /// Those that it has kept before come first, since they may be half empty by now.
 void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   std::vector<Prospect> prospects;
-  const RangeSet before = job.kept;
-  const auto look_again = [&](MemberId member) {
-    job.kept.erase(only(raw(member)));
-    add_prospects(job, member, wanted, prospects);
-  };
-  if (round_.whole_fleet) {
-    for (const Range members : before) {
-      for (std::uint64_t id = members.first(); id < members.end(); ++id) look_again(MemberId{id});
-    }
-  }
+  RangeSet reopened = round_.whole_fleet ? std::exchange(job.kept, {}) : RangeSet{};
   for (const MemberId member : round_.members) {
-    if (before.contains(raw(member))) look_again(member);
+    if (job.kept.contains(raw(member))) reopened.insert(only(raw(member)));
+  }
+  job.kept.erase(reopened);
+  for (const Range members : reopened) {
+    for (std::uint64_t id = members.first(); id < members.end(); ++id) {
+      add_prospects(job, MemberId{id}, wanted, prospects);
+    }
   }
   const auto old = static_cast<std::ptrdiff_t>(prospects.size());
   std::uint64_t covered = job.kept.count();
@@ -105,7 +102,8 @@ void LendingPass::keep_members(OpenJob& job, std::uint64_t wanted) {
   const std::uint64_t choices = (wanted - std::min(wanted, in_sight)) * order_settings.choices;
   const auto look_at = [&](MemberId member) {
     if (prospects.size() - static_cast<std::size_t>(old) >= choices) return true;
-    if (!before.contains(raw(member))) add_prospects(job, member, wanted, prospects);
+    const bool was_kept = reopened.contains(raw(member)) || job.kept.contains(raw(member));
+    if (!was_kept) add_prospects(job, member, wanted, prospects);
     return false;
   };
   std::ignore =

@@ -6,11 +6,9 @@
 namespace mesh {
 namespace {
 
-void add_job(const OpenJob& job, msg::QueueLoad& load) {
+void add_running(const OpenJob& job, msg::QueueLoad& load) {
   if (job.charged > 0) ++load.running_jobs;
-  if (job.charged == 0 && !job.over && (job.held || !job.backlog.empty())) ++load.waiting_jobs;
   load.running_items += job.charged;
-  load.waiting_items += std::min(job.backlog.count(), UINT64_MAX - load.waiting_items);
   for (const auto& [lane, stake] : job.stakes) {
     load.cpus += stake.slot.cpus * stake.charged;
     load.mem_bytes += stake.slot.mem_bytes * stake.charged;
@@ -52,7 +50,14 @@ void turn_into_parts(std::vector<msg::ShareView>& shares) {
 std::vector<msg::QueueLoad> queue_loads(const Board& board) {
   const std::vector<Sharer>& sharers = board.shares.sharers();
   std::vector<msg::QueueLoad> by_sharer(sharers.size());
-  for (const auto& [id, job] : board.jobs) add_job(job, by_sharer[job.sharer]);
+  for (std::size_t id = 0; id < sharers.size(); ++id) {
+    by_sharer[id].waiting_jobs = board.waiting_sums.jobs(id);
+    by_sharer[id].waiting_items = board.waiting_sums.items(id);
+  }
+  for (const auto& [lease, loan] : board.loans) {
+    const OpenJob& job = board.jobs.at(loan.state.job);
+    if (*job.loans.begin() == lease) add_running(job, by_sharer[job.sharer]);
+  }
   std::vector<msg::QueueLoad> loads;
   for (const QueueUse& queue : board.shares.queues()) loads.push_back({.name = queue.name});
   for (std::size_t id = 0; id < sharers.size(); ++id) {

@@ -84,8 +84,12 @@ struct Sidelines::Evidence {
 Sidelines::Changes Sidelines::note(const Results& results, const Working& working, Instant now) {
   Changes changes;
   if (results.successes == 0 && results.quick_failures == 0) return changes;
-  const Tally before = record_of(results.scope).tallies[results.member];
-  count(results, working, now, changes);
+  Tally before;
+  // A job that succeeds in one go has nobody to clear or to accuse.
+  if (!results.are_last || results.quick_failures > 0 || records_.contains(results.scope)) {
+    before = record_of(results.scope).tallies[results.member];
+    count(results, working, now, changes);
+  }
 
   // One job that fails on a member says little of its user's others, but any success clears it.
   const WorkScope user{.user = results.scope.user};

@@ -73,6 +73,8 @@ class Sidelines {
     MemberId member = MemberId::none;
     std::uint64_t successes = 0;
     std::uint64_t quick_failures = 0;
+    /// They end the job, whose record is about to be forgotten.
+    bool are_last = false;
   };
 
   /// The members that hold items of some work. It is seldom called.
@@ -117,7 +119,7 @@ class Sidelines {
   };
 
   struct Record {
-    IndexedMap<MemberId, Tally> tallies;
+    ArrivalMap<MemberId, Tally> tallies;
     std::size_t suspects = 0;
     Instant last_result;
 
@@ -131,7 +133,7 @@ class Sidelines {
   void judge(const Results& results, const Working& working, Instant now, Changes& changes);
   void clear(const WorkScope& scope, MemberId member, Changes& changes);
 
-  IndexedMap<WorkScope, Record> records_;
+  ArrivalMap<WorkScope, Record> records_;
   /// Those that have a record of their own.
   std::set<std::string> users_;
   std::map<std::pair<MemberId, WorkScope>, Sideline> sidelined_;

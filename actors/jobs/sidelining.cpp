@@ -60,7 +60,7 @@ void Dispatcher::weigh(const OpenJob& job, const msg::JobAdvanced& advanced, Con
   const WorkScope scope = scope_of(board_, job);
   if (job.ranks == 0 && board_.holders.contains(advanced.member)) {
     const Sidelines::Changes changes = board_.sidelines.note(
-        {scope, advanced.member, advanced.successes, advanced.quick_failures},
+        {scope, advanced.member, advanced.successes, advanced.quick_failures, advanced.over},
         [&](const WorkScope& work) { return members_at(board_, work); }, context.now());
     for (const Sideline& one : changes.resting) give_way(board_.holders.at(one.member), context);
     for (const Sideline& one : changes.proven) {

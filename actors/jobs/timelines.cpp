@@ -56,18 +56,15 @@ Timelines::Entry Timelines::entry_of(const Loan& loan, msg::LeaseEnding ending, 
 }
 
 Timelines::Past& Timelines::touch(JobId job) {
-  Past& past = pasts_[job];
-  if (past.serial != 0 && past.serial == last_serial_) return past;
-  by_news_.erase(past.serial);
-  past.serial = ++last_serial_;
-  by_news_.emplace_hint(by_news_.end(), past.serial, job);
-  return past;
+  const auto entry = pasts_.try_emplace(job).first;
+  pasts_.move_to_back(entry);
+  return entry->second;
 }
 
 void Timelines::make_room() {
   while (pasts_.size() > watcher_settings.jobs_kept || leases_ > watcher_settings.leases_kept) {
-    const JobId job = by_news_.extract(by_news_.begin()).mapped();
-    leases_ -= pasts_.at(job).leases.size();
+    const JobId job = pasts_.begin()->first;
+    leases_ -= pasts_.begin()->second.leases.size();
     pasts_.erase(job);
   }
 }

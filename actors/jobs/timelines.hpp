@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <list>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -48,7 +47,7 @@ class Timelines {
   msg::JobTimeline of(JobId job, const std::vector<const Loan*>& open, bool over, Instant now,
                       std::uint64_t wall_ms) const;
 
-  MESH_STATE(pasts_, by_news_, last_serial_, leases_)
+  MESH_STATE(pasts_, leases_)
 
  private:
   struct Entry {
@@ -70,10 +69,8 @@ class Timelines {
     /// The end of the latest that has been dropped.
     std::optional<Instant> dropped;
     std::optional<RateSeries> rates;
-    /// Its key in `by_news_`.
-    std::uint64_t serial = 0;
 
-    MESH_STATE(leases, dropped, rates, serial)
+    MESH_STATE(leases, dropped, rates)
   };
 
   static Entry entry_of(const Loan& loan, msg::LeaseEnding ending, Instant end);
@@ -81,10 +78,8 @@ class Timelines {
   /// Forgets the jobs that have been quiet for longest, until the rest fits.
   void make_room();
 
-  IndexedMap<JobId, Past> pasts_;
-  /// Each job of `pasts_` once, in the order of their latest news.
-  std::map<std::uint64_t, JobId> by_news_;
-  std::uint64_t last_serial_ = 0;
+  /// In the order of their latest news.
+  ArrivalMap<JobId, Past> pasts_;
   std::uint64_t leases_ = 0;
 };
 

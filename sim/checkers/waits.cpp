@@ -202,6 +202,9 @@ void Waits::look_for_idle_room(const Board& board, Instant now) {
   std::erase_if(idle_since_,
                 [&](const auto& one) { return std::get<Term>(one.first) == board.term; });
   for (const auto& [id, job] : board.jobs) {
+    if (job.summed.items != job.backlog.count() || job.summed.sharer != job.sharer) {
+      world_.fail(fmt::format("the sums of its queue are behind job {}", raw(id)));
+    }
     if (!board.may_lend(job) || job.backlog.empty() || job.below_cap() == 0) continue;
     for (const MemberId member : members_with_room(board, charges_.lent_by(board.term), job, now)) {
       const std::tuple key{board.term, id, member};

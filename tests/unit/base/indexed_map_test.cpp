@@ -41,4 +41,17 @@ TEST_CASE_TEMPLATE("an indexed map finds what a plain one does", Key, std::uint6
   CHECK((indexed.find(Key{0}) == indexed.end()));
 }
 
+TEST_CASE("an arrival map keeps the order of its keys' coming, and so does its copy") {
+  ArrivalMap<std::uint64_t, int> arrivals;
+  for (const std::uint64_t key : {7U, 3U, 9U, 3U, 1U}) ++arrivals[key];
+  arrivals.erase(9);
+  arrivals.move_to_back(arrivals.find(7));
+  const auto copy = arrivals;
+  arrivals.clear();
+  using Entries = std::vector<std::pair<std::uint64_t, int>>;
+  CHECK((Entries(copy.begin(), copy.end()) == Entries{{3, 2}, {1, 1}, {7, 1}}));
+  CHECK(copy.at(3) == 2);
+  CHECK_FALSE(copy.contains(9));
+}
+
 }  // namespace mesh::test::indexed_map_test

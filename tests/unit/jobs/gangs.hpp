@@ -69,7 +69,8 @@ struct Gangs : Lab {
 
   /// Its leases end. Returns them, for `commit_loss`.
   std::set<LeaseId> cut_off(MemberId member) {
-    const std::set<LeaseId> leases = dispatcher.board().holders.at(member).loans;
+    const std::vector<LeaseId>& held = dispatcher.board().holders.at(member).loans;
+    const std::set<LeaseId> leases(held.begin(), held.end());
     fleet.members.at(raw(member) - 1).presence = msg::Presence::lost;
     show_fleet();
     for (const LeaseId lease : leases) {

@@ -246,6 +246,30 @@ TEST_CASE("a fair queue deals out an empty fleet by weight") {
   CHECK(load.shares.at(0).share == 0.75);
 }
 
+TEST_CASE("a queue's sums follow its jobs, also past the largest number and back") {
+  Lab lab({1}, {});
+  const auto sums = [&] {
+    lab.stage.give(msg::QueuesQuery{});
+    const msg::QueueLoad load = lab.stage.take<msg::QueueLoads>()->queues.at(0);
+    return std::vector<std::uint64_t>{load.running_jobs, load.waiting_jobs, load.waiting_items};
+  };
+  using Sums = std::vector<std::uint64_t>;
+  lab.run(first, {});
+  lab.open(second, 5);
+  CHECK((sums() == Sums{1, 1, 5}));
+  lab.stage.give(msg::JobAdvanced{.job = second, .settled = {Range{0, 2}}});
+  CHECK((sums() == Sums{1, 1, 3}));
+  constexpr std::uint64_t half = std::uint64_t{1} << 63U;
+  for (const JobId job : {third, fourth}) {
+    msg::JobOpened held = Leader::job_of(job, half);
+    held.held = true;
+    lab.stage.give(held);
+  }
+  CHECK((sums() == Sums{1, 3, UINT64_MAX}));
+  lab.stage.give(msg::JobAdvanced{.job = third, .over = true});
+  CHECK((sums() == Sums{1, 2, half + 3}));
+}
+
 TEST_CASE("a turn in a fair queue lasts until its items have started") {
   Lab lab({1}, {.queues = {{.name = "default", .order = msg::QueueOrder::fair_share}}});
   lab.stage.give(Leader::job_of(first, 1000, {.user = "ada"}));
