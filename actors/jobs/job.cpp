@@ -87,12 +87,12 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
   const std::size_t blobs_before = blobs.entries().size();
   std::map<std::uint32_t, std::uint64_t> done;
   for (msg::PackedRun& packed : results.runs) {
-    auto run = unpack(std::move(packed));
-    if (!run || run->range.end() > items_) continue;
-    run->member = member;
-    const std::uint32_t variant = run->variant < variants_.size() ? run->variant : 0;
+    if (!is_sound(packed) || head_of(packed).range.end() > items_) continue;
+    msg::Run& run = packed.run.front();
+    run.member = member;
+    const std::uint32_t variant = run.variant < variants_.size() ? run.variant : 0;
     const std::uint64_t done_before = record_.done;
-    take_run(std::move(*run), advanced, blobs, applying);
+    take_run(packed, advanced, blobs, applying);
     if (record_.done > done_before) done[variant] += record_.done - done_before;
   }
   for (const Range& lost : results.lost) take_loss(overlap(lost, all()), advanced, applying);
@@ -110,7 +110,9 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
   return advanced;
 }
 
-void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying) {
+void Job::take_run(const msg::PackedRun& packed, msg::JobAdvanced& advanced, BlobBook& blobs,
+                   Applying& applying) {
+  const msg::Run& run = head_of(packed);
   const RangeSet failed = failures_in(run);
   for (const Span& span : states_.in(run.range)) {
     if (span.state.status != ItemStatus::open) {
@@ -131,19 +133,20 @@ void Job::take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Ap
       advanced.again.emplace_back(range, tried.tries + 1);
     }
     if (again.empty() && span.range == run.range) {
-      settle(std::move(run), span.state, advanced, blobs, applying);
+      settle(packed, span.state, advanced, blobs, applying);
       return;
     }
     RangeSet standing{span.range};
     standing.erase(again);
     for (const Range range : standing) {
-      settle(slice(run, range), span.state, advanced, blobs, applying);
+      settle(slice(packed, range), span.state, advanced, blobs, applying);
     }
   }
 }
 
-void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced, BlobBook& blobs,
-                 Applying& applying) {
+void Job::settle(const msg::PackedRun& packed, const ItemState& before, msg::JobAdvanced& advanced,
+                 BlobBook& blobs, Applying& applying) {
+  const msg::Run& run = head_of(packed);
   const RangeSet failed = failures_in(run);
   set(run.range, {.status = ItemStatus::done, .round = before.round}, applying);
   for (const Range range : failed) {
@@ -153,27 +156,26 @@ void Job::settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanc
   advanced.successes += length(run.range) - failed.count();
   record_.failed += failed.count();
   record_.recent_fails += failed.count();
-  remember(run);
+  remember(packed);
   advanced.settled.push_back(run.range);
   if (!run.notes.empty()) name_outputs(run, blobs, applying);
   if (!has_image() || failed.empty()) {
-    store(std::move(run), before.round, applying);
+    store(packed, before.round, applying);
     return;
   }
   // Rows of successes can go once they are folded, so failures get rows of their own.
   RangeSet succeeded{run.range};
   succeeded.erase(failed);
   for (const RangeSet& part : {failed, succeeded}) {
-    for (const Range range : part) store(slice(run, range), before.round, applying);
+    for (const Range range : part) store(slice(packed, range), before.round, applying);
   }
 }
 
-void Job::store(msg::Run run, std::uint32_t round, Applying& applying) const {
-  if (run.values.empty() && run.notes.empty()) return;
-  const msg::Key key = job_rows::run(id_, round, run.range.end());
-  msg::StoredRun stored;
-  stored.run.push_back(pack(std::move(run)));
-  applying.put(key, stored);
+void Job::store(const msg::PackedRun& packed, std::uint32_t round, Applying& applying) const {
+  const msg::Run& run = head_of(packed);
+  if (packed.values.empty() && run.notes.empty()) return;
+  applying.changes.push_back(
+      {.key = job_rows::run(id_, round, run.range.end()), .value = stored_row_of(packed)});
 }
 
 void Job::take_loss(const Range& range, msg::JobAdvanced& advanced, Applying& applying) {
@@ -205,10 +207,11 @@ void Job::fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced&
                msg::StoredRun{.run = {pack(run)}, .why = why});
 }
 
-void Job::remember(const msg::Run& run) {
+void Job::remember(const msg::PackedRun& packed) {
+  const msg::Run& run = head_of(packed);
   const auto outcome = [&](std::uint64_t position) {
     return msg::Outcome{
-        .position = position, .member = run.member, .value = value_at(run, position)};
+        .position = position, .member = run.member, .value = value_at(packed, position)};
   };
   for (const auto& note : run.notes) {
     if (!note.failed) continue;
@@ -218,7 +221,7 @@ void Job::remember(const msg::Run& run) {
     remember(std::move(failure));
   }
   const RangeSet failed = failures_in(run);
-  const std::size_t count = run.values.size();
+  const std::size_t count = count_of_values(packed);
   for (auto i = count - std::min(count, job_settings.last_results); i < count; ++i) {
     const std::uint64_t position = run.sparse ? run.positions[i] : run.range.first() + i;
     if (!failed.contains(position)) remember(outcome(position));

@@ -125,17 +125,18 @@ class Job {
   bool was_stopped_idle() const;
   void add_open(const Range& range, msg::JobOpened& opened) const;
 
-  void take_run(msg::Run run, msg::JobAdvanced& advanced, BlobBook& blobs, Applying& applying);
-  void settle(msg::Run run, const ItemState& before, msg::JobAdvanced& advanced, BlobBook& blobs,
-              Applying& applying);
-  void store(msg::Run run, std::uint32_t round, Applying& applying) const;
+  void take_run(const msg::PackedRun& packed, msg::JobAdvanced& advanced, BlobBook& blobs,
+                Applying& applying);
+  void settle(const msg::PackedRun& packed, const ItemState& before, msg::JobAdvanced& advanced,
+              BlobBook& blobs, Applying& applying);
+  void store(const msg::PackedRun& packed, std::uint32_t round, Applying& applying) const;
   void reopen(const Applying& applying);
   /// Since it was last opened.
   std::uint64_t open_ms(std::uint64_t wall_ms) const;
   void take_loss(const Range& range, msg::JobAdvanced& advanced, Applying& applying);
   void fail_unrun(const Span& span, const std::string& why, msg::JobAdvanced& advanced,
                   Applying& applying);
-  void remember(const msg::Run& run);
+  void remember(const msg::PackedRun& packed);
   void remember(msg::Outcome outcome);
 
   void set(const Range& range, const ItemState& state, Applying& applying);

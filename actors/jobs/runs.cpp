@@ -9,6 +9,9 @@
 #include <utility>
 
 #include "jobs/book_settings.hpp"
+#include "schema/job_book.hpp"
+#include "schema/job_book_builders.h"
+#include "schema/leases_builders.h"
 
 namespace mesh {
 namespace {
@@ -48,11 +51,29 @@ void move_to_end(std::vector<Element>& to, std::vector<Element>& from) {
   to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
 }
 
-bool is_sound(const msg::Run& run) {
-  const std::uint64_t values = run.sparse ? run.positions.size() : length(run.range);
-  return !is_empty(run.range) && run.values.size() == values &&
-         ascends_within(run.positions, run.range, [](std::uint64_t at) { return at; }) &&
-         ascends_within(run.notes, run.range, [](const auto& note) { return note.position; });
+/// Where the value of a position is, if one of the run's `count` values is that.
+std::optional<std::size_t> index_of_value(const msg::Run& run, std::size_t count,
+                                          std::uint64_t position) {
+  const auto index = static_cast<std::size_t>(values_before(run, position));
+  if (index >= count || (run.sparse && run.positions[index] != position)) return std::nullopt;
+  return index;
+}
+
+/// Of a part of `run`, all but the values.
+msg::Run sliced_head(const msg::Run& run, const Range& range) {
+  msg::Run part{.range = overlap(run.range, range),
+                .member = run.member,
+                .attempt = run.attempt,
+                .sparse = run.sparse,
+                .variant = run.variant};
+  if (is_empty(part.range)) return part;
+  if (run.sparse) {
+    part.positions.assign(run.positions.begin() + values_before(run, part.range.first()),
+                          run.positions.begin() + values_before(run, part.range.end()));
+  }
+  part.notes.assign(first_note_from(run, part.range.first()),
+                    first_note_from(run, part.range.end()));
+  return part;
 }
 
 /// Calls `action` with a zero of the integer type of that many bytes. False if there is none.
@@ -106,10 +127,20 @@ msg::PackedRun pack(msg::Run run) {
   return packed;
 }
 
+bool is_sound(const msg::PackedRun& packed) {
+  if (packed.run.size() != 1 || !with_width(packed.width, [](auto /*narrow*/) {})) return false;
+  const msg::Run& run = head_of(packed);
+  const std::uint64_t values = run.sparse ? run.positions.size() : length(run.range);
+  return !is_empty(run.range) && run.values.empty() && count_of_values(packed) == values &&
+         packed.values.size() % packed.width == 0 &&
+         ascends_within(run.positions, run.range, [](std::uint64_t at) { return at; }) &&
+         ascends_within(run.notes, run.range, [](const auto& note) { return note.position; });
+}
+
 std::optional<msg::Run> unpack(msg::PackedRun packed) {
-  if (packed.run.size() != 1) return std::nullopt;
+  if (!is_sound(packed)) return std::nullopt;
   msg::Run& run = packed.run.front();
-  const bool known_width = with_width(packed.width, [&](auto narrow) {
+  with_width(packed.width, [&](auto narrow) {
     run.values.resize(packed.values.size() / sizeof narrow);
     if (packs_as_it_is(packed.width) && !run.values.empty()) {
       std::memcpy(run.values.data(), packed.values.data(), run.values.size() * sizeof narrow);
@@ -120,8 +151,33 @@ std::optional<msg::Run> unpack(msg::PackedRun packed) {
       run.values[i] = std::int64_t{flatbuffers::EndianScalar(narrow)};
     }
   });
-  if (!known_width || !is_sound(run)) return std::nullopt;
   return std::move(run);
+}
+
+const msg::Run& head_of(const msg::PackedRun& packed) {
+  return packed.run.front();
+}
+
+std::size_t count_of_values(const msg::PackedRun& packed) {
+  return packed.values.size() / packed.width;
+}
+
+Bytes stored_row_of(const msg::PackedRun& packed) {
+  // What is built first comes last, so the length of an empty vector of values ends the buffer.
+  flatbuffers::FlatBufferBuilder builder;
+  const auto values = builder.CreateVector(Bytes{});
+  const auto head = wire::Run::Pack(builder, &head_of(packed));
+  const auto run =
+      wire::CreatePackedRun(builder, builder.CreateVector(&head, 1), packed.width, values);
+  builder.Finish(wire::CreateStoredRun(builder, builder.CreateVector(&run, 1)));
+  const ByteView fields{builder.GetBufferPointer(), builder.GetSize()};
+  Bytes row;
+  row.reserve(fields.size() + packed.values.size());
+  row.assign(fields.begin(), fields.end());
+  flatbuffers::WriteScalar(&row[fields.size() - sizeof(flatbuffers::uoffset_t)],
+                           static_cast<flatbuffers::uoffset_t>(packed.values.size()));
+  row.insert(row.end(), packed.values.begin(), packed.values.end());
+  return row;
 }
 
 std::size_t weight(const msg::Run& run) {
@@ -137,18 +193,21 @@ std::size_t weight(const msg::Run& run) {
 }
 
 msg::Run slice(const msg::Run& run, const Range& range) {
-  msg::Run part{.range = overlap(run.range, range),
-                .member = run.member,
-                .attempt = run.attempt,
-                .sparse = run.sparse,
-                .variant = run.variant};
+  msg::Run part = sliced_head(run, range);
   if (is_empty(part.range)) return part;
-  const std::ptrdiff_t from = values_before(run, part.range.first());
-  const std::ptrdiff_t to = values_before(run, part.range.end());
-  part.values.assign(run.values.begin() + from, run.values.begin() + to);
-  if (run.sparse) part.positions.assign(run.positions.begin() + from, run.positions.begin() + to);
-  part.notes.assign(first_note_from(run, part.range.first()),
-                    first_note_from(run, part.range.end()));
+  part.values.assign(run.values.begin() + values_before(run, part.range.first()),
+                     run.values.begin() + values_before(run, part.range.end()));
+  return part;
+}
+
+msg::PackedRun slice(const msg::PackedRun& packed, const Range& range) {
+  msg::PackedRun part{.width = packed.width};
+  const Range inside = part.run.emplace_back(sliced_head(head_of(packed), range)).range;
+  if (is_empty(inside)) return part;
+  const auto value_of = [&](std::uint64_t position) {
+    return packed.values.begin() + values_before(head_of(packed), position) * packed.width;
+  };
+  part.values.assign(value_of(inside.first()), value_of(inside.end()));
   return part;
 }
 
@@ -185,9 +244,19 @@ std::uint64_t quick_failures_in(const msg::Run& run, const Range& range) {
 }
 
 std::int64_t value_at(const msg::Run& run, std::uint64_t position) {
-  const auto index = static_cast<std::size_t>(values_before(run, position));
-  if (index >= run.values.size() || (run.sparse && run.positions[index] != position)) return 0;
-  return run.values[index];
+  const auto index = index_of_value(run, run.values.size(), position);
+  return index ? run.values[*index] : 0;
+}
+
+std::int64_t value_at(const msg::PackedRun& packed, std::uint64_t position) {
+  const auto index = index_of_value(head_of(packed), count_of_values(packed), position);
+  if (!index) return 0;
+  std::int64_t value = 0;
+  with_width(packed.width, [&, at = *index](auto narrow) {
+    std::memcpy(&narrow, &packed.values[at * sizeof narrow], sizeof narrow);
+    value = std::int64_t{flatbuffers::EndianScalar(narrow)};
+  });
+  return value;
 }
 
 }  // namespace mesh

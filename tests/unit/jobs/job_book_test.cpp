@@ -160,6 +160,24 @@ TEST_CASE("values are packed in the fewest bytes that hold them all") {
   CHECK_FALSE(unpack(pack({.range = {0, 3}, .values = {1}})));
 }
 
+TEST_CASE("a run is read, cut and stored without being unpacked") {
+  for (const std::int64_t large : {std::int64_t{100}, std::int64_t{-70'000}, INT64_MAX}) {
+    for (const bool sparse : {false, true}) {
+      msg::Run run{.range = {5, 8}, .attempt = 2, .sparse = sparse, .values = {-1, large, 3}};
+      if (sparse) run.positions = {5, 6, 7};
+      run.notes.push_back({.position = 6, .why = "a note"});
+      msg::PackedRun packed = pack(run);
+      CHECK(value_at(packed, 6) == large);
+      CHECK(value_at(packed, 8) == 0);
+      CHECK((unpack(slice(packed, {6, 20})) == slice(run, {6, 20})));
+      CHECK((decode<msg::StoredRun>(stored_row_of(packed)) == msg::StoredRun{.run = {packed}}));
+      packed.values.push_back(0);
+      CHECK_FALSE(is_sound(packed));
+    }
+  }
+  CHECK_FALSE(is_sound(msg::PackedRun{.run = {{.range = {0, 1}, .sparse = true}}, .width = 0}));
+}
+
 TEST_CASE("a sparse run is cut and joined by its positions") {
   const msg::Run run{.range = {0, 100}, .sparse = true, .positions = {3, 50}, .values = {7, 8}};
   msg::Run head = slice(run, {0, 50});
