@@ -26,6 +26,10 @@ namespace mesh {
 template <Message T>
 Payload encode(const T& message) {
   flatbuffers::FlatBufferBuilder builder;
+  // A buffer whose first content is a large vector would fit just that, and be copied for its
+  // length. One that exists already keeps its spare room as it grows.
+  builder.Pad(1);
+  builder.PopBytes(1);
   return finish_payload(kind_of<T>, builder, T::TableType::Pack(builder, &message).Union());
 }
 
