@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "store/segment_files.hpp"
+#include "store/segment_folder.hpp"
 
 namespace mesh {
 
@@ -21,11 +21,16 @@ class RecentBytes {
     SegmentPlace place;
   };
 
+  static constexpr std::size_t sample_bytes = 16;
+
+  /// It samples the start of each block.
+  explicit RecentBytes(std::size_t block_bytes) : block_bytes_(block_bytes) {}
+
   void note(const SegmentPlace& place, ByteView bytes);
   void clear() { samples_.clear(); }
 
   /// The first repeat that lies wholly at or after `from`.
-  std::optional<Repeat> find(ByteView value, std::size_t from, const SegmentFiles& files);
+  std::optional<Repeat> find(ByteView value, std::size_t from, const SegmentFolder& files);
 
  private:
   struct Sample {
@@ -36,10 +41,16 @@ class RecentBytes {
   };
 
   Repeat extend(ByteView value, std::size_t from, std::size_t at, const Sample& sample,
-                const SegmentFiles& files);
+                const SegmentFolder& files);
 
-  /// By their prints. Both are empty until there is a large value.
+  /// The first offset below `end` at which a sample may lie, or else `end`.
+  std::size_t next_candidate(ByteView value, std::size_t at, std::size_t end) const;
+
+  std::size_t block_bytes_;
+  /// By their prints. All three are empty until there is a large value.
   std::vector<Sample> samples_;
+  /// Some more bits of each one's print. Unlike the samples, these fit the nearest cache.
+  std::vector<std::uint16_t> tags_;
   Bytes piece_;
 };
 

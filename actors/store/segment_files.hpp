@@ -1,43 +1,40 @@
-// A folder of numbered files that only grow at their end, and give back the room of unused bytes.
+// Numbered files that only grow at their end, and give back the room of unused bytes.
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string>
+#include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include "base/bytes.hpp"
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
+#include "store/segment_folder.hpp"
 
 namespace mesh {
-
-struct SegmentPlace {
-  std::uint64_t segment = 0;
-  std::uint64_t offset = 0;
-};
-
-struct SegmentStretch {
-  std::uint64_t offset = 0;
-  std::uint64_t length = 0;
-};
 
 /// Errors are as those of a Disk. The folder is made with the first file.
 class SegmentFiles {
  public:
-  explicit SegmentFiles(std::string folder) : folder_(std::move(folder)) {}
+  /// What a segment has beyond the bytes that are used.
+  struct Surplus {
+    bool whole_file = false;
+    std::vector<SegmentStretch> blocks;
 
-  std::string path(std::uint64_t segment) const;
+    bool any() const { return whole_file || !blocks.empty(); }
+  };
+
+  SegmentFiles(std::unique_ptr<SegmentFolder> folder, std::uint64_t block_bytes)
+      : folder_(std::move(folder)), block_bytes_(block_bytes) {}
+
+  const SegmentFolder& folder() const { return *folder_; }
 
   /// The one that takes appends, or 0.
-  std::uint64_t current() const { return file_ ? end_.segment : 0; }
+  std::uint64_t current() const { return end_.segment; }
   std::uint64_t current_bytes() const { return end_.offset; }
 
   /// Makes an empty segment the current one, in place of any with its number. Its name is durable.
   Result<> begin(std::uint64_t segment);
   /// The current segment takes no more.
-  void seal() { file_.reset(); }
+  void seal() { end_ = {}; }
 
   Result<SegmentPlace> append(ByteView bytes);
   /// Makes all appends durable.
@@ -47,25 +44,21 @@ class SegmentFiles {
   /// Cuts off what has been appended since. A segment that is left with nothing is removed.
   void take_back();
 
-  /// Bytes that are not there are damage.
-  Result<> read(const SegmentPlace& from, std::span<std::uint8_t> into) const;
-
-  bool is_gone(std::uint64_t segment) const;
-  /// The whole blocks that take up room outside `used`, which ascends by offset.
-  Result<std::vector<SegmentStretch>> idle_blocks(std::uint64_t segment,
-                                                  const std::vector<SegmentStretch>& used) const;
-  /// Both are durable. A file system that has no holes keeps the blocks.
-  Result<> punch(std::uint64_t segment, const std::vector<SegmentStretch>& blocks) const;
-  Result<> remove(std::uint64_t segment);
+  /// An earlier process may have given back room of this segment, and not synced that.
+  void distrust(std::uint64_t segment) { unsettled_.insert(segment); }
+  /// `used` ascends by offset.
+  Result<Surplus> surplus(std::uint64_t segment, const std::vector<SegmentStretch>& used) const;
+  /// No power cut brings back that room, or any that the segment has lost before.
+  Result<> give_back(std::uint64_t segment, const Surplus& surplus);
 
  private:
-  void uncache_older_bytes() const;
-
-  std::string folder_;
-  Descriptor file_;
+  std::unique_ptr<SegmentFolder> folder_;
+  std::uint64_t block_bytes_;
   SegmentPlace end_;
   std::uint64_t kept_bytes_ = 0;
   bool unsynced_ = false;
+  /// A removal, a cut or a hole of these may not be synced.
+  std::set<std::uint64_t> unsettled_;
 };
 
 }  // namespace mesh

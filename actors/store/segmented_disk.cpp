@@ -16,14 +16,13 @@
 #include "base/payload.hpp"
 #include "schema/persist.hpp"
 #include "store/recent_bytes.hpp"
+#include "store/segment_files.hpp"
+#include "store/segmented_value.hpp"
 
 namespace mesh {
 namespace {
 
-/// Opens a row that holds a SegmentedValue. A user's value that opens so is stored as one too.
-constexpr std::string_view segmented_mark = "\xFF\xFFSEGMNT";
-
-/// Beside such a row, under the same key on this much higher a shelf, its extents alone. So an
+/// Beside a segmented row, under the same key on this much higher a shelf, its extents alone. So an
 /// erasure finds what it sets free without reading the rows that it erases.
 constexpr std::uint8_t shadow_shelves = 64;
 /// Each extent again, by segment, offset and serial: what must stay of a segment.
@@ -48,10 +47,6 @@ DiskKey unswept_key(std::uint64_t segment) {
 /// A shelf and a space as one number, in their order.
 unsigned region_of(const DiskKey& key) {
   return static_cast<unsigned>(key.shelf) << 8U | key.space;
-}
-
-bool is_segmented(ByteView value) {
-  return as_text(value).starts_with(segmented_mark);
 }
 
 /// What a transaction becomes for the disk of rows.
@@ -81,8 +76,12 @@ struct SegmentedWrite {
 
 class SegmentedDisk final : public Disk {
  public:
-  SegmentedDisk(std::unique_ptr<Disk> rows, std::string folder, const SegmentSettings& settings)
-      : rows_(std::move(rows)), folder_(std::move(folder)), settings_(settings), files_(folder_) {}
+  SegmentedDisk(std::unique_ptr<Disk> rows, std::unique_ptr<SegmentFolder> folder,
+                const SegmentSettings& settings)
+      : rows_(std::move(rows)),
+        settings_(settings),
+        files_(std::move(folder), settings.block_bytes()),
+        recent_(settings.block_bytes()) {}
 
   Result<> open() override {
     if (auto opened = rows_->open(); !opened) return opened;
@@ -98,6 +97,7 @@ class SegmentedDisk final : public Disk {
                            unswept_.insert(key.a);
                            return true;
                          });
+    for (const std::uint64_t segment : unswept_) files_.distrust(segment);
     return loaded ? find_regions() : loaded;
   }
 
@@ -119,7 +119,7 @@ class SegmentedDisk final : public Disk {
     Bytes value;
     const auto done = rows_->read(view, first, last, [&](const DiskKey& key, ByteView stored) {
       if (!is_segmented(stored)) return visit(key, stored);
-      whole = assemble(stored.subspan(segmented_mark.size()), value);
+      whole = assemble_value(stored, files_.folder(), value);
       return whole && visit(key, value);
     });
     return done ? whole : done;
@@ -152,7 +152,7 @@ class SegmentedDisk final : public Disk {
         swept_.insert(unswept_.extract(segment));
         continue;
       }
-      log::debug("{} is not swept: {}", files_.path(segment), swept.error().message);
+      log::debug("{} is not swept: {}", files_.folder().path_of(segment), swept.error().message);
       // The others may give it the room that it lacks.
       put_off_.insert(unswept_.extract(segment));
       if (swept.error().fault != Fault::unavailable) broken_ = swept.error();
@@ -160,8 +160,6 @@ class SegmentedDisk final : public Disk {
   }
 
  private:
-  Error unreadable() const { return failure("{} is damaged: a row of it is unsound", folder_); }
-
   template <Message Record, class Take>
   Result<> each(const DiskKey& first, const DiskKey& last, const Take& take) {
     bool sound = true;
@@ -171,7 +169,7 @@ class SegmentedDisk final : public Disk {
       sound = record.has_value();
       return sound;
     });
-    if (done && !sound) return unreadable();
+    if (done && !sound) return unsound_segment_row(files_.folder());
     return done;
   }
 
@@ -269,7 +267,7 @@ class SegmentedDisk final : public Disk {
       write.put(extent_key(stored.extents.back()), encode(stored.extents.back()).copy());
     };
     for (std::size_t at = 0; at < value.size();) {
-      const auto repeat = recent_.find(value, at, files_);
+      const auto repeat = recent_.find(value, at, files_.folder());
       const ByteView fresh = value.subspan(at, (repeat ? repeat->at : value.size()) - at);
       if (fresh.size() < settings_.large_value_bytes) {
         stored.rest.insert(stored.rest.end(), fresh.begin(), fresh.end());
@@ -283,9 +281,7 @@ class SegmentedDisk final : public Disk {
       name(repeat->at, repeat->length, repeat->place);
       at = repeat->at + repeat->length;
     }
-    Bytes row = encode(stored).copy();
-    row.insert(row.begin(), segmented_mark.begin(), segmented_mark.end());
-    write.put(change.key, std::move(row));
+    write.put(change.key, segmented_row(stored));
     const DiskKey shadow = shadow_of(change.key);
     write.put(shadow, encode(msg::SegmentedValue{.extents = stored.extents}).copy());
     write.shadows[shadow] = std::move(stored.extents);
@@ -300,30 +296,6 @@ class SegmentedDisk final : public Disk {
     auto place = files_.append(bytes);
     if (place) recent_.note(*place, bytes);
     return place;
-  }
-
-  Result<> assemble(ByteView row, Bytes& value) const {
-    const auto stored = decode<msg::SegmentedValue>(row);
-    if (!stored) return unreadable();
-    value.clear();
-    ByteView rest = stored->rest;
-    std::set<std::uint64_t> segments;
-    for (const msg::SegmentExtent& extent : stored->extents) {
-      if (extent.at < value.size() || extent.at - value.size() > rest.size()) return unreadable();
-      const ByteView between = rest.first(extent.at - value.size());
-      rest = rest.subspan(between.size());
-      value.reserve(extent.at + extent.length + rest.size());
-      value.insert(value.end(), between.begin(), between.end());
-      value.resize(extent.at + extent.length);
-      auto filled =
-          files_.read({extent.segment, extent.offset}, std::span{value}.last(extent.length));
-      if (!filled) return filled;
-      segments.insert(extent.segment);
-    }
-    value.insert(value.end(), rest.begin(), rest.end());
-    if (crc32c(value) == stored->sum) return {};
-    return failure("{} is damaged: a row does not match its checksum",
-                   segments.size() == 1 ? files_.path(*segments.begin()) : folder_);
   }
 
   /// Makes every transaction that has succeeded durable, and every one that has failed void.
@@ -346,6 +318,8 @@ class SegmentedDisk final : public Disk {
   }
 
   void take_back() {
+    // What cannot be cut off or removed just now is left to a sweep.
+    unswept_.insert(files_.current() == 0 ? head_.segment + 1 : files_.current());
     files_.take_back();
     recent_.clear();
   }
@@ -367,19 +341,17 @@ class SegmentedDisk final : public Disk {
                                            used.push_back({extent.offset, extent.length});
                                          });
     if (!done) return done;
-    const auto idle = files_.idle_blocks(segment, used);
-    if (!idle) return idle.error();
-    if (used.empty() ? files_.is_gone(segment) : idle->empty()) return {};
+    const auto surplus = files_.surplus(segment, used);
+    if (!surplus) return surplus.error();
     // A power cut must not bring back the rows that named these bytes.
-    if (auto synced = sync_rows(); !synced) return synced;
-    done = used.empty() ? files_.remove(segment) : files_.punch(segment, *idle);
+    if (surplus->any()) done = sync_rows();
+    if (done) done = files_.give_back(segment, *surplus);
     // A hole that may not last must not be taken for a value's zeros.
     if (!done) recent_.clear();
     return done;
   }
 
   std::unique_ptr<Disk> rows_;
-  std::string folder_;
   SegmentSettings settings_;
   SegmentFiles files_;
   RecentBytes recent_;
@@ -411,6 +383,13 @@ class SegmentedDisk final : public Disk {
 
 std::unique_ptr<Disk> make_segmented_disk(std::unique_ptr<Disk> rows, std::string folder,
                                           const SegmentSettings& settings) {
+  return make_segmented_disk(std::move(rows), make_segment_folder(std::move(folder)), settings);
+}
+
+std::unique_ptr<Disk> make_segmented_disk(std::unique_ptr<Disk> rows,
+                                          std::unique_ptr<SegmentFolder> folder,
+                                          const SegmentSettings& settings) {
+  invariant(settings.block_bytes() >= RecentBytes::sample_bytes, "a block holds a sample");
   return std::make_unique<SegmentedDisk>(std::move(rows), std::move(folder), settings);
 }
 

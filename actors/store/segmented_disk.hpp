@@ -7,6 +7,7 @@
 #include <string>
 
 #include "store/disk.hpp"
+#include "store/segment_folder.hpp"
 
 namespace mesh {
 
@@ -19,11 +20,17 @@ struct SegmentSettings {
   std::size_t swept_at_once = 4;
   /// No room is given back while there are views, so they are dropped once this much is written.
   std::uint64_t max_bytes_under_views = std::uint64_t{4} << 30U;
+
+  /// The unit of holes, and the distance between the samples by which repeats are found.
+  constexpr std::size_t block_bytes() const { return large_value_bytes / 8; }
 };
 
 /// Its users have the shelves below 64. It touches nothing until it is opened, and removes nothing
 /// from `folder` until it has been written to.
 std::unique_ptr<Disk> make_segmented_disk(std::unique_ptr<Disk> rows, std::string folder,
                                           const SegmentSettings& settings = {});
+std::unique_ptr<Disk> make_segmented_disk(std::unique_ptr<Disk> rows,
+                                          std::unique_ptr<SegmentFolder> folder,
+                                          const SegmentSettings& settings);
 
 }  // namespace mesh

@@ -16,16 +16,22 @@ std::size_t hash_of(const Entry& entry, Term previous) {
 }
 
 template <Message T>
-std::optional<T> synced_row(const MemoryDisk& disk, const msg::Key& key) {
-  const MemoryDisk::Value value = disk.synced({0, raw(key.space()), key.a(), key.b(), key.c()});
+std::optional<T> synced_row(const Host& host, const msg::Key& key) {
+  const auto row = host.disk->synced({0, raw(key.space()), key.a(), key.b(), key.c()});
+  if (!row) return std::nullopt;
+  const auto value = host.value_of(*row);
   return value ? decode<T>(*value) : std::nullopt;
 }
 
-std::vector<std::pair<DiskKey, Bytes>> replicated_rows(const MemoryDisk& disk) {
-  const std::uint8_t shelf = disk.rows().contains({.shelf = 3}) ? 2 : 1;
+/// Nothing if one of them is damaged.
+std::optional<std::vector<std::pair<DiskKey, Bytes>>> replicated_rows(const Host& host) {
+  const std::uint8_t shelf = host.disk->rows().contains({.shelf = 3}) ? 2 : 1;
   std::vector<std::pair<DiskKey, Bytes>> rows;
-  for (const auto& [key, value] : disk.rows()) {
-    if (key.shelf == shelf) rows.emplace_back(DiskKey{0, key.space, key.a, key.b, key.c}, *value);
+  for (const auto& [key, row] : host.disk->rows()) {
+    if (key.shelf != shelf) continue;
+    auto value = host.value_of(*row);
+    if (!value) return std::nullopt;
+    rows.emplace_back(DiskKey{0, key.space, key.a, key.b, key.c}, std::move(*value));
   }
   return rows;
 }
@@ -101,8 +107,8 @@ void Consensus::check_commit(const Raft& raft, const Seen& before) {
 
 bool Consensus::is_synced_on_majority(const Seats& seats, const Position& entry) const {
   const auto has_it = [&](MemberId voter) {
-    const MemoryDisk& disk = *world_.hosts().at(voter).disk;
-    const auto stored = synced_row<msg::RaftEntry>(disk, raft_key::entry(entry.index));
+    const Host& host = world_.hosts().at(voter);
+    const auto stored = synced_row<msg::RaftEntry>(host, raft_key::entry(entry.index));
     return stored && stored->term == entry.term;
   };
   return 2 * std::count_if(seats.voters.begin(), seats.voters.end(), has_it) >
@@ -152,9 +158,10 @@ bool Consensus::caught_up() const {
 }
 
 bool Consensus::replicas_agree() const {
-  const auto leaders_rows = replicated_rows(*world_.hosts().at(leader()).disk);
+  const auto leaders_rows = replicated_rows(world_.hosts().at(leader()));
+  if (!leaders_rows) return false;
   return std::all_of(world_.hosts().begin(), world_.hosts().end(), [&](const auto& host) {
-    return !is_seated(seats_, host.first) || replicated_rows(*host.second.disk) == leaders_rows;
+    return !is_seated(seats_, host.first) || replicated_rows(host.second) == leaders_rows;
   });
 }
 

@@ -80,8 +80,8 @@ MemoryDisk::Value MemoryDisk::synced(const DiskKey& key) const {
   return row == rows_.end() ? nullptr : row->second;
 }
 
-void MemoryDisk::crash() {
-  const std::uint64_t kept = random_.below(unsynced_.size() + 1);
+void MemoryDisk::crash(Random& random) {
+  const std::uint64_t kept = random.below(unsynced_.size() + 1);
   for (; unsynced_.size() > kept; unsynced_.pop_back()) {
     for (Undo& undo = unsynced_.back(); !undo.empty(); undo.pop_back()) {
       const auto& [key, value] = undo.back();

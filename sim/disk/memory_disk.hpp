@@ -23,7 +23,8 @@ class MemoryDisk : public std::enable_shared_from_this<MemoryDisk> {
   std::unique_ptr<Disk> mount();
 
   /// A power cut: a seeded number of the latest unsynced transactions is lost, perhaps all.
-  void crash();
+  void crash() { crash(random_); }
+  void crash(Random& random);
 
   /// Added to every write, synced or not. Zero ends it.
   void set_slow(Duration extra) { slowness_ = extra; }

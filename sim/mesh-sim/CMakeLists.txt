@@ -4,6 +4,7 @@ target_link_libraries(mesh-sim PRIVATE mesh_sim_scenarios mesh_catalog CLI11::CL
 
 if(MESH_TESTS)
   add_test(NAME sim.mixed COMMAND mesh-sim --seeds 1-300 --threads 1)
+  add_test(NAME sim.segments COMMAND mesh-sim --seeds 750-809 --threads 1)
   foreach(scenario IN ITEMS strained crashes partitions churn)
     add_test(NAME sim.${scenario} COMMAND mesh-sim --seeds 1-40 --threads 1 --scenario ${scenario})
   endforeach()

@@ -15,6 +15,8 @@ namespace {
 constexpr Duration time_to_recover = 30min;
 /// Longer than faults keep a client from its submit, and short enough for collectors to act.
 constexpr Duration upload_grace = 2min;
+/// From this seed of each thousand on, members keep their larger values in segments.
+constexpr std::uint64_t first_segmented_seed = 750;
 
 std::vector<Harm> all_harms() {
   std::vector<Harm> harms;
@@ -95,6 +97,7 @@ class Run {
     Random& random = world_.random();
     const std::optional<std::uint32_t> measured = options_.scenario->members;
     if (!measured && !random.one_in(4)) world_.consensus = tight_limits(random);
+    world_.stores_in_segments = !measured && options_.seed % 1000 >= first_segmented_seed;
     constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
     const bool scripted = options_.scenario->script != nullptr;
     std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));

@@ -9,6 +9,7 @@
 #include "base/runtime.hpp"
 #include "blob_disk/memory_blobs.hpp"
 #include "disk/memory_disk.hpp"
+#include "disk/memory_segments.hpp"
 #include "schema/fleet.hpp"
 #include "world/copy.hpp"
 
@@ -53,6 +54,8 @@ struct Host {
   /// The members that it was told of when it joined.
   std::vector<msg::MemberRecord> known;
   std::shared_ptr<MemoryDisk> disk;
+  /// Null where the disk keeps all values whole.
+  std::shared_ptr<MemorySegments> segments;
   std::shared_ptr<MemoryBlobs> blobs;
   Clock clock;
   /// How many times longer than usual an item takes here.
@@ -105,6 +108,10 @@ struct Host {
 
   MemberId id() const { return record.id; }
   bool has_process() const { return power == Power::running || power == Power::paused; }
+  /// For one Store.
+  std::unique_ptr<Disk> mount() const;
+  /// The value that a row of its disk stands for.
+  Result<Bytes> value_of(ByteView row) const;
   /// As shares of its CPUs, which may be above 1.
   double foreign_demand() const;
   double demand() const;

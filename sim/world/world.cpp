@@ -94,7 +94,10 @@ class World::Hosted final : public Actor {
 };
 
 World::World(std::uint64_t seed)
-    : random_(seed), timeline_(random_.next()), network_(timeline_, hosts_, random_.next()) {
+    : random_(seed),
+      segment_random_(~seed),
+      timeline_(random_.next()),
+      network_(timeline_, hosts_, random_.next()) {
   network_.on_forbidden = [this](const Envelope& mail) {
     fail(fmt::format("member {} is a worker, so links drop what its {} says to a {}: {}",
                      raw(mail.from.member), wire::EnumNameRole(mail.from.role),
@@ -124,7 +127,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
     case Role::shell:
       return std::make_unique<Outlet>([](const Envelope&) {});
     case Role::store:
-      return std::make_unique<Store>(host.disk->mount());
+      return std::make_unique<Store>(host.mount());
     case Role::blob_disk:
       return make_blob_disk(host.blobs);
     case Role::parcel_disk:
@@ -186,6 +189,14 @@ Host& World::add_host(msg::MemberRecord record) {
   host.disk = std::make_shared<MemoryDisk>(random_.next());
   host.blobs = std::make_shared<MemoryBlobs>();
   host.blobs->limits = blob_limits;
+  if (!stores_in_segments) return host;
+  host.segments = std::make_shared<MemorySegments>(tiny_segments.block_bytes());
+  // A full disk refuses an append, or takes that and refuses the rows.
+  host.segments->permit = [this, &host](MemorySegments::Change change) -> Result<> {
+    if (change != MemorySegments::Change::write || !host.blobs->full) return {};
+    if (segment_random_.one_in(2)) return {};
+    return unavailable("the disk is full; check that it has room");
+  };
   return host;
 }
 
@@ -222,6 +233,7 @@ void World::crash(Host& host, Power power) {
   host.item_cpus = 0;
   host.item_cards.clear();
   if (power == Power::off) host.disk->crash();
+  if (power == Power::off && host.segments) host.segments->crash(segment_random_);
   network_.member_gone(host.id());
   each_observer([&](Observer& observer) { observer.on_crash(host); });
 }

@@ -28,6 +28,7 @@ class World {
   ConsensusSettings consensus;
   /// For hosts that are added from now on.
   BlobLimits blob_limits;
+  bool stores_in_segments = false;
   std::function<Taps(const Host&)> taps_for;
   /// Now and then an actor is replaced by one that is loaded from its saved state. If it has left a
   /// field out, the run goes another way.
@@ -104,6 +105,7 @@ class World {
 
   Random random_;
   Random reload_random_{0};
+  Random segment_random_;
   std::map<MemberId, Host> hosts_;
   std::vector<Observer*> observers_;
   std::set<MemberId> doomed_workers_;
