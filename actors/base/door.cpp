@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/scribe.hpp"
 
 namespace mesh {
 namespace {
@@ -30,7 +31,7 @@ class Door final : public caf::io::doorman {
     const int socket = ::accept4(bell_.fd(), nullptr, nullptr, SOCK_CLOEXEC);
     if (socket >= 0) {
       starved_ = false;
-      return doorman::new_connection(&bell_.backend(), broker_.add_scribe(socket));
+      return doorman::new_connection(&bell_.backend(), add_connection(broker_, Descriptor{socket}));
     }
     if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return true;
     if (!std::exchange(starved_, true)) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/door.hpp"
+#include "base/scribe.hpp"
 #include "base/shell_actor.hpp"
 #include "base/socket_actor.hpp"
 
@@ -171,7 +172,9 @@ class SocketShell final : public BrokerShell, private Sockets {
     open_.erase(connection);
   }
 
-  Connection adopt(Descriptor socket) override { return track(add_scribe(socket.release())); }
+  Connection adopt(Descriptor socket) override {
+    return track(add_connection(*this, std::move(socket)));
+  }
 
   void listen(Descriptor socket) override { add_door(*this, std::move(socket)); }
 

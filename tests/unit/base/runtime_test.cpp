@@ -2,6 +2,7 @@
 #include "base/runtime.hpp"
 
 #include <doctest/doctest.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -172,6 +173,35 @@ TEST_CASE("a socket actor keeps its writes in order while the peer is not readin
   CHECK((echoed == sent));
   peer.reset();
   CHECK(ended.get_future().get() == "closed");
+}
+
+class HastyCloser final : public SocketActor {
+ public:
+  explicit HastyCloser(int socket) : socket_(socket) {}
+  void receive(const Envelope& /*envelope*/, Context& /*context*/) override {
+    sockets().close(sockets().adopt(std::move(socket_)));
+  }
+  void on_data(Connection /*connection*/, ByteView /*bytes*/, Context& /*context*/) override {}
+  void on_closed(Connection /*connection*/, Context& /*context*/) override {}
+
+ private:
+  Descriptor socket_;
+};
+
+TEST_CASE("a socket that is closed in the step that adopted it does not stay open") {
+  std::array<int, 2> pair{};
+  REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data()) == 0);
+  const Descriptor peer(pair[0]);
+  const auto runtime = Runtime::threaded(1);
+  runtime
+      ->add_site(MemberId{1},
+                 [&](const Address&) { return std::make_unique<HastyCloser>(pair[1]); })
+      ->start(local(Role::link), msg::Start{});
+
+  // A socket that is only shut down for writing gives its peer no POLLHUP.
+  pollfd end{.fd = peer.get()};
+  REQUIRE(::poll(&end, 1, 30'000) == 1);
+  CHECK((end.revents & POLLHUP) != 0);
 }
 
 }  // namespace
