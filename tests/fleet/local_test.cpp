@@ -116,6 +116,14 @@ TEST_CASE_FIXTURE(Local, "no member is started in the folder of a larger fleet")
   CHECK(background_members().empty());
 }
 
+TEST_CASE_FIXTURE(Local, "up takes over from the automatic member, and leaves port 7421 alone") {
+  REQUIRE(run(plain({"run", "--", "echo", "kept"})).code == 0);
+  REQUIRE(run(plain({"up", "-n", "2"})).code == 0);
+  CHECK(ask({"status"})["address"].text() != "127.0.0.1:7421");
+  CHECK(run(plain({"logs", "1"})).out == "kept\n");
+  CHECK(run(plain({"down"})).code == 0);
+}
+
 TEST_CASE_FIXTURE(Local, "up starts a local fleet, down stops it, and up brings it back") {
   REQUIRE(run(plain({"up", "-n", "3"})).code == 0);
   const std::vector<Json> members = ask({"members"}).elements();

@@ -79,6 +79,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   std::string config;
   bool recover = false;
   bool automatic = false;
+  bool of_local_fleet = false;
   int ready = -1;
   bool trace = false;
   app.add_flag("--trace", trace,
@@ -94,8 +95,9 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   app.add_option("--restore", backup,
                  "In a new folder: found a fleet from what `mesh backup` wrote")
       ->type_name("FILE");
-  // These two are for the `mesh` command line.
+  // These three are for the `mesh` command line.
   app.add_flag("--automatic", automatic)->group("");
+  app.add_flag("--local", of_local_fleet)->group("");
   app.add_option("--ready-fd", ready)->group("");
   try {
     app.parse(count, words);
@@ -117,6 +119,7 @@ Result<NodeOptions> parse_node_options(int count, const char* const* words) {
   options->recover = recover;
   if (app.count("--restore") > 0) options->restore = backup;
   options->automatic = automatic;
+  options->local = of_local_fleet;
   options->ready_descriptor = ready;
   if (const auto added = add_flags(*options, app); !added) return added.error();
   if (const auto added = add_environment(*options); !added) return added.error();

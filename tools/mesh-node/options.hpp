@@ -46,6 +46,8 @@ struct NodeOptions {
   /// The path of a backup.
   std::optional<std::string> restore;
   bool automatic = false;
+  /// Started by `mesh up`, so any port will do unless one is remembered.
+  bool local = false;
   /// Long enough for a pause between commands, and short enough that nobody has to clean up.
   Duration idle_exit = 10min;
   int ready_descriptor = -1;

@@ -7,7 +7,7 @@ namespace mesh {
 namespace {
 
 constexpr std::string_view default_listen = "127.0.0.1:7421";
-constexpr std::string_view default_automatic_listen = "127.0.0.1:0";
+constexpr std::string_view any_loopback_port = "127.0.0.1:0";
 
 /// Many systems resolve their own name to 127.0.1.1, but whoever names the host means others to
 /// reach it.
@@ -59,7 +59,8 @@ Result<std::string> choose_advertised(const Endpoint& bound, const std::string& 
 
 Result<MemberPort> take_port(const NodeOptions& options, msg::MemberFlags& flags) {
   std::string& remembered = options.automatic ? flags.automatic_listen : flags.listen;
-  const std::string_view fallback = options.automatic ? default_automatic_listen : default_listen;
+  const std::string_view fallback =
+      options.automatic || options.local ? any_loopback_port : default_listen;
   auto wanted = parse_endpoint(
       options.listen.value_or(remembered.empty() ? std::string{fallback} : remembered));
   if (!wanted) return wanted.error();

@@ -75,7 +75,11 @@ Result<> start_members(const Invocation& call, Client& first, std::int64_t exist
     if (wanted != existing) flags = {"--cpus", std::to_string(cpu_share(member, wanted))};
     flags.insert(flags.end(), {"--when-busy", "ignore"});
     const bool fresh = is_new(place.folder);
-    if (fresh) flags.insert(flags.end(), {"--name", fmt::format("m{}", member)});
+    if (fresh) {
+      flags.insert(flags.end(), {"--name", fmt::format("m{}", member)});
+    } else {
+      flags.emplace_back("--local");
+    }
     const bool joins = fresh && member > 1;
     if (joins && token.empty()) {
       const auto invitation = first.ask<msg::Invitation>(
