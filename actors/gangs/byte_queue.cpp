@@ -31,6 +31,7 @@ void ByteQueue::drop_before(std::uint64_t offset) {
   offset = std::clamp(offset, first_, end_);
   skipped_ += offset - first_;
   first_ = offset;
+  if (held_) return;
   if (first_ == end_) {
     blocks_.clear();
     skipped_ = 0;
@@ -38,11 +39,17 @@ void ByteQueue::drop_before(std::uint64_t offset) {
   for (; skipped_ >= block_bytes; skipped_ -= block_bytes) blocks_.pop_front();
 }
 
+void ByteQueue::hold(bool held) {
+  held_ = held;
+  drop_before(first_);
+}
+
 void ByteQueue::copy(std::uint64_t from, std::uint64_t to, Bytes& out) const {
-  invariant(first_ <= from && from <= to && to <= end_, "a queue has the bytes that are read");
+  const std::uint64_t oldest = held_ ? first_ - skipped_ : first_;
+  invariant(oldest <= from && from <= to && to <= end_, "a queue has the bytes that are read");
   if (out.empty()) out.reserve(to - from);
   while (from < to) {
-    const std::uint64_t place = from - first_ + skipped_;
+    const std::uint64_t place = from + skipped_ - first_;
     const ByteView rest = ByteView{blocks_[place / block_bytes]}.subspan(place % block_bytes);
     const ByteView part = rest.first(std::min(rest.size(), to - from));
     out.insert(out.end(), part.begin(), part.end());

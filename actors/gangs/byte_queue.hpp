@@ -22,16 +22,19 @@ class ByteQueue {
   void append(ByteView bytes);
   /// Drops no more than it has.
   void drop_before(std::uint64_t offset);
+  /// While it is held, the bytes that are dropped can still be copied.
+  void hold(bool held);
   /// Appends to `out` the bytes from `from` to `to`, which it must have.
   void copy(std::uint64_t from, std::uint64_t to, Bytes& out) const;
 
-  MESH_STATE(first_, end_, skipped_, blocks_)
+  MESH_STATE(first_, end_, skipped_, held_, blocks_)
 
  private:
   std::uint64_t first_ = 0;
   std::uint64_t end_ = 0;
-  /// How much of the first block has been dropped.
+  /// How much of the blocks has been dropped.
   std::uint64_t skipped_ = 0;
+  bool held_ = false;
   /// All but the last are full, so nothing is ever moved in bulk.
   std::deque<Bytes> blocks_;
 };

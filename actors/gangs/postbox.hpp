@@ -11,6 +11,7 @@
 #include "gangs/outlet.hpp"
 #include "gangs/rank_inbox.hpp"
 #include "gangs/receive_record.hpp"
+#include "gangs/saved_traffic.hpp"
 #include "gangs/sent_log.hpp"
 
 namespace mesh {
@@ -66,6 +67,7 @@ class Postbox {
   static constexpr std::uint64_t tick_timer = 30;
   static constexpr std::uint64_t watch_timer = 31;
   static constexpr std::uint64_t leave_timer = 32;
+  static constexpr std::uint64_t piece_timer = 33;
 
   enum class ProcessStage : std::uint8_t { restoring, running, succeeded, gone };
   enum class SaveStage : std::uint8_t { none, writing, storing, committing };
@@ -126,7 +128,9 @@ class Postbox {
   struct PostLife {
     ProcessStage stage = ProcessStage::restoring;
     TrafficBounds bounds;
-    Bytes traffic;
+    TrafficUnpacker unpacker;
+    /// What the process has yet to be sent for the save that it is writing.
+    TrafficPacker packer;
     SentLog sent;
     RankInbox inbox;
     ReceiveRecord record;
@@ -142,8 +146,8 @@ class Postbox {
     Saving saving;
     Watching watching;
 
-    MESH_STATE(stage, bounds, traffic, sent, inbox, record, held_sends, held_prints, receiving,
-               sent_bytes, send_limit, send_waits, failed, lapse, saving, watching)
+    MESH_STATE(stage, bounds, unpacker, packer, sent, inbox, record, held_sends, held_prints,
+               receiving, sent_bytes, send_limit, send_waits, failed, lapse, saving, watching)
   };
 
   bool is_running() const { return life_ && life_->stage == ProcessStage::running; }
@@ -176,7 +180,8 @@ class Postbox {
   void start_running(std::uint64_t receives, const RankParts& parts);
   bool wants_save(const RankSeat& seat) const;
   void advance_saving(const RankParts& parts);
-  void write_traffic(const RankParts& parts);
+  void begin_traffic(const RankParts& parts);
+  void send_piece(const RankParts& parts);
   void follow_commit(const RankParts& parts);
   /// `why` is empty if it is committed.
   void end_save(std::string why, const RankParts& parts);

@@ -1,32 +1,29 @@
 // A program's checkpoints: starting from one, taking the next, and seals.
 #include "gangs/postbox.hpp"
 #include "gangs/replay_settings.hpp"
-#include "gangs/saved_traffic.hpp"
 #include "schema/blobs.hpp"
 
 namespace mesh {
 
 void Postbox::hear(const msg::RankTraffic& piece, const RankParts& parts) {
   if (life_->stage != ProcessStage::restoring || life_->lapse) return;
-  Bytes& traffic = life_->traffic;
-  const bool fits = traffic.size() + piece.bytes.size() <= max_traffic_bytes(life_->bounds);
-  if (fits) traffic.insert(traffic.end(), piece.bytes.begin(), piece.bytes.end());
-  if (fits && !piece.last) return;
-  if (!fits || !restore(parts)) {
+  const bool sound = life_->unpacker.add(piece.bytes, parts.seat.spec.ranks, life_->bounds);
+  if (sound && !piece.last) return;
+  if (!sound || !restore(parts)) {
     life_->lapse = {msg::LapseCause::checkpoint, "the messages in its checkpoint are damaged"};
   }
-  traffic = Bytes{};
+  life_->unpacker = {};
 }
 
 bool Postbox::restore(const RankParts& parts) {
-  const auto traffic = unpack_traffic(life_->traffic, parts.seat.spec.ranks);
+  auto traffic = std::move(life_->unpacker).finish();
   if (!traffic) return false;
   const msg::SavedTraffic& head = traffic->head;
   const auto output = decode<msg::OutletState>(head.output);
   if (!output) return false;
   parts.outlet.restore(*output, parts.seat, parts.context);
   for (std::size_t index = 0; index < head.sent.size(); ++index) {
-    life_->sent.restore(head.sent[index], traffic->sent[index]);
+    life_->sent.restore(head.sent[index], std::move(traffic->sent[index]));
   }
   for (const msg::SavedLane& lane : head.taken) life_->inbox.restore(lane);
   start_running(head.receives, parts);
@@ -56,7 +53,7 @@ bool Postbox::wants_save(const RankSeat& seat) const {
 void Postbox::advance_saving(const RankParts& parts) {
   Saving& saving = life_->saving;
   // Once it is safe nothing is held, so the outlet has all that was printed.
-  if (saving.at_rest && saving.stage == SaveStage::none && is_safe()) write_traffic(parts);
+  if (saving.at_rest && saving.stage == SaveStage::none && is_safe()) begin_traffic(parts);
   if (!wants_save(parts.seat)) return;
   saving.asked = true;
   parts.context.send(parts.seat.worker(), msg::RankSaveWanted{});
@@ -66,7 +63,7 @@ void Postbox::hear(const msg::RankAtRest& /*at_rest*/, const RankParts& /*parts*
   if (std::exchange(life_->saving.asked, false)) life_->saving.at_rest = true;
 }
 
-void Postbox::write_traffic(const RankParts& parts) {
+void Postbox::begin_traffic(const RankParts& parts) {
   Saving& saving = life_->saving;
   saving.at_rest = false;
   saving.stage = SaveStage::writing;
@@ -76,18 +73,28 @@ void Postbox::write_traffic(const RankParts& parts) {
                                .taken = life_->inbox.save(parts.seat, parts.context),
                                .receives = saving.receives,
                                .output = encode(parts.outlet.save()).copy()};
-  std::vector<Bytes> pieces = pack_traffic(head, life_->sent);
-  for (Bytes& piece : pieces) {
-    const bool is_last = &piece == &pieces.back();
-    parts.context.send(
-        parts.seat.worker(),
-        msg::RankTraffic{.bytes = std::move(piece), .last = is_last, .stay = saving.stays});
+  life_->packer = TrafficPacker{head};
+  life_->sent.hold(true);
+  send_piece(parts);
+}
+
+void Postbox::send_piece(const RankParts& parts) {
+  TrafficPacker& packer = life_->packer;
+  if (packer.is_done()) return;
+  Bytes piece = packer.next_piece(life_->sent);
+  parts.context.send(parts.seat.worker(), msg::RankTraffic{.bytes = std::move(piece),
+                                                           .last = packer.is_done(),
+                                                           .stay = life_->saving.stays});
+  if (packer.is_done()) {
+    life_->sent.hold(false);
+  } else {
+    parts.context.after({}, msg::Tick{.serial = piece_timer});
   }
 }
 
 void Postbox::hear(const msg::RankSaved& saved, const RankParts& parts) {
   Saving& saving = life_->saving;
-  if (saving.stage != SaveStage::writing) {
+  if (saving.stage != SaveStage::writing || !life_->packer.is_done()) {
     // As a blob that nothing names, the file is collected.
     if (!saved.path.empty()) {
       parts.context.send(local(Role::blobs), msg::BlobAdopt{.path = saved.path});
@@ -120,6 +127,8 @@ void Postbox::follow_commit(const RankParts& parts) {
 void Postbox::end_save(std::string why, const RankParts& parts) {
   Saving& saving = life_->saving;
   const bool committed = why.empty();
+  life_->packer = {};
+  life_->sent.hold(false);
   life_->inbox.settle_save(committed, parts.seat, parts.context);
   if (committed) {
     life_->record.cover(saving.receives);

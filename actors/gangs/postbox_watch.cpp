@@ -20,6 +20,8 @@ bool Postbox::on_timer(std::uint64_t serial, const RankParts& parts) {
   } else if (serial == watch_timer) {
     watch_set_ = false;
     if (is_serving()) watch(parts);
+  } else if (serial == piece_timer) {
+    if (life_) send_piece(parts);
   } else if (serial == leave_timer) {
     if (life_) life_->saving.has_left = life_->saving.leaving;
   } else {

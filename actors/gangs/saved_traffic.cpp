@@ -24,56 +24,77 @@ bool are_sound(const std::vector<msg::SavedLane>& lanes, std::uint32_t ranks) {
   return true;
 }
 
-}  // namespace
-
-std::vector<Bytes> pack_traffic(const msg::SavedTraffic& head, const SentLog& log) {
-  const Payload packed = head;
-  const auto size = static_cast<std::uint32_t>(packed.bytes().size());
-  ByteQueue front;
-  front.append(std::bit_cast<std::array<std::uint8_t, sizeof size>>(size));
-  front.append(packed.bytes());
-
-  std::vector<Bytes> pieces;
-  const auto add = [&](const ByteQueue& queue) {
-    constexpr std::uint64_t piece_bytes = replay_settings.traffic_piece_bytes;
-    for (std::uint64_t from = queue.first(); from < queue.end();) {
-      if (pieces.empty() || pieces.back().size() == piece_bytes) pieces.emplace_back();
-      const std::uint64_t to = std::min(queue.end(), from + piece_bytes - pieces.back().size());
-      queue.copy(std::exchange(from, to), to, pieces.back());
-    }
-  };
-  add(front);
-  for (const msg::SavedLane& lane : head.sent) add(log.bytes_of(RankLane{lane.lane()}));
-  return pieces;
-}
-
+/// The most that can come of a log with those bounds.
 std::uint64_t max_traffic_bytes(const TrafficBounds& bounds) {
   // Each of a log's two parts may be overdrawn, and the head holds output.
   return 2 * bounds.hard + 4 * replay_settings.max_message_bytes;
 }
 
-std::optional<UnpackedTraffic> unpack_traffic(ByteView bytes, std::uint32_t ranks) {
+}  // namespace
+
+TrafficPacker::TrafficPacker(const msg::SavedTraffic& head) {
+  const Payload packed = head;
+  const auto size = static_cast<std::uint32_t>(packed.bytes().size());
+  front_.append(std::bit_cast<std::array<std::uint8_t, sizeof size>>(size));
+  front_.append(packed.bytes());
+  for (const msg::SavedLane& lane : head.sent) {
+    if (lane.first() == lane.end()) continue;
+    unpacked_.push_back({RankLane{lane.lane()}, lane.first(), lane.end()});
+  }
+}
+
+Bytes TrafficPacker::next_piece(const SentLog& log) {
+  Bytes piece;
+  const auto fill = [&](const ByteQueue& queue, std::uint64_t from, std::uint64_t end) {
+    end = std::min(end, from + replay_settings.traffic_piece_bytes - piece.size());
+    queue.copy(from, end, piece);
+    return end;
+  };
+  front_.drop_before(fill(front_, front_.first(), front_.end()));
+  while (!unpacked_.empty() && piece.size() < replay_settings.traffic_piece_bytes) {
+    LaneStretch& stretch = unpacked_.front();
+    stretch.first = fill(log.bytes_of(stretch.lane), stretch.first, stretch.end);
+    if (stretch.first == stretch.end) unpacked_.pop_front();
+  }
+  return piece;
+}
+
+bool TrafficUnpacker::add(ByteView piece, std::uint32_t ranks, const TrafficBounds& bounds) {
+  total_bytes_ += piece.size();
+  if (total_bytes_ > max_traffic_bytes(bounds)) return false;
+  if (traffic_) return fill_lanes(piece).empty();
+
+  front_.insert(front_.end(), piece.begin(), piece.end());
   std::uint32_t size = 0;
-  if (bytes.size() < sizeof size) return std::nullopt;
-  std::memcpy(&size, bytes.data(), sizeof size);
-  bytes = bytes.subspan(sizeof size);
-  if (bytes.size() < size) return std::nullopt;
-  auto head = decode<msg::SavedTraffic>(bytes.first(size));
+  if (front_.size() < sizeof size) return true;
+  std::memcpy(&size, front_.data(), sizeof size);
+  if (front_.size() - sizeof size < size) return true;
+  const Bytes front = std::exchange(front_, {});
+  auto head = decode<msg::SavedTraffic>(ByteView{front}.subspan(sizeof size, size));
   if (!head || !are_sound(head->sent, ranks) || !are_sound(head->taken, ranks) ||
       head->receives > max_offset) {
-    return std::nullopt;
+    return false;
   }
-  bytes = bytes.subspan(size);
+  traffic_ = UnpackedTraffic{.head = std::move(*head)};
+  for (const msg::SavedLane& lane : traffic_->head.sent) traffic_->sent.emplace_back(lane.first());
+  return fill_lanes(ByteView{front}.subspan(sizeof size + size)).empty();
+}
 
-  UnpackedTraffic traffic{.head = std::move(*head)};
-  for (const msg::SavedLane& lane : traffic.head.sent) {
-    const std::uint64_t length = lane.end() - lane.first();
-    if (bytes.size() < length) return std::nullopt;
-    traffic.sent.push_back(bytes.first(length));
-    bytes = bytes.subspan(length);
+ByteView TrafficUnpacker::fill_lanes(ByteView bytes) {
+  for (; lane_ < traffic_->sent.size(); ++lane_) {
+    ByteQueue& queue = traffic_->sent[lane_];
+    const std::uint64_t missing = traffic_->head.sent[lane_].end() - queue.end();
+    const ByteView part = bytes.first(std::min<std::uint64_t>(bytes.size(), missing));
+    queue.append(part);
+    bytes = bytes.subspan(part.size());
+    if (part.size() < missing) break;
   }
-  if (!bytes.empty()) return std::nullopt;
-  return traffic;
+  return bytes;
+}
+
+std::optional<UnpackedTraffic> TrafficUnpacker::finish() && {
+  if (!traffic_ || lane_ < traffic_->sent.size()) return std::nullopt;
+  return std::move(traffic_);
 }
 
 }  // namespace mesh

@@ -1,6 +1,8 @@
-// The part of a program's checkpoint that its rank's actor writes and reads, as bytes.
+// The part of a program's checkpoint that its rank's actor writes and reads, as bytes. A log may
+// hold gigabytes, and the actor shares its thread with the heartbeats, so both go piece by piece.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -8,19 +10,59 @@
 
 namespace mesh {
 
-/// Cuts it into pieces for the process. `head` has the lanes of `log`.
-std::vector<Bytes> pack_traffic(const msg::SavedTraffic& head, const SentLog& log);
+class TrafficPacker {
+ public:
+  TrafficPacker() = default;
+  explicit TrafficPacker(const msg::SavedTraffic& head);
 
-/// The most that can come of a log with those bounds.
-std::uint64_t max_traffic_bytes(const TrafficBounds& bounds);
+  bool is_done() const { return front_.size() == 0 && unpacked_.empty(); }
+  /// `log` has been held since the head was taken from it.
+  Bytes next_piece(const SentLog& log);
+
+  MESH_STATE(front_, unpacked_)
+
+ private:
+  struct LaneStretch {
+    RankLane lane{};
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;
+
+    MESH_STATE(lane, first, end)
+  };
+
+  /// What is left of the head and its size.
+  ByteQueue front_;
+  std::deque<LaneStretch> unpacked_;
+};
 
 struct UnpackedTraffic {
   msg::SavedTraffic head;
-  /// The bytes of each lane in `head.sent`, within what was unpacked.
-  std::vector<ByteView> sent;
+  /// The bytes of each lane in `head.sent`.
+  std::vector<ByteQueue> sent;
+
+  MESH_STATE(head, sent)
 };
 
-/// It has been in the hands of a process, so this is nothing unless all of it is sound.
-std::optional<UnpackedTraffic> unpack_traffic(ByteView bytes, std::uint32_t ranks);
+/// The pieces have been in the hands of a process, so they count only if all of them are sound.
+class TrafficUnpacker {
+ public:
+  /// False once they cannot be sound, or be of a log with those bounds.
+  bool add(ByteView piece, std::uint32_t ranks, const TrafficBounds& bounds);
+  /// Nothing if some are missing.
+  std::optional<UnpackedTraffic> finish() &&;
+
+  MESH_STATE(total_bytes_, front_, traffic_, lane_)
+
+ private:
+  /// Returns what is left over.
+  ByteView fill_lanes(ByteView bytes);
+
+  std::uint64_t total_bytes_ = 0;
+  /// Until the head is whole.
+  Bytes front_;
+  std::optional<UnpackedTraffic> traffic_;
+  /// The first that lacks bytes.
+  std::size_t lane_ = 0;
+};
 
 }  // namespace mesh

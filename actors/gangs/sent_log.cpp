@@ -216,10 +216,13 @@ std::vector<msg::SavedLane> SentLog::save() const {
   return saved;
 }
 
-void SentLog::restore(const msg::SavedLane& saved, ByteView bytes) {
+void SentLog::hold(bool held) {
+  for (auto& [name, lane] : lanes_) lane.bytes.hold(held);
+}
+
+void SentLog::restore(const msg::SavedLane& saved, ByteQueue bytes) {
   OutLane& lane = lanes_[RankLane{saved.lane()}];
-  lane.bytes = ByteQueue{saved.first()};
-  lane.bytes.append(bytes);
+  lane.bytes = std::move(bytes);
   lane.sum = saved.sum();
   lane.released = saved.end();
   lane.covered = saved.first();

@@ -52,9 +52,11 @@ class SentLog {
   std::uint64_t balance(const RankSeat& seat) const;
 
   std::vector<msg::SavedLane> save() const;
+  /// While it is held, `bytes_of` keeps all that it had, whatever is covered meanwhile.
+  void hold(bool held);
   const ByteQueue& bytes_of(RankLane name) const { return lanes_.at(name).bytes; }
   /// `follow_orders` then sends it.
-  void restore(const msg::SavedLane& saved, ByteView bytes);
+  void restore(const msg::SavedLane& saved, ByteQueue bytes);
 
   MESH_STATE(bounds_, lanes_, kept_, seal_, finished_, busy_)
 
