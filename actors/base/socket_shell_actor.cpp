@@ -27,6 +27,8 @@ constexpr std::size_t backlog_piece_bytes = std::size_t{64} << 10U;
 constexpr std::size_t pieces_at_once = 16;
 /// Nor may shells that keep writing to each other. What follows goes through their mailboxes.
 constexpr std::size_t most_handed_mail = 64;
+/// A relay that has had the thread for so long lets the sockets be read before its next step.
+constexpr Duration longest_relay_turn = 250us;
 
 class BrokerShell : public Shell<caf::io::broker> {
  public:
@@ -281,6 +283,18 @@ class RelayShell final : public BrokerShell {
   using BrokerShell::BrokerShell;
 
   caf::behavior make_behavior() override { return {begin()}; }
+
+  /// CAF counts a turn in messages, and one message may set off the copying of a whole chunk.
+  resume_result resume(caf::execution_unit* unit, std::size_t most_messages) override {
+    const auto end = std::chrono::steady_clock::now() + longest_relay_turn;
+    while (true) {
+      const resume_result result = BrokerShell::resume(unit, 1);
+      if (result != resume_later || --most_messages == 0 ||
+          std::chrono::steady_clock::now() >= end) {
+        return result;
+      }
+    }
+  }
 };
 
 }  // namespace

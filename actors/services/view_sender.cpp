@@ -1,6 +1,7 @@
 // The source's end of a move.
 #include <algorithm>
 
+#include "services/settings.hpp"
 #include "services/view_transfer.hpp"
 
 namespace mesh {
@@ -10,6 +11,8 @@ void ViewSender::receive(const Envelope& mail, Context& context) {
     dispatch<msg::ViewPull, msg::ViewAsk>(mail.payload, [&](const auto& one) { on(one, context); });
   } else if (mail.from.member != context.self().member) {
     return;
+  } else if (mail.payload.is<msg::Tick>()) {
+    serve_pull(context);
   } else if (auto start = mail.payload.as<msg::ViewTransferStart>()) {
     move_ = std::move(start->move.at(0));
   } else if (const auto part = parts_.find(ServiceId{mail.tag}); part != parts_.end()) {
@@ -42,9 +45,20 @@ void ViewSender::on(const msg::ViewAsk& ask, Context& context) {
 }
 
 void ViewSender::on(const msg::ViewPull& pull, Context& context) {
+  // More than a window are repeats.
+  if (pulls_.size() >= 2 * service_settings.chunk_window) return;
+  if (pulls_.empty()) context.after({}, msg::Tick{});
+  pulls_.push_back({pull, context.asker()});
+}
+
+void ViewSender::serve_pull(Context& context) {
+  if (pulls_.empty()) return;
+  const auto [pull, asker] = std::move(pulls_.front());
+  pulls_.pop_front();
+  if (!pulls_.empty()) context.after({}, msg::Tick{});
   const auto part = parts_.find(pull.service);
   if (part == parts_.end() || part->second.round != pull.round || !part->second.answer) return;
-  context.forward(context.asker(), local(Role::runner, raw(named(pull.service)->from)),
+  context.forward(asker, local(Role::runner, raw(named(pull.service)->from)),
                   msg::RunnerRead{.index = pull.index});
 }
 

@@ -2,6 +2,7 @@
 // does not come; the source only answers.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
@@ -26,12 +27,14 @@ constexpr MoveId move_of_transfer(std::uint64_t key) {
 }
 
 /// It exists only while the committed state names its move, and serves only that move's target.
+/// A chunk takes over a millisecond of the thread that also carries the service's calls, so pulls
+/// that come together are served in a step each.
 class ViewSender final : public Relay {
  public:
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(move_, parts_)
+  MESH_STATE(move_, parts_, pulls_)
 
  private:
   struct Part {
@@ -44,12 +47,22 @@ class ViewSender final : public Relay {
     MESH_STATE(round, final, asker, answer)
   };
 
+  struct WaitingPull {
+    msg::ViewPull pull;
+    Asker asker;
+
+    MESH_STATE(pull, asker)
+  };
+
   void on(const msg::ViewAsk& ask, Context& context);
   void on(const msg::ViewPull& pull, Context& context);
+  void serve_pull(Context& context);
   const msg::MovePart* named(ServiceId service) const;
 
   msg::MoveRecord move_;
   std::map<ServiceId, Part> parts_;
+  /// A tick is on its way while there are any.
+  std::deque<WaitingPull> pulls_;
 };
 
 class ViewReceiver final : public Relay {

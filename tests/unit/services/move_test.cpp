@@ -30,11 +30,32 @@ TEST_CASE("a source serves only the target and the content that its move names")
   stage.give(msg::ViewAsk{.service = service, .instance = InstanceId{22}, .round = 1}, target, 1);
   stage.give(msg::ViewAsk{.service = ServiceId{3}, .instance = arrival, .round = 1}, target, 1);
   stage.give(msg::ViewPull{.service = service, .round = 1}, target, 1);
+  stage.pass();
   CHECK(stage.none<msg::ServiceRound>());
   CHECK(stage.none<msg::RunnerRead>());
   stage.give(ask, target, 1);
   stage.give(ask, target, 1);
   CHECK(stage.take_all<msg::ServiceRound>().size() == 1);
+}
+
+TEST_CASE("a source serves the pulls that come together in a step each, and in their order") {
+  ViewSender sender;
+  Stage stage(sender, source_transfer(move_id).on(ann));
+  const Address target = target_transfer(move_id).on(bob);
+  stage.give(msg::ViewTransferStart{.move = {ann_to_bob()}});
+  stage.give(msg::ViewAsk{.service = service, .instance = arrival, .round = 1}, target, 1);
+  stage.give(msg::ViewRound{.chunks = 3}, remote(ann, Role::service, 5), raw(service));
+  for (std::uint64_t index = 0; index < 3; ++index) {
+    stage.give(msg::ViewPull{.service = service, .round = 1, .index = index}, target, 10 + index);
+  }
+  CHECK(stage.none<msg::RunnerRead>());
+  stage.give(msg::Tick{}, source_transfer(move_id).on(ann));
+  CHECK(stage.take_all<msg::RunnerRead>().size() == 1);
+  stage.pass();
+  const auto reads = stage.take_all<msg::RunnerRead>();
+  REQUIRE(reads.size() == 2);
+  CHECK(reads[0]->index == 1);
+  CHECK(reads[1].tag == 12);
 }
 
 struct Target {
