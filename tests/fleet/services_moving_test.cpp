@@ -1,5 +1,8 @@
 // Moves of native services: under calls, with channels, in groups, and against a pin.
 #include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <csignal>
 
 #include "serving.hpp"
 
@@ -89,6 +92,53 @@ TEST_CASE_FIXTURE(Moving, "a move to a member that cannot take it fails, and cha
   CHECK_MESSAGE(mentions(ended.err, "cordoned"), ended.err);
   CHECK(home_of("counter") == "b");
   CHECK(call("counter", "get") == "5");
+}
+
+TEST_CASE_FIXTURE(Moving, "a move whose last chunk cannot be written is put back with every call") {
+  // The view is a few bytes longer, and those make a chunk of their own.
+  constexpr rlim_t whole_chunks_bytes = 32U << 20U;
+  int added = 0;
+  SUBCASE("no chunk follows, so only the restore finds it out") {}
+  SUBCASE("calls change the view, so later rounds have chunks") {
+    added = 1;
+  }
+  deploy_counter({"--on", "b"});
+  call("counter", "fill 32M");
+  call("counter", "add 5");
+  Launch stream = client({});
+  const std::string words = added == 0 ? "get" : "add 1";
+  stream.argv = {
+      "sh", "-c",
+      "until [ -e enough ]; do echo " + words + "; sleep 0.01; done | \"$0\" call counter -",
+      built("bin/mesh")};
+  Process caller(stream);
+  eventually("a call is answered", [&] { return !caller.out().empty(); });
+
+  // No round begins while the program is stopped, and the target's file is made before its process.
+  const std::vector<pid_t> program = descendants(process("b").pid());
+  for (const pid_t pid : program) ::kill(pid, SIGSTOP);
+  Process move(client({"move", "counter", "--to", "c"}));
+  eventually("the target loads it", [&] { return !descendants(process("c").pid()).empty(); });
+  const rlimit limit{whole_chunks_bytes, whole_chunks_bytes};
+  REQUIRE(::prlimit(process("c").pid(), RLIMIT_FSIZE, &limit, nullptr) == 0);
+  for (const pid_t pid : program) ::kill(pid, SIGCONT);
+  const Ended moved = move.wait();
+  CHECK(moved.code == 1);
+  CHECK_MESSAGE(mentions(moved.err, "put back"), moved.err);
+  CHECK_MESSAGE(mentions(moved.err, "cannot hold the view"), moved.err);
+  if (added == 0) CHECK_MESSAGE(mentions(moved.err, "it failed on the target"), moved.err);
+
+  write("enough", "");
+  const Ended ended = caller.wait();
+  REQUIRE_MESSAGE(ended.code == 0, ended.err);
+  std::int64_t total = 5;
+  for (const std::string& answer : lines_of(ended.out)) {
+    total += added;
+    REQUIRE(answer == std::to_string(total));
+  }
+  CHECK(call("counter", "add 1") == std::to_string(total + 1));
+  CHECK(home_of("counter") == "b");
+  CHECK(service("counter")["lost_state"].is_null());
 }
 
 TEST_CASE_FIXTURE(Moving, "channels lose and repeat nothing while each of their ends moves") {
