@@ -3,13 +3,17 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <csignal>
 #include <random>
 #include <stdexcept>
 #include <thread>
 
+#include "base/units.hpp"
 #include "gauges.hpp"
 #include "harness/local_program.hpp"
+#include "soak_counter.hpp"
+#include "soak_history.hpp"
 #include "trial.hpp"
 
 namespace mesh::bench {
@@ -20,11 +24,15 @@ struct SoakSettings {
   Duration round = 10s;
   /// The kill falls within this of the work's start, and the commands last about as long.
   Duration kill_within = 1s;
+  /// From the start of a move on its target, which spreads the kills over all its stages.
+  Duration hit_within = 20ms;
   /// The member that is never killed stalls in one round of so many, if it leads.
   int stall_every = 3;
   int command_items = 24;
   std::size_t program_items = 20'000;
   int adds = 4;
+  /// Longer than a round, so that each outcome can be read.
+  Duration forget_after = 30s;
   const char* blob_grace = "30s";
 };
 constexpr SoakSettings soak_settings;
@@ -38,6 +46,11 @@ std::string numbered_lines(int count) {
   for (int number = 1; number <= count; ++number) lines += fmt::format("{}\n", number);
   return lines;
 }
+
+/// What the victim is to the round's move. The rounds take these in turn.
+enum class MoveEnd : std::uint8_t { neither, target, source };
+constexpr std::array victims_ends{MoveEnd::neither, MoveEnd::target, MoveEnd::source,
+                                  MoveEnd::neither, MoveEnd::target};
 
 /// The ids of one round's jobs.
 struct RoundJobs {
@@ -79,18 +92,11 @@ class Soak {
     fleet_.add(spared_member, member_flags());
     for (const std::string& name : mortal_members) fleet_.add(name, member_flags());
     fleet_.await_voters(1 + mortal_members.size());
+    history_.emplace(fleet_, scrambled_);
     heat_output_ = output_of(submit_heat());
     if (heat_output_.empty()) throw std::runtime_error("heat.so printed no checksum");
     ledger_ = fleet_.submit({"--open", "--", "echo", "{}"});
-
-    fleet_.output({"sched", "pause"});
-    fleet_.output({"deploy", "counter", "--program", test::example("counter"), "--on", "b"});
-    fleet_.output({"call", "counter", "fill 256K"});
-    test::Launch calls = fleet_.client({});
-    calls.argv = {"sh", "-c",
-                  R"(until [ -e enough ]; do echo add 1; sleep 0.05; done | "$0" call counter -)",
-                  test::built("bin/mesh")};
-    caller_.emplace(calls);
+    counter_.emplace(fleet_, spared_member, mortal_members.front());
   }
 
   /// Returns who was killed.
@@ -100,22 +106,20 @@ class Soak {
     const std::string leader = fleet_.await_leader();
     std::string victim = leader != spared_member && random_() % 2 == 0 ? leader : any_but({});
     leaders_killed_ += victim == leader ? 1 : 0;
-    // A service loses its state with its member, as documented, so it keeps off the victim.
-    if (counter_home() == victim) fleet_.output({"move", "counter", "--to", any_but({victim})});
+    const MoveEnd end = victims_ends.at(static_cast<std::size_t>(rounds_) % victims_ends.size());
+    const std::string source = end == MoveEnd::source ? victim : any_but({victim});
+    counter_->place(source);
+    if (end != MoveEnd::neither) counter_->await_checkpoint();
 
     const RoundJobs jobs = submit_round();
+    history_->submit_kept();
     std::this_thread::sleep_for(from_ms(random_() % to_ms(soak_settings.kill_within)));
-    test::Process move(
-        fleet_.client({"move", "counter", "--to", any_but({victim, counter_home()})}));
-    fleet_.output({"add", ledger_, std::to_string(rounds_)});
-    fleet_.kill(victim);
+    kill_under_move(victim, end, end == MoveEnd::target ? victim : any_but({victim, source}));
     for (int value = 2; value <= soak_settings.adds; ++value) {
       fleet_.output({"add", jobs.open, std::to_string(value)});
     }
     fleet_.output({"close", jobs.open});
-    if (const test::Ended moved = move.wait(); moved.code != 0) {
-      throw std::runtime_error("a move between living members failed: " + moved.err);
-    }
+    counter_->end_move(victim);
 
     // Half of the victims return to work that is under way, and half to a log that has moved on.
     const bool returns_early = random_() % 2 == 0;
@@ -123,8 +127,22 @@ class Soak {
     check_round(jobs);
     if (!returns_early) fleet_.resume(victim, member_flags());
     fleet_.await_member(victim, "up");
-    if (!caller_->running()) throw std::runtime_error("a call failed: " + caller_->err());
+    counter_->check_round();
+    history_->check_round(random_);
     return victim;
+  }
+
+  void kill_under_move(const std::string& victim, MoveEnd end, const std::string& target) {
+    if (end == MoveEnd::neither) counter_->begin_move(target);
+    fleet_.output({"add", ledger_, std::to_string(rounds_)});
+    if (end != MoveEnd::neither) {
+      counter_->begin_move(target);
+      counter_->await_flight();
+      // The first kills come at once, so that a short soak too cuts moves short.
+      const Duration delay = from_ms(random_() % to_ms(soak_settings.hit_within));
+      if (std::cmp_greater(rounds_, victims_ends.size())) std::this_thread::sleep_for(delay);
+    }
+    fleet_.kill(victim);
   }
 
   /// Otherwise it would lead for good, and no leader would be killed again.
@@ -144,12 +162,10 @@ class Soak {
     return left[random_() % left.size()];
   }
 
-  test::Json counter_row() { return fleet_.json({"services"}).elements().at(0); }
-  std::string counter_home() { return counter_row()["member"].text(); }
-
   std::string submit(const Words& arguments) {
     ++jobs_;
-    return fleet_.submit(arguments);
+    return fleet_.submit(Words{"--forget-after", format_duration(soak_settings.forget_after)} +
+                         arguments);
   }
 
   std::string submit_heat() {
@@ -189,35 +205,23 @@ class Soak {
     expect_output(jobs.commands, numbered_lines(soak_settings.command_items));
     expect_output(jobs.program_gang, heat_output_);
     expect_output(jobs.command_gang, "");
-    // Each leader counts --forget-after anew, and here none leads for long enough.
-    fleet_.output(
-        {"forget", jobs.program, jobs.open, jobs.commands, jobs.program_gang, jobs.command_gang});
-  }
-
-  /// Returns how many calls were answered.
-  int check_calls() {
-    fleet_.scratch().write("enough", "");
-    const test::Ended ended = caller_->wait();
-    const int calls = static_cast<int>(test::lines_of(ended.out).size());
-    if (ended.code != 0 || calls == 0 || ended.out != numbered_lines(calls) ||
-        fleet_.output({"call", "counter", "get"}) != fmt::format("{}\n", calls)) {
-      throw std::runtime_error("the counter did not count each call once. " + ended.err);
-    }
-    return calls;
+    history_->expect_forgotten(
+        {jobs.program, jobs.open, jobs.commands, jobs.program_gang, jobs.command_gang},
+        soak_settings.forget_after);
   }
 
   Rows finish() {
     fleet_.output({"close", ledger_});
     expect_output(ledger_, numbered_lines(rounds_));
-    const int calls = check_calls();
     Rows rows = gauges_.verdicts();
+    for (Row& row : counter_->finish()) rows.push_back(std::move(row));
     rows.push_back(
         {.work = "work lost",
          .figure = "none",
          .target = "none",
          .holds = true,
-         .note = fmt::format("{} jobs, {} calls, {} moves and {} kills, {} of a leader", jobs_,
-                             calls, counter_row()["moves"].number(), rounds_, leaders_killed_)});
+         .note = fmt::format("{} jobs and {} kills, {} of a leader; {} jobs seen to be forgotten",
+                             jobs_, rounds_, leaders_killed_, history_->forgotten())});
     const Words faults = fleet_.shut_down();
     if (!faults.empty()) throw std::runtime_error(faults.front());
     return rows;
@@ -229,7 +233,8 @@ class Soak {
   std::string heat_output_;
   /// An open job that lasts the whole soak, and gets an item just before each kill.
   std::string ledger_;
-  std::optional<test::Process> caller_;
+  std::optional<SoakCounter> counter_;
+  std::optional<SoakHistory> history_;
   Gauges gauges_;
   int rounds_ = 0;
   int jobs_ = 0;
