@@ -4,6 +4,7 @@
 #include <flatbuffers/flatbuffers.h>
 
 #include "base/payload.hpp"
+#include "base/peek.hpp"
 
 namespace mesh {
 
@@ -35,17 +36,8 @@ Payload encode(const T& message) {
 
 template <Message T>
 std::optional<T> decode(ByteView bytes) {
-  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return std::nullopt;
-  // FlatBuffers reads numbers in place, so they must lie on their natural boundaries.
-  Bytes aligned;
-  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(std::uint64_t) != 0) {
-    aligned = to_bytes(bytes);
-    bytes = aligned;
-  }
-  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
-  if (!verifier.VerifyBuffer<typename T::TableType>(nullptr)) return std::nullopt;
   std::optional<T> message(T{});
-  flatbuffers::GetRoot<typename T::TableType>(bytes.data())->UnPackTo(&*message);
+  if (!peek<T>(bytes, [&](const auto& table) { table.UnPackTo(&*message); })) message.reset();
   return message;
 }
 

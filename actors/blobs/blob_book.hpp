@@ -28,6 +28,9 @@ struct Namer {
   msg::NamerSort sort = msg::NamerSort::job;
   std::uint64_t id = 0;
 
+  /// The id is a job's, which names its files or its picture.
+  bool is_of_job() const { return sort == msg::NamerSort::job || sort == msg::NamerSort::sum; }
+
   friend auto operator<=>(const Namer&, const Namer&) = default;
 
   MESH_STATE(sort, id)

@@ -48,6 +48,7 @@ class Journal {
   void on(const msg::PersistStalled& stalled) { stall_ = stalled.why; }
 
   bool is_written(std::uint64_t serial) const { return serial <= written_; }
+  std::uint64_t last_serial() const { return serial_; }
   Amount backlog() const { return {pending_.size(), pending_bytes_}; }
   /// For how long writes have waited with none of them completing.
   Duration silence(Instant now) const { return pending_.empty() ? Duration{} : now - progressed_; }

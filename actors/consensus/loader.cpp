@@ -1,4 +1,4 @@
-// Pages through spaces, and rebuilds Raft's state from its rows.
+// Pages through spans, and rebuilds Raft's state from its rows.
 #include "consensus/loader.hpp"
 
 #include <algorithm>
@@ -8,12 +8,19 @@
 
 namespace mesh {
 
+void Loader::add(msg::Space space) {
+  add({.first = {space, 0, 0, 0}, .last = {space, UINT64_MAX, UINT64_MAX, UINT64_MAX}});
+}
+
 msg::ReadSpan Loader::next_read(std::uint64_t max_bytes) const {
-  const msg::Key& from = starts_.front();
-  return {.first = from,
-          .last = {from.space(), UINT64_MAX, UINT64_MAX, UINT64_MAX},
+  // Each costs the store a search, also when it has no row.
+  constexpr std::ptrdiff_t spans_per_read = 512;
+  const auto end = spans_.begin() + std::min(std::ssize(spans_), spans_per_read);
+  return {.first = spans_.front().first,
+          .last = spans_.front().last,
           .max_bytes = max_bytes,
-          .strict = true};
+          .strict = reads_ == Reads::after_earlier_writes,
+          .further = {spans_.begin() + 1, end}};
 }
 
 Result<> Loader::take(const msg::SpanRows& page, const Taker& take_row) {
@@ -22,8 +29,8 @@ Result<> Loader::take(const msg::SpanRows& page, const Taker& take_row) {
     return failure("the database is damaged at row {}/{}/{}/{}",
                    wire::EnumNameSpace(row.key.space()), row.key.a(), row.key.b(), row.key.c());
   }
-  starts_.front() = page.rest;
-  if (!page.more) starts_.pop_front();
+  spans_.erase(spans_.begin(), spans_.begin() + page.whole);
+  if (page.more) spans_.front().first = page.rest;
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Reads whole spaces from the store, a page at a time.
+// Reads spans of rows from the store, a page at a time.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +17,24 @@ class Loader {
   /// Returns false for a row that is damaged.
   using Taker = std::function<bool(const msg::Row&)>;
 
-  void add(msg::Space space) { starts_.emplace_back(space, 0, 0, 0); }
+  enum class Reads : std::uint8_t { after_earlier_writes, at_once };
 
-  bool done() const { return starts_.empty(); }
+  Loader() = default;
+  explicit Loader(Reads reads) : reads_(reads) {}
+
+  void add(msg::Space space);
+  void add(const msg::KeySpan& span) { spans_.push_back(span); }
+
+  bool done() const { return spans_.empty(); }
   msg::ReadSpan next_read(std::uint64_t max_bytes) const;
   Result<> take(const msg::SpanRows& page, const Taker& take_row);
 
-  MESH_STATE(starts_)
+  MESH_STATE(reads_, spans_)
 
  private:
-  /// Where to go on in each space that is left.
-  std::deque<msg::Key> starts_;
+  Reads reads_ = Reads::after_earlier_writes;
+  /// What is left to read.
+  std::deque<msg::KeySpan> spans_;
 };
 
 /// Builds Raft's state from the rows of Space::replica and then those of Space::raft.

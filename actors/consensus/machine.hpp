@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/actor.hpp"
+#include "base/error.hpp"
 #include "schema/store.hpp"
 
 namespace mesh {
@@ -51,6 +52,20 @@ class Machine {
   virtual void clear() = 0;
   virtual bool restore(const msg::Row& row) = 0;
   virtual void restored(Context& context) = 0;
+
+  // For a machine that leaves some of its rows on disk. They too reach it through `restore`.
+
+  /// Its spaces that are read only in parts.
+  virtual std::vector<msg::Space> recalls_from() const { return {}; }
+  /// The parts to read before `restored`, once all whole spaces have been read.
+  virtual std::vector<msg::KeySpan> also_restores() const { return {}; }
+  /// Whether it has all that this command or message needs. If not, it is asked again later.
+  virtual bool prepare(const Payload& /*message*/) { return true; }
+  /// Returns the rows that it has lacked. It may first let go of what no `prepare` since the last
+  /// call has needed, unless an entry after `written` has changed that.
+  virtual std::vector<msg::KeySpan> begin_recall(std::uint64_t /*written*/) { return {}; }
+  /// Fails if the rows were not all there.
+  virtual Result<> end_recall() { return {}; }
 
   /// The command's answer, or nothing if the command is another machine's.
   virtual std::optional<Payload> apply(const Payload& command, Applying& applying) = 0;

@@ -18,7 +18,12 @@ Replica::Replica(std::vector<std::unique_ptr<Machine>> machines,
     : machines_(std::move(machines)),
       rules_(std::move(rules)),
       settings_(settings),
-      seating_(settings) {}
+      seating_(settings) {
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    for (const msg::Space space : machine->restores_from()) restorers_[space] = machine.get();
+    for (const msg::Space space : machine->recalls_from()) restorers_[space] = machine.get();
+  }
+}
 
 void Replica::receive(const Envelope& envelope, Context& context) {
   const Payload& payload = envelope.payload;
@@ -148,6 +153,7 @@ void Replica::settle(Context& context) {
   send_snapshots(context);
   publish(context);
   answer_waiting(context);
+  recall(context);
   arm_timer(context);
 }
 

@@ -33,9 +33,10 @@ class Replica final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
-             restorer_, load_tag_, deferred_, deferred_bytes_, proposals_, questions_,
-             question_bytes_, awaiting_hand_over_, fetches_, senders_, receiver_, published_,
-             settle_queued_, alarms_, naming_, naming_user_, commit_times_)
+             spaces_loaded_, restorer_, load_tag_, deferred_, deferred_bytes_, parked_, writing_,
+             written_, proposals_, questions_, question_bytes_, awaiting_hand_over_, fetches_,
+             senders_, receiver_, published_, settle_queued_, alarms_, naming_, naming_user_,
+             commit_times_)
 
  private:
   struct Proposal {
@@ -60,6 +61,13 @@ class Replica final : public Actor {
     Asker asker;
 
     MESH_STATE(payload, asker)
+  };
+  /// With this write of the journal, the rows of the entries through `applied` are on disk.
+  struct Milestone {
+    std::uint64_t serial = 0;
+    Index applied = 0;
+
+    MESH_STATE(serial, applied)
   };
 
   // replica.cpp
@@ -89,6 +97,12 @@ class Replica final : public Actor {
   void finish_loading(Context& context);
   void defer(const Payload& payload, Context& context);
 
+  // recalling.cpp
+  bool prepare(const Payload& message);
+  bool prepare_entry(Index index, Index last);
+  void recall(Context& context);
+  void finish_recall(Context& context);
+
   // serving.cpp
   void serve(const Payload& payload, Context& context);
   void on(msg::Propose propose, Context& context);
@@ -106,6 +120,8 @@ class Replica final : public Actor {
   void answer_waiting(Context& context);
 
   std::vector<std::unique_ptr<Machine>> machines_;
+  /// Which of them takes the rows of a space.
+  std::map<msg::Space, Machine*> restorers_;
   std::unique_ptr<CommandRules> rules_;
   ConsensusSettings settings_;
   msg::ReplicaStart start_;
@@ -118,11 +134,17 @@ class Replica final : public Actor {
 
   /// The machines hold the applied state. Not so at the start, nor just after a snapshot.
   bool loaded_ = false;
+  /// It loads the state, and after that what the machines recall.
   Loader loader_;
+  bool spaces_loaded_ = false;
   RaftRestorer restorer_;
   std::uint64_t load_tag_ = 0;
   std::deque<Deferred> deferred_;
   std::uint64_t deferred_bytes_ = 0;
+  /// Messages for a machine that has yet to recall what they need.
+  std::deque<Deferred> parked_;
+  Milestone writing_;
+  Index written_ = 0;
 
   std::deque<Proposal> proposals_;
   CommitTimes commit_times_;

@@ -1,5 +1,4 @@
 // How a replica loads its state, at the start and after a snapshot.
-#include <algorithm>
 #include <utility>
 
 #include "consensus/replica.hpp"
@@ -7,7 +6,7 @@
 namespace mesh {
 
 void Replica::begin_loading(Context& context) {
-  loaded_ = false;
+  loaded_ = spaces_loaded_ = false;
   loader_ = {};
   if (!raft_) {
     loader_.add(msg::Space::replica);
@@ -25,12 +24,8 @@ void Replica::begin_loading(Context& context) {
 bool Replica::restore_row(const msg::Row& row) {
   const msg::Space space = row.key.space();
   if (space == msg::Space::requests) return requests_.restore(row);
-  for (const std::unique_ptr<Machine>& machine : machines_) {
-    const std::vector<msg::Space> spaces = machine->restores_from();
-    if (std::find(spaces.begin(), spaces.end(), space) != spaces.end())
-      return machine->restore(row);
-  }
-  return restorer_.take(row);
+  const auto machine = restorers_.find(space);
+  return machine == restorers_.end() ? restorer_.take(row) : machine->second->restore(row);
 }
 
 void Replica::read_page(Context& context) {
@@ -44,12 +39,23 @@ void Replica::take_page(const msg::SpanRows& page, Context& context) {
   if (!page.failure.empty()) {
     context.after(settings_.load_retry,
                   msg::ReplicaTimer{.alarm = msg::ReplicaAlarm::load, .serial = load_tag_});
-  } else if (const auto taken = loader_.take(page, take_row); !taken) {
+    return;
+  }
+  if (const auto taken = loader_.take(page, take_row); !taken) {
     context.exit(taken.error().message);
-  } else if (loader_.done()) {
-    finish_loading(context);
-  } else {
+    return;
+  }
+  if (loader_.done() && !std::exchange(spaces_loaded_, true)) {
+    for (const std::unique_ptr<Machine>& machine : machines_) {
+      for (const msg::KeySpan& span : machine->also_restores()) loader_.add(span);
+    }
+  }
+  if (!loader_.done()) {
     read_page(context);
+  } else if (loaded_) {
+    finish_recall(context);
+  } else {
+    finish_loading(context);
   }
 }
 

@@ -41,6 +41,10 @@ void Replica::serve(const Payload& payload, Context& context) {
 }
 
 bool Replica::offer(const Payload& message, const Asker& asker, Context& context) {
+  if (!prepare(message)) {
+    parked_.push_back({message, asker});
+    return true;
+  }
   for (const std::unique_ptr<Machine>& machine : machines_) {
     if (machine->handle(message, asker, raft_->ready(), context)) return true;
   }
@@ -128,7 +132,10 @@ void Replica::on(msg::Read read, Context& context) {
                     .body = {read.kind, std::move(read.body)},
                     .asker = context.asker(),
                     .from = {context.sender().member, std::move(read.user), read.runs_member}};
-  if (!raft_->leads()) {
+  if (parked_.size() >= settings_.waiting.entries) {
+    context.reply(unavailable("the limit of {} reads already waits for its disk; try again",
+                              settings_.waiting.entries));
+  } else if (!raft_->leads()) {
     answer(question, context);
   } else if (Amount{questions_.size(), question_bytes_}.reaches(settings_.waiting)) {
     context.reply(unavailable("the limit of {} reads already waits for the voters; try again",
@@ -201,9 +208,10 @@ Index Replica::last_understood(Index through) const {
 void Replica::apply_committed(Context& context) {
   if (!loaded_ || raft_->applied() == raft_->commit()) return;
   const RaftLog& entries = raft_->log();
-  const Index last = last_understood(
+  const Index reach = last_understood(
       std::min(raft_->commit(), entries.reach(raft_->applied(), settings_.apply_step)));
-  if (last == raft_->applied()) {
+  Index last = raft_->applied();
+  if (reach == last) {
     context.exit(fmt::format("entry {} of the fleet's log, of kind {:#x}, is from a newer mesh; {}",
                              last + 1, entries.at(last + 1).command.kind(), upgrade_advice));
     return;
@@ -212,7 +220,8 @@ void Replica::apply_committed(Context& context) {
   // What the machines ask for is held back, so that their rows reach the store first.
   Context held(context.self(), context.now(), context.wall_ms());
   Applying applying{.context = held, .changes = persist.changes};
-  for (Index index = raft_->applied() + 1; index <= last; ++index) {
+  for (Index index = last + 1; index <= reach && prepare_entry(index, reach); ++index) {
+    last = index;
     const Entry& entry = entries.at(index);
     if (entry.type != EntryType::command) continue;
     applying.index = index;
@@ -226,6 +235,7 @@ void Replica::apply_committed(Context& context) {
       proposals_.pop_front();
     }
   }
+  if (last == raft_->applied()) return;
   const Seats& seats = entries.seats_at(last);
   applying.put(raft_key::applied(), msg::RaftApplied{.index = last,
                                                      .term = entries.term(last),
@@ -235,7 +245,7 @@ void Replica::apply_committed(Context& context) {
   journal_.write(std::move(persist), context);
   pass_effects(held, context);
   raft_->set_applied(last);
-  if (last < raft_->commit()) settle_soon(context);
+  if (last == reach && last < raft_->commit()) settle_soon(context);
 }
 
 Payload Replica::apply(const Entry& entry, Applying& applying) {

@@ -70,8 +70,10 @@ struct ConsensusSettings {
   Duration snapshot_patience = 30s;
   /// How soon loading goes on after the store put it off.
   Duration load_retry = 250ms;
+  /// When a command needs rows from disk, those of so many after it are read with them.
+  std::uint64_t recall_ahead = 64;
 
-  /// Reads that wait for a quorum, and apart from them mail that waits for the state to load.
+  /// Reads that wait for a quorum, and apart from them mail that waits for rows to load.
   Amount waiting{4096, 32U << 20U};
 
   /// Enough to grow by one step, or to replace every voter that five can lose.
@@ -85,7 +87,7 @@ struct ConsensusSettings {
              max_command_bytes, append, window, uncommitted, apply_step, backlog, disk_patience,
              memory_tail, disk_tail, disk_tail_for_absent, disk_tail_for_lagging, min_compaction,
              max_compaction, page_bytes, snapshot_window, snapshot_resend, snapshot_patience,
-             load_retry, waiting, standbys, replace_after, removal_grace)
+             load_retry, recall_ahead, waiting, standbys, replace_after, removal_grace)
 };
 
 }  // namespace mesh

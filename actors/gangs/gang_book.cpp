@@ -1,6 +1,7 @@
 // Applies changes to gangs' records, and follows their jobs.
 #include "gangs/gang_book.hpp"
 
+#include "base/peek.hpp"
 #include "gangs/gang_plan.hpp"
 
 namespace mesh {
@@ -35,6 +36,16 @@ bool GangBook::restore(const msg::Row& row) {
   return record.has_value();
 }
 
+bool GangBook::prepare(const Payload& message) {
+  bool ready = true;
+  peek_any<msg::GangQuery>(message, [&](const auto& query) { ready = jobs_.have(query.job()); });
+  peek_any<msg::ChangeGang>(message, [&](const wire::ChangeGang& change) {
+    const auto* records = change.record();
+    if (records != nullptr && records->size() == 1) ready = jobs_.have(records->Get(0)->job());
+  });
+  return ready;
+}
+
 std::optional<Payload> GangBook::apply(const Payload& command, Applying& applying) {
   auto change = command.as<msg::ChangeGang>();
   if (!change) return std::nullopt;
@@ -49,10 +60,9 @@ std::optional<Payload> GangBook::apply(const Payload& command, Applying& applyin
 }
 
 bool GangBook::follows(const msg::GangRecord& next) const {
-  const auto job = jobs_.jobs().find(next.job);
+  const Job* job = jobs_.look_up(next.job);
   const msg::GangRecord* last = find(next.job);
-  return job != jobs_.jobs().end() && !job->second.over() &&
-         job->second.record().opening == next.opening &&
+  return job != nullptr && !job->over() && job->record().opening == next.opening &&
          next.version == (last == nullptr ? 0 : last->version) + 1;
 }
 
@@ -99,9 +109,9 @@ const msg::GangRecord* GangBook::find(JobId job) const {
 }
 
 Payload GangBook::state_of(JobId id) const {
-  const auto job = jobs_.jobs().find(id);
-  if (job == jobs_.jobs().end()) return jobs_.no_such_job(id);
-  msg::GangState state{.over = job->second.over(), .user = job->second.user()};
+  const Job* job = jobs_.look_up(id);
+  if (job == nullptr) return jobs_.no_such_job(id);
+  msg::GangState state{.over = job->over(), .user = job->user()};
   if (const msg::GangRecord* record = find(id)) state.record = {*record};
   return state;
 }

@@ -17,13 +17,17 @@ class GangBook final : public Machine, public JobFollower {
     jobs_.add(*this);
   }
 
-  std::vector<msg::Space> restores_from() const override { return {msg::Space::gangs}; }
+  std::vector<msg::Space> restores_from() const override { return {}; }
+  std::vector<msg::Space> recalls_from() const override { return {space()}; }
+  bool prepare(const Payload& message) override;
   void clear() override { records_.clear(); }
   bool restore(const msg::Row& row) override;
   void restored(Context& /*context*/) override {}
   std::optional<Payload> apply(const Payload& command, Applying& applying) override;
   bool handle(const Payload& message, const Asker& asker, bool leading, Context& context) override;
 
+  msg::Space space() const override { return msg::Space::gangs; }
+  void on_unload(JobId job) override { records_.erase(job); }
   void on_end(const Job& job, Applying& applying) override;
   void on_forget(JobId job, Applying& applying) override;
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/peek.hpp"
 #include "base/state_walk.hpp"
 #include "gangs/stream_settings.hpp"
 
@@ -46,8 +47,13 @@ std::uint64_t floor_of(const msg::StreamsRecord& record) {
 
 }  // namespace
 
-std::vector<msg::Space> StreamBook::restores_from() const {
-  return {msg::Space::counters};
+bool StreamBook::prepare(const Payload& message) {
+  JobId job = JobId::none;
+  peek_any<msg::AppendOutput, msg::SignalGang, msg::GangOutputQuery, msg::FeedGang,
+           msg::StreamsQuery, msg::OutputWaitOver>(message,
+                                                   [&](const auto& one) { job = one.job(); });
+  const auto exited = message.as<msg::Exited>();
+  return jobs_.have(exited && exited->role == Role::gang ? JobId{exited->key} : job);
 }
 
 void StreamBook::clear() {
@@ -65,8 +71,10 @@ void StreamBook::restored(Context& /*context*/) {}
 
 std::optional<Payload> StreamBook::apply(const Payload& command, Applying& applying) {
   std::optional<Payload> answer;
-  dispatch<msg::AppendOutput, msg::SignalGang>(
-      command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
+  dispatch<msg::AppendOutput, msg::SignalGang>(command, [&](auto&& one) {
+    jobs_.note_change(one.job, applying);
+    answer = on(std::forward<decltype(one)>(one), applying);
+  });
   return answer;
 }
 
@@ -89,10 +97,10 @@ Payload StreamBook::on(msg::AppendOutput command, Applying& applying) {
 }
 
 Payload StreamBook::on(const msg::SignalGang& command, Applying& applying) {
-  const auto job = jobs_.jobs().find(command.job);
-  if (job == jobs_.jobs().end()) return jobs_.no_such_job(command.job);
+  const Job* job = jobs_.look_up(command.job);
+  if (job == nullptr) return jobs_.no_such_job(command.job);
   const std::uint64_t id = raw(command.job);
-  if (job->second.spec().ranks == 0) {
+  if (job->spec().ranks == 0) {
     return bad_input("job {} is not a gang; `mesh cancel {}` sends its items their signal", id, id);
   }
   if (command.signal < 1 || command.signal >= NSIG) {

@@ -20,7 +20,9 @@ class StreamBook final : public Machine, public JobFollower {
   /// The job book is the same replica's.
   explicit StreamBook(JobBook& jobs) : jobs_(jobs) { jobs.add(*this); }
 
-  std::vector<msg::Space> restores_from() const override;
+  std::vector<msg::Space> restores_from() const override { return {}; }
+  std::vector<msg::Space> recalls_from() const override { return {space()}; }
+  bool prepare(const Payload& message) override;
   void clear() override;
   bool restore(const msg::Row& row) override;
   void restored(Context& context) override;
@@ -29,6 +31,8 @@ class StreamBook final : public Machine, public JobFollower {
 
   /// Puts a new launch, and the record's new events, in their place in the output.
   void on_change(const msg::ChangeGang& change, Applying& applying);
+  msg::Space space() const override { return msg::Space::counters; }
+  void on_unload(JobId job) override { records_.erase(job); }
   void on_end(const Job& job, Applying& applying) override;
   void on_forget(JobId job, Applying& applying) override;
 
@@ -71,7 +75,7 @@ class StreamBook final : public Machine, public JobFollower {
   void wake(JobId job, Wait wait, Context& context);
   msg::StreamsState state_of(JobId job) const;
 
-  const JobBook& jobs_;
+  JobBook& jobs_;
   std::map<JobId, msg::StreamsRecord> records_;
 
   // Not replicated.

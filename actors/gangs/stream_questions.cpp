@@ -38,10 +38,10 @@ void StreamBook::on(const msg::FollowGang& follow, const Asker& asker, Context& 
 }
 
 void StreamBook::on(const msg::FeedGang& feed, const Asker& asker, Context& context) {
-  const auto job = jobs_.jobs().find(feed.job);
-  if (job == jobs_.jobs().end()) {
+  const Job* job = jobs_.look_up(feed.job);
+  if (job == nullptr) {
     context.answer(asker, jobs_.no_such_job(feed.job));
-  } else if (job->second.over()) {
+  } else if (job->over()) {
     context.answer(asker, msg::GangFed{.launch = feed.launch, .closed = true});
   } else {
     context.forward(asker, local(Role::gang, raw(feed.job)), feed);
@@ -63,8 +63,8 @@ void StreamBook::on(const msg::Exited& exited, const Asker& /*asker*/, Context& 
 }
 
 bool StreamBook::answer(JobId job, const Waiting& question, Wait wait, Context& context) {
-  const auto found = jobs_.jobs().find(job);
-  if (found == jobs_.jobs().end()) {
+  const Job* found = jobs_.look_up(job);
+  if (found == nullptr) {
     context.answer(question.asker, jobs_.no_such_job(job));
     return true;
   }
@@ -74,13 +74,13 @@ bool StreamBook::answer(JobId job, const Waiting& question, Wait wait, Context& 
   const bool silent = !begun || record->second.concluded || wait == Wait::gang_gone;
   const msg::GangOutput page{.next = question.from,
                              .end = begun ? record->second.end : 0,
-                             .over = found->second.over() && silent};
+                             .over = found->over() && silent};
   if (page.next < page.end) {
     read(job, question, page, context);
   } else if (page.over || wait != Wait::allowed) {
     context.answer(question.asker, page);
   } else {
-    if (found->second.over()) context.watch(local(Role::gang, raw(job)));
+    if (found->over()) context.watch(local(Role::gang, raw(job)));
     return false;
   }
   return true;

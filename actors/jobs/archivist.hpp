@@ -15,13 +15,16 @@ struct ArchivistSettings {
   /// How often an assembler is reminded of a job.
   Duration beat = 1s;
   /// A job's age is known only by the wall clock, which may be wrong for a while after a boot. So
-  /// a leader keeps each job at least this long by its own count, unless its time is shorter.
+  /// that clock counts only when the host has been up this long. A job whose chore changes, as at a
+  /// fetch, stays this long too, unless its time is shorter.
   Duration least_wait = 5min;
   /// Before a job that is still there is proposed again.
   Duration repeat = 5s;
   /// Forgetting a job may delete many rows, and other commands wait behind it.
   std::size_t jobs_per_command = 64;
   Duration between_commands = 100ms;
+  /// Before each page of dormant jobs is asked for, so that a new leader has time for new work.
+  Duration between_pages = 250ms;
 };
 
 class Archivist final : public Actor {
@@ -29,14 +32,16 @@ class Archivist final : public Actor {
   void receive(const Envelope& mail, Context& context) override;
 
   bool show_state(Archive& archive) override;
-  MESH_STATE(alive_, images_, aging_, by_time_, beat_at_, expire_from_, alarm_)
+  MESH_STATE(alive_, images_, aging_, by_time_, beat_at_, expire_from_, page_at_, paged_to_, alarm_)
 
  private:
   struct Aging {
     msg::JobChore chore;
     Instant due;
+    /// By then its whole time has passed, whatever the wall clock says.
+    Instant surely_due;
 
-    MESH_STATE(chore, due)
+    MESH_STATE(chore, due, surely_due)
   };
 
   void on(const msg::Start& start, Context& context);
@@ -46,7 +51,8 @@ class Archivist final : public Actor {
   void on(const msg::Tick& tick, Context& context);
 
   void remind(const msg::JobChore& chore, Context& context) const;
-  void age(const msg::JobChore& chore, const Context& context);
+  void take(const msg::JobChore& chore, Instant not_before, Context& context);
+  void age(const msg::JobChore& chore, Instant not_before, const Context& context);
   void expire(Context& context);
   void set_alarm(Context& context);
 
@@ -58,6 +64,8 @@ class Archivist final : public Actor {
 
   Instant beat_at_;
   Instant expire_from_;
+  std::optional<Instant> page_at_;
+  JobId paged_to_ = JobId::none;
   std::optional<Instant> alarm_;
 };
 

@@ -20,6 +20,16 @@ namespace mesh {
 /// Why nothing more can be stored.
 std::string too_many_blobs(std::size_t limit);
 
+/// A job from a client with a certificate has no origin, and that client writes the picture.
+inline bool has_image_chore(const msg::JobChore& chore) {
+  return chore.folds || (chore.writes && chore.origin != MemberId::none);
+}
+
+/// Whether they say the same of when the job is to be forgotten.
+inline bool ages_alike(const msg::JobChore& one, const msg::JobChore& other) {
+  return one.forget_after_ms == other.forget_after_ms && one.ended_ms == other.ended_ms;
+}
+
 class Job {
  public:
   Job() = default;

@@ -63,7 +63,7 @@ void Job::add_items(msg::AddItems add, BlobBook& blobs, Applying& applying) {
 }
 
 Payload JobBook::on(msg::AddItems command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (!job->is_open()) {
     return bad_input(
@@ -97,17 +97,17 @@ Payload JobBook::on(msg::AddItems command, Applying& applying) {
 
 void JobBook::serve(const msg::InputsQuery& query, const Asker& asker, bool leading,
                     Context& context) const {
-  const auto job = jobs_.find(query.job);
-  const bool is_known = job != jobs_.end();
-  if (is_known && !job->second.is_open()) {
+  const Job* job = look_up(query.job);
+  const bool is_known = job != nullptr;
+  if (is_known && !job->is_open()) {
     context.answer(asker, bad_input("job {} was not submitted with --open", raw(query.job)));
-  } else if (is_known && holds(job->second.all(), query.position)) {
+  } else if (is_known && holds(job->all(), query.position)) {
     context.forward(asker, local(Role::reader), query);
   } else if (!leading && (is_known || query.job > last_id_)) {
     context.answer(asker, unavailable("it has yet to hear of that item of job {}", raw(query.job)));
   } else if (is_known) {
     context.answer(asker, bad_input("job {} has been given {} items, and that is none of them",
-                                    raw(query.job), job->second.all().end()));
+                                    raw(query.job), job->all().end()));
   } else {
     context.answer(asker, no_such_job(query.job));
   }

@@ -38,13 +38,15 @@ Result<msg::JobSpec> as_admitted_now(const msg::Policy& policy, const Job& job) 
 }  // namespace
 
 std::vector<msg::Space> JobBook::restores_from() const {
-  return {msg::Space::job_specs, msg::Space::jobs, msg::Space::job_items, msg::Space::reporters,
-          msg::Space::losses};
+  return {msg::Space::dormant_jobs, msg::Space::reporters, msg::Space::losses};
 }
 
 void JobBook::clear() {
   jobs_.clear();
   active_.clear();
+  drowsy_.clear();
+  dormant_ = {};
+  recalled_ = {};
   index_ = {};
   by_key_.clear();
   awaited_.clear();
@@ -56,6 +58,7 @@ void JobBook::clear() {
 }
 
 bool JobBook::restore(const msg::Row& row) {
+  if (row.key.space() == msg::Space::dormant_jobs) return dormant_.restore(row);
   if (row.key == job_rows::last_id()) {
     const auto counter = decode<msg::JobCounter>(row.value);
     if (counter) last_id_ = JobId{counter->value};
@@ -74,16 +77,18 @@ bool JobBook::restore(const msg::Row& row) {
   const JobId id{row.key.a()};
   if (row.key.space() == msg::Space::job_specs) {
     const auto spec = decode<msg::JobSpec>(row.value);
-    if (spec) add(id, *spec, row.value);
+    if (spec) jobs_[id] = Job(id, *spec, row.value);
     return spec.has_value();
   }
-  Job* job = find(id);
-  return job != nullptr && job->restore(row);
+  const auto job = jobs_.find(id);
+  return job != jobs_.end() && job->second.restore(row);
 }
 
 void JobBook::restored(Context& /*context*/) {
   for (const auto& [id, job] : jobs_) {
+    enter(job);
     index_.note(job);
+    note_drowsy(id);
     if (job.over()) continue;
     active_.insert(id);
     link(job);
@@ -96,6 +101,7 @@ std::optional<Payload> JobBook::apply(const Payload& command, Applying& applying
            msg::ForgetJob, msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture,
            msg::LoseBlob, msg::ExpireJobs, msg::HoldJob, msg::AddItems>(
       command, [&](auto&& one) { answer = on(std::forward<decltype(one)>(one), applying); });
+  if (answer) end_command(applying);
   return answer;
 }
 
@@ -105,15 +111,18 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
   if (const auto first = by_key_.find({spec->user, spec->key}); first != by_key_.end()) {
     return msg::Submitted{.job = first->second, .existed = true};
   }
+  if (const JobId first = dormant_.with_key(spec->user, spec->key); first != JobId::none) {
+    return msg::Submitted{.job = first, .existed = true};
+  }
   spec = admit(policy_.policy(), std::move(*spec));
   if (!spec) return spec.error();
   auto awaits = unmet(spec->after);
   if (!awaits) return awaits.error();
   Bytes encoded = encode(*spec).copy();
   if (const auto room = check_room(encoded.size()); !room) return room.error();
-  if (jobs_.size() >= job_settings.max_jobs) {
+  if (const std::uint64_t kept = index_.size() + dormant_.count(); kept >= job_settings.max_jobs) {
     return failure("the fleet holds {} jobs, which is the limit; make room with `mesh forget`",
-                   jobs_.size());
+                   kept);
   }
   const bool has_blobs = !spec->item_list.empty() || !spec->programs.empty() || !spec->sent.empty();
   if (has_blobs && blobs_.entries().size() >= blobs_.limit()) {
@@ -121,7 +130,9 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
   }
   last_id_ = next(last_id_);
   applying.put(job_rows::last_id(), msg::JobCounter{.value = raw(last_id_)});
-  Job& job = add(last_id_, *spec, std::move(encoded));
+  Job& job = jobs_[last_id_] = Job(last_id_, *spec, std::move(encoded));
+  enter(job);
+  touched_.push_back(last_id_);
   const std::string in_vain = why_in_vain(*awaits);
   const msg::JobOpened news = job.submit(*spec, std::move(*awaits), blobs_, applying);
   // It ends as it would have a moment earlier, so that a script need not race with the other job.
@@ -136,7 +147,8 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
 }
 
 Result<> JobBook::check_room(std::uint64_t more_bytes) const {
-  if (more_bytes == 0 || spec_bytes_ + more_bytes <= book_settings.max_all_spec_bytes) return {};
+  const std::uint64_t bytes = spec_bytes_ + dormant_.spec_bytes() + more_bytes;
+  if (more_bytes == 0 || bytes <= book_settings.max_all_spec_bytes) return {};
   return failure(
       "the commands and environments of the fleet's jobs take {}, which is the limit; make room "
       "with `mesh forget`",
@@ -157,7 +169,7 @@ Payload JobBook::on(msg::Report command, Applying& applying) {
   applying.put(job_rows::reporter(command.member), last);
   book_uses(command, applying);
   for (msg::LeaseResults& results : command.leases) {
-    if (Job* job = find(results.job)) {
+    if (Job* job = wake(results.job, applying)) {
       publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
     }
   }
@@ -169,7 +181,7 @@ Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
   if (command.episode != 0 && count_loss(losses_[command.member], command)) {
     applying.put(job_rows::losses(command.member), losses_[command.member]);
   }
-  if (Job* job = find(command.job)) {
+  if (Job* job = wake(command.job, applying)) {
     msg::LeaseResults results{.lease = command.lease, .job = command.job, .lost = command.running};
     publish(*job, job->record(command.member, std::move(results), blobs_, applying), applying);
   }
@@ -177,7 +189,7 @@ Payload JobBook::on(const msg::ItemsLost& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::EndJob& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job != nullptr && job->record().opening == command.opening) {
     publish(*job, job->end(command.state, command.reason, applying), applying);
   }
@@ -185,7 +197,7 @@ Payload JobBook::on(const msg::EndJob& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (job->over()) return msg::JobChanged{};
   if (job->is_gang() && !command.positions.empty()) return no_single_ranks(command.job, "cancel");
@@ -199,7 +211,7 @@ Payload JobBook::on(const msg::CancelJob& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::RetryJob& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (job->spec().terminal != 0) {
     return bad_input(
@@ -245,7 +257,7 @@ Result<std::vector<msg::After>> JobBook::admit_again(const Job& job) const {
 }
 
 Payload JobBook::on(const msg::ForgetJob& command, Applying& applying) {
-  const Job* job = find(command.job);
+  const Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (!job->over()) {
     return failure("job {0} has not ended; run `mesh cancel {0}` first", raw(command.job));
@@ -255,20 +267,20 @@ Payload JobBook::on(const msg::ForgetJob& command, Applying& applying) {
   return changed;
 }
 
-Job* JobBook::find(JobId id) {
-  const auto found = jobs_.find(id);
-  return found == jobs_.end() ? nullptr : &found->second;
-}
-
 Error JobBook::no_such_job(JobId id) const {
   if (id != JobId::none && id <= last_id_) return bad_input("job {} was forgotten", raw(id));
   return bad_input("there is no job {}; `mesh jobs` lists them", raw(id));
 }
 
-Job& JobBook::add(JobId id, const msg::JobSpec& spec, Bytes encoded) {
-  if (!spec.key.empty()) by_key_[{spec.user, spec.key}] = id;
-  spec_bytes_ += encoded.size();
-  return jobs_[id] = Job(id, spec, std::move(encoded));
+void JobBook::enter(const Job& job) {
+  if (!job.key().empty()) by_key_[{job.user(), job.key()}] = job.id();
+  spec_bytes_ += job.spec_bytes();
+}
+
+void JobBook::leave(const Job& job) {
+  by_key_.erase({job.user(), job.key()});
+  spec_bytes_ -= job.spec_bytes();
+  index_.remove(job);
 }
 
 Payload JobBook::standing_of(const Job& job) {

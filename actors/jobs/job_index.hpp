@@ -1,4 +1,4 @@
-// The job book's jobs by state and by user, and their sums, so that no watcher walks them all.
+// The job book's awake jobs by state and user, and their sums, so that no watcher walks them all.
 #pragma once
 
 #include <functional>
@@ -20,6 +20,9 @@ class JobIndex {
   /// After any change to the job. Its user never changes.
   void note(const Job& job);
   void remove(const Job& job);
+
+  bool contains(JobId id) const { return entries_.contains(id); }
+  std::size_t size() const { return entries_.size(); }
 
   /// What is committed of them.
   msg::JobTotals totals() const;

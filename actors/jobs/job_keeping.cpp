@@ -1,10 +1,11 @@
 // The job book's commands on what jobs leave behind: files, images, and the jobs themselves.
+#include "jobs/book_settings.hpp"
 #include "jobs/job_book.hpp"
 
 namespace mesh {
 
 Payload JobBook::on(const msg::MarkFetched& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   const std::uint64_t marked = job->mark_fetched(RangeSet{command.positions}, applying);
   if (job->over()) tell_archivist(job->chore(), applying.context);
@@ -12,7 +13,7 @@ Payload JobBook::on(const msg::MarkFetched& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::FoldImage& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (command.sum.size() != 1) return bad_input("a fold takes one sum");
   if (const auto folded = job->fold(command.sum.front(), blobs_, applying); !folded) {
@@ -23,19 +24,28 @@ Payload JobBook::on(const msg::FoldImage& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::NotePicture& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   job->note_picture(command, applying);
   tell_archivist(job->chore(), applying.context);
   return msg::Done{};
 }
 
+std::vector<JobId> JobBook::jobs_for(const msg::LoseBlob& command) const {
+  std::vector<JobId> ids;
+  const BlobBook::Entry* blob = blobs_.find(command.hash);
+  if (blob == nullptr || blob->holders != command.holders) return ids;
+  for (const Namer& namer : blob->namers) {
+    if (namer.is_of_job()) ids.push_back(JobId{namer.id});
+  }
+  return ids;
+}
+
 Payload JobBook::on(const msg::LoseBlob& command, Applying& applying) {
   const BlobBook::Entry* blob = blobs_.find(command.hash);
   if (blob == nullptr || blob->holders != command.holders) return msg::Done{};
   for (const Namer& namer : std::set{blob->namers}) {
-    const bool is_of_job = namer.sort == msg::NamerSort::job || namer.sort == msg::NamerSort::sum;
-    Job* job = is_of_job ? find(JobId{namer.id}) : nullptr;
+    Job* job = namer.is_of_job() ? wake(JobId{namer.id}, applying) : nullptr;
     if (job == nullptr) continue;
     const msg::JobOpened news = job->lose(namer, command.hash, blobs_, applying);
     index_.note(*job);
@@ -50,8 +60,9 @@ Payload JobBook::on(const msg::LoseBlob& command, Applying& applying) {
 
 Payload JobBook::on(const msg::ExpireJobs& command, Applying& applying) {
   for (const msg::JobChore& seen : command.jobs) {
-    const Job* job = find(seen.job);
-    if (job != nullptr && seen.forget_after_ms != 0 && job->chore() == seen) forget(*job, applying);
+    const Job* job = wake(seen.job, applying);
+    if (job == nullptr || seen.forget_after_ms == 0) continue;
+    if (ages_alike(job->chore(), seen)) forget(*job, applying);
   }
   return msg::Done{};
 }
@@ -61,15 +72,14 @@ void JobBook::forget(const Job& job, Applying& applying) {
   await_late_use(job, applying);
   for (JobFollower* follower : followers_) follower->on_forget(id, applying);
   job.forget(blobs_, applying);
-  by_key_.erase({job.user(), job.key()});
-  spec_bytes_ -= job.spec_bytes();
-  index_.remove(job);
+  leave(job);
+  dormant_.note_forgotten(id);
   jobs_.erase(id);
   tell_archivist({.job = id}, applying.context);
 }
 
 Payload JobBook::image_of(JobId id) {
-  const Job* job = find(id);
+  const Job* job = look_up(id);
   if (job == nullptr) return no_such_job(id);
   if (!job->has_image()) return bad_input("job {} has no --image", raw(id));
   return job->image(blobs_);
@@ -81,12 +91,28 @@ void JobBook::tell_archivist(const msg::JobChore& chore, Context& context) const
 
 void JobBook::begin_chores(const Asker& archivist, Context& context) {
   chores_watched_ = true;
-  msg::JobChores all;
+  msg::JobChores all{.more = dormant_.count() > 0};
   for (const auto& [id, job] : jobs_) {
+    if (!job.over() && !job.has_image()) continue;
+    if (dormant_.find(id) != nullptr) continue;
     const msg::JobChore chore = job.chore();
     if (chore.folds || chore.writes || chore.forget_after_ms != 0) all.jobs.push_back(chore);
   }
   context.answer(archivist, all);
+}
+
+msg::JobChores JobBook::dormant_chores(JobId after) const {
+  const auto jobs = dormant_.first_after(after, book_settings.chores_per_page);
+  msg::JobChores page{.more = jobs.size() == book_settings.chores_per_page};
+  for (const msg::DormantJob& job : jobs) {
+    page.last = job.id();
+    if (job.forget_after_ms() == 0) continue;
+    page.jobs.push_back({.job = job.id(),
+                         .over = true,
+                         .forget_after_ms = job.forget_after_ms(),
+                         .ended_ms = job.ended_ms()});
+  }
+  return page;
 }
 
 }  // namespace mesh

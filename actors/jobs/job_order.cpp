@@ -9,10 +9,8 @@ namespace mesh {
 Result<std::vector<msg::After>> JobBook::unmet(const std::vector<msg::After>& after) const {
   std::vector<msg::After> awaits;
   for (const msg::After& need : after) {
-    const auto other = jobs_.find(need.job());
-    if (other != jobs_.end()) {
-      const Job& job = other->second;
-      if (!job.over() || !meets(need, job.record().state)) awaits.push_back(need);
+    if (const auto state = stored_state(need.job())) {
+      if (*state == msg::JobState::running || !meets(need, *state)) awaits.push_back(need);
     } else if (need.job() == JobId::none || need.job() > last_id_) {
       return bad_input("--after: {}", no_such_job(need.job()).message);
     } else if (need.when() != msg::AfterWhen::either) {
@@ -25,8 +23,8 @@ Result<std::vector<msg::After>> JobBook::unmet(const std::vector<msg::After>& af
 
 std::string JobBook::why_in_vain(const std::vector<msg::After>& awaits) const {
   for (const msg::After& need : awaits) {
-    const Job& other = jobs_.at(need.job());
-    if (other.over()) return why_unmet(need, other.record().state);
+    const msg::JobState state = stored_state(need.job()).value();
+    if (state != msg::JobState::running) return why_unmet(need, state);
   }
   return "";
 }
@@ -69,9 +67,12 @@ JobId JobBook::leads_back(const std::vector<msg::After>& after, JobId target) co
       const JobId id = rest.back();
       rest.pop_back();
       if (id == target) return start.job();
-      const auto job = jobs_.find(id);
-      if (job == jobs_.end() || !seen.insert(id).second) continue;
-      for (const msg::After& need : job->second.after()) rest.push_back(need.job());
+      if (!seen.insert(id).second) continue;
+      if (const Job* job = awake(id)) {
+        for (const msg::After& need : job->after()) rest.push_back(need.job());
+      } else if (dormant_.find(id) != nullptr) {
+        for (const JobId other : dormant_.comes_after(id)) rest.push_back(other);
+      }
     }
   }
   return JobId::none;
@@ -93,7 +94,7 @@ void JobBook::pass_on_end(JobId first, Applying& applying) {
       ended.pop_back();
       continue;
     }
-    Job& waiter = jobs_.at(pair->second);
+    Job& waiter = *wake(pair->second, applying);
     awaited_.erase(pair);
     waiter.hear_of(id, jobs_.at(id).record().state, applying);
     if (waiter.over()) ended.push_back(waiter.id());

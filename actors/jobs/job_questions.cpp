@@ -50,6 +50,10 @@ bool JobBook::handle(const Payload& message, const Asker& asker, bool leading, C
     if (leading) begin_chores(asker, context);
     return true;
   }
+  if (const auto query = message.as<msg::DormantChoresQuery>()) {
+    context.answer(asker, dormant_chores(query->after));
+    return true;
+  }
   if (const auto query = message.as<msg::JobImageQuery>()) {
     context.answer(asker, image_of(query->job));
     return true;
@@ -89,8 +93,8 @@ bool JobBook::answer(const msg::JobsQuery& query, const Asker& asker, bool may_w
                      Context& context) {
   msg::DescribeJobs found{.detail = query.detail};
   if (query.job == JobId::none) {
-    found = list(query, context.wall_ms());
-  } else if (const Job* job = find(query.job)) {
+    found = page_of(jobs_for(query), job_settings.jobs_per_page, context.wall_ms());
+  } else if (const Job* job = look_up(query.job)) {
     if (may_wait && !job->over()) return false;
     msg::JobView& view = found.jobs.emplace_back(job->view(query.detail, context.wall_ms()));
     for (const msg::NamerSort sort : {msg::NamerSort::job, msg::NamerSort::sum}) {
@@ -115,29 +119,31 @@ void JobBook::send_views(msg::DescribeJobs found, const Asker& asker, Context& c
   }
 }
 
-msg::DescribeJobs JobBook::list(const msg::JobsQuery& query, std::uint64_t wall_ms) const {
-  msg::DescribeJobs page;
-  std::size_t rows = 0;
-  const auto add = [&](const Job& job) {
-    page.more = rows >= job_settings.jobs_per_page;
-    if (page.more) return;
-    rows += rows_for(page.jobs.emplace_back(job.view(false, wall_ms)));
-  };
+std::vector<JobId> JobBook::jobs_for(const msg::JobsQuery& query) const {
+  std::vector<JobId> ids;
+  if (query.job != JobId::none) return ids;
+  const std::size_t needed = job_settings.jobs_per_page + 1;
   if (query.only_active) {
-    for (auto id = active_.upper_bound(query.after); id != active_.end() && !page.more; ++id) {
-      add(jobs_.at(*id));
+    for (auto id = active_.upper_bound(query.after); id != active_.end(); ++id) {
+      ids.push_back(*id);
+      if (ids.size() == needed) break;
     }
-  } else {
-    for (auto job = jobs_.upper_bound(query.after); job != jobs_.end() && !page.more; ++job) {
-      add(job->second);
-    }
+    return ids;
   }
-  return page;
+  for (auto job = jobs_.upper_bound(query.after); job != jobs_.end(); ++job) {
+    if (dormant_.find(job->first) == nullptr) ids.push_back(job->first);
+    if (ids.size() == needed) break;
+  }
+  const auto awake_ones = std::ssize(ids);
+  for (const auto& job : dormant_.first_after(query.after, needed)) ids.push_back(job.id());
+  std::inplace_merge(ids.begin(), ids.begin() + awake_ones, ids.end());
+  ids.resize(std::min(ids.size(), needed));
+  return ids;
 }
 
 bool JobBook::answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait,
                      Context& context) {
-  const Job* job = find(query.job);
+  const Job* job = look_up(query.job);
   if (job == nullptr) {
     context.answer(asker, no_such_job(query.job));
     return true;

@@ -26,9 +26,10 @@ msg::JobAdvanced Job::conclude_ranks(std::vector<msg::Run> results, BlobBook& bl
 }
 
 void JobBook::conclude_gang(JobId id, std::vector<msg::Run> results, Applying& applying) {
-  if (Job* job = find(id)) {
+  if (Job* job = wake(id, applying)) {
     publish(*job, job->conclude_ranks(std::move(results), blobs_, applying), applying);
   }
+  end_command(applying);
 }
 
 }  // namespace mesh

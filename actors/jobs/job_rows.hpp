@@ -47,6 +47,16 @@ inline Key inputs(JobId job, std::uint64_t end) {
   return {Space::job_inputs, raw(job), 0, end};
 }
 
+/// Of the jobs with these ids, in a space whose keys begin with the job.
+inline msg::KeySpan all_in(Space space, const msg::Range& ids) {
+  return {.first = {space, ids.first(), 0, 0},
+          .last = {space, ids.end() - 1, UINT64_MAX, UINT64_MAX}};
+}
+
+inline Key dormant_page(std::uint64_t number) {
+  return {Space::dormant_jobs, number, 0, 0};
+}
+
 inline Key reporter(MemberId member) {
   return {Space::reporters, raw(member), 0, 0};
 }

@@ -85,7 +85,7 @@ Result<msg::JobSpec> with_fields(const msg::Policy& policy, const msg::JobSpec& 
 }  // namespace
 
 Payload JobBook::on(const msg::HoldJob& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (job->over()) {
     return failure("job {} has ended, so there is nothing to {}", raw(command.job),
@@ -98,7 +98,7 @@ Payload JobBook::on(const msg::HoldJob& command, Applying& applying) {
 }
 
 Payload JobBook::on(const msg::ModifyJob& command, Applying& applying) {
-  Job* job = find(command.job);
+  Job* job = wake(command.job, applying);
   if (job == nullptr) return no_such_job(command.job);
   if (const auto sound = check_change(command, *job); !sound) return sound.error();
   auto changed = with_fields(policy_.policy(), job->spec(), command);

@@ -23,7 +23,7 @@ void JobBook::book_uses(const msg::Report& report, Applying& applying) {
   for (const msg::LeaseResults& results : report.leases) with_results.insert(results.job);
   for (const msg::JobUse& claim : report.uses) {
     const msg::JobUse use = usage_->believed(report.member, claim, applying);
-    if (Job* job = find(use.job())) {
+    if (Job* job = wake(use.job(), applying)) {
       const bool first = job->record().wall_us == 0 && use.wall_us() > 0;
       usage_->charge(job->tenant(), use, first, applying.wall_ms);
       job->add_use(use);

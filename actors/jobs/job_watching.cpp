@@ -37,10 +37,12 @@ bool JobBook::serve_watcher(const Payload& message, const Asker& asker, Context&
 
 void JobBook::serve(const msg::JobTotalsQuery& /*query*/, const Asker& asker,
                     Context& context) const {
+  msg::JobTotals totals = index_.totals();
+  dormant_.add_to(totals);
   if (watched_) {
-    context.forward(asker, local(Role::dispatcher), index_.totals());
+    context.forward(asker, local(Role::dispatcher), totals);
   } else {
-    context.answer(asker, index_.totals());
+    context.answer(asker, totals);
   }
 }
 
@@ -49,15 +51,25 @@ void JobBook::serve(const msg::JobPageQuery& query, const Asker& asker, Context&
     context.forward(asker, local(Role::dispatcher), msg::SiftJobs{.query = {query}});
     return;
   }
-  std::vector<JobId> found;
-  for (const JobState state : wire::EnumValuesJobState()) {
-    if (wants(query, state)) index_.add_newest(state, query, needed_for(query), any_job, found);
-  }
-  send_views(page_of(std::move(found), limit_of(query), context.wall_ms()), asker, context);
+  send_views(page_of(jobs_for(query), limit_of(query), context.wall_ms()), asker, context);
 }
 
 void JobBook::serve(const msg::SiftJobs& sifted, const Asker& asker, Context& context) const {
   if (sifted.query.size() != 1) return;
+  const std::size_t limit = limit_of(sifted.query.front());
+  send_views(page_of(jobs_for(sifted), limit, context.wall_ms()), asker, context);
+}
+
+std::vector<JobId> JobBook::jobs_for(const msg::JobPageQuery& query) const {
+  std::vector<JobId> found;
+  for (const JobState state : wire::EnumValuesJobState()) {
+    if (wants(query, state)) index_.add_newest(state, query, needed_for(query), any_job, found);
+  }
+  return with_dormant(std::move(found), query);
+}
+
+std::vector<JobId> JobBook::jobs_for(const msg::SiftJobs& sifted) const {
+  if (sifted.query.size() != 1) return {};
   const msg::JobPageQuery& query = sifted.query.front();
   const auto waits = [&](JobId id) {
     return !std::binary_search(sifted.running.begin(), sifted.running.end(), id);
@@ -77,18 +89,25 @@ void JobBook::serve(const msg::SiftJobs& sifted, const Asker& asker, Context& co
            (query.user.empty() || job.user() == query.user);
   };
   std::copy_if(sifted.running.begin(), sifted.running.end(), std::back_inserter(found), is_wanted);
-  send_views(page_of(std::move(found), limit_of(query), context.wall_ms()), asker, context);
+  return with_dormant(std::move(found), query);
 }
 
-msg::DescribeJobs JobBook::page_of(std::vector<JobId> found, std::size_t limit,
-                                   std::uint64_t wall_ms) const {
+std::vector<JobId> JobBook::with_dormant(std::vector<JobId> found,
+                                         const msg::JobPageQuery& query) const {
+  dormant_.add_newest(query, needed_for(query), found);
   std::sort(found.begin(), found.end(), std::greater{});
+  found.resize(std::min(found.size(), needed_for(query)));
+  return found;
+}
+
+msg::DescribeJobs JobBook::page_of(const std::vector<JobId>& found, std::size_t limit,
+                                   std::uint64_t wall_ms) const {
   msg::DescribeJobs page;
   std::size_t rows = 0;
   for (const JobId id : found) {
     page.more = page.jobs.size() == limit || rows >= job_settings.jobs_per_page;
     if (page.more) break;
-    rows += rows_for(page.jobs.emplace_back(jobs_.at(id).view(false, wall_ms)));
+    rows += rows_for(page.jobs.emplace_back(look_up(id)->view(false, wall_ms)));
   }
   return page;
 }
@@ -116,7 +135,7 @@ void JobBook::serve(msg::MembersWork work, const Asker& asker, Context& context)
 
 void JobBook::serve(const msg::JobTimelineQuery& query, const Asker& asker,
                     Context& context) const {
-  if (!jobs_.contains(query.job)) {
+  if (!stored_state(query.job)) {
     context.answer(asker, no_such_job(query.job));
   } else if (watched_) {
     context.forward(asker, local(Role::dispatcher), query);

@@ -65,7 +65,7 @@ struct JobSettings {
 
   // The job book.
 
-  /// All are in memory on every replica.
+  /// All that have not ended are in memory on every replica.
   std::size_t max_jobs = 200'000;
   std::size_t max_spec_bytes = std::size_t{4} << 20U;
   std::size_t max_waiting_questions = 4096;

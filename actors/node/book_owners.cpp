@@ -23,9 +23,7 @@ const msg::Policy& BookOwners::policy() const {
 }
 
 Result<std::string> BookOwners::of_job(JobId job) const {
-  const auto found = books_.jobs.jobs().find(job);
-  if (found == books_.jobs.jobs().end()) return books_.jobs.no_such_job(job);
-  return found->second.user();
+  return books_.jobs.owner_of(job);
 }
 
 Result<std::string> BookOwners::of_service(const std::string& name) const {
@@ -52,10 +50,10 @@ std::vector<std::string> BookOwners::of_group(const std::string& name) const {
 }
 
 bool BookOwners::may_run(JobId job, MemberId member) const {
-  const auto found = books_.jobs.jobs().find(job);
+  const Job* found = books_.jobs.awake(job);
   const msg::MemberRecord* record = members_.records().find(member);
-  return found != books_.jobs.jobs().end() && record != nullptr && !record->removed &&
-         why_forbidden(policy(), found->second.tenant(), *record).empty();
+  return found != nullptr && record != nullptr && !record->removed &&
+         why_forbidden(policy(), found->tenant(), *record).empty();
 }
 
 bool BookOwners::names_blob(const Caller& caller, const std::string& hash) const {
@@ -66,7 +64,7 @@ bool BookOwners::names_blob(const Caller& caller, const std::string& hash) const
       const msg::ServiceRecord* service = books_.services.table().find(ServiceId{namer.id});
       return service != nullptr && caller.owns(owner_of(*service));
     }
-    if (namer.sort != msg::NamerSort::job && namer.sort != msg::NamerSort::sum) return false;
+    if (!namer.is_of_job()) return false;
     const Result<std::string> owner = of_job(JobId{namer.id});
     return owner && caller.owns(*owner);
   });

@@ -44,13 +44,14 @@
 namespace mesh {
 namespace {
 
-std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings) {
+std::unique_ptr<Actor> make_replica(const ConsensusSettings& settings,
+                                    const DormancySettings& dormancy) {
   std::vector<std::unique_ptr<Machine>> machines;
   auto blobs = std::make_unique<BlobBook>();
   auto members = std::make_unique<Register>();
   auto usage = std::make_unique<UsageBook>(*members);
   auto policy = std::make_unique<PolicyBook>(*blobs);
-  auto jobs = std::make_unique<JobBook>(*blobs, *policy, usage.get());
+  auto jobs = std::make_unique<JobBook>(*blobs, *policy, usage.get(), dormancy);
   auto services = std::make_unique<ServiceBook>(*members, *blobs, *policy);
   auto streams = std::make_unique<StreamBook>(*jobs);
   auto gangs = std::make_unique<GangBook>(*jobs, *blobs, *streams);
@@ -80,13 +81,13 @@ std::unique_ptr<Actor> make_view_transfer(const Address& address) {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_inner_actor(const Address& address,
-                                        const ConsensusSettings& consensus) {
+std::unique_ptr<Actor> make_inner_actor(const Address& address, const ConsensusSettings& consensus,
+                                        const DormancySettings& dormancy) {
   switch (address.role) {
     case Role::node:
       return std::make_unique<Supervisor>();
     case Role::replica:
-      return make_replica(consensus);
+      return make_replica(consensus, dormancy);
     case Role::roster:
       return std::make_unique<Roster>();
     case Role::member:

@@ -5,11 +5,13 @@
 
 #include "base/actor.hpp"
 #include "consensus/settings.hpp"
+#include "jobs/book_settings.hpp"
 
 namespace mesh {
 
 /// Null for any other role.
 std::unique_ptr<Actor> make_inner_actor(const Address& address,
-                                        const ConsensusSettings& consensus = {});
+                                        const ConsensusSettings& consensus = {},
+                                        const DormancySettings& dormancy = {});
 
 }  // namespace mesh

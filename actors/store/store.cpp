@@ -316,16 +316,22 @@ Result<> Store::read_span(const msg::ReadSpan& query, msg::SpanRows& answer) {
   }
   const auto view = views_.find(query.view);
   const std::uint8_t shelf = view == views_.end() ? shelf_ : view->second;
-  const DiskKey last = place(query.last, shelf);
+  DiskKey last;
   std::uint64_t bytes = 0;
-  const auto visit = [&](const DiskKey& key, ByteView value) {
+  const Disk::Visitor visit = [&](const DiskKey& key, ByteView value) {
     answer.rows.push_back({.key = key_of(key), .value = to_bytes(value)});
     bytes += value.size() + row_overhead_bytes;
     answer.more = bytes >= query.max_bytes && key != last;
     if (answer.more) answer.rest = key_of(key_after(key));
     return !answer.more;
   };
-  return disk_->read(query.view, place(query.first, shelf), last, visit);
+  for (msg::KeySpan span{.first = query.first, .last = query.last};;) {
+    last = place(span.last, shelf);
+    auto done = disk_->read(query.view, place(span.first, shelf), last, visit);
+    if (!done || answer.more) return done;
+    if (++answer.whole > query.further.size() || bytes >= query.max_bytes) return done;
+    span = query.further[answer.whole - 1];
+  }
 }
 
 void Store::close_view(std::uint64_t view) {

@@ -14,7 +14,7 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 33> probe_names{
+constexpr std::array<std::string_view, 35> probe_names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -38,6 +38,8 @@ constexpr std::array<std::string_view, 33> probe_names{
     "a log truncated",
     "a snapshot",
     "a snapshot during a voter change",
+    "a dormant job recalled",
+    "a command that waited for a dormant job",
     "a hand-over",
     "a voter replaced",
     "a vote refused",
@@ -91,6 +93,12 @@ void Probes::watch_replica(const Step& step) {
         mail.is<msg::RaftAppend>() && end.index > log.base().index && !log.contains(end));
   reach("a hand-over", mail.is<msg::RaftTakeOver>());
   reach("a write stalled by a full disk", mail.is<msg::PersistStalled>());
+  step.each_sent<msg::ReadSpan>([&](const Address&, const msg::ReadSpan& read) {
+    const bool recalls =
+        read.first.space() == msg::Space::job_specs && !read.strict && !read.further.empty();
+    reach("a dormant job recalled", recalls);
+    reach("a command that waited for a dormant job", recalls && raft->applied() < raft->commit());
+  });
   if (const auto voted = mail.as<msg::RaftVoted>()) {
     reach("a vote refused", !voted->pre && !voted->granted);
   }

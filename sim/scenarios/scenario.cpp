@@ -98,6 +98,10 @@ class Run {
     const std::optional<std::uint32_t> measured = options_.scenario->members;
     if (!measured && !random.one_in(4)) world_.consensus = tight_limits(random);
     world_.stores_in_segments = !measured && options_.seed % 1000 >= first_segmented_seed;
+    // In most runs, jobs go dormant as they end or soon after, and leave memory at once.
+    if (!measured && options_.seed % 4 != 0) {
+      world_.dormancy = {.awake_jobs = options_.seed % 4 / 3, .recalled_jobs = 0};
+    }
     constexpr std::array<std::uint32_t, 10> sizes{1, 2, 3, 3, 3, 4, 5, 5, 6, 9};
     const bool scripted = options_.scenario->script != nullptr;
     std::uint32_t picked = sizes.at(scripted ? 2 + random.below(5) : random.below(10));

@@ -145,7 +145,7 @@ std::unique_ptr<Actor> World::make_actor(Host& host, const Address& address) {
     case Role::service_disk:
       return make_service_disk(host);
     default:
-      return make_inner_actor(address, consensus);
+      return make_inner_actor(address, consensus, dormancy);
   }
 }
 

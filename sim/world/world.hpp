@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "consensus/settings.hpp"
+#include "jobs/book_settings.hpp"
 #include "schema/api.hpp"
 #include "world/network.hpp"
 #include "world/observer.hpp"
@@ -26,6 +27,7 @@ class World {
 
   /// For members that start from now on.
   ConsensusSettings consensus;
+  DormancySettings dormancy;
   /// For hosts that are added from now on.
   BlobLimits blob_limits;
   bool stores_in_segments = false;

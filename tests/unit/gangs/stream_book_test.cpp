@@ -50,7 +50,7 @@ struct Kept : Actor {
   void restart() {
     book.clear();
     for (const auto& [key, row] : rows) {
-      if (row.key.space() == book.restores_from().front()) REQUIRE(book.restore(row));
+      if (row.key.space() == book.space()) REQUIRE(book.restore(row));
     }
   }
 
@@ -147,7 +147,7 @@ TEST_CASE_FIXTURE(Kept, "a cancelled gang's output is over only when its actor h
   apply(msg::ForgetJob{.job = job});
   for (const auto& [key, row] : rows) {
     CHECK(row.key.space() != msg::Space::gang_output);
-    CHECK(row.key.space() != book.restores_from().front());
+    CHECK(row.key.space() != book.space());
   }
 }
 

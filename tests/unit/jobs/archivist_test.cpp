@@ -11,7 +11,8 @@ constexpr MemberId bob{2};
 constexpr JobId job{1};
 
 struct Office : test::Stage {
-  explicit Office(Archivist& actor) : Stage(actor, remote(ada, Role::archivist)) {
+  explicit Office(Archivist& actor, Duration since_boot = 1h)
+      : Stage(actor, remote(ada, Role::archivist), since_boot) {
     give(msg::Start{});
     show(msg::Presence::alive);
   }
@@ -52,6 +53,42 @@ TEST_CASE("a wall clock that is years ahead forgets nothing at once") {
   CHECK(stage.none<msg::Propose>());
   stage.pass(1min);
   CHECK_FALSE(stage.none<msg::Propose>());
+}
+
+TEST_CASE("a leader that lasts a second forgets a job whose time is up") {
+  Archivist actor;
+  Office stage(actor);
+  stage.give(msg::JobChores{.jobs = {ended(25h, 24h)}});
+  stage.pass(1s);
+  CHECK_FALSE(stage.none<msg::Propose>());
+}
+
+TEST_CASE("a wall clock counts only five minutes after the boot, and as it is then") {
+  Archivist actor;
+  Office stage(actor, 1min);
+  stage.wall_ahead = 365 * 24h;
+  stage.give(msg::JobChores{.jobs = {ended(23h, 24h)}});
+  stage.pass(3min);
+  CHECK(stage.none<msg::Propose>());
+  stage.wall_ahead = {};
+  stage.pass(57min - 1s);
+  CHECK(stage.none<msg::Propose>());
+  stage.pass(1s);
+  CHECK_FALSE(stage.none<msg::Propose>());
+}
+
+TEST_CASE("dormant jobs are asked for page by page") {
+  Archivist actor;
+  Office stage(actor);
+  stage.give(msg::JobChores{.more = true});
+  stage.pass(1s);
+  CHECK(stage.take<msg::DormantChoresQuery>()->after == JobId::none);
+  stage.give(msg::JobChores{.more = true, .last = JobId{7}});
+  stage.pass(1s);
+  CHECK(stage.take<msg::DormantChoresQuery>()->after == JobId{7});
+  stage.give(msg::JobChores{});
+  stage.pass(1h);
+  CHECK(stage.none<msg::DormantChoresQuery>());
 }
 
 TEST_CASE("the origin assembles a picture, and the leader folds while the origin is lost") {

@@ -1,6 +1,7 @@
 // A job book and its blob book, with their rows in a map and the real reader over them.
 #pragma once
 
+#include <algorithm>
 #include <tuple>
 
 #include "fleet/register.hpp"
@@ -36,11 +37,14 @@ inline msg::Run run_of(const Range& range, const std::vector<std::uint64_t>& fai
 
 class Book final : public Actor {
  public:
-  explicit Book(const msg::JobSpec& spec, BlobBookSettings settings = {}) : blobs(settings) {
+  explicit Book(const msg::JobSpec& spec, BlobBookSettings settings = {},
+                const DormancySettings& dormancy = {})
+      : blobs(settings), book_(blobs, policy, &usage_, dormancy) {
     apply(msg::SubmitJob{.spec = encode(spec).copy()});
   }
 
   void receive(const Envelope& mail, Context& context) override {
+    recall_for(mail.payload);
     if (book_.handle(mail.payload, context.asker(), leading, context)) return;
     if (blobs.handle(mail.payload, context.asker(), true, context)) return;
     if (usage_.handle(mail.payload, context.asker(), true, context)) return;
@@ -80,6 +84,7 @@ class Book final : public Actor {
         }
       }
     }
+    read(book_.also_restores());
     Context context({}, {}, 0);
     book_.restored(context);
   }
@@ -88,7 +93,12 @@ class Book final : public Actor {
   msg::JobChore chore() const { return book_.jobs().at(job).chore(); }
   const std::map<JobId, Job>& jobs() const { return book_.jobs(); }
   bool has_job() const { return book_.jobs().contains(job); }
+  JobBook& job_book() { return book_; }
   std::size_t rows() const { return rows_.size(); }
+  std::ptrdiff_t rows_in(msg::Space space) const {
+    return std::ranges::count_if(rows_, [&](auto& row) { return row.second.key.space() == space; });
+  }
+  bool has_rows_of(const Book& other) const { return rows_ == other.rows_; }
 
   /// The store that it reads from gives one row for each scan.
   msg::Results page(const RangeSet& wanted, bool only_failed = false) {
@@ -145,6 +155,8 @@ class Book final : public Actor {
   }
 
   bool leading = true;
+  bool is_disk_stalled = false;
+  int recalls = 0;
   BlobBook blobs;
   PolicyBook policy{blobs};
   test::Stage stage{*this, remote(ada, Role::replica)};
@@ -153,9 +165,28 @@ class Book final : public Actor {
   using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
   static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
 
+  void read(const std::vector<msg::KeySpan>& spans) {
+    for (const msg::KeySpan& span : spans) {
+      const auto end = rows_.upper_bound(order(span.last));
+      for (auto row = rows_.lower_bound(order(span.first)); row != end; ++row) {
+        REQUIRE(book_.restore(row->second));
+      }
+    }
+  }
+
+  /// As a replica does.
+  void recall_for(const Payload& message) {
+    const bool was_ready = book_.prepare(message);
+    read(book_.begin_recall(is_disk_stalled ? 0 : 1));
+    REQUIRE(book_.end_recall());
+    if (was_ready) return;
+    ++recalls;
+    REQUIRE(book_.prepare(message));
+  }
+
   Register members_;
   UsageBook usage_{members_};
-  JobBook book_{blobs, policy, &usage_};
+  JobBook book_;
   Payload answer_;
   std::map<Order, msg::Row> rows_;
   std::map<MemberId, std::uint64_t> serials_;

@@ -156,6 +156,26 @@ TEST_CASE("a read sees the write that is just ahead of it in the mailbox") {
   CHECK(bench.read(job(0)) == Texts{"a"});
 }
 
+TEST_CASE("several spans are read at once, and the answer says how far it came") {
+  Bench bench(each_disk());
+  bench.write({put(job(1), "a"), put(job(2), "b"), put(job(4), "c"), put(job(5), "d")});
+  msg::ReadSpan spans{
+      .first = job(1),
+      .last = job(1),
+      .max_bytes = 1000,
+      .further = {{.first = job(3), .last = job(3)}, {.first = job(4), .last = job(9)}}};
+  const auto all = bench.ask<msg::SpanRows>(spans);
+  CHECK(texts(all.rows) == Texts{"a", "c", "d"});
+  CHECK(all.whole == 3);
+
+  spans.max_bytes = 60;
+  const auto part = bench.ask<msg::SpanRows>(spans);
+  CHECK(texts(part.rows) == Texts{"a", "c"});
+  CHECK(part.whole == 2);
+  CHECK(part.more);
+  CHECK((part.rest == job(5)));
+}
+
 TEST_CASE("a view keeps the rows as they were, and is read in pages") {
   Bench bench(each_disk());
   bench.write({put(job(1), "a"), put(job(UINT64_MAX), "b"), put({Space::job_runs, 0, 0, 0}, "c")});

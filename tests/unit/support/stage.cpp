@@ -6,7 +6,7 @@ namespace mesh::test {
 void Stage::give(const Payload& payload, Address from, std::uint64_t tag) {
   if (exit) return;
   if (from.member == MemberId::none) from.member = self_.member;
-  Context context(self_, now_, start_wall_ms + to_ms(now_ - Instant{1h}), {from, tag});
+  Context context(self_, now_, start_wall_ms + to_ms(now_ - started_ + wall_ahead), {from, tag});
   actor_.receive({from, self_, tag, payload}, context);
   for (Effect& made : context.effects()) {
     if (auto* send = std::get_if<effect::Send>(&made)) outbox.push_back(std::move(send->envelope));

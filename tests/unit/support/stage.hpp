@@ -27,7 +27,8 @@ class Stage {
   /// The wall clock when a stage starts.
   static constexpr std::uint64_t start_wall_ms = 1'000'000'000'000;
 
-  Stage(Actor& actor, Address self) : actor_(actor), self_(self) {}
+  Stage(Actor& actor, Address self, Duration since_boot = 1h)
+      : actor_(actor), self_(self), started_(since_boot), now_(started_) {}
 
   void give(const Payload& payload, Address from = {}, std::uint64_t tag = 0);
   /// Moves time on, firing the timers that fall due. With no time it fires those with no delay.
@@ -61,6 +62,8 @@ class Stage {
     return !maybe<T>();
   }
 
+  /// By so much the wall clock is wrong.
+  Duration wall_ahead{};
   /// What has not been consumed.
   std::list<Envelope> outbox;
   std::vector<Address> spawned;
@@ -74,7 +77,8 @@ class Stage {
 
   Actor& actor_;
   Address self_;
-  Instant now_{1h};
+  Instant started_;
+  Instant now_;
   std::multimap<Instant, Payload> timers_;
 };
 

@@ -1,0 +1,54 @@
+// How a replica reads the rows that a machine lacks, while the messages that need them wait.
+#include <algorithm>
+#include <utility>
+
+#include "consensus/replica.hpp"
+
+namespace mesh {
+
+bool Replica::prepare(const Payload& message) {
+  bool ready = true;
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    ready = machine->prepare(message) && ready;
+  }
+  return ready;
+}
+
+bool Replica::prepare_entry(Index index, Index last) {
+  const auto prepare_at = [this](Index at) {
+    const Entry& entry = raft_->log().at(at);
+    return entry.type != EntryType::command || prepare(entry.command);
+  };
+  if (prepare_at(index)) return true;
+  // The next ones share its read.
+  const Index through = loader_.done() ? std::min(last, index + settings_.recall_ahead) : index;
+  for (Index next = index + 1; next <= through; ++next) prepare_at(next);
+  return false;
+}
+
+void Replica::recall(Context& context) {
+  if (!loaded_ || !loader_.done()) return;
+  for (const Deferred& mail : std::exchange(parked_, {})) offer(mail.payload, mail.asker, context);
+  if (journal_.is_written(writing_.serial)) {
+    written_ = writing_.applied;
+    writing_ = {.serial = journal_.last_serial(), .applied = raft_->applied()};
+  }
+  // What a machine lets go is on disk, so a write that is stalled does not hold up its return.
+  loader_ = Loader(Loader::Reads::at_once);
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    for (const msg::KeySpan& span : machine->begin_recall(written_)) loader_.add(span);
+  }
+  if (!loader_.done()) read_page(context);
+}
+
+void Replica::finish_recall(Context& context) {
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    if (const auto whole = machine->end_recall(); !whole) {
+      loaded_ = false;
+      context.exit(whole.error().message);
+      return;
+    }
+  }
+}
+
+}  // namespace mesh
