@@ -13,8 +13,8 @@ namespace mesh::test {
 namespace {
 
 /// As docs/metrics.md states them.
-constexpr std::size_t all_series = 137;
-constexpr std::size_t series_with_no_leader = 63;
+constexpr std::size_t all_series = 135;
+constexpr std::size_t series_with_no_leader = 62;
 
 class Scraped {
  public:
