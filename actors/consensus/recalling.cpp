@@ -28,6 +28,7 @@ bool Replica::prepare_entry(Index index, Index last) {
 
 void Replica::recall(Context& context) {
   if (!loaded_ || !loader_.done()) return;
+  parked_bytes_ = 0;
   for (const Deferred& mail : std::exchange(parked_, {})) offer(mail.payload, mail.asker, context);
   if (journal_.is_written(writing_.serial)) {
     written_ = writing_.applied;

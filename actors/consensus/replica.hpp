@@ -33,10 +33,10 @@ class Replica final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
-             spaces_loaded_, restorer_, load_tag_, deferred_, deferred_bytes_, parked_, writing_,
-             written_, proposals_, questions_, question_bytes_, awaiting_hand_over_, fetches_,
-             senders_, receiver_, published_, settle_queued_, alarms_, naming_, naming_user_,
-             commit_times_)
+             spaces_loaded_, restorer_, load_tag_, deferred_, deferred_bytes_, parked_,
+             parked_bytes_, writing_, written_, proposals_, questions_, question_bytes_,
+             awaiting_hand_over_, fetches_, senders_, receiver_, published_, settle_queued_,
+             alarms_, naming_, naming_user_, commit_times_)
 
  private:
   struct Proposal {
@@ -143,6 +143,7 @@ class Replica final : public Actor {
   std::uint64_t deferred_bytes_ = 0;
   /// Messages for a machine that has yet to recall what they need.
   std::deque<Deferred> parked_;
+  std::uint64_t parked_bytes_ = 0;
   Milestone writing_;
   Index written_ = 0;
 

@@ -43,6 +43,7 @@ void Replica::serve(const Payload& payload, Context& context) {
 bool Replica::offer(const Payload& message, const Asker& asker, Context& context) {
   if (!prepare(message)) {
     parked_.push_back({message, asker});
+    parked_bytes_ += message.bytes().size();
     return true;
   }
   for (const std::unique_ptr<Machine>& machine : machines_) {
@@ -132,7 +133,7 @@ void Replica::on(msg::Read read, Context& context) {
                     .body = {read.kind, std::move(read.body)},
                     .asker = context.asker(),
                     .from = {context.sender().member, std::move(read.user), read.runs_member}};
-  if (parked_.size() >= settings_.waiting.entries) {
+  if (Amount{parked_.size(), parked_bytes_}.reaches(settings_.waiting)) {
     context.reply(unavailable("the limit of {} reads already waits for its disk; try again",
                               settings_.waiting.entries));
   } else if (!raft_->leads()) {

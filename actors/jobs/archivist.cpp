@@ -37,18 +37,13 @@ void Archivist::on(const msg::FleetView& fleet, Context& /*context*/) {
 }
 
 void Archivist::on(const msg::JobChores& all, Context& context) {
-  // An instant counts from the boot, so neither an election nor a restart begins this wait anew.
-  for (const msg::JobChore& chore : all.jobs) take(chore, Instant{settings_.least_wait}, context);
+  for (const msg::JobChore& chore : all.jobs) on(chore, context);
   if (all.more) page_at_ = context.now() + settings_.between_pages;
   paged_to_ = all.last;
 }
 
 void Archivist::on(const msg::JobChore& chore, Context& context) {
-  take(chore, context.now() + settings_.least_wait, context);
-}
-
-void Archivist::take(const msg::JobChore& chore, Instant not_before, Context& context) {
-  age(chore, not_before, context);
+  age(chore, context);
   if (!has_image_chore(chore)) {
     images_.erase(chore.job);
     return;
@@ -66,7 +61,7 @@ void Archivist::remind(const msg::JobChore& chore, Context& context) const {
   }
 }
 
-void Archivist::age(const msg::JobChore& chore, Instant not_before, const Context& context) {
+void Archivist::age(const msg::JobChore& chore, const Context& context) {
   if (const auto known = aging_.find(chore.job); known != aging_.end()) {
     if (ages_alike(known->second.chore, chore)) return;
     by_time_.erase({known->second.due, chore.job});
@@ -74,6 +69,8 @@ void Archivist::age(const msg::JobChore& chore, Instant not_before, const Contex
   }
   if (chore.forget_after_ms == 0) return;
   const Instant surely_due = context.now() + from_ms(chore.forget_after_ms);
+  // An instant counts from the boot, so neither an election nor a restart begins this wait anew.
+  const Instant not_before{settings_.least_uptime};
   const Instant due =
       std::clamp(not_before, context.now() + left_by_wall_clock(chore, context), surely_due);
   aging_[chore.job] = {chore, due, surely_due};

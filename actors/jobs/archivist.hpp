@@ -15,9 +15,8 @@ struct ArchivistSettings {
   /// How often an assembler is reminded of a job.
   Duration beat = 1s;
   /// A job's age is known only by the wall clock, which may be wrong for a while after a boot. So
-  /// that clock counts only when the host has been up this long. A job whose chore changes, as at a
-  /// fetch, stays this long too, unless its time is shorter.
-  Duration least_wait = 5min;
+  /// that clock counts only when the host has been up this long.
+  Duration least_uptime = 5min;
   /// Before a job that is still there is proposed again.
   Duration repeat = 5s;
   /// Forgetting a job may delete many rows, and other commands wait behind it.
@@ -51,8 +50,7 @@ class Archivist final : public Actor {
   void on(const msg::Tick& tick, Context& context);
 
   void remind(const msg::JobChore& chore, Context& context) const;
-  void take(const msg::JobChore& chore, Instant not_before, Context& context);
-  void age(const msg::JobChore& chore, Instant not_before, const Context& context);
+  void age(const msg::JobChore& chore, const Context& context);
   void expire(Context& context);
   void set_alarm(Context& context);
 

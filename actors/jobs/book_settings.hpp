@@ -18,6 +18,10 @@ struct BookSettings {
   std::size_t after_named = 5;
   /// A new dispatcher takes one part in one step.
   std::size_t jobs_per_part = 1000;
+  /// A job stays this long after a fetch, unless its own time is shorter.
+  Duration kept_after_fetch = 5min;
+  /// A page of jobs ends once its dormant ones weigh this, since a command may wait for their read.
+  std::uint64_t page_recall_bytes = std::uint64_t{8} << 20U;
   /// A new archivist learns of so many dormant jobs at a time.
   std::size_t chores_per_page = 2048;
   /// A failure this soon may be the member's fault, and not the item's.
@@ -30,7 +34,7 @@ struct DormancySettings {
   /// The jobs that ended last stay in memory, up to twice as many as this. They are the ones that
   /// users ask about, and a start loads them.
   std::size_t awake_jobs = 32;
-  /// Dormant jobs that were asked about stay too: a watcher's largest page, and their specs' size.
+  /// Dormant jobs that were asked about stay too: a watcher's largest page, and their weight.
   std::uint64_t recalled_jobs = 1536;
   std::uint64_t recalled_bytes = std::uint64_t{16} << 20U;
 

@@ -69,7 +69,8 @@ void DormantJobs::add(const Job& job) {
   const KeyHash key = hash_of(job.user(), job.key());
   enter(*page.jobs.insert(place_in_page(page, job.id()),
                           {job.id(), record.ended_ms, job.chore().forget_after_ms, key.first,
-                           key.second, static_cast<std::uint8_t>(user), record.state}));
+                           key.second, static_cast<std::uint32_t>(job.weight() >> 10U),
+                           static_cast<std::uint8_t>(user), record.state}));
   for (const msg::After& need : job.after()) page.after.emplace_back(job.id(), need.job());
   page.done += record.done;
   page.failed += record.failed;

@@ -66,6 +66,11 @@ bool Job::restore(const msg::Row& row) {
   return record.has_value();
 }
 
+std::uint64_t Job::weight() const {
+  constexpr std::uint64_t bytes_for_row = 128;
+  return sizeof(Job) + spec_.size() + (states_.pieces() + done_by_.size()) * bytes_for_row;
+}
+
 msg::JobOpened Job::submit(const msg::JobSpec& spec, std::vector<msg::After> awaits,
                            BlobBook& blobs, Applying& applying) {
   name_inputs(spec, blobs, applying);

@@ -103,6 +103,8 @@ class Job {
   const std::vector<msg::After>& after() const { return after_; }
   msg::JobSpec spec() const;
   std::size_t spec_bytes() const { return spec_.size(); }
+  /// Roughly the bytes that it takes in memory, which is also a measure of the time to load it.
+  std::uint64_t weight() const;
   /// By `mesh hold` or --after.
   bool held_back() const { return record_.held || !record_.awaits.empty(); }
   std::uint64_t open_items() const { return items_ - record_.done - record_.failed; }

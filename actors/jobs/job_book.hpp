@@ -135,6 +135,8 @@ class JobBook final : public Machine {
   /// `running` until it has ended, and nothing if there is no such job.
   std::optional<msg::JobState> stored_state(JobId id) const;
   std::vector<msg::KeySpan> rows_of(const RangeSet& ids) const;
+  /// How many of these, from the first on, one page may recall.
+  std::size_t light_enough(const std::vector<JobId>& ids) const;
   void note_drowsy(JobId id);
   /// Leaves the surplus of ended jobs dormant.
   void end_command(Applying& applying);

@@ -55,11 +55,23 @@ bool JobBook::prepare(const Payload& message) {
            msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::HoldJob,
            msg::AddItems, msg::JobsQuery, msg::ResultsQuery, msg::JobImageQuery, msg::InputsQuery,
            msg::JobWaitOver>(message, [&](const auto& one) { need(one.job()); });
-  dispatch<msg::LoseBlob, msg::JobsQuery, msg::JobPageQuery, msg::SiftJobs>(
-      message, [&](const auto& one) {
-        for (const JobId id : jobs_for(one)) need(id);
-      });
+  if (const auto loss = message.as<msg::LoseBlob>()) {
+    for (const JobId id : jobs_for(*loss)) need(id);
+  }
+  dispatch<msg::JobsQuery, msg::JobPageQuery, msg::SiftJobs>(message, [&](const auto& query) {
+    const std::vector<JobId> ids = jobs_for(query);
+    std::for_each_n(ids.begin(), light_enough(ids), need);
+  });
   return has_all;
+}
+
+std::size_t JobBook::light_enough(const std::vector<JobId>& ids) const {
+  std::size_t count = 0;
+  for (std::uint64_t bytes = 0; count < ids.size() && bytes < book_settings.page_recall_bytes;) {
+    const msg::DormantJob* job = dormant_.find(ids[count++]);
+    if (job != nullptr) bytes += std::uint64_t{job->kib()} << 10U;
+  }
+  return count;
 }
 
 std::vector<msg::KeySpan> JobBook::begin_recall(std::uint64_t written) {
@@ -77,7 +89,7 @@ Result<> JobBook::end_recall() {
       if (job == jobs_.end() || !job->second.over()) {
         return failure("the database is damaged: it lists job {}, and lacks its rows", id);
       }
-      recalled_.hold(job->first, job->second.spec_bytes(), 0);
+      recalled_.hold(job->first, job->second.weight(), 0);
     }
   }
   return {};
@@ -149,7 +161,7 @@ void JobBook::end_command(Applying& applying) {
       drowsy_.erase(id);
       leave(job);
       dormant_.add(job);
-      recalled_.hold(id, job.spec_bytes(), applying.index);
+      recalled_.hold(id, job.weight(), applying.index);
     }
   }
   dormant_.commit([&](JobId id) { return id > last_id_ || index_.contains(id); }, applying);

@@ -1,6 +1,7 @@
 // What a job keeps in blobs: its inputs, its items' outputs, and the sum of its image.
 #include <algorithm>
 
+#include "jobs/book_settings.hpp"
 #include "jobs/job.hpp"
 #include "jobs/job_rows.hpp"
 #include "jobs/spec.hpp"
@@ -81,6 +82,7 @@ std::uint64_t Job::mark_fetched(const RangeSet& items, Applying& applying) {
   if (has_image()) return 0;
   std::uint64_t marked = 0;
   for (const Range range : items.within(all())) marked += set_unfetched(range, false, applying);
+  if (marked > 0) record_.fetched_ms = applying.wall_ms;
   conclude(applying);
   return marked;
 }
@@ -151,6 +153,8 @@ void Job::note_picture(const msg::NotePicture& note, Applying& applying) {
   version = std::min(note.version, record_.version);
   if (!note.fetched) picture.trouble = shortened(note.trouble, trouble_bytes);
   applying.put(job_rows::picture(id_), picture);
+  record_.fetched_ms = applying.wall_ms;
+  applying.put(job_rows::record(id_), record_);
 }
 
 bool Job::picture_is_out() const {
@@ -219,7 +223,12 @@ msg::JobChore Job::chore() const {
   chore.folds = has_image() && (record_.unfetched > 0 || (!over() && record_.done > 0));
   chore.writes = picture_due();
   if (over() && record_.unfetched == 0 && (!has_image() || picture_is_out())) {
-    chore.forget_after_ms = forget_after_ms_;
+    const std::uint64_t late_ms =
+        record_.fetched_ms - std::min(record_.fetched_ms, record_.ended_ms);
+    const std::uint64_t grace_ms =
+        std::min(forget_after_ms_, to_ms(book_settings.kept_after_fetch));
+    if (forget_after_ms_ != 0)
+      chore.forget_after_ms = std::max(forget_after_ms_, late_ms + grace_ms);
     chore.ended_ms = record_.ended_ms;
   }
   return chore;

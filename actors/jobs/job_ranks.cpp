@@ -1,6 +1,7 @@
 // A gang's job, whose ranks all get their results at once.
 #include "jobs/job_book.hpp"
 #include "jobs/job_rows.hpp"
+#include "jobs/runs.hpp"
 
 namespace mesh {
 
@@ -15,7 +16,7 @@ msg::JobAdvanced Job::conclude_ranks(std::vector<msg::Run> results, BlobBook& bl
     const MemberId member = run.member;
     const std::uint32_t variant = run.variant < variants_.size() ? run.variant : 0;
     const std::uint64_t done_before = record_.done;
-    settle(std::move(run), spans.front().state, advanced, blobs, applying);
+    settle(pack(std::move(run)), spans.front().state, advanced, blobs, applying);
     if (record_.done == done_before) continue;
     applying.put(job_rows::done_by(id_, member, variant),
                  msg::JobCounter{.value = ++done_by_[{member, variant}]});

@@ -104,8 +104,9 @@ msg::DescribeJobs JobBook::page_of(const std::vector<JobId>& found, std::size_t 
                                    std::uint64_t wall_ms) const {
   msg::DescribeJobs page;
   std::size_t rows = 0;
+  const std::size_t most = std::min(limit, light_enough(found));
   for (const JobId id : found) {
-    page.more = page.jobs.size() == limit || rows >= job_settings.jobs_per_page;
+    page.more = page.jobs.size() == most || rows >= job_settings.jobs_per_page;
     if (page.more) break;
     rows += rows_for(page.jobs.emplace_back(look_up(id)->view(false, wall_ms)));
   }

@@ -45,9 +45,9 @@ TEST_CASE("a job is forgotten when the rest of its time has passed, and not twic
   CHECK(stage.none<msg::Propose>());
 }
 
-TEST_CASE("a wall clock that is years ahead forgets nothing at once") {
+TEST_CASE("a wall clock that is years ahead at the boot forgets nothing at once") {
   Archivist actor;
-  Office stage(actor);
+  Office stage(actor, 0s);
   stage.give(ended(2 * 365 * 24h, 24h));
   stage.pass(4min);
   CHECK(stage.none<msg::Propose>());

@@ -162,6 +162,24 @@ TEST_CASE("a start reads neither the rows of dormant jobs, nor the gaps between 
   CHECK(book.rows_in(msg::Space::dormant_jobs) == 0);
 }
 
+TEST_CASE("a page ends early when its dormant jobs are heavy") {
+  msg::JobSpec heavy = spec_of(1);
+  heavy.command.resize(31, std::string(100'000, 'x'));
+  Book book(heavy, {}, at_once);
+  for (std::uint64_t id = 1; id <= 4; ++id) {
+    if (id > 1) book.apply(submit_of(heavy));
+    book.apply(msg::CancelJob{.job = JobId{id}});
+  }
+  book.restart();
+  book.stage.give(msg::JobsQuery{});
+  const auto first = book.stage.take<msg::JobViews>();
+  CHECK(first->jobs.size() == 3);
+  CHECK(first->more);
+  CHECK(book.jobs().size() == 3);
+  book.stage.give(msg::JobsQuery{.after = JobId{3}});
+  CHECK(book.stage.take<msg::JobViews>()->jobs.at(0).id == JobId{4});
+}
+
 TEST_CASE("a job stays in memory until the rows that made it dormant are on disk") {
   Book book(spec_of(1), {}, at_once);
   book.is_disk_stalled = true;

@@ -96,6 +96,17 @@ TEST_CASE("a result that does not stand names nothing") {
   CHECK(book.view().unfetched == 2);
 }
 
+TEST_CASE("a late fetch is followed by five minutes, whoever leads") {
+  msg::JobSpec spec = program_of(1);
+  spec.forget_after_ms = to_ms(1h);
+  Book book(spec);
+  book.report(ada, packed({0, 1}, 'a', msg::Stream::files));
+  book.stage.pass(2h);
+  book.apply(msg::MarkFetched{.job = job, .positions = {{0, 1}}});
+  book.restart();
+  CHECK(book.chore().forget_after_ms == to_ms(2h + 5min));
+}
+
 TEST_CASE("a job is not forgotten while it has files that nobody has fetched") {
   Book book(program_of(4));
   book.report(ada, packed({0, 4}, 'a', msg::Stream::files));
