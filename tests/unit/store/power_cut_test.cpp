@@ -341,6 +341,30 @@ TEST_CASE("a power cut at any point loses no acknowledged row, and leaks no room
   }
 }
 
+TEST_CASE("a hole whose sync was refused is not taken for a later value's zeros") {
+  Random random(1);
+  Bytes whole(32 * block);
+  for (std::uint8_t& byte : whole) byte = static_cast<std::uint8_t>(random.next());
+  const ByteView half = ByteView{whole}.first(whole.size() / 2);
+  Bytes padded = to_bytes(half);
+  padded.resize(whole.size());
+  const Media media;
+  const auto disk = make_segmented_disk(media.rows->mount(), media.segments->mount(), small);
+  REQUIRE(disk->open());
+  REQUIRE(disk->write({{.key = {.c = 1}, .value = whole}, {.key = {.c = 1}, .value = half}}, true));
+  media.segments->permit = [](Change change) -> Result<> {
+    if (change == Change::sync) return unavailable("there are no descriptors left");
+    return {};
+  };
+  while (disk->untidy()) disk->tidy();
+  media.segments->permit = nullptr;
+  REQUIRE(disk->write({{.key = {.c = 1}, .value = padded}}, true));
+  media.segments->crash(random);
+  const auto left = values_in(*disk);
+  REQUIRE(left);
+  CHECK((left->at({.c = 1}) == padded));
+}
+
 TEST_CASE("the power cuts find each sort of sync that is left out") {
   CHECK(is_found({.skipped_sync = Change::sync}));
   CHECK(is_found({.skipped_sync = Change::sync_names}));
