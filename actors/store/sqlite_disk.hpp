@@ -10,8 +10,8 @@
 namespace mesh {
 
 struct SqliteSettings {
-  /// A commit writes each page that it touches whole, and large values are in segments.
-  std::uint64_t page_bytes = 4U << 10U;
+  /// Large pages cut the system calls for a large value, and make a small commit write more.
+  std::uint64_t page_bytes = 16U << 10U;
   /// Enough that a large value does not push out the tree pages of its own transaction.
   std::uint64_t cache_bytes = 2U << 20U;
   /// The write-ahead log is copied into the database at this size, which sets the longest stall.
