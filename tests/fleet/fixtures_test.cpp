@@ -53,14 +53,20 @@ class Fixtures : public Story {
     CHECK(mentions(output({"policy", "show"}), "everyday"));
     CHECK(mentions(output({"usage", "--json"}), "everyday"));
 
+    CHECK(mentions(output({"logs", "8"}), "rank\n"));
+    CHECK(json({"jobs"}).elements().size() == 269);
+    CHECK(submit({"--key", "key10", "--", "true"}) == "10");
+    CHECK(mentions(output({"events"}), "cordon"));
+
     for (const char* id : {"5", "6"}) CHECK(job(id)["state"].text() == "held");
-    output({"release", "5", "6"});
+    output({"release", "5", "6", "9"});
     output({"add", "7", "second", "--close"});
-    output({"wait", "5", "6", "7"});
+    output({"wait", "5", "6", "7", "9"});
     CHECK(output({"logs", "5"}) == "red sent\ngreen sent\n");
     CHECK(numbers_of(results("6"), "result") == Numbers{111});
     CHECK(output({"logs", "7"}) == "first\nsecond\n");
-    CHECK(submit({"--hold", "--", "true"}) == "8");
+    CHECK(output({"logs", "9"}) == "large");
+    CHECK(submit({"--hold", "--", "true"}) == "270");
     eventually("the service answers", [&] { return mesh({"call", "tally", "get"}).code == 0; });
     CHECK(output({"call", "tally", "add", "1"}) == "43\n");
   }

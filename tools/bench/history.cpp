@@ -14,6 +14,7 @@ struct HistorySettings {
   /// The small sizes.
   std::size_t results = 2'000'000;
   std::size_t jobs = 2000;
+  std::size_t blobs = 500;
   /// A restart that does not grow, but for the noise between runs.
   double flat = 1.25;
 };
@@ -98,10 +99,25 @@ Row restart_with_results(int repeats) {
   return row;
 }
 
+/// Each item's output is large, and unlike any other.
+Row restart_with_blobs(int repeats) {
+  TwoPasts two;
+  for (const Past& past : two.pasts) {
+    const std::size_t count = past.scale * history_settings.blobs;
+    const std::string id = two.fleet.submit(
+        {"--array", fmt::format("1-{}", count), "--", "printf", "%20000s", "{}"}, past.member);
+    succeed(two.fleet.client({"wait", id}, past.member));
+    if (std::cmp_not_equal(two.fleet.json({"job", id}, past.member)["blobs"].number(), count)) {
+      throw std::runtime_error("the outputs are not a blob each");
+    }
+  }
+  return two.restart_row(repeats, fmt::format("{} blobs", tenfold * history_settings.blobs));
+}
+
 }  // namespace
 
 Rows tenfold_history(int repeats) {
-  Rows rows{restart_with_results(repeats)};
+  Rows rows{restart_with_results(repeats), restart_with_blobs(repeats)};
   TwoPasts two;
   for (Past& past : two.pasts) {
     past.jobs = submit_jobs(two.fleet, past.member, past.scale * history_settings.jobs, true);
