@@ -67,8 +67,12 @@ bool Job::restore(const msg::Row& row) {
 }
 
 std::uint64_t Job::weight() const {
+  // It is stored, so it must not depend on the build. A gang's books have an entry for each rank.
+  constexpr std::uint64_t bytes_for_job = 1024;
   constexpr std::uint64_t bytes_for_row = 128;
-  return sizeof(Job) + spec_.size() + (states_.pieces() + done_by_.size()) * bytes_for_row;
+  constexpr std::uint64_t bytes_for_rank = 256;
+  return bytes_for_job + spec_.size() + (states_.pieces() + done_by_.size()) * bytes_for_row +
+         record_.first_failures.size() * reason_bytes + (is_gang_ ? items_ * bytes_for_rank : 0);
 }
 
 msg::JobOpened Job::submit(const msg::JobSpec& spec, std::vector<msg::After> awaits,
