@@ -116,7 +116,7 @@ class JobBook final : public Machine {
   Payload on(const msg::NotePicture& command, Applying& applying);
   Payload on(const msg::LoseBlob& command, Applying& applying);
   Payload on(const msg::ExpireJobs& command, Applying& applying);
-  Payload image_of(JobId id);
+  Payload image_of(JobId id) const;
   void tell_archivist(const msg::JobChore& chore, Context& context) const;
   void begin_chores(const Asker& archivist, Context& context);
   msg::JobChores dormant_chores(JobId after) const;
@@ -154,9 +154,11 @@ class JobBook final : public Machine {
   void begin_watch(Term term, Context& context);
 
   // Each returns false, having done nothing, if the answer is still worth waiting for.
-  bool answer(const Payload& question, const Asker& asker, bool may_wait, Context& context);
-  bool answer(const msg::JobsQuery& query, const Asker& asker, bool may_wait, Context& context);
-  bool answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait, Context& context);
+  bool answer(const Payload& question, const Asker& asker, bool may_wait, Context& context) const;
+  bool answer(const msg::JobsQuery& query, const Asker& asker, bool may_wait,
+              Context& context) const;
+  bool answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait,
+              Context& context) const;
   /// One more than a page has room for, if there are so many.
   std::vector<JobId> jobs_for(const msg::JobsQuery& query) const;
   /// Ten members' shares take about as much room in a page as a job.

@@ -78,7 +78,7 @@ void JobBook::forget(const Job& job, Applying& applying) {
   tell_archivist({.job = id}, applying.context);
 }
 
-Payload JobBook::image_of(JobId id) {
+Payload JobBook::image_of(JobId id) const {
   const Job* job = look_up(id);
   if (job == nullptr) return no_such_job(id);
   if (!job->has_image()) return bad_input("job {} has no --image", raw(id));

@@ -82,7 +82,8 @@ bool JobBook::handle(const Payload& message, const Asker& asker, bool leading, C
   });
 }
 
-bool JobBook::answer(const Payload& question, const Asker& asker, bool may_wait, Context& context) {
+bool JobBook::answer(const Payload& question, const Asker& asker, bool may_wait,
+                     Context& context) const {
   bool answered = true;
   dispatch<msg::JobsQuery, msg::ResultsQuery>(
       question, [&](const auto& query) { answered = answer(query, asker, may_wait, context); });
@@ -90,7 +91,7 @@ bool JobBook::answer(const Payload& question, const Asker& asker, bool may_wait,
 }
 
 bool JobBook::answer(const msg::JobsQuery& query, const Asker& asker, bool may_wait,
-                     Context& context) {
+                     Context& context) const {
   msg::DescribeJobs found{.detail = query.detail};
   if (query.job == JobId::none) {
     found = page_of(jobs_for(query), job_settings.jobs_per_page, context.wall_ms());
@@ -142,7 +143,7 @@ std::vector<JobId> JobBook::jobs_for(const msg::JobsQuery& query) const {
 }
 
 bool JobBook::answer(const msg::ResultsQuery& query, const Asker& asker, bool may_wait,
-                     Context& context) {
+                     Context& context) const {
   const Job* job = look_up(query.job);
   if (job == nullptr) {
     context.answer(asker, no_such_job(query.job));

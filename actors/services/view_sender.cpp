@@ -53,7 +53,7 @@ void ViewSender::on(const msg::ViewPull& pull, Context& context) {
 
 void ViewSender::serve_pull(Context& context) {
   if (pulls_.empty()) return;
-  const auto [pull, asker] = std::move(pulls_.front());
+  const auto [pull, asker] = pulls_.front();
   pulls_.pop_front();
   if (!pulls_.empty()) context.after({}, msg::Tick{});
   const auto part = parts_.find(pull.service);
