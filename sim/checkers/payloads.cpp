@@ -7,6 +7,7 @@
 #include "schema/blob_book.hpp"
 #include "schema/blob_care.hpp"
 #include "schema/consensus.hpp"
+#include "schema/job_book.hpp"
 
 namespace mesh::sim {
 namespace {
@@ -77,6 +78,9 @@ void Payloads::on_step(const Step& step) {
     watch_reports(step);
   } else if (step.self.role == Role::replica) {
     step.each_sent<msg::Reporter>([&](const Address&, const auto& one) { check_commit(one); });
+    step.each_sent<msg::JobsKnown>([&](const Address&, const msg::JobsKnown& known) {
+      for (const msg::Reporter& one : known.reporters) check_commit(one);
+    });
   } else if (step.self.role == Role::blob_disk) {
     watch_disk(step);
   } else if (step.self.role == Role::curator) {
@@ -109,16 +113,20 @@ void Payloads::watch_reports(const Step& step) {
   });
 }
 
+/// It stands for the earlier reports of its session too, whose own word may come much later.
 void Payloads::check_commit(const msg::Reporter& committed) {
-  const auto report = reported_.extract({committed.member, committed.session, committed.serial});
-  if (!report) return;
-  for (const std::string& hash : report.mapped()) {
-    if (struck_.contains(hash) || has_sound_copy(world_.hosts().at(committed.member), hash))
-      continue;
-    world_.fail(
-        fmt::format("a result of member {} is committed, and its blob {} has gone from there",
-                    raw(committed.member), hash));
+  const auto first = reported_.lower_bound({committed.member, committed.session, 0});
+  const auto end = reported_.upper_bound({committed.member, committed.session, committed.serial});
+  for (auto report = first; report != end; ++report) {
+    const Host& host = world_.hosts().at(committed.member);
+    for (const std::string& hash : report->second) {
+      if (struck_.contains(hash) || has_sound_copy(host, hash)) continue;
+      world_.fail(
+          fmt::format("a result of member {} is committed, and its blob {} has gone from there",
+                      raw(committed.member), hash));
+    }
   }
+  reported_.erase(first, end);
 }
 
 void Payloads::watch_disk(const Step& step) {

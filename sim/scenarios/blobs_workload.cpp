@@ -112,10 +112,12 @@ void BlobsWorkload::lose_a_member_for_long() {
 
 std::string BlobsWorkload::shortfall() const {
   const auto& hosts = world_.hosts();
-  const auto members =
-      std::count_if(hosts.begin(), hosts.end(), [](auto& one) { return !one.second.expelled; });
+  // A --worker member is given no copies.
+  const auto takers = std::count_if(hosts.begin(), hosts.end(), [](auto& one) {
+    return !one.second.expelled && !one.second.record.worker;
+  });
   for (const PayloadOwner& owner : owners_) {
-    std::string text = owner.shortfall(members > 1 ? 2 : 1);
+    std::string text = owner.shortfall(takers > 1 ? 2 : 1);
     if (!text.empty()) return text;
   }
   return {};

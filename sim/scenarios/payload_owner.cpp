@@ -103,7 +103,9 @@ std::string PayloadOwner::shortfall(std::size_t copies) const {
   for (const auto& [position, output] : outputs_) {
     std::size_t sound = 0;
     for (const auto& [id, host] : world_.hosts()) {
-      if (!host.expelled && Payloads::has_sound_copy(host, output.hash)) ++sound;
+      // Where only one member takes copies, that one must have them all.
+      const bool counts = !host.expelled && (copies > 1 || !host.record.worker);
+      if (counts && Payloads::has_sound_copy(host, output.hash)) ++sound;
     }
     if (sound >= copies) continue;
     return fmt::format("blob {} of job {} has {} of its {} copies", output.hash, raw(id_), sound,
