@@ -13,6 +13,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "harness/kept_ports.hpp"
+
 namespace mesh::test {
 namespace {
 
@@ -68,6 +70,7 @@ Fleet::Fleet() {
 }
 
 Fleet::~Fleet() {
+  release_ports();
   incarnations_.clear();
   while (!kill_descendants().empty()) ::waitpid(-1, nullptr, 0);
   while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
@@ -91,7 +94,11 @@ void Fleet::start(const std::string& name, const Launch& launch) {
   eventually(name + " answers", [&] {
     if (!started.running()) throw std::runtime_error(name + " did not start: " + started.err());
     const Ended status = mesh({"status", "--json"}, name);
-    return status.code == 0 && Json::parse(status.out)["pid"].number() == started.pid();
+    if (status.code != 0) return false;
+    const Json answer = Json::parse(status.out);
+    if (answer["pid"].number() != started.pid()) return false;
+    note_address(name, answer["address"].text());
+    return true;
   });
 }
 
@@ -116,13 +123,16 @@ void Fleet::resume(const std::string& name, const Words& flags) {
 int Fleet::stop(const std::string& name) {
   latest(name).told_to_end = true;
   process(name).signal(SIGTERM);
-  return process(name).wait().code;
+  const int code = process(name).wait().code;
+  keep_port(name);
+  return code;
 }
 
 void Fleet::kill(const std::string& name) {
   latest(name).told_to_end = true;
   process(name).signal(SIGKILL);
   process(name).wait();
+  keep_port(name);
 }
 
 Fleet::Incarnation& Fleet::latest(const std::string& name) {
