@@ -36,13 +36,13 @@ class Workflow:
         self.gate = os.open(folder / "gate", os.O_CREAT | os.O_RDWR)
         fcntl.flock(self.gate, fcntl.LOCK_EX)
 
-    def start(self, member_dir, rules):
+    def start(self, member_dir, rules, *flags):
         (self.folder / "Snakefile").write_text(rules)
         # With CI set, Snakemake asks after its jobs every second, not every ten.
         chosen = {"MESH_DIR": str(member_dir), "CI": "true", "XDG_CACHE_HOME": str(self.folder)}
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
-                ["snakemake", "--profile", PROFILE, "--scheduler", "greedy"],
+                ["snakemake", "--profile", PROFILE, "--scheduler", "greedy", *flags],
                 cwd=self.folder,
                 env={**os.environ, **chosen},
                 stdout=log,
@@ -149,8 +149,14 @@ def test_ctrl_c_cancels_the_jobs_and_the_next_run_completes_them(fleet, workflow
     # One member runs one part, and the others wait.
     cpus = next(one["cpus"] for one in fleet.json("members") if one["name"] == "m2")
     one_by_one = f"rule part:\n    threads: {cpus}\n    resources: mesh_options='--on m2'\n"
-    workflow.start(fleet.dir, HALVES.replace("rule part:\n", one_by_one))
+    # Snakemake logs a submit before it notes the job, but asks only after those that it has noted.
+    status = workflow.folder / "status"
+    status.write_text(f'#!/bin/sh\necho "$1" >> asked\nexec "{PROFILE}/mesh_status.py" "$@"\n')
+    status.chmod(0o755)
+    rules = HALVES.replace("rule part:\n", one_by_one)
+    workflow.start(fleet.dir, rules, "--cluster-status", status)
     fleet.until(lambda: workflow.has_submitted(3) and workflow.read("started") == "m2\n")
+    fleet.until(lambda: len(set(workflow.read("asked").split())) == 3)
     workflow.process.send_signal(signal.SIGINT)
     assert workflow.wait() != 0
     fleet.until(lambda: not fleet.json("jobs", "--active"))
