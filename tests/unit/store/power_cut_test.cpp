@@ -10,6 +10,7 @@
 #include "base/payload.hpp"
 #include "disk/memory_disk.hpp"
 #include "disk/memory_segments.hpp"
+#include "passing_disk.hpp"
 #include "schema/persist.hpp"
 
 namespace mesh::test::power_cut_test {
@@ -32,29 +33,18 @@ constexpr std::uint8_t first_private_shelf = 64;
 constexpr std::uint8_t shelf_of_extents = 128;
 
 /// Rows whose writes are somebody else's to carry out.
-class RelayedRows final : public Disk {
+class RelayedRows final : public PassingDisk {
  public:
   using Write = std::function<Result<>(Disk& rows, const std::vector<DiskChange>&, bool sync)>;
 
   RelayedRows(std::unique_ptr<Disk> rows, Write relay)
-      : rows_(std::move(rows)), relay_(std::move(relay)) {}
+      : PassingDisk(std::move(rows)), relay_(std::move(relay)) {}
 
   Result<> write(const std::vector<DiskChange>& changes, bool sync) override {
-    return relay_(*rows_, changes, sync);
+    return relay_(inner(), changes, sync);
   }
-  Result<> open() override { return rows_->open(); }
-  Duration latency(bool /*sync*/) override { return {}; }
-  Result<> read(std::uint64_t view, const DiskKey& first, const DiskKey& last,
-                const Visitor& visit) override {
-    return rows_->read(view, first, last, visit);
-  }
-  Result<> open_view(std::uint64_t view) override { return rows_->open_view(view); }
-  void close_view(std::uint64_t view) override { rows_->close_view(view); }
-  bool untidy() const override { return false; }
-  void tidy() override {}
 
  private:
-  std::unique_ptr<Disk> rows_;
   Write relay_;
 };
 

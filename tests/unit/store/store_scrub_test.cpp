@@ -2,6 +2,7 @@
 #include <set>
 
 #include "disk/memory_disk.hpp"
+#include "passing_disk.hpp"
 #include "store/shelves.hpp"
 #include "store/store.hpp"
 #include "support/stage.hpp"
@@ -16,21 +17,16 @@ struct Surface {
   Error trouble = failure("state.db is damaged: a row does not match its checksum");
 };
 
-class WatchedDisk final : public Disk {
+class WatchedDisk final : public PassingDisk {
  public:
   WatchedDisk(std::unique_ptr<Disk> rows, Surface& surface)
-      : rows_(std::move(rows)), surface_(surface) {}
+      : PassingDisk(std::move(rows)), surface_(surface) {}
 
-  Result<> open() override { return rows_->open(); }
-  Duration latency(bool /*sync*/) override { return {}; }
-  Result<> write(const std::vector<DiskChange>& changes, bool sync) override {
-    return rows_->write(changes, sync);
-  }
   Result<> read(std::uint64_t view, const DiskKey& first, const DiskKey& last,
                 const Visitor& visit) override {
     ++surface_.reads;
     bool sound = true;
-    auto done = rows_->read(view, first, last, [&](const DiskKey& key, ByteView value) {
+    auto done = inner().read(view, first, last, [&](const DiskKey& key, ByteView value) {
       sound = key != surface_.bad;
       if (sound) surface_.seen.push_back(key);
       return sound && visit(key, value);
@@ -38,13 +34,8 @@ class WatchedDisk final : public Disk {
     if (!sound) return surface_.trouble;
     return done;
   }
-  Result<> open_view(std::uint64_t view) override { return rows_->open_view(view); }
-  void close_view(std::uint64_t view) override { rows_->close_view(view); }
-  bool untidy() const override { return false; }
-  void tidy() override {}
 
  private:
-  std::unique_ptr<Disk> rows_;
   Surface& surface_;
 };
 
