@@ -22,11 +22,28 @@ struct Looking : ServiceStory {
   void load(const Site& site) {
     browser.open(site.address);
     browser.await_text(".pulse", "live");
-    browser.run("window.sameDocument = true");
+    // The page listened first, so its frame is drawn before this one's turn.
+    browser.run(R"(
+      window.sameDocument = true;
+      addEventListener("hashchange", ({newURL}) => requestAnimationFrame(() => {
+        window.drawnAddress = newURL;
+      }));)");
   }
 
-  void visit(const std::string& place) { browser.run("location.hash = arguments[0]", {place}); }
-  void click_link(const std::string& place) { browser.click("a[href='" + place + "']"); }
+  void visit(const std::string& place) {
+    browser.run("location.hash = arguments[0]", {place});
+    await_screen(place);
+  }
+
+  void click_link(const std::string& place) {
+    browser.click("a[href='" + place + "']");
+    await_screen(place);
+  }
+
+  /// The last screen stands for a moment after the address has changed, and may look alike.
+  void await_screen(const std::string& place) {
+    browser.await("window.drawnAddress === new URL(arguments[0], location).href", {place});
+  }
 
   /// Nothing was thrown or refused, no user's text became an element, and there was no reload.
   void check_sound() {
