@@ -8,6 +8,7 @@
 #include <list>
 
 #include "base/user_name.hpp"
+#include "harness/kept_ports.hpp"
 #include "harness/web.hpp"
 #include "shared_host.hpp"
 
@@ -218,6 +219,8 @@ TEST_CASE_FIXTURE(Browsing, "another address needs TLS, which serves the certifi
 TEST_CASE_FIXTURE(Browsing, "a member's server is started again, and never outlives the member") {
   add("a", with_http);
   const Site site(output({"web"}));
+  const std::string listening = site.origin.substr(site.origin.rfind('/') + 1);
+  note_address("a's server", listening);
   struct stat status {};
   REQUIRE(::stat((folder("a") + "/web").c_str(), &status) == 0);
   CHECK((status.st_mode & 0777U) == 0600U);
@@ -232,6 +235,7 @@ TEST_CASE_FIXTURE(Browsing, "a member's server is started again, and never outli
 
   kill("a");
   eventually("the server ends with its member", [&] { return !alive(second); });
+  keep_port("a's server");
   resume("a");
   await_leader();
   CHECK(site.get("/api/v1/overview").status == 200);
@@ -242,7 +246,7 @@ TEST_CASE_FIXTURE(Browsing, "a member's server is started again, and never outli
   resume("a", {"--http", "off"});
   CHECK(server_of("a") == 0);
   stop("a");
-  resume("a", {"--http", site.origin.substr(site.origin.rfind('/') + 1)});
+  resume("a", {"--http", listening});
   refused(site.get("/api/v1/overview"), 401, "not this member's");
 }
 

@@ -1,6 +1,7 @@
 // The members that the command line starts itself: the automatic one, and those of `mesh up`.
 #include <csignal>
 
+#include "harness/kept_ports.hpp"
 #include "story.hpp"
 
 namespace mesh::test {
@@ -130,12 +131,14 @@ TEST_CASE_FIXTURE(Local, "up starts a local fleet, down stops it, and up brings 
   REQUIRE(members.size() == 3);
   for (const Json& row : members) {
     const std::string name = row["name"].text();
+    note_address(name, row["address"].text());
     CHECK(row["state"].text() == "up");
     CHECK(run(plain({"run", "--on", name, "--shell", "echo $MESH_MEMBER"})).out == name + "\n");
   }
 
   CHECK(run(plain({"down"})).code == 0);
   eventually("the members have gone", [] { return background_members().empty(); });
+  for (const Json& row : members) keep_port(row["name"].text());
 
   REQUIRE(run(plain({"up", "-n", "3"})).code == 0);
   CHECK(ask({"members"}).elements().size() == 3);

@@ -3,15 +3,7 @@
 
 #include <stdexcept>
 
-#include "net/endpoint.hpp"
-
 namespace mesh::test {
-
-std::string free_port() {
-  const auto listener = listen_at({"127.0.0.1", 0});
-  if (!listener) throw std::runtime_error(listener.error().message);
-  return std::to_string(local_endpoint(listener->get()).port);
-}
 
 void ServiceStory::add_member(const std::string& name, const std::string& cpus) {
   add(name, {"--cpus", cpus});

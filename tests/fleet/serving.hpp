@@ -3,12 +3,10 @@
 
 #include <string>
 
+#include "harness/kept_ports.hpp"
 #include "story.hpp"
 
 namespace mesh::test {
-
-/// A loopback port that nothing listens on just now.
-std::string free_port();
 
 /// Its members ignore the load of other programs, unless a test adds them with other flags.
 class ServiceStory : public Story {

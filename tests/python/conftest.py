@@ -3,10 +3,10 @@
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import tempfile
@@ -32,6 +32,7 @@ class Fleet:
         # pytest's own folders have paths that are too long for a socket.
         self.dir = Path(tempfile.mkdtemp(prefix="mesh-py-"))
         self.names = [f"m{number}" for number in range(1, members + 1)]
+        self.kept_ports = contextlib.ExitStack()
 
     def dir_of(self, name):
         return self.dir if name == "m1" else self.dir / "local" / name[1:]
@@ -46,11 +47,21 @@ class Fleet:
         return json.loads(self.mesh(*words, "--json", via=via))
 
     def kill(self, name):
-        """Sends SIGKILL to the process that listens on that member's socket."""
-        with socket.socket(socket.AF_UNIX) as door:
-            door.connect(str(self.dir_of(name) / "socket"))
-            peer = door.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-        os.kill(struct.unpack("3i", peer)[0], signal.SIGKILL)
+        """Ends that member by SIGKILL, and keeps its port, which the others go on dialling."""
+        status = self.json("status", via=name)
+        process = os.pidfd_open(status["pid"])
+        try:
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+            assert select.select([process], [], [], PATIENCE_S)[0], f"{name} did not end"
+        finally:
+            os.close(process)
+        # Bound and not listening, it refuses dials, and the kernel gives no other test that port.
+        kept = self.kept_ports.enter_context(socket.socket())
+        kept.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        host, port = status["address"].split(":")
+        # A child that the member was just starting may have the listener for a moment more.
+        with contextlib.suppress(OSError):
+            kept.bind((host, int(port)))
 
     def script_environment(self):
         """For a script of its own that uses this fleet."""
@@ -74,6 +85,7 @@ def running_fleet(members):
         yield fleet
     finally:
         fleet.mesh("down")
+        fleet.kept_ports.close()
         shutil.rmtree(fleet.dir)
 
 

@@ -9,6 +9,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "harness/kept_ports.hpp"
+
 namespace mesh::test {
 namespace {
 
@@ -71,8 +73,9 @@ std::string body_from(const Descriptor& socket) {
 
 }  // namespace
 
+// With port 0 the driver takes one that is free for IPv6, and ends if it is not free for IPv4.
 Browser::Browser()
-    : driver_({.argv = {"chromedriver", "--port=0"},
+    : driver_({.argv = {"chromedriver", "--port=" + free_port()},
                .env = {"HOME=" + home_.path(), "TMPDIR=" + home_.path()}}),
       site_(site_of(driver_)) {
   session_ += "/" + command("POST", "", capabilities(home_))["sessionId"].text();

@@ -262,6 +262,7 @@ Words Fleet::shut_down() {
     } else if (const int code = one.process->wait().code; code != 0) {
       faults.push_back(fmt::format("{} ended with exit code {}", one.name, code));
     }
+    keep_port(one.name);
   }
   try {
     eventually("no process is left", [] { return descendants(::getpid()).empty(); });

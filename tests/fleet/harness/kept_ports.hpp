@@ -1,4 +1,4 @@
-// Keeps the ports of members that are down, which the kernel could give to another test.
+// Keeps ports on which a test will listen later, which the kernel could give to another test.
 #pragma once
 
 #include <string>
@@ -6,9 +6,11 @@
 namespace mesh::test {
 
 /// Only a port of 127.0.0.1 is kept.
-void note_address(const std::string& member, const std::string& address);
-/// For a member that has just ended. Dials are still refused, and it can listen there again.
-void keep_port(const std::string& member);
+void note_address(const std::string& server, const std::string& address);
+/// For a server that has just ended. Dials are still refused, and it can listen there again.
+void keep_port(const std::string& server);
+/// A new port, kept in the same way. Whoever listens there must set SO_REUSEADDR.
+std::string free_port();
 void release_ports();
 
 }  // namespace mesh::test
