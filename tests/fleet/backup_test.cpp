@@ -66,7 +66,7 @@ TEST_CASE_FIXTURE(Backups, "a fleet is restored with its jobs, outputs, services
         (fs::perms::owner_read | fs::perms::owner_write));
   CHECK(backup_files() == 1);
   const std::string later = submit({"--hold", "--", "true"});
-  for (const char* name : {"a", "b", "c"}) kill(name);
+  kill_all();
   open_gate();
 
   restore("d");
@@ -134,9 +134,7 @@ TEST_CASE_FIXTURE(Backups, "a backup takes a blob from a worker, and needs no qu
   const std::string printed = output({"logs", id});
   check_ends(mesh({"backup", "fleet.backup"}, "w"), 1, "joined as a worker");
   add("b", {"--cpus", "0"});
-  eventually("b holds the log", [&] {
-    return member("b")["standby"].flag() && json({"status"}, "b")["commit"].number() > 0;
-  });
+  await_stored("b");
   kill("a");
   eventually("b has no leader", [&] { return json({"status"}, "b")["leader"].is_null(); });
   fs::remove_all(folder("b") + "/blobs");
@@ -150,9 +148,7 @@ TEST_CASE_FIXTURE(Backups, "a backup takes a blob from a worker, and needs no qu
 TEST_CASE_FIXTURE(Backups, "a member that is behind does not replace a later backup") {
   add("a", {"--cpus", "1"});
   add("b", {"--cpus", "1"});
-  eventually("b holds the log", [&] {
-    return member("b")["standby"].flag() && json({"status"}, "b")["commit"].number() > 0;
-  });
+  await_stored("b");
   kill("b");
   complete({"--", "true"});
   output({"backup", "fleet.backup"});

@@ -1,5 +1,4 @@
 // Members that are killed: a follower, the leader, a majority, all.
-#include <csignal>
 #include <deque>
 #include <set>
 
@@ -112,8 +111,7 @@ TEST_CASE_FIXTURE(Three, "what was acknowledged survives the killing of every me
   const std::string unfinished = submit(half_held());
   await_lines("waiting", 3);
 
-  for (const std::string& name : running_members()) process(name).signal(SIGSTOP);
-  for (const std::string& name : running_members()) kill(name);
+  kill_all();
   for (const char* name : {"c", "b", "a"}) resume(name);
   await_leader();
 

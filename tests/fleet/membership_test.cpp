@@ -152,8 +152,9 @@ TEST_CASE_FIXTURE(Membership, "one survivor becomes a new fleet, which the old f
   const std::string open = submit({"--array", "1-3", "--shell", held});
   await_starts(3);
   const std::int64_t commit = json({"status"}, await_leader())["commit"].number();
-  eventually("c has the log", [&] { return json({"status"}, "c")["commit"].number() >= commit; });
+  await_stored("c");
   const Json status = json({"status"}, "c");
+  CHECK(status["commit"].number() >= commit);
   CHECK(status["last_index"].number() >= commit);
   CHECK(status["last_term"].number() > 0);
   for (const char* name : {"c", "b", "a"}) kill(name);

@@ -62,9 +62,7 @@ class Storm : public Hosts {
   /// The victims are the largest minority at the head of `order`.
   void strike(Blow blow, const Words& order) {
     if (blow == Blow::kill_all) {
-      // Stopped first, so that none sees another die.
-      for (const std::string& name : order) process(name).signal(SIGSTOP);
-      for (const std::string& name : order) kill(name);
+      kill_all();
     } else if (blow == Blow::cut_one_link) {
       separate(order.front(), order.back());
     } else {

@@ -135,6 +135,12 @@ void Fleet::kill(const std::string& name) {
   keep_port(name);
 }
 
+void Fleet::kill_all() {
+  const Words names = running_members();
+  for (const std::string& name : names) process(name).signal(SIGSTOP);
+  for (const std::string& name : names) kill(name);
+}
+
 Fleet::Incarnation& Fleet::latest(const std::string& name) {
   const auto found = std::find_if(incarnations_.rbegin(), incarnations_.rend(),
                                   [&](const Incarnation& one) { return one.name == name; });
@@ -234,6 +240,21 @@ void Fleet::await_voters(std::size_t count) {
   // A change of voters counts once it is committed, which a later write proves.
   const std::string leader = await_leader();
   if (member(leader)["state"].text() == "up") output({"uncordon", leader});
+}
+
+void Fleet::await_stored(const std::string& name) {
+  const std::string leader = await_leader();
+  const auto await_index = [&](const std::string& field) {
+    const std::int64_t commit = json({"status"}, leader)["commit"].number();
+    eventually(fmt::format("entry {} is {} on {}", commit, field, name), [&] {
+      return json({"shell", "-c", "raft"}, name)[field].number() >= commit;
+    });
+  };
+  await_index("applied");
+  // A follower applies entries before its disk has them or their rows. It writes in order, so a
+  // later entry proves both.
+  output({"uncordon", leader});
+  await_index("durable");
 }
 
 void Fleet::await_member(const std::string& name, const std::string& state) {

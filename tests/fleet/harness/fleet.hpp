@@ -45,6 +45,8 @@ class Fleet {
   /// By SIGTERM. Returns its exit code.
   int stop(const std::string& name);
   void kill(const std::string& name);
+  /// As a power cut does: none of the members sees another die.
+  void kill_all();
   Process& process(const std::string& name);
   Words running_members();
 
@@ -70,6 +72,8 @@ class Fleet {
   /// Waits until every running member names the same running leader.
   std::string await_leader();
   void await_voters(std::size_t count);
+  /// Waits until all that is committed now would outlast a kill of that voter or standby.
+  void await_stored(const std::string& name);
   void await_member(const std::string& name, const std::string& state);
   void await_job(const std::string& id, const std::string& state);
 
