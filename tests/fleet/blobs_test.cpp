@@ -96,7 +96,8 @@ TEST_CASE_FIXTURE(BlobStory, "at the quota outputs wait and say why, until a job
   SUBCASE("or the one that waits is cancelled") {
     output({"cancel", second});
     CHECK(output({"run", "--", "echo", "free"}) == "free\n");
-    CHECK(std::filesystem::is_empty(folder("a") + "/spool"));
+    eventually("its output is discarded",
+               [&] { return std::filesystem::is_empty(folder("a") + "/spool"); });
   }
 }
 

@@ -85,8 +85,8 @@ TEST_CASE_FIXTURE(GangStory, "a gang outlives a member from its last whole check
 
   CHECK(start_of(1, 4).member != victim.member);
   CHECK(start_of(0, 4).member == survivor.member);
-  CHECK(!alive(victim.pid));
   CHECK(!alive(survivor.pid));
+  eventually("the lost member's rank has gone", [&] { return !alive(victim.pid); });
   CHECK(lives(1) == Words{"0 fresh", "1 fresh"});
   CHECK(lives(2) == Words{"0 two two-of-0", "1 two two-of-1"});
   open_gate();

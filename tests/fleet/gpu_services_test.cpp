@@ -74,7 +74,8 @@ TEST_CASE_FIXTURE(GpuServing, "a GPU service outlives a failed move, a failed ca
   gpus.set("allocation_limit", "8589934592");
 
   output({"undeploy", "counter"});
-  deploy_on_card("counter", {"--on", "b", "--checkpoint-every", "1s"});
+  // No checkpoint may meet the broken card before the call does.
+  deploy_on_card("counter", {"--on", "b", "--checkpoint-every", "1h"});
   CHECK(call("counter", "digest") == digest);
 
   gpus.set("broken", "0");

@@ -74,7 +74,8 @@ TEST_CASE_FIXTURE(Jobs, "an urgent job gets past an endless one that fills the f
   const std::string endless = submit({"--endless", "--shell", note_start});
   await_starts(20);
   complete({"--priority", "1", "--array", "1-20", "--", "true"});
-  CHECK(job(endless)["state"].text() == "running");
+  // It shows as pending from when it has given back its last lease until it gets another.
+  await_job(endless, "running");
   eventually("item 0 is done", [&] {
     const std::vector<Json> rows = results(endless);
     return !rows.empty() && rows.front()["item"].number() == 0;

@@ -176,6 +176,8 @@ def test_a_waiting_call_is_cancelled_and_a_running_one_is_not(fleet, gate, tmp_p
         assert second.cancel()
         assert futures.wait([first, second], return_when=futures.FIRST_COMPLETED).done == {second}
         fleet.until(lambda: unsettled(fleet, executor) == 1)
+        # The member that was lent the second call hears of the cancel after it is committed.
+        fleet.until(lambda: sum(fleet.json("status", via=one)["held"] for one in fleet.names) == 1)
         gate.open()
     assert first.result() == "first"
     assert second.cancelled()
