@@ -12,13 +12,24 @@ bool is_letter_or_digit(char letter) {
          (letter >= '0' && letter <= '9');
 }
 
-Result<> check_size(const msg::MemberRecord& record) {
+std::size_t cpus_in_layout(const msg::MemberRecord& record) {
+  std::size_t cpus = 0;
+  for (const msg::Host& host : record.host) cpus += host.layout.size();
+  return cpus;
+}
+
+void leave_out_layout(msg::MemberRecord& record) {
+  for (msg::Host& host : record.host) host.layout.clear();
+}
+
+Result<> check_size(msg::MemberRecord record) {
+  leave_out_layout(record);
   const std::size_t size = encode(record).bytes().size();
   if (size <= RegisterLimits::record_bytes) return {};
   return bad_input(
-      "the description of member {} takes {} bytes, over the limit of {}; give it fewer labels or "
-      "a shorter address",
-      record.name, size, RegisterLimits::record_bytes);
+      "the member's description takes {} bytes, over the limit of {}; give it fewer or shorter "
+      "labels and resources",
+      size, RegisterLimits::record_bytes);
 }
 
 }  // namespace
@@ -37,6 +48,22 @@ Result<> check_member_name(std::string_view name) {
       "'{}' cannot name a member: a name is letters, digits, '.', '_' and '-', and starts with a "
       "letter or a digit; choose another with --name",
       name);
+}
+
+Result<> check_room_in_record(const std::string& address, const msg::Host& host) {
+  // As long as a key's fingerprint, and as the name of a member or of a user.
+  const std::string longest(RegisterLimits::name_bytes + 1, 'x');
+  return check_size({.id = founder,
+                     .name = longest,
+                     .address = address,
+                     .key = longest,
+                     .incarnation = 1,
+                     .host = {host},
+                     .mode = msg::Mode::draining,
+                     .evict_at_ms = 1,
+                     .version = 1,
+                     .worker = true,
+                     .invited_by = longest});
 }
 
 bool Register::restore(const msg::Row& row) {
@@ -111,6 +138,7 @@ Payload Register::on(const msg::AnnounceMember& announce, Applying& applying) {
   record.incarnation = fresh.incarnation;
   record.address = fresh.address;
   record.host = fresh.host;
+  if (!has_room_for_layout(record)) leave_out_layout(record);
   if (const auto fits = check_size(record); !fits) return fits.error();
   commit(std::move(record), applying);
   return msg::Done{};
@@ -201,6 +229,15 @@ msg::Admitted Register::admitted(const msg::MemberRecord& record,
     if (const msg::MemberRecord* known = records_.find(id)) answer.members.push_back(*known);
   }
   return answer;
+}
+
+bool Register::has_room_for_layout(const msg::MemberRecord& record) const {
+  std::size_t cpus = cpus_in_layout(record);
+  if (cpus > RegisterLimits::layout_cpus) return false;
+  for (const auto& [id, other] : records_.all()) {
+    if (id != record.id) cpus += cpus_in_layout(other);
+  }
+  return cpus <= RegisterLimits::all_layout_cpus;
 }
 
 Error Register::no_such_member(std::string_view name) const {

@@ -43,4 +43,9 @@ TEST_CASE_FIXTURE(Fleet,
   });
 }
 
+TEST_CASE_FIXTURE(Fleet, "a host with 384 CPUs takes work") {
+  add("a", {}, {"env", "HWLOC_SYNTHETIC=pack:2 core:96 pu:2"});
+  CHECK(output({"run", "--", "echo", "ran"}) == "ran\n");
+}
+
 }  // namespace mesh::test::cores_test

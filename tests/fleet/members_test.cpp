@@ -115,6 +115,18 @@ TEST_CASE_FIXTURE(Story, "a token does not trust another fleet at the same addre
   CHECK(json({"members"}).elements().size() == 1);
 }
 
+TEST_CASE_FIXTURE(Story, "a member whose labels overfill its record is refused before it joins") {
+  add("a", {"--cpus", "1"});
+  Words flags{"--join", invite()};
+  for (int key = 10; key < 42; ++key) {
+    flags = flags + Words{"--label", "k" + std::to_string(key) + "=" + std::string(124, 'v')};
+  }
+  const Ended joiner = run(member_launch("b", flags));
+  CHECK(joiner.code == 2);
+  CHECK(mentions(joiner.err, "over the limit of 4096"));
+  CHECK(json({"members"}).elements().size() == 1);
+}
+
 TEST_CASE_FIXTURE(Story, "--join replaces a fleet of one that has no work, and no other") {
   add("idle", {"--cpus", "1"});
   stop("idle");

@@ -97,6 +97,7 @@ class Startup {
     if (auto cards = offer_cards(host, flags, options_); !cards) return cards;
     auto port = take_port(options_, flags);
     if (!port) return port.error();
+    if (auto fits = check_room_in_record(port->advertised, host); !fits) return fits;
     const auto web = WebChild::start(folder_, options_);
     if (!web) return web.error();
     if (auto settled = settle_identity(port->advertised); !settled) return settled;

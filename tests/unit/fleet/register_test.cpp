@@ -165,6 +165,35 @@ TEST_CASE("an announcement cannot admit a member, take a name or outgrow the lim
                      "limit of 4096"));
 }
 
+TEST_CASE("a host of many CPUs is registered, and its layout is kept while the list has room") {
+  Registry registry;
+  std::uint64_t incarnation = 1;
+  const auto kept_of = [&](MemberId id, std::size_t cpus) {
+    const msg::Host host{.cpus = static_cast<std::uint32_t>(cpus),
+                         .layout = std::vector<msg::Cpu>(cpus)};
+    CHECK(check_room_in_record("h:1", host));
+    const Payload answer =
+        registry.announce({.id = id, .incarnation = ++incarnation, .host = {host}});
+    REQUIRE(answer.is<msg::Done>());
+    const msg::Host registered = registry.last_told().records.at(0).host.at(0);
+    CHECK(registered.cpus == cpus);
+    return registered.layout.size();
+  };
+  constexpr std::size_t largest = RegisterLimits::layout_cpus;
+  CHECK(kept_of(founder, 384) == 384);
+  CHECK(kept_of(founder, largest + 1) == 0);
+
+  MemberId last = founder;
+  for (std::size_t index = 0; index < RegisterLimits::all_layout_cpus / largest; ++index) {
+    const std::string name = "m" + std::to_string(index);
+    last = registry.admit(name, name).as<msg::Admitted>().value().member;
+    CHECK(kept_of(last, largest) == largest);
+  }
+  CHECK(kept_of(founder, 1) == 0);
+  CHECK(kept_of(last, largest - 1) == largest - 1);
+  CHECK(kept_of(founder, 1) == 1);
+}
+
 TEST_CASE("draining sets the time of eviction, and an unknown name lists the members") {
   Registry registry;
   registry.admit("bob", "key-bob");
