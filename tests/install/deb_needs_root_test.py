@@ -118,6 +118,7 @@ def test_the_package_serves_users_starts_nothing_and_keeps_the_state(deb, host):
     assert "state.db" in state
     wanted = "/etc/systemd/system/multi-user.target.wants"
     host.sh(f"mkdir -p {wanted}; ln -sf /usr/lib/systemd/system/mesh-node.service {wanted}")
+    host.sh("cd /usr/share/mesh/python; python3 -c 'import mesh'; test -d mesh/__pycache__")
     host.sh("dpkg --purge mesh")
     assert host.asked() == ["stop mesh-node.service"]
     assert "mesh" not in host.sh(f"ls {wanted} /usr/share /usr/include /usr/lib/systemd/*").split()
