@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "policy/amounts.hpp"
 
 namespace mesh {
 namespace {
@@ -86,11 +87,13 @@ std::string scope_text(const Tenant& tenant, const std::string& host) {
   return text;
 }
 
-std::string title_of(const Count& count) {
-  return count.limit.empty() ? "resource " + count.resource : "limit " + count.limit;
-}
-
 }  // namespace
+
+std::string title_of(const Count& count) {
+  if (count.limit.empty()) return "resource " + count.resource;
+  if (is_built_in_resource(count.resource)) return "limit " + count.limit;
+  return fmt::format("limit {} on {}", count.limit, count.resource);
+}
 
 Needs needs_of(const Resources& slot, std::vector<msg::Amount> resources) {
   Needs needs{.cpus = slot.cpus, .mem_bytes = slot.mem_bytes, .resources = std::move(resources)};

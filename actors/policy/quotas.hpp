@@ -71,6 +71,9 @@ Draws member_draws(const msg::Policy& policy, const Tenant& tenant, const Needs&
 Draws draws_of(const msg::Policy& policy, const Tenant& tenant, const Needs& needs,
                const msg::MemberRecord& member);
 
+/// Such as "limit few", "limit students on matlab" or "resource matlab".
+std::string title_of(const Count& count);
+
 /// Why not even one slot could ever be drawn, or nothing.
 std::string why_never(const Draws& draws);
 

@@ -11,10 +11,6 @@ std::uint64_t amount_in(const std::map<Count, std::uint64_t>& amounts, const Cou
   return found == amounts.end() ? 0 : found->second;
 }
 
-std::string title_of(const Count& count) {
-  return count.limit.empty() ? "resource " + count.resource : "limit " + count.limit;
-}
-
 bool may_draw(const Chart& chart, const msg::Instance& instance) {
   return !chart.policy.limits.empty() || !work_of(spec_of(instance)).resources.empty();
 }

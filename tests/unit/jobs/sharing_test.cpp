@@ -87,6 +87,15 @@ TEST_CASE("a fractional licence is shared by the fleet, and more of it is lent a
   CHECK(lab.slots(first) == 5);
 }
 
+TEST_CASE("a limit on a named resource says which one a job waits for") {
+  const msg::JobSpec spec{.resources = {{.name = "matlab", .millis = 1000}}};
+  Lab lab({4}, {.supplies = {{.name = "matlab", .millis = 4000}},
+                .limits = {{.name = "students", .resource = "matlab", .most = 2000}}});
+  lab.open(first, 1000, spec);
+  lab.open(second, 1, spec);
+  CHECK(lab.describe(second).waiting == "limit students on matlab: 2 of 2 in use");
+}
+
 TEST_CASE("a host's resource comes from its flag, unless the policy says otherwise") {
   Lab lab({4, 4, 4}, {.supplies = {{.name = "scratch", .hosts = {"m2"}, .millis = 3000}}});
   for (const std::size_t index : {0U, 1U}) {
