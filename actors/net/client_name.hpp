@@ -22,7 +22,7 @@ inline Result<> check_client_name(std::string_view user) {
   if (plain && named && user.size() <= max_client_name_bytes && user.front() != '-') return {};
   return bad_input(
       "that cannot name a user; give the login name on the fleet's hosts, of at most {} letters, "
-      "digits, '.', '_', '-' and '@'",
+      "digits, '.', '_', '-' and '@', that is not a number and does not start with '-'",
       max_client_name_bytes);
 }
 

@@ -115,6 +115,10 @@ Result<Endpoint> parse_endpoint(std::string_view text) {
   std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
+  if (host.size() > max_host_letters) {
+    return bad_input("a host's name has at most {} characters, not {}", max_host_letters,
+                     host.size());
+  }
   const auto fits = [bracketed](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' ||
            (bracketed && (letter == ':' || letter == '%'));
@@ -122,8 +126,7 @@ Result<Endpoint> parse_endpoint(std::string_view text) {
   Endpoint endpoint{std::string{host}};
   const char* end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data() + colon + 1, end, endpoint.port);
-  if (host.empty() || host.size() > max_host_letters ||
-      !std::all_of(host.begin(), host.end(), fits) || parsed.ec != std::errc{} ||
+  if (host.empty() || !std::all_of(host.begin(), host.end(), fits) || parsed.ec != std::errc{} ||
       parsed.ptr != end) {
     return wrong;
   }

@@ -251,8 +251,11 @@ Result<msg::ServiceTickets> deploy_all(const Deploy& command, ServiceEdit& edit)
 }  // namespace
 
 Payload carry_out(const Deploy& command, ServiceEdit& edit) {
-  if (command.services.size() > service_limits::services ||
-      command.channels.size() > service_limits::services * service_limits::channels) {
+  if (command.services.size() > service_limits::services) {
+    return bad_input("{} services are over a fleet's limit of {}", command.services.size(),
+                     service_limits::services);
+  }
+  if (command.channels.size() > service_limits::services * service_limits::channels) {
     return bad_input("a fleet holds at most {} services, each with at most {} outputs",
                      service_limits::services, service_limits::channels);
   }

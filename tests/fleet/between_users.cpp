@@ -99,6 +99,7 @@ TEST_SUITE("needs-root") {
         CAPTURE(verb);
         lab.check_denied(lab.as(bob, {verb, id}, via), "belongs to " + ann);
       }
+      CHECK(lab.as(bob, {"results", id, "--csv"}, via).out.empty());
       lab.check_denied(lab.as(bob, {"modify", id, "--forget-after", "1s"}, via),
                        "belongs to " + ann);
       for (const Words& view : {Words{"jobs"}, Words{"job", id}, Words{"explain", id}}) {

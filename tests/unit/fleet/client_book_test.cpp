@@ -67,6 +67,7 @@ TEST_CASE("certificates are numbered from 1, and a key belongs to one of them") 
   for (const char* name : {"", "0", "-x", "a b", "a/b"}) {
     CHECK(refused_with(shelf.admit(name, "k4", 0), "cannot name a user"));
   }
+  CHECK(refused_with(shelf.admit("1000", "k4", 0), "not a number"));
 }
 
 TEST_CASE("a revocation ends one certificate and its user's tokens, also after a restart") {

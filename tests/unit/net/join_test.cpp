@@ -91,6 +91,10 @@ TEST_CASE("an address is a host and a port") {
   for (const char* text : {"", "host", ":1", "host:", "host:65536", "host:-1", "::1:7", "a b:1"}) {
     CHECK_MESSAGE(!parse_endpoint(text), text);
   }
+  CHECK(parse_endpoint(std::string(253, 'h') + ":1"));
+  const auto too_long = parse_endpoint(std::string(254, 'h') + ":1");
+  REQUIRE(!too_long);
+  CHECK(too_long.error().message == "a host's name has at most 253 characters, not 254");
   CHECK(is_loopback_address("127.0.1.1:1"));
   CHECK(!is_loopback_address("127.example:1"));
 }

@@ -28,6 +28,12 @@ TEST_CASE("a name that could pass for a job's id, a flag or a path is refused") 
   CHECK(leader.table().services.empty());
 }
 
+TEST_CASE("a deploy of more services than a fleet holds is told their number") {
+  Leader leader;
+  const msg::DeployServices deploy{.services = std::vector(1025, program("a"))};
+  CHECK(says(leader.commit(deploy), "1025 services are over a fleet's limit of 1024"));
+}
+
 TEST_CASE("a deploy with one mistake changes nothing") {
   Leader leader;
   msg::DeployServices deploy = chain();

@@ -1,5 +1,6 @@
 // `results` and `logs`: what a job's items returned and wrote.
 #include <algorithm>
+#include <optional>
 
 #include "commands/command.hpp"
 #include "commands/fetch.hpp"
@@ -81,11 +82,15 @@ Result<Exit> results(const Invocation& call) {
   const bool stale = call.client.stale();
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();
-  ResultLines lines(call.console, format_of(call), chosen->job, *fleet);
+  // The headings wait for the first answer, which may be a refusal.
+  std::optional<ResultLines> begun;
+  const auto lines = [&]() -> ResultLines& {
+    return begun ? *begun : begun.emplace(call.console, format_of(call), chosen->job, *fleet);
+  };
   if (call.arguments.has("running")) {
-    lines.set_stale(stale);
+    lines().set_stale(stale);
     for (const msg::RunningItem& item : chosen->running()) {
-      if (const auto printed = lines.print(item); !printed) return printed.error();
+      if (const auto printed = lines().print(item); !printed) return printed.error();
     }
     return Exit::success;
   }
@@ -97,11 +102,12 @@ Result<Exit> results(const Invocation& call) {
                       only_failed || only_failures_kept);
   while (!reader.finished() && call.console.write_error() == 0) {
     const auto printed = visit_page(call, chosen->job, reader, {}, [&](const ItemResult& result) {
-      lines.set_stale(reader.stale());
-      return only_failed && !result.failed() ? Result<>{} : lines.print(result);
+      lines().set_stale(reader.stale());
+      return only_failed && !result.failed() ? Result<>{} : lines().print(result);
     });
     if (!printed) return printed.error();
   }
+  lines();
   return Exit::success;
 }
 
