@@ -32,7 +32,7 @@ std::string token_of(const Invocation& call) {
   return line;
 }
 
-Record record_of(const msg::ClientIdentity& client, const Place& place) {
+Record login_record(const msg::ClientIdentity& client, const Place& place) {
   return {{"id", client.id},
           {"user", client.user},
           {"fleet", client.fleet},
@@ -56,7 +56,7 @@ Result<Exit> login(const Invocation& call) {
   if (!client) return client.error();
   call.confirm(fmt::format("logged in to fleet {} as {}, with certificate {}", client->fleet,
                            client->user, client->id),
-               record_of(*client, place));
+               login_record(*client, place));
   return Exit::success;
 }
 
@@ -74,7 +74,7 @@ Result<Exit> logout(const Invocation& call) {
   }
   call.confirm(fmt::format("logged out; the fleet lists certificate {0} until `mesh revoke {0}`",
                            client->id),
-               record_of(*client, place));
+               login_record(*client, place));
   return Exit::success;
 }
 

@@ -17,47 +17,47 @@ namespace {
 
 using msg::JobField;
 
-struct Change {
+struct Modifiable {
   std::string_view option;
   JobField field;
 };
 
 /// Which option of a job sets which field.
-constexpr std::array changes{Change{"name", JobField::name},
-                             Change{"priority", JobField::priority},
-                             Change{"queue", JobField::queue},
-                             Change{"project", JobField::project},
-                             Change{"jobs", JobField::max_running},
-                             Change{"attempts", JobField::attempts},
-                             Change{"crash-limit", JobField::crash_limit},
-                             Change{"max-fails", JobField::max_fails},
-                             Change{"item-timeout", JobField::item_timeout},
-                             Change{"deadline", JobField::deadline},
-                             Change{"grace", JobField::grace},
-                             Change{"signal", JobField::signal},
-                             Change{"cpus", JobField::cpus},
-                             Change{"cores", JobField::cpus},
-                             Change{"mem", JobField::mem},
-                             Change{"gpus", JobField::gpus},
-                             Change{"gpu-mem", JobField::gpu_mem},
-                             Change{"resource", JobField::resources},
-                             Change{"on", JobField::on},
-                             Change{"select", JobField::select},
-                             Change{"spread", JobField::spread},
-                             Change{"pack", JobField::spread},
-                             Change{"after", JobField::after},
-                             Change{"after-failure", JobField::after},
-                             Change{"after-any", JobField::after}};
+constexpr std::array changes{Modifiable{"name", JobField::name},
+                             Modifiable{"priority", JobField::priority},
+                             Modifiable{"queue", JobField::queue},
+                             Modifiable{"project", JobField::project},
+                             Modifiable{"jobs", JobField::max_running},
+                             Modifiable{"attempts", JobField::attempts},
+                             Modifiable{"crash-limit", JobField::crash_limit},
+                             Modifiable{"max-fails", JobField::max_fails},
+                             Modifiable{"item-timeout", JobField::item_timeout},
+                             Modifiable{"deadline", JobField::deadline},
+                             Modifiable{"grace", JobField::grace},
+                             Modifiable{"signal", JobField::signal},
+                             Modifiable{"cpus", JobField::cpus},
+                             Modifiable{"cores", JobField::cpus},
+                             Modifiable{"mem", JobField::mem},
+                             Modifiable{"gpus", JobField::gpus},
+                             Modifiable{"gpu-mem", JobField::gpu_mem},
+                             Modifiable{"resource", JobField::resources},
+                             Modifiable{"on", JobField::on},
+                             Modifiable{"select", JobField::select},
+                             Modifiable{"spread", JobField::spread},
+                             Modifiable{"pack", JobField::spread},
+                             Modifiable{"after", JobField::after},
+                             Modifiable{"after-failure", JobField::after},
+                             Modifiable{"after-any", JobField::after}};
 
-const Change* change_by(std::string_view option) {
+const Modifiable* change_by(std::string_view option) {
   const auto* found = std::find_if(changes.begin(), changes.end(),
-                                   [&](const Change& one) { return one.option == option; });
+                                   [&](const Modifiable& one) { return one.option == option; });
   return found == changes.end() ? nullptr : found;
 }
 
 Error not_unsettable(const std::string& option) {
   Words known;
-  for (const Change& change : changes) known.emplace_back(change.option);
+  for (const Modifiable& change : changes) known.emplace_back(change.option);
   return bad_input("--unset: '{}' is not among {}", shortened(option, 60), joined(known));
 }
 
@@ -68,7 +68,7 @@ Result<> read_fields(const Arguments& given, msg::ModifyJob& change) {
     if (given.has(option)) set_by[field] = option;
   }
   for (const std::string& option : given.all("unset")) {
-    const Change* unset = change_by(option);
+    const Modifiable* unset = change_by(option);
     if (unset == nullptr) return not_unsettable(option);
     if (const std::string_view other = set_by[unset->field]; !other.empty()) {
       return bad_input("--{} and --unset {} exclude each other; keep one", other, option);
@@ -117,7 +117,7 @@ Result<> check_not_running_gang(const Invocation& call, const msg::ModifyJob& ch
   const auto view = glance_at(call.client, change.job);
   if (!view || view->ranks == 0 || view->leased == 0) return {};
   const auto* option = std::find_if(changes.begin(), changes.end(),
-                                    [&](const Change& one) { return one.field == *fixed; });
+                                    [&](const Modifiable& one) { return one.field == *fixed; });
   return bad_input(
       "job {0} is a gang whose ranks have started, and they keep their --{1}; use `{2}`, modify "
       "it, "
