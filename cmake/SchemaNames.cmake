@@ -19,7 +19,7 @@ foreach(line IN LISTS found)
   if(line MATCHES "^\ntable")
     string(APPEND names "using ${type} = wire::${type}T;\n")
     string(APPEND instances "template Payload encode(const msg::${type}&);\n"
-           "template std::optional<msg::${type}> decode(ByteView);\n")
+           "template bool decode_into(ByteView, msg::${type}&);\n")
     string(APPEND kinds "add_kind<msg::${type}>(kinds, \"${type}\");\n")
   else()
     string(APPEND names "using wire::${type};\n")

@@ -6,7 +6,7 @@
 #include <map>
 #include <string_view>
 
-#include "base/payload.hpp"
+#include "base/peek.hpp"
 
 namespace mesh {
 
@@ -18,12 +18,13 @@ struct KnownKind {
 
 using KnownKinds = std::map<Kind, KnownKind>;
 
+[[gnu::noinline]] inline void add_kind(KnownKinds& kinds, Kind kind, const KnownKind& known) {
+  kinds[kind] = known;
+}
+
 template <Message T>
 void add_kind(KnownKinds& kinds, std::string_view name) {
-  kinds[kind_of<T>] = {name, T::TableType::MiniReflectTypeTable(), [](ByteView aligned) {
-                         flatbuffers::Verifier verifier(aligned.data(), aligned.size());
-                         return verifier.VerifyBuffer<typename T::TableType>(nullptr);
-                       }};
+  add_kind(kinds, kind_of<T>, {name, T::TableType::MiniReflectTypeTable(), passes_verifier<T>});
 }
 
 }  // namespace mesh

@@ -43,9 +43,17 @@ class Payload;
 template <Message T>
 Payload encode(const T& message);
 
+/// Fills a message that has its defaults, if the bytes pass the FlatBuffers verifier.
+template <Message T>
+bool decode_into(ByteView bytes, T& fresh);
+
 /// Nothing unless the bytes pass the FlatBuffers verifier.
 template <Message T>
-std::optional<T> decode(ByteView bytes);
+[[gnu::noinline]] std::optional<T> decode(ByteView bytes) {
+  std::optional<T> message(std::in_place);
+  if (!decode_into(bytes, *message)) message.reset();
+  return message;
+}
 
 class Payload {
  public:
@@ -90,9 +98,9 @@ template <Message First, Message... Rest, class Handler>
 bool dispatch(const Payload& payload, Handler&& handler) {
   static_assert(((kind_of<First> != kind_of<Rest>)&&...));
   if (payload.is<First>()) {
-    auto message = decode<First>(payload.bytes());
-    if (!message) return false;
-    handler(std::move(*message));
+    First message;
+    if (!decode_into(payload.bytes(), message)) return false;
+    handler(std::move(message));
     return true;
   }
   if constexpr (sizeof...(Rest) > 0) {

@@ -119,7 +119,7 @@ class StateWalker {
   }
 
  private:
-  static std::string_view take_name(std::string_view& names) {
+  [[gnu::noinline]] static std::string_view take_name(std::string_view& names) {
     const std::size_t comma = names.find(',');
     std::string_view name = names.substr(0, comma);
     names.remove_prefix(comma == std::string_view::npos ? names.size() : comma + 2);
@@ -190,7 +190,11 @@ class StateWalker {
     } else {
       typename Container::value_type element{};
       field({}, element);
-      container.insert(container.end(), std::move(element));
+      if constexpr (requires { container.push_back(std::move(element)); }) {
+        container.push_back(std::move(element));
+      } else {
+        container.insert(container.end(), std::move(element));
+      }
     }
   }
 
