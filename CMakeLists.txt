@@ -33,6 +33,10 @@ math(EXPR mib_per_core ${mib_per_core})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND mib_per_core GREATER 3000)
   add_compile_options(--param=ggc-min-heapsize=1048576)
 endif()
+# GCC would unroll the destructor of every kind of map eight levels deep, at nine times the size.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(--param=max-inline-recursive-depth-auto=0)
+endif()
 # The linker takes a batch of sources whole, and then drops what the program does not use.
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
@@ -65,7 +69,9 @@ set(MESH_CONCERNS base catalog trace net store consensus fleet blobs policy exec
     services gangs events plugins api shell node)
 
 include(Batches)
+include(Cold)
 include(Concern)
+include(Precompiled)
 include(Schema)
 mesh_concern_headers(base)
 

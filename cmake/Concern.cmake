@@ -31,7 +31,7 @@ function(mesh_add_concern name)
 endfunction()
 
 # Tests take longer to optimise than to run.
-set(MESH_TEST_OPTIONS $<$<CONFIG:Release>:-O1>)
+set(MESH_TEST_OPTIONS ${MESH_COLD_OPTIONS})
 
 # mesh_add_unit_tests(NAME lib...) builds the current folder as the CTest test unit.NAME.
 function(mesh_add_unit_tests name)
