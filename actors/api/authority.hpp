@@ -34,8 +34,8 @@ class Owners {
   virtual std::vector<std::string> of_group(const std::string& /*name*/) const { return {}; }
   /// Whether the policy lets the member run the job's items.
   virtual bool may_run(JobId /*job*/, MemberId /*member*/) const { return false; }
-  /// Whether a job or a service of the caller's names the blob.
-  virtual bool names_blob(const Caller& /*caller*/, const std::string& /*hash*/) const {
+  /// Whether a job or a service of the caller's names the blob. Fails if that is not yet known.
+  virtual Result<bool> names_blob(const Caller& /*caller*/, const std::string& /*hash*/) const {
     return false;
   }
 };

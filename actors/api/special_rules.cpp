@@ -70,7 +70,10 @@ Result<> may_read_output(const msg::ServiceOutputQuery& query, const Authority& 
 
 Result<> may_read_blob(const msg::BlobRead& read, const Authority& authority) {
   const Caller& caller = authority.caller();
-  if (caller.holds_keys() || authority.owners().names_blob(caller, read.hash)) return {};
+  if (caller.holds_keys()) return {};
+  const Result<bool> named = authority.owners().names_blob(caller, read.hash);
+  if (!named) return named.error();
+  if (*named) return {};
   return failure("blob {:.64} is part of no job or service of yours, and {}; see `mesh jobs`",
                  read.hash, authority.who());
 }

@@ -2,78 +2,21 @@
 #include "blobs/blob_book.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "store/blob_files.hpp"
 
 namespace mesh {
 namespace {
 
-using ShortHash = BlobBook::ShortHash;
+using blob_rows::shorten;
 
-ShortHash shorten(const std::string& hash) {
-  constexpr std::size_t digits = 16;
-  ShortHash key;
-  if (hash.size() < 2 * digits) return key;
-  std::from_chars(hash.data(), hash.data() + digits, key.first, 16);
-  std::from_chars(hash.data() + digits, hash.data() + 2 * digits, key.second, 16);
-  return key;
-}
-
-msg::Key blob_row(const ShortHash& key) {
-  return {msg::Space::blobs, key.first, key.second, 0};
-}
-
-/// So many namers in a run of ids share a row for each blob. A program that all jobs use thus adds
-/// few rows to a start.
-constexpr std::uint64_t namers_per_row = 64;
-
-msg::Key name_row(const Namer& namer, const ShortHash& key) {
-  constexpr unsigned id_bits = 56;
-  return {msg::Space::blob_names,
-          std::uint64_t{raw(namer.sort)} << id_bits | namer.id / namers_per_row, key.first,
-          key.second};
-}
+constexpr const char* recalled_first = "a blob's rows are recalled before they are used";
 
 bool lists(const std::vector<MemberId>& holders, MemberId member) {
   return std::find(holders.begin(), holders.end(), member) != holders.end();
 }
 
 }  // namespace
-
-std::vector<msg::Space> BlobBook::restores_from() const {
-  return {msg::Space::blobs, msg::Space::blob_names};
-}
-
-void BlobBook::clear() {
-  entries_.clear();
-  names_.clear();
-  watched_ = false;
-}
-
-bool BlobBook::restore(const msg::Row& row) {
-  if (row.key.space() == msg::Space::blobs) {
-    auto blob = decode<msg::NamedBlob>(row.value);
-    if (!blob) return false;
-    const ShortHash key = shorten(blob->hash);
-    entries_.emplace_hint(
-        entries_.end(), key,
-        Entry{.hash = std::move(blob->hash), .holders = std::move(blob->holders)});
-    return true;
-  }
-  const auto stored = decode<msg::BlobNames>(row.value);
-  if (!stored) return false;
-  const auto entry = entries_.find(shorten(stored->hash));
-  if (entry == entries_.end()) return false;
-  std::set<Namer>& namers = entry->second.namers;
-  for (const msg::BlobName& one : stored->names) {
-    const Namer namer{stored->sort, one.id};
-    namers.insert(namers.end(), namer);
-    names_.emplace_hint(names_.end(), std::pair{namer, entry->first},
-                        Name{.upkeep = one.upkeep, .items = RangeSet{one.items}});
-  }
-  return true;
-}
 
 std::optional<Payload> BlobBook::apply(const Payload& command, Applying& applying) {
   const auto noted = command.as<msg::NoteCopies>();
@@ -102,24 +45,31 @@ bool BlobBook::add_holder(Entry& entry, MemberId member) const {
 void BlobBook::name(const Namer& namer, const Claim& claim, Applying& applying) {
   if (!is_blob_hash(claim.hash)) return;
   const ShortHash key = shorten(claim.hash);
+  invariant(knows(blob_rows::blob(key)) && knows(blob_rows::names(namer, key)), recalled_first);
   const auto [place, is_new] = entries_.try_emplace(key, Entry{.hash = claim.hash});
+  if (is_new) {
+    ++count_;
+    put_count(applying);
+  }
   Entry& entry = place->second;
   bool has_new_holder = false;
   for (const MemberId holder : claim.holders) has_new_holder |= add_holder(entry, holder);
-  if (is_new || has_new_holder) put(entry, applying);
 
   Name& one = names_[{namer, key}];
   const bool is_new_name = entry.namers.insert(namer).second;
   const bool grows = claim.upkeep > one.upkeep || !claim.items.empty();
   one.upkeep = std::max(one.upkeep, claim.upkeep);
   one.items.insert(claim.items);
-  if (is_new_name || grows) write_names(namer, key, applying);
+  const std::size_t in_band = is_new_name || grows ? write_names(namer, key, applying) : 0;
+  const bool is_new_band = is_new_name && in_band == 1;
+  if (is_new_band) ++entry.bands;
+  if (is_new_band || has_new_holder) put(entry, applying);
   if (is_new_name || grows || has_new_holder) tell_curator(entry, applying.context);
 }
 
 void BlobBook::name_only(const Namer& namer, const std::vector<Claim>& claims, Applying& applying) {
   for (const Claim& claim : claims) name(namer, claim, applying);
-  auto place = names_.lower_bound({namer, {}});
+  auto place = names_of(namer);
   while (place != names_.end() && place->first.first == namer) {
     const bool stays = std::any_of(claims.begin(), claims.end(), [&](const Claim& claim) {
       return shorten(claim.hash) == place->first.second;
@@ -129,12 +79,12 @@ void BlobBook::name_only(const Namer& namer, const std::vector<Claim>& claims, A
 }
 
 void BlobBook::release(const Namer& namer, const std::string& hash, Applying& applying) {
-  const auto place = names_.find({namer, shorten(hash)});
+  const auto place = name_of(namer, hash);
   if (place != names_.end()) drop(place, applying);
 }
 
 void BlobBook::release_within(const Namer& namer, const RangeSet& items, Applying& applying) {
-  auto place = names_.lower_bound({namer, {}});
+  auto place = names_of(namer);
   while (place != names_.end() && place->first.first == namer) {
     const RangeSet& own = place->second.items;
     const bool goes = !own.empty() && place->second.upkeep == msg::Upkeep::pair &&
@@ -144,46 +94,73 @@ void BlobBook::release_within(const Namer& namer, const RangeSet& items, Applyin
 }
 
 RangeSet BlobBook::take_items(const Namer& namer, const std::string& hash, Applying& applying) {
-  const auto place = names_.find({namer, shorten(hash)});
+  const auto place = name_of(namer, hash);
   if (place == names_.end() || place->second.items.empty()) return {};
   RangeSet items = std::exchange(place->second.items, {});
   write_names(namer, place->first.second, applying);
   return items;
 }
 
+BlobBook::Names::iterator BlobBook::name_of(const Namer& namer, const std::string& hash) {
+  const ShortHash key = shorten(hash);
+  invariant(knows(namer) || (knows(blob_rows::blob(key)) && knows(blob_rows::names(namer, key))),
+            recalled_first);
+  return names_.find({namer, key});
+}
+
+BlobBook::Names::iterator BlobBook::names_of(const Namer& namer) {
+  invariant(knows(namer), recalled_first);
+  return names_.lower_bound({namer, {}});
+}
+
 BlobBook::Names::iterator BlobBook::drop(Names::iterator name, Applying& applying) {
   const auto [namer, key] = name->first;
-  std::set<Namer>& namers = entries_.at(key).namers;
-  namers.erase(namer);
-  write_names(namer, key, applying);
-  if (namers.empty()) {
-    applying.erase(blob_row(key), blob_row(key));
+  Entry& entry = entries_.at(key);
+  entry.namers.erase(namer);
+  if (write_names(namer, key, applying) > 0) return names_.erase(name);
+  if (--entry.bands > 0) {
+    put(entry, applying);
+  } else {
+    applying.erase(blob_rows::blob(key), blob_rows::blob(key));
     entries_.erase(key);
+    --count_;
+    put_count(applying);
   }
   return names_.erase(name);
 }
 
 void BlobBook::put(const Entry& entry, Applying& applying) {
-  applying.put(blob_row(shorten(entry.hash)),
-               msg::NamedBlob{.hash = entry.hash, .holders = entry.holders});
+  applying.put(blob_rows::blob(shorten(entry.hash)),
+               msg::NamedBlob{.hash = entry.hash, .holders = entry.holders, .bands = entry.bands});
 }
 
-/// Brings up to date the row that has, or had, this name.
-void BlobBook::write_names(const Namer& namer, const ShortHash& key, Applying& applying) const {
+void BlobBook::put_count(Applying& applying) const {
+  if (count_ == 0) {
+    applying.erase(blob_rows::count(), blob_rows::count());
+  } else {
+    applying.put(blob_rows::count(), msg::BlobCount{.blobs = count_});
+  }
+}
+
+/// Brings up to date the row that has, or had, this name. Returns how many names are in it.
+std::size_t BlobBook::write_names(const Namer& namer, const ShortHash& key,
+                                  Applying& applying) const {
+  using blob_rows::namers_per_band;
   const Entry& entry = entries_.at(key);
-  const std::uint64_t first = namer.id - namer.id % namers_per_row;
-  const auto end = entry.namers.upper_bound({namer.sort, first + (namers_per_row - 1)});
+  const std::uint64_t first = namer.id - namer.id % namers_per_band;
+  const auto end = entry.namers.upper_bound({namer.sort, first + (namers_per_band - 1)});
   msg::BlobNames stored{.sort = namer.sort, .hash = entry.hash};
   for (auto place = entry.namers.lower_bound({namer.sort, first}); place != end; ++place) {
     const Name& one = names_.at({*place, key});
     stored.names.push_back({.id = place->id, .upkeep = one.upkeep, .items = one.items.ranges()});
   }
-  const msg::Key row = name_row(namer, key);
+  const msg::Key row = blob_rows::names(namer, key);
   if (stored.names.empty()) {
     applying.erase(row, row);
   } else {
     applying.put(row, stored);
   }
+  return stored.names.size();
 }
 
 void BlobBook::tell_curator(const Entry& entry, Context& context) const {
@@ -191,11 +168,18 @@ void BlobBook::tell_curator(const Entry& entry, Context& context) const {
 }
 
 const BlobBook::Entry* BlobBook::find(const std::string& hash) const {
+  invariant(!partial_ || !is_blob_hash(hash) || knows(blob_rows::blob(shorten(hash))),
+            recalled_first);
+  return find_so_far(hash);
+}
+
+const BlobBook::Entry* BlobBook::find_so_far(const std::string& hash) const {
   const auto found = entries_.find(shorten(hash));
   return found == entries_.end() || found->second.hash != hash ? nullptr : &found->second;
 }
 
 BlobBook::Tally BlobBook::tally(const Namer& namer) const {
+  invariant(knows(namer), recalled_first);
   Tally counted;
   for (auto place = names_.lower_bound({namer, {}});
        place != names_.end() && place->first.first == namer; ++place) {

@@ -66,6 +66,11 @@ class Machine {
   virtual std::vector<msg::KeySpan> begin_recall(std::uint64_t /*written*/) { return {}; }
   /// Fails if the rows were not all there.
   virtual Result<> end_recall() { return {}; }
+  /// Of those spaces, the ones to read whole in the background after `restored`. A row may then be
+  /// older than what the machine has recalled and changed.
+  virtual std::vector<msg::Space> fills_from() const { return {}; }
+  /// They have been read. Fails if their rows disagree.
+  virtual Result<> filled() { return {}; }
 
   /// The command's answer, or nothing if the command is another machine's.
   virtual std::optional<Payload> apply(const Payload& command, Applying& applying) = 0;

@@ -1,4 +1,5 @@
-// How a replica reads the rows that a machine lacks, while the messages that need them wait.
+// How a replica reads the rows that a machine lacks: in the background, or while the messages that
+// need them wait.
 #include <algorithm>
 #include <utility>
 
@@ -49,6 +50,38 @@ void Replica::finish_recall(Context& context) {
       context.exit(whole.error().message);
       return;
     }
+  }
+}
+
+void Replica::begin_filling(Context& context) {
+  // No row changes before it has been recalled, so no write need be waited for.
+  filler_ = Loader(Loader::Reads::at_once);
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    for (const msg::Space space : machine->fills_from()) filler_.add(space);
+  }
+  read_fill(context);
+}
+
+void Replica::read_fill(Context& context) {
+  fill_tag_ = ++last_tag_;
+  if (filler_.done()) return;
+  context.send(local(Role::store), filler_.next_read(settings_.fill_bytes), fill_tag_);
+}
+
+void Replica::take_fill(const msg::SpanRows& page, Context& context) {
+  if (filler_.done()) return;
+  const bool was_read = page.failure.empty();
+  Result<> taken;
+  if (was_read) taken = filler_.take(page, [this](const auto& row) { return restore_row(row); });
+  for (const std::unique_ptr<Machine>& machine : machines_) {
+    if (taken && filler_.done()) taken = machine->filled();
+  }
+  if (!taken) {
+    loaded_ = false;
+    context.exit(taken.error().message);
+  } else if (!filler_.done()) {
+    context.after(was_read ? settings_.fill_pause : settings_.load_retry,
+                  msg::ReplicaTimer{.alarm = msg::ReplicaAlarm::load, .serial = fill_tag_});
   }
 }
 

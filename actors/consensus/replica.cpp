@@ -69,6 +69,7 @@ void Replica::on(const msg::ReplicaStart& start, Context& context) {
 void Replica::on(const msg::ReplicaTimer& timer, Context& context) {
   if (timer.alarm == msg::ReplicaAlarm::settle) settle_queued_ = false;
   if (timer.alarm == msg::ReplicaAlarm::load && timer.serial == load_tag_) read_page(context);
+  if (timer.alarm == msg::ReplicaAlarm::load && timer.serial == fill_tag_) read_fill(context);
   if (timer.alarm == msg::ReplicaAlarm::deadline) {
     alarms_.erase(Instant{Duration{static_cast<std::int64_t>(timer.serial)}});
     if (raft_) raft_->tick();
@@ -96,6 +97,8 @@ void Replica::on(msg::SpanRows page, Context& context) {
     context.exit(page.failure);
   } else if (context.tag() == load_tag_) {
     take_page(page, context);
+  } else if (context.tag() == fill_tag_) {
+    take_fill(page, context);
   } else if (const auto fetch = fetches_.extract(context.tag())) {
     std::vector<Entry> entries;
     for (const msg::Row& row : page.rows) {

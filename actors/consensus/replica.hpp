@@ -33,8 +33,8 @@ class Replica final : public Actor {
 
   bool show_state(Archive& archive) override;
   MESH_STATE(settings_, start_, last_tag_, journal_, seating_, requests_, loaded_, loader_,
-             spaces_loaded_, restorer_, load_tag_, deferred_, deferred_bytes_, parked_,
-             parked_bytes_, writing_, written_, proposals_, questions_, question_bytes_,
+             spaces_loaded_, restorer_, load_tag_, filler_, fill_tag_, deferred_, deferred_bytes_,
+             parked_, parked_bytes_, writing_, written_, proposals_, questions_, question_bytes_,
              awaiting_hand_over_, fetches_, senders_, receiver_, published_, settle_queued_,
              alarms_, naming_, naming_user_, commit_times_)
 
@@ -102,6 +102,9 @@ class Replica final : public Actor {
   bool prepare_entry(Index index, Index last);
   void recall(Context& context);
   void finish_recall(Context& context);
+  void begin_filling(Context& context);
+  void read_fill(Context& context);
+  void take_fill(const msg::SpanRows& page, Context& context);
 
   // serving.cpp
   void serve(const Payload& payload, Context& context);
@@ -139,6 +142,9 @@ class Replica final : public Actor {
   bool spaces_loaded_ = false;
   RaftRestorer restorer_;
   std::uint64_t load_tag_ = 0;
+  /// It reads what the machines fill themselves from, beside that.
+  Loader filler_;
+  std::uint64_t fill_tag_ = 0;
   std::deque<Deferred> deferred_;
   std::uint64_t deferred_bytes_ = 0;
   /// Messages for a machine that has yet to recall what they need.

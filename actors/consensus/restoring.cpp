@@ -7,7 +7,7 @@ namespace mesh {
 
 void Replica::begin_loading(Context& context) {
   loaded_ = spaces_loaded_ = false;
-  loader_ = {};
+  loader_ = filler_ = {};
   if (!raft_) {
     loader_.add(msg::Space::replica);
     loader_.add(msg::Space::raft);
@@ -72,6 +72,7 @@ void Replica::finish_loading(Context& context) {
   }
   loaded_ = true;
   for (const std::unique_ptr<Machine>& machine : machines_) machine->restored(context);
+  begin_filling(context);
   deferred_bytes_ = 0;
   for (const Deferred& mail : std::exchange(deferred_, {})) {
     Context step(context.self(), context.now(), context.wall_ms(), mail.asker);

@@ -72,6 +72,10 @@ struct ConsensusSettings {
   Duration load_retry = 250ms;
   /// When a command needs rows from disk, those of so many after it are read with them.
   std::uint64_t recall_ahead = 64;
+  /// A page of what is read in the background after a start, which is about a millisecond's work,
+  /// and the pause that leaves the store and the replica to others.
+  std::uint64_t fill_bytes = 32U << 10U;
+  Duration fill_pause = 250us;
 
   /// Reads that wait for a quorum, and apart from them mail that waits for rows to load.
   Amount waiting{4096, 32U << 20U};
@@ -87,7 +91,8 @@ struct ConsensusSettings {
              max_command_bytes, append, window, uncommitted, apply_step, backlog, disk_patience,
              memory_tail, disk_tail, disk_tail_for_absent, disk_tail_for_lagging, min_compaction,
              max_compaction, page_bytes, snapshot_window, snapshot_resend, snapshot_patience,
-             load_retry, recall_ahead, waiting, standbys, replace_after, removal_grace)
+             load_retry, recall_ahead, fill_bytes, fill_pause, waiting, standbys, replace_after,
+             removal_grace)
 };
 
 }  // namespace mesh

@@ -32,8 +32,12 @@ std::map<std::string, BlobBook::Claim> claims_of(const msg::GangRecord& record) 
 
 bool GangBook::restore(const msg::Row& row) {
   auto record = decode<msg::GangRecord>(row.value);
-  if (record) records_[JobId{row.key.a()}] = std::move(*record);
-  return record.has_value();
+  if (!record) return false;
+  const JobId job{row.key.a()};
+  // Any command that ends the job may release its checkpoints.
+  blobs_.require(namer_of(job));
+  records_[job] = std::move(*record);
+  return true;
 }
 
 bool GangBook::prepare(const Payload& message) {
@@ -41,7 +45,11 @@ bool GangBook::prepare(const Payload& message) {
   peek_any<msg::GangQuery>(message, [&](const auto& query) { ready = jobs_.have(query.job()); });
   peek_any<msg::ChangeGang>(message, [&](const wire::ChangeGang& change) {
     const auto* records = change.record();
-    if (records != nullptr && records->size() == 1) ready = jobs_.have(records->Get(0)->job());
+    if (records == nullptr || records->size() != 1) return;
+    const JobId job = records->Get(0)->job();
+    ready = jobs_.have(job);
+    ready = blobs_.have(namer_of(job)) && ready;
+    ready = blobs_.have({msg::NamerSort::job, raw(job)}, message) && ready;
   });
   return ready;
 }

@@ -93,7 +93,7 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
   msg::JobAdvanced advanced{.job = id_, .lease = results.lease, .member = member};
   // Its own actor counts its losses, and gives it its results.
   if (is_gang_) results = {};
-  const std::size_t blobs_before = blobs.entries().size();
+  const std::uint64_t blobs_before = blobs.count();
   std::map<std::uint32_t, std::uint64_t> done;
   for (msg::PackedRun& packed : results.runs) {
     if (!is_sound(packed) || head_of(packed).range.end() > items_) continue;
@@ -111,7 +111,7 @@ msg::JobAdvanced Job::record(MemberId member, msg::LeaseResults results, BlobBoo
   }
   if (!done.empty()) ++record_.version;
   const bool finished = open_items() == 0 && !is_unclosed();
-  if (!over() && !finished && blobs.entries().size() > std::max(blobs_before, blobs.limit())) {
+  if (!over() && !finished && blobs.count() > std::max(blobs_before, blobs.limit())) {
     close(JobState::failed, too_many_blobs(blobs.limit()), applying);
   }
   conclude(applying);

@@ -75,7 +75,7 @@ Payload JobBook::on(msg::AddItems command, Applying& applying) {
     if (const auto sound = check_added_part(command); !sound) return sound.error();
     if (const auto taken = job->check_add(command.count); !taken) return taken.error();
     if (!command.blob.empty() && blobs_.find(command.blob) == nullptr &&
-        blobs_.entries().size() >= blobs_.limit()) {
+        blobs_.count() >= blobs_.limit()) {
       return failure("{}", too_many_blobs(blobs_.limit()));
     }
   }

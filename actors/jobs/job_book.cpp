@@ -125,7 +125,7 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
                    kept);
   }
   const bool has_blobs = !spec->item_list.empty() || !spec->programs.empty() || !spec->sent.empty();
-  if (has_blobs && blobs_.entries().size() >= blobs_.limit()) {
+  if (has_blobs && blobs_.count() >= blobs_.limit()) {
     return failure("{}", too_many_blobs(blobs_.limit()));
   }
   last_id_ = next(last_id_);
@@ -133,6 +133,9 @@ Payload JobBook::on(const msg::SubmitJob& command, Applying& applying) {
   Job& job = jobs_[last_id_] = Job(last_id_, *spec, std::move(encoded));
   enter(job);
   touched_.push_back(last_id_);
+  for (const msg::NamerSort sort : {msg::NamerSort::job, msg::NamerSort::sum}) {
+    blobs_.note_new({sort, raw(last_id_)});
+  }
   const std::string in_vain = why_in_vain(*awaits);
   const msg::JobOpened news = job.submit(*spec, std::move(*awaits), blobs_, applying);
   // It ends as it would have a moment earlier, so that a script need not race with the other job.

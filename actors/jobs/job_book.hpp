@@ -120,6 +120,7 @@ class JobBook final : public Machine {
   void tell_archivist(const msg::JobChore& chore, Context& context) const;
   void begin_chores(const Asker& archivist, Context& context);
   msg::JobChores dormant_chores(JobId after) const;
+  bool prepare_names(const Payload& message);
   std::vector<JobId> jobs_for(const msg::LoseBlob& command) const;
   void forget(const Job& job, Applying& applying);
 

@@ -39,8 +39,8 @@ bool JobBook::have(JobId id) {
 }
 
 bool JobBook::prepare(const Payload& message) {
-  if (dormant_.count() == 0) return true;
-  bool has_all = true;
+  bool has_all = blobs_.is_whole() || prepare_names(message);
+  if (dormant_.count() == 0) return has_all;
   const auto need = [&](JobId id) { has_all = have(id) && has_all; };
   const auto need_each = [&](const auto* list) {
     if (list == nullptr) return;
@@ -55,7 +55,7 @@ bool JobBook::prepare(const Payload& message) {
            msg::ModifyJob, msg::MarkFetched, msg::FoldImage, msg::NotePicture, msg::HoldJob,
            msg::AddItems, msg::JobsQuery, msg::ResultsQuery, msg::JobImageQuery, msg::InputsQuery,
            msg::JobWaitOver>(message, [&](const auto& one) { need(one.job()); });
-  if (const auto loss = message.as<msg::LoseBlob>()) {
+  if (const auto loss = message.as<msg::LoseBlob>(); loss && blobs_.is_whole()) {
     for (const JobId id : jobs_for(*loss)) need(id);
   }
   dispatch<msg::JobsQuery, msg::JobPageQuery, msg::SiftJobs>(message, [&](const auto& query) {

@@ -94,7 +94,7 @@ bool Job::resend(const std::string& sent, BlobBook& blobs, Applying& applying) {
   changed.sent = sent;
   ++changed.revision;
   put_spec(changed, applying);
-  name_inputs(changed, blobs, applying);
+  blobs.name({NamerSort::job, raw(id_)}, {.hash = sent, .upkeep = msg::Upkeep::voters}, applying);
   return true;
 }
 

@@ -1,4 +1,5 @@
 // The job book's commands on what jobs leave behind: files, images, and the jobs themselves.
+#include "base/peek.hpp"
 #include "jobs/book_settings.hpp"
 #include "jobs/job_book.hpp"
 
@@ -29,6 +30,40 @@ Payload JobBook::on(const msg::NotePicture& command, Applying& applying) {
   job->note_picture(command, applying);
   tell_archivist(job->chore(), applying.context);
   return msg::Done{};
+}
+
+/// Whether a blob book that is not yet whole has the names that this message uses.
+bool JobBook::prepare_names(const Payload& message) {
+  using msg::NamerSort;
+  bool has_all = !message.is<msg::LoseBlob>();
+  const auto names_more = [&](JobId id, NamerSort sort = NamerSort::job) {
+    has_all = blobs_.have({sort, raw(id)}, message) && has_all;
+  };
+  const auto uses_all = [&](JobId id) {
+    for (const NamerSort sort : {NamerSort::job, NamerSort::sum}) {
+      has_all = blobs_.have({sort, raw(id)}) && has_all;
+    }
+  };
+  if (message.is<msg::SubmitJob>()) names_more(next(last_id_));
+  peek_any<msg::AddItems, msg::RetryJob>(message, [&](const auto& one) { names_more(one.job()); });
+  peek_any<msg::Report>(message, [&](const wire::Report& report) {
+    if (report.leases() == nullptr) return;
+    for (const auto* lease : *report.leases()) names_more(lease->job());
+  });
+  peek_any<msg::ForgetJob>(message, [&](const wire::ForgetJob& one) { uses_all(one.job()); });
+  if (const auto fold = message.as<msg::FoldImage>()) {
+    uses_all(fold->job);
+    names_more(fold->job, NamerSort::sum);
+  } else if (const auto old = message.as<msg::ExpireJobs>()) {
+    for (const msg::JobChore& seen : old->jobs) uses_all(seen.job);
+  } else if (const auto image = message.as<msg::JobImageQuery>()) {
+    has_all = blobs_.have({NamerSort::sum, raw(image->job)});
+  } else if (const auto query = message.as<msg::JobsQuery>(); query && query->count_blobs) {
+    // A recall of so many rows would hold up the commands that need a few.
+    has_all = blobs_.knows(Namer{NamerSort::job, raw(query->job)}) &&
+              blobs_.knows(Namer{NamerSort::sum, raw(query->job)});
+  }
+  return has_all;
 }
 
 std::vector<JobId> JobBook::jobs_for(const msg::LoseBlob& command) const {

@@ -96,10 +96,11 @@ bool JobBook::answer(const msg::JobsQuery& query, const Asker& asker, bool may_w
   if (query.job == JobId::none) {
     found = page_of(jobs_for(query), job_settings.jobs_per_page, context.wall_ms());
   } else if (const Job* job = look_up(query.job)) {
-    if (may_wait && !job->over()) return false;
+    if (may_wait && !job->over() && !query.count_blobs) return false;
     msg::JobView& view = found.jobs.emplace_back(job->view(query.detail, context.wall_ms()));
     for (const msg::NamerSort sort : {msg::NamerSort::job, msg::NamerSort::sum}) {
-      const auto tally = query.detail ? blobs_.tally({sort, raw(query.job)}) : BlobBook::Tally{};
+      const auto tally =
+          query.count_blobs ? blobs_.tally({sort, raw(query.job)}) : BlobBook::Tally{};
       view.blobs += tally.blobs;
       view.degraded_blobs += tally.degraded;
     }

@@ -56,10 +56,8 @@ bool BookOwners::may_run(JobId job, MemberId member) const {
          why_forbidden(policy(), found->tenant(), *record).empty();
 }
 
-bool BookOwners::names_blob(const Caller& caller, const std::string& hash) const {
-  const BlobBook::Entry* blob = books_.blobs.find(hash);
-  if (blob == nullptr) return false;
-  return std::any_of(blob->namers.begin(), blob->namers.end(), [&](const Namer& namer) {
+Result<bool> BookOwners::names_blob(const Caller& caller, const std::string& hash) const {
+  const auto is_callers = [&](const Namer& namer) {
     if (namer.sort == msg::NamerSort::service) {
       const msg::ServiceRecord* service = books_.services.table().find(ServiceId{namer.id});
       return service != nullptr && caller.owns(owner_of(*service));
@@ -67,7 +65,11 @@ bool BookOwners::names_blob(const Caller& caller, const std::string& hash) const
     if (!namer.is_of_job()) return false;
     const Result<std::string> owner = of_job(JobId{namer.id});
     return owner && caller.owns(*owner);
-  });
+  };
+  const BlobBook::Entry* blob = books_.blobs.find_so_far(hash);
+  if (blob != nullptr && std::ranges::any_of(blob->namers, is_callers)) return true;
+  if (books_.blobs.is_whole()) return false;
+  return unavailable("it has yet to read whose each blob is");
 }
 
 }  // namespace mesh

@@ -29,7 +29,7 @@ class BookOwners final : public Owners {
   Result<std::string> of_instance(msg::InstanceId instance) const override;
   std::vector<std::string> of_group(const std::string& name) const override;
   bool may_run(JobId job, MemberId member) const override;
-  bool names_blob(const Caller& caller, const std::string& hash) const override;
+  Result<bool> names_blob(const Caller& caller, const std::string& hash) const override;
 
  private:
   const Register& members_;

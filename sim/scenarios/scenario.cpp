@@ -38,6 +38,8 @@ ConsensusSettings tight_limits(Random& random) {
   settings.disk_tail_for_absent = {4 + random.below(16), 1U << 20U};
   settings.disk_tail_for_lagging = {32 + random.below(64), 1U << 20U};
   settings.page_bytes = 2000 + random.below(20'000);
+  settings.fill_bytes = 1;
+  settings.fill_pause = 100ms;
   settings.replace_after = random.between(2s, 10s);
   return settings;
 }

@@ -47,7 +47,7 @@ class Lab : public Owners {
   bool may_run(JobId job, MemberId member) const override {
     return has_guest && job == anns_job && member == laptop;
   }
-  bool names_blob(const Caller& caller, const std::string& hash) const override {
+  Result<bool> names_blob(const Caller& caller, const std::string& hash) const override {
     return hash == "abc" && caller.owns("ann");
   }
 

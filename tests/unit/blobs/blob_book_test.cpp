@@ -15,7 +15,7 @@ Namer job(std::uint64_t id) {
 
 struct Named {
   /// Returns how many rows it was rebuilt from.
-  std::size_t restart() {
+  std::size_t restart(msg::Space lost = msg::Space::none) {
     const auto place = [](const msg::Key& key) {
       return std::tuple{key.space(), key.a(), key.b(), key.c()};
     };
@@ -28,7 +28,10 @@ struct Named {
       }
     }
     book.clear();
-    for (const auto& [key, row] : rows) REQUIRE(book.restore(row));
+    for (const auto& [key, row] : rows) {
+      if (row.key.space() != lost) REQUIRE(book.restore(row));
+    }
+    CHECK(static_cast<bool>(book.filled()) == (lost == msg::Space::none));
     return rows.size();
   }
 
@@ -50,14 +53,14 @@ TEST_CASE_FIXTURE(Named, "a blob that many jobs name has few rows, which go with
     book.name(job(id), {.hash = hash, .upkeep = msg::Upkeep::voters}, applying);
     expected.insert(job(id));
   }
-  CHECK(restart() == 1 + 4);
+  CHECK(restart() == 2 + 4);
   CHECK((namers() == expected));
 
   for (std::uint64_t id = 60; id <= 130; ++id) {
     book.name_only(job(id), {}, applying);
     expected.erase(job(id));
   }
-  CHECK(restart() == 1 + 3);
+  CHECK(restart() == 2 + 3);
   CHECK((namers() == expected));
 
   for (const Namer& namer : expected) book.release(namer, hash, applying);
@@ -79,6 +82,12 @@ TEST_CASE_FIXTURE(Named, "names that share a row keep their own upkeep and items
   CHECK(book.take_items(job(1), hash, applying).count() == 6);
   CHECK(book.take_items(job(2), hash, applying).empty());
   CHECK(book.take_items(job(3), hash, applying).empty());
+}
+
+TEST_CASE_FIXTURE(Named, "a book that lacks any sort of its rows says that it is damaged") {
+  book.name(job(1), {.hash = hash}, applying);
+  using msg::Space;
+  for (const Space lost : {Space::blob_count, Space::blobs, Space::blob_names}) restart(lost);
 }
 
 }  // namespace mesh::test::blob_book_test

@@ -66,7 +66,7 @@ TEST_CASE_FIXTURE(Booked, "a checkpoint is named for as long as any rank has it"
 TEST_CASE_FIXTURE(Booked, "a gang that is done names nothing") {
   change({{.range = only(0), .values = {0}}, {.range = only(1), .values = {0}}});
   CHECK(jobs.jobs().at(job).record().state == msg::JobState::done);
-  CHECK(blobs.entries().empty());
+  CHECK(blobs.count() == 0);
 }
 
 TEST_CASE_FIXTURE(Booked, "a cancelled gang keeps its checkpoint until it is forgotten") {
@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(Booked, "a cancelled gang keeps its checkpoint until it is for
   apply(msg::CancelJob{.job = job});
   apply(msg::ForgetJob{.job = job});
   CHECK(book.find(job) == nullptr);
-  CHECK(blobs.entries().empty());
+  CHECK(blobs.count() == 0);
 }
 
 TEST_CASE_FIXTURE(Booked, "no single rank is cancelled or retried") {

@@ -76,6 +76,12 @@ class Book final : public Actor {
   }
 
   void restart() {
+    restart_without_blobs();
+    fill(SIZE_MAX);
+  }
+
+  /// The blob book gets its rows from `fill`, as they are now, and what it recalls.
+  void restart_without_blobs() {
     for (Machine* machine : std::initializer_list<Machine*>{&book_, &policy, &blobs, &usage_}) {
       machine->clear();
       for (const msg::Space space : machine->restores_from()) {
@@ -84,9 +90,23 @@ class Book final : public Actor {
         }
       }
     }
-    read(book_.also_restores());
+    read(book_, book_.also_restores());
     Context context({}, {}, 0);
     book_.restored(context);
+    unfilled_.clear();
+    for (const msg::Space space : blobs.fills_from()) {
+      for (const auto& [key, row] : rows_) {
+        if (row.key.space() == space) unfilled_.push_back(row);
+      }
+    }
+  }
+
+  void fill(std::size_t rows) {
+    for (; rows > 0 && !unfilled_.empty(); --rows) {
+      REQUIRE(blobs.restore(unfilled_.front()));
+      unfilled_.pop_front();
+    }
+    if (unfilled_.empty() && !blobs.is_whole()) REQUIRE(blobs.filled());
   }
 
   msg::JobView view() { return book_.jobs().at(job).view(true, test::Stage::start_wall_ms); }
@@ -157,6 +177,7 @@ class Book final : public Actor {
   bool leading = true;
   bool is_disk_stalled = false;
   int recalls = 0;
+  std::size_t recalled_blob_rows = 0;
   BlobBook blobs;
   PolicyBook policy{blobs};
   test::Stage stage{*this, remote(ada, Role::replica)};
@@ -165,19 +186,32 @@ class Book final : public Actor {
   using Order = std::tuple<msg::Space, std::uint64_t, std::uint64_t, std::uint64_t>;
   static Order order(const msg::Key& key) { return {key.space(), key.a(), key.b(), key.c()}; }
 
-  void read(const std::vector<msg::KeySpan>& spans) {
+  std::size_t read(Machine& machine, const std::vector<msg::KeySpan>& spans) {
+    std::size_t rows = 0;
     for (const msg::KeySpan& span : spans) {
       const auto end = rows_.upper_bound(order(span.last));
-      for (auto row = rows_.lower_bound(order(span.first)); row != end; ++row) {
-        REQUIRE(book_.restore(row->second));
+      for (auto row = rows_.lower_bound(order(span.first)); row != end; ++row, ++rows) {
+        REQUIRE(machine.restore(row->second));
       }
     }
+    return rows;
   }
 
   /// As a replica does.
   void recall_for(const Payload& message) {
+    while (!blobs.is_whole()) {
+      const bool has_job_names = book_.prepare(message);
+      if (blobs.prepare(message) && has_job_names) return;
+      const auto blob_spans = blobs.begin_recall(0);
+      const auto job_spans = book_.begin_recall(1);
+      if (blob_spans.empty() && job_spans.empty()) fill(SIZE_MAX);
+      recalled_blob_rows += read(blobs, blob_spans);
+      read(book_, job_spans);
+      REQUIRE(blobs.end_recall());
+      REQUIRE(book_.end_recall());
+    }
     const bool was_ready = book_.prepare(message);
-    read(book_.begin_recall(is_disk_stalled ? 0 : 1));
+    read(book_, book_.begin_recall(is_disk_stalled ? 0 : 1));
     REQUIRE(book_.end_recall());
     if (was_ready) return;
     ++recalls;
@@ -189,6 +223,7 @@ class Book final : public Actor {
   JobBook book_;
   Payload answer_;
   std::map<Order, msg::Row> rows_;
+  std::deque<msg::Row> unfilled_;
   std::map<MemberId, std::uint64_t> serials_;
 };
 

@@ -82,7 +82,7 @@ TEST_CASE("any copy counts while the book knows of fewer than two") {
   book.report(ada, packed({0, 4}, 'a'));
   book.apply(msg::NoteCopies{.copies = {{.hash = hash_of('a'), .member = bob}}});
   CHECK(standing(book, 'a', cyd) == BlobStanding::held);
-  book.stage.give(msg::JobsQuery{.job = job, .detail = true});
+  book.stage.give(msg::JobsQuery{.job = job, .count_blobs = true});
   const msg::JobView view = book.stage.take<msg::JobViews>()->jobs.at(0);
   CHECK(view.blobs == 2);
   CHECK(view.degraded_blobs == 1);

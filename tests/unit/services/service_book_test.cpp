@@ -127,7 +127,7 @@ TEST_CASE("a service names its program until it is purged") {
   leader.commit(msg::UndeployService{.name = "s"});
   CHECK(leader.blobs.find(hash) != nullptr);
   leader.commit(msg::UndeployService{.name = "s", .purge = true});
-  CHECK(leader.blobs.entries().empty());
+  CHECK(leader.blobs.count() == 0);
 }
 
 TEST_CASE("a book is rebuilt whole from its rows, and its log is bounded") {

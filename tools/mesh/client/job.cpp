@@ -90,14 +90,26 @@ Result<msg::JobSpec> spec_of(JobId id, ByteView encoded) {
   return std::move(*spec);
 }
 
-Result<Job> open_job(Client& client, JobId id, const Asking& asking) {
-  auto view = view_job(client, {.job = id, .detail = true}, asking);
+namespace {
+
+Result<Job> job_in_view(Client& client, JobId id, Result<msg::JobView> view) {
   if (!view) return view.error();
   const auto spec = spec_of(id, view->spec);
   if (!spec) return spec.error();
   Job job(id, *spec, client);
   job.view = std::move(*view);
   return job;
+}
+
+}  // namespace
+
+Result<Job> open_job(Client& client, JobId id, const Asking& asking) {
+  return job_in_view(client, id, view_job(client, {.job = id, .detail = true}, asking));
+}
+
+Result<Job> open_counted_job(Client& client, JobId id) {
+  return job_in_view(client, id,
+                     view_job(client, {.job = id, .detail = true, .count_blobs = true}));
 }
 
 const msg::Output* ItemResult::output(msg::Stream stream) const {

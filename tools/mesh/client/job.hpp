@@ -49,6 +49,8 @@ struct Job {
 Result<msg::JobSpec> spec_of(JobId id, ByteView encoded);
 
 Result<Job> open_job(Client& client, JobId id, const Asking& asking = {});
+/// Also counts its blobs, which may have to wait for a leader that has just started.
+Result<Job> open_counted_job(Client& client, JobId id);
 
 /// The part of a run that a page accounts for.
 struct Stretch {

@@ -95,12 +95,12 @@ Result<Record> with_gang(Record record, Client& client, const Job& job, const Fl
   return record;
 }
 
-Result<Exit> show_one(const Invocation& call, Describe describe) {
+Result<Exit> show_one(const Invocation& call, Describe describe, bool counts_blobs = false) {
   const auto id = parse_job_id(call.arguments.operands.front());
   if (!id) return id.error();
   const auto fleet = read_fleet(call.client);
   if (!fleet) return fleet.error();
-  const auto job = open_job(call.client, *id);
+  const auto job = counts_blobs ? open_counted_job(call.client, *id) : open_job(call.client, *id);
   if (!job) return job.error();
   auto record = with_gang(describe(*job, *fleet), call.client, *job, *fleet);
   if (!record) return record.error();
@@ -204,7 +204,7 @@ std::vector<Command> job_view_commands() {
         .operand_name = "ID",
         .options = {json_option},
         .examples = {"mesh job 7"}},
-       [](const Invocation& call) { return show_one(call, in_detail); }},
+       [](const Invocation& call) { return show_one(call, in_detail, true); }},
       {{.name = "explain",
         .summary = "Say why a job or a service waits, or why it runs where it does",
         .operands = Operands::one,

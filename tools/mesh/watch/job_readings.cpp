@@ -128,7 +128,7 @@ class FailureList {
 }  // namespace
 
 Result<Record> read_job(const Reading& from, JobId job) {
-  const auto opened = open_job(from.client, job);
+  const auto opened = open_counted_job(from.client, job);
   if (!opened) return opened.error();
   auto record = job_in_detail(from.client, *opened, from.fleet);
   if (record) record->push_back({"has_image", !opened->spec.image.empty()});
