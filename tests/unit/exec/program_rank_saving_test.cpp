@@ -27,7 +27,7 @@ TEST_CASE("a rank starts again with the view and the traffic of its save") {
   for (const std::int64_t size : {std::int64_t{1}, 9 * mib + 1}) {
     CAPTURE(size);
     ProgramRankBench bench("paint", size);
-    const std::string traffic = std::string(2 * mib, 't') + "end";
+    const std::string traffic = fmt::format("{}end", std::string(2 * mib, 't'));
     bench.begin_life();
     const msg::RankSaved first = save_in(bench, "a", traffic);
     const msg::RankSaved second = save_in(bench, "b", "");

@@ -133,7 +133,7 @@ TEST_CASE_FIXTURE(CardMove, "a device view that changes while it is gathered arr
     const auto content = read_file(expect<msg::RunnerSaved>(msg::RunnerSave{}).path, SIZE_MAX);
     // Its first word, and the one that flips; checksums lie between the MiB.
     const std::size_t first = content->size() - 16 * (mib + 4);
-    return content->substr(first, 8) + content->substr(first + 8 * (mib + 4), 8);
+    return content->substr(first, 8).append(*content, first + 8 * (mib + 4), 8);
   };
   const std::string before = saved();
   CHECK(before != std::string(16, '\0'));
