@@ -73,9 +73,7 @@ std::string why_gang_never_fits(const Board& board, const OpenJob& job,
   const std::string needs = fmt::format("it needs {} at once", ranks_text(job.ranks));
   for (const Draw& draw : board.line_of(job).draws) {
     if (draw.most / draw.amount >= job.ranks) continue;
-    const Count& count = draw.count;
-    return fmt::format("{}, and the {} is enough for {}", needs,
-                       count.limit.empty() ? "resource " + count.resource : "limit " + count.limit,
+    return fmt::format("{}, and the {} is enough for {}", needs, title_of(draw.count),
                        ranks_text(draw.most / draw.amount));
   }
   const std::uint32_t each = board.line_of(job).request.ranks_per_member;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "policy/amounts.hpp"
+
 namespace mesh::sim {
 namespace {
 
@@ -42,8 +44,9 @@ void add_limit(const msg::Limit& limit, const Slots& slots, Tallies& tallies) {
   if (limit.each_project) scope += " for " + spec.project;
   if (limit.each_queue) scope += " in " + spec.queue;
   if (limit.each_host) scope += " on " + host;
-  add(tallies, scope,
-      {"limit " + limit.name, limit.resource, amount_in(slots, limit.resource), limit.most});
+  std::string title = "limit " + limit.name;
+  if (!is_built_in_resource(limit.resource)) title += " on " + limit.resource;
+  add(tallies, scope, {title, limit.resource, amount_in(slots, limit.resource), limit.most});
 }
 
 }  // namespace
