@@ -14,7 +14,7 @@
 namespace mesh::sim {
 namespace {
 
-constexpr std::array<std::string_view, 35> probe_names{
+constexpr std::array<std::string_view, 36> probe_names{
     "a steal",
     "a steal during an election",
     "a thief lost during its steal",
@@ -40,6 +40,7 @@ constexpr std::array<std::string_view, 35> probe_names{
     "a snapshot during a voter change",
     "a dormant job recalled",
     "a command that waited for a dormant job",
+    "a command that waited for a blob's row",
     "a hand-over",
     "a voter replaced",
     "a vote refused",
@@ -98,6 +99,9 @@ void Probes::watch_replica(const Step& step) {
         read.first.space() == msg::Space::job_specs && !read.strict && !read.further.empty();
     reach("a dormant job recalled", recalls);
     reach("a command that waited for a dormant job", recalls && raft->applied() < raft->commit());
+    reach("a command that waited for a blob's row", read.first.space() == msg::Space::blobs &&
+                                                        read.first == read.last &&
+                                                        raft->applied() < raft->commit());
   });
   if (const auto voted = mail.as<msg::RaftVoted>()) {
     reach("a vote refused", !voted->pre && !voted->granted);

@@ -20,10 +20,6 @@ if(MESH_TESTS)
            COMMAND mesh-sim --seeds 1-2 --threads 1 --scenario large-fleet --members 120)
   add_test(NAME sim.uneven
            COMMAND mesh-sim --seeds 1-5 --threads 1 --scenario uneven --members 4)
-  # A new leader ends a lease whose finished item waits for room.
-  add_test(NAME sim.stray-result COMMAND mesh-sim --seed 540)
-  # A worker member reports its use just after the leader's clock has gone back.
-  add_test(NAME sim.use-after-jump COMMAND mesh-sim --seed 37)
   add_test(NAME sim.repeat COMMAND mesh-sim --seeds 1-30 --threads 1 --twice)
   add_test(NAME sim.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay-test ${CMAKE_BINARY_DIR}/bin)
   add_test(NAME sim.mutants-apply COMMAND ${PROJECT_SOURCE_DIR}/tools/mutants --check)

@@ -202,6 +202,8 @@ TEST_CASE("a new leader adopts a worker's lease only if the worker may have that
     const bool may = inviter == "ann";
     CHECK(leader.dispatcher.board().loans.contains(LeaseId{5}) == may);
     CHECK(leader.grants(ada).at(0).items.front().first() == (may ? 9 : 0));
+    // The job goes on, so the holder keeps the results that it has yet to report.
+    if (!may) CHECK_FALSE(leader.stage.take<msg::EndLease>()->job_over);
   }
 }
 

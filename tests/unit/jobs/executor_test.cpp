@@ -257,4 +257,22 @@ TEST_CASE("a result with a large output is reported only when its blob is on a s
         msg::Output{.hash = "ab"});
 }
 
+TEST_CASE("a result that waits for room outlasts its lease, but not its job") {
+  for (const bool job_over : {false, true}) {
+    CAPTURE(job_over);
+    Holding member;
+    member.stage.give(msg::WorkerReady{}, member.worker);
+    const msg::Run run{
+        .range = only(0), .values = {0}, .notes = {{.outputs = {{.path = "spool/1"}}}}};
+    member.stage.give(msg::WorkerResults{.batch = 1, .runs = {run}, .ended = true}, member.worker);
+    const std::uint64_t tag = member.stage.take<msg::BlobAdopt>().tag;
+    member.stage.give(msg::EndLease{.term = term, .lease = lease, .job_over = job_over}, leader);
+    member.stage.give(msg::Failure{.fault = msg::Fault::unavailable, .message = "the quota"},
+                      local(Role::blobs), tag);
+    member.stage.pass(2s);
+    CHECK(member.stage.none<msg::BlobDiscard>() == !job_over);
+    CHECK(member.stage.none<msg::BlobAdopt>() == job_over);
+  }
+}
+
 }  // namespace mesh::executor_test

@@ -151,6 +151,15 @@ TEST_CASE("a worker member claims no more than its CPUs can have done, however o
   CHECK(accounts.book.believed(laptop, modest, accounts.applying) == modest);
 }
 
+TEST_CASE("a worker member is believed just after the leader's clock has gone back") {
+  Accounts accounts;
+  const MemberId laptop = accounts.admit("laptop", true);
+  const msg::JobUse modest{JobId{1}, second_us, second_us, second_us, 0, 100};
+  CHECK(accounts.book.believed(laptop, modest, accounts.applying) == modest);
+  accounts.applying.wall_ms -= 24 * hour_ms;
+  CHECK(accounts.book.believed(laptop, modest, accounts.applying) == modest);
+}
+
 TEST_CASE("a worker member's report that crosses its removal still counts") {
   Accounts accounts;
   const MemberId laptop = accounts.admit("laptop", true);
