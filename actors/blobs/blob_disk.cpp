@@ -41,6 +41,10 @@ Result<> BlobDisk::prepare(Context& context) {
   const auto partials = files_->prepare();
   if (!partials) return partials.error();
   prepared_ = true;
+  if (!stored_bytes_) {
+    stored_bytes_ = files_->noted_size();
+    count_inherited_ = stored_bytes_.has_value();
+  }
   for (const auto& [hash, size] : *partials) {
     arrivals_[hash].draft = {.name = hash, .size = size};
     leave(hash, context);
@@ -140,6 +144,7 @@ void BlobDisk::on(const msg::BlobAudit& audit, Context& context) {
   }
   if (audit.last && may_scrub()) scrubbed_to_.clear();
   if (audit.last) scrubbed_bytes_ = 0;
+  if (audit.scrub && std::exchange(count_inherited_, false)) miscounted_ = true;
   if (!missing.empty()) tell_gone(std::move(missing), context);
   context.reply(msg::Done{});
 }

@@ -172,6 +172,8 @@ class BlobDisk final : public Actor {
   void on(const msg::BlobListQuery& query, Context& context);
   void on(const msg::BlobRemove& removal, Context& context);
   std::uint64_t used_bytes() const;
+  /// After a file has come or gone.
+  void count_change(std::uint64_t added_bytes, std::uint64_t removed_bytes);
   std::uint64_t quota_bytes() const;
   std::uint64_t share_of_quota(std::uint64_t percent) const;
   bool is_pressed_with(std::uint64_t more_bytes) const;
@@ -208,8 +210,10 @@ class BlobDisk final : public Actor {
   /// The collector has heard that these are gone, so it hears if they come back.
   std::set<std::string> gone_;
 
-  /// Measured when it is first needed, since that looks at every file.
+  /// The last run's, or else measured when it is first needed, since that looks at every file.
   mutable std::optional<std::uint64_t> stored_bytes_;
+  /// It is the last run's, and so is measured with the first scrub.
+  bool count_inherited_ = false;
   /// Something other than this actor has changed the files.
   bool miscounted_ = false;
   BlobUses uses_{settings_.max_uses};

@@ -146,7 +146,7 @@ Payload BlobDisk::keep(const Draft& draft, const std::string& hash, Context& con
     miscounted_ = true;
     return committed.error();
   }
-  if (stored_bytes_) *stored_bytes_ += draft.size - std::min(replaced, *stored_bytes_);
+  count_change(draft.size, replaced);
   if (const auto stamp = files_->stamp(hash)) remember(hash, *stamp);
   if (gone_.erase(hash) > 0) {
     context.send(local(Role::collector), msg::BlobFates{.hashes = {hash}, .held = true});

@@ -13,12 +13,21 @@ constexpr std::uint64_t whole_percent = 100;
 }  // namespace
 
 std::uint64_t BlobDisk::used_bytes() const {
-  if (!stored_bytes_) stored_bytes_ = files_->measure();
+  if (!stored_bytes_) {
+    stored_bytes_ = files_->measure();
+    files_->note_size(*stored_bytes_);
+  }
   std::uint64_t used = *stored_bytes_;
   for (const auto& [hash, open] : uploads_) used += open.draft.size;
   for (const auto& [hash, arrival] : arrivals_) used += arrival.booked;
   for (const Scan& scan : scans_) used += scan.purpose == Purpose::adopt ? scan.stamp.size : 0;
   return used;
+}
+
+void BlobDisk::count_change(std::uint64_t added_bytes, std::uint64_t removed_bytes) {
+  if (!stored_bytes_) return;
+  *stored_bytes_ += added_bytes - std::min(removed_bytes, *stored_bytes_);
+  if (!miscounted_) files_->note_size(*stored_bytes_);
 }
 
 std::uint64_t BlobDisk::quota_bytes() const {
@@ -166,8 +175,8 @@ void BlobDisk::remove(const std::string& hash) {
   verified_.erase(hash);
   const auto stamp = files_->stamp(hash);
   if (!stamp) return;
-  if (stored_bytes_) *stored_bytes_ -= std::min(stamp->size, *stored_bytes_);
   files_->remove(hash);
+  count_change(0, stamp->size);
 }
 
 }  // namespace mesh

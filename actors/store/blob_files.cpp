@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 
@@ -54,6 +56,16 @@ std::optional<std::uint64_t> size_of_blob(DIR* folder, const char* name) {
   return static_cast<std::uint64_t>(about.st_size);
 }
 
+std::uint64_t changed_ns(const struct stat& about) {
+  constexpr std::uint64_t ns_per_s = 1'000'000'000;
+  return static_cast<std::uint64_t>(about.st_ctim.tv_sec) * ns_per_s +
+         static_cast<std::uint64_t>(about.st_ctim.tv_nsec);
+}
+
+/// When the folder last changed, and the bytes that it had then. It is never synced: one that a
+/// power cut has left behind has the wrong time.
+using SizeNote = std::array<std::uint64_t, 2>;
+
 class FolderBlobs final : public BlobFiles {
  public:
   explicit FolderBlobs(StateFolder folder)
@@ -91,10 +103,8 @@ class FolderBlobs final : public BlobFiles {
   std::optional<BlobStamp> stamp(const std::string& hash) const override {
     struct stat about {};
     if (::stat(path(hash).c_str(), &about) != 0 || !S_ISREG(about.st_mode)) return std::nullopt;
-    constexpr std::uint64_t ns_per_s = 1'000'000'000;
     return BlobStamp{.size = static_cast<std::uint64_t>(about.st_size),
-                     .changed = static_cast<std::uint64_t>(about.st_ctim.tv_sec) * ns_per_s +
-                                static_cast<std::uint64_t>(about.st_ctim.tv_nsec)};
+                     .changed = changed_ns(about)};
   }
 
   Result<Bytes> read(const std::string& hash, std::uint64_t offset, std::size_t length) override {
@@ -126,6 +136,25 @@ class FolderBlobs final : public BlobFiles {
       bytes += size_of_blob(all.get(), std::data(entry->d_name)).value_or(0);
     }
     return bytes;
+  }
+
+  void note_size(std::uint64_t bytes) override {
+    const auto file = open_file(size_path(), O_WRONLY | O_CREAT);
+    struct stat folder {};
+    if (!file || ::stat(folder_.blobs().c_str(), &folder) != 0) return;
+    const SizeNote note{changed_ns(folder), bytes};
+    if (::write(file->get(), note.data(), sizeof note) != sizeof note)
+      ::unlink(size_path().c_str());
+  }
+
+  std::optional<std::uint64_t> noted_size() const override {
+    const auto file = open_file(size_path(), O_RDONLY);
+    SizeNote note{};
+    struct stat folder {};
+    const bool holds = file && ::read(file->get(), note.data(), sizeof note) == sizeof note &&
+                       ::stat(folder_.blobs().c_str(), &folder) == 0 &&
+                       changed_ns(folder) == note[0];
+    return holds ? std::optional{note[1]} : std::nullopt;
   }
 
   /// A file system that does not say has no limit but its own refusals.
@@ -221,6 +250,7 @@ class FolderBlobs final : public BlobFiles {
     return bytes;
   }
 
+  std::string size_path() const { return folder_.blobs() + ".size"; }
   std::string draft_path(const DraftName& draft) const { return drafts_ + "/" + draft; }
 
   StateFolder folder_;

@@ -56,6 +56,9 @@ class BlobFiles {
   virtual std::vector<std::string> list(bool first, std::size_t count) = 0;
   /// The sum of all blobs' sizes.
   virtual std::uint64_t measure() const = 0;
+  /// Keeps that sum for a later run, which gets it unless a blob has come or gone since.
+  virtual void note_size(std::uint64_t /*bytes*/) {}
+  virtual std::optional<std::uint64_t> noted_size() const { return std::nullopt; }
   virtual std::uint64_t free_bytes() const = 0;
 
   /// Refuses all but the plain files of the spool folders.

@@ -1,7 +1,10 @@
 // The blob disk on real files.
 #include "blobs/blob_disk.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "support/scratch.hpp"
@@ -57,6 +60,37 @@ TEST_CASE("an upload becomes a file named by its hash, only when it is whole") {
   CHECK(as_text(one.stage.take<msg::BlobChunk>()->bytes) == "ello");
   one.stage.give(msg::BlobPull{.hash = here->hash, .offset = ~std::uint64_t{0}, .length = 1});
   CHECK(one.stage.take<msg::BlobChunk>()->bytes.empty());
+}
+
+TEST_CASE("a start takes over the last run's total, unless files have come or gone since") {
+  Disk one;
+  for (const char* text : {"hello", "abc", "z"}) one.write(text, 0, text, true);
+  one.stage.give(msg::BlobDrop{.hash = hash_of("z")});
+  // Only a look at each file shows this.
+  REQUIRE(::truncate((one.folder.blobs() + "/" + hash_of("hello")).c_str(), 1) == 0);
+
+  BlobDisk disk(one.folder);
+  test::Stage next{disk, self};
+  const auto used_bytes = [&] {
+    next.give(msg::BlobUsageQuery{});
+    return next.take<msg::BlobUsage>()->bytes;
+  };
+  SUBCASE("nothing has, and the first scrub measures") {
+    next.give(msg::Start{});
+    CHECK(used_bytes() == 8);
+    next.give(msg::BlobAudit{.scrub = true, .last = true});
+    next.give(msg::BlobListQuery{.first = true});
+    CHECK(used_bytes() == 4);
+  }
+  SUBCASE("one has gone") {
+    const auto changed_at = [&] { return std::filesystem::last_write_time(one.folder.blobs()); };
+    const auto before = changed_at();
+    std::filesystem::remove(one.folder.blobs() + "/" + hash_of("abc"));
+    // A file system's clock may tick only every few milliseconds.
+    while (changed_at() == before) ::utimensat(AT_FDCWD, one.folder.blobs().c_str(), nullptr, 0);
+    next.give(msg::Start{});
+    CHECK(used_bytes() == 1);
+  }
 }
 
 TEST_CASE("bytes that do not match their hash are refused and leave nothing behind") {
