@@ -14,7 +14,7 @@ struct HistorySettings {
   /// The small sizes.
   std::size_t results = 2'000'000;
   std::size_t jobs = 2000;
-  std::size_t blobs = 500;
+  std::array<std::size_t, 2> blobs{500, 5000};
   /// A restart that does not grow, but for the noise between runs.
   double flat = 1.25;
 };
@@ -60,6 +60,8 @@ class TwoPasts {
 
   Fleet fleet;
   std::array<Past, 2> pasts{Past{"young", 1}, Past{"old", tenfold}};
+  std::vector<std::string> trial_job{"run", "--", "echo", "ran"};
+  std::string trial_output = "ran\n";
 
  private:
   Row compare(int repeats, std::string work, double most,
@@ -70,7 +72,7 @@ class TwoPasts {
   }
 
   void run_job(const std::string& member) {
-    if (fleet.output({"run", "--", "echo", "ran"}, member) != "ran\n") {
+    if (fleet.output(trial_job, member) != trial_output) {
       throw std::runtime_error("a job gave the wrong output");
     }
   }
@@ -100,10 +102,13 @@ Row restart_with_results(int repeats) {
 }
 
 /// Each item's output is large, and unlike any other.
-Row restart_with_blobs(int repeats) {
+Row restart_with_blobs(int repeats, std::size_t fewer) {
   TwoPasts two;
+  // A program is a blob, so its job needs the book of blobs and the member's quota.
+  two.trial_job = {"run", "--array", "27", "--program", test::example("collatz")};
+  two.trial_output = "27\t111\n";
   for (const Past& past : two.pasts) {
-    const std::size_t count = past.scale * history_settings.blobs;
+    const std::size_t count = past.scale * fewer;
     const std::string id = two.fleet.submit(
         {"--array", fmt::format("1-{}", count), "--", "printf", "%20000s", "{}"}, past.member);
     succeed(two.fleet.client({"wait", id}, past.member));
@@ -111,13 +116,16 @@ Row restart_with_blobs(int repeats) {
       throw std::runtime_error("the outputs are not a blob each");
     }
   }
-  return two.restart_row(repeats, fmt::format("{} blobs", tenfold * history_settings.blobs));
+  return two.restart_row(repeats, fmt::format("{} blobs", tenfold * fewer));
 }
 
 }  // namespace
 
 Rows tenfold_history(int repeats) {
-  Rows rows{restart_with_results(repeats), restart_with_blobs(repeats)};
+  Rows rows{restart_with_results(repeats)};
+  for (const std::size_t fewer : history_settings.blobs) {
+    rows.push_back(restart_with_blobs(repeats, fewer));
+  }
   TwoPasts two;
   for (Past& past : two.pasts) {
     past.jobs = submit_jobs(two.fleet, past.member, past.scale * history_settings.jobs, true);
