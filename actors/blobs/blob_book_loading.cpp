@@ -22,7 +22,8 @@ std::vector<ShortHash> hashes_in(const Payload& message) {
     const std::size_t place = rest.find({length.data(), length.size()});
     if (place == std::string_view::npos) return found;
     rest.remove_prefix(place + length.size());
-    if (is_blob_hash(rest.substr(0, digits))) found.push_back(blob_rows::shorten(rest));
+    const std::string text{rest.substr(0, digits)};
+    if (is_blob_hash(text)) found.push_back(blob_rows::shorten(text));
   }
 }
 

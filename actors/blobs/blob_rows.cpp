@@ -7,7 +7,7 @@
 
 namespace mesh {
 
-ShortHash blob_rows::shorten(std::string_view hash) {
+ShortHash blob_rows::shorten(const std::string& hash) {
   constexpr std::size_t digits = 16;
   ShortHash key;
   if (hash.size() < 2 * digits) return key;

@@ -35,7 +35,7 @@ namespace blob_rows {
 /// jobs use thus has few rows.
 constexpr std::uint64_t namers_per_band = 64;
 
-ShortHash shorten(std::string_view hash);
+ShortHash shorten(const std::string& hash);
 std::uint64_t band_of(const Namer& namer);
 
 msg::Key count();

@@ -6,8 +6,8 @@
 namespace mesh::cli {
 
 std::optional<msg::JobView> glance_at(Client& client, JobId job) {
-  constexpr Duration patience = 2s;
-  auto view = view_job(client, {.job = job}, {.patience = patience});
+  constexpr Duration glance_patience = 2s;
+  auto view = view_job(client, {.job = job}, {.patience = glance_patience});
   if (!view) return std::nullopt;
   return std::move(*view);
 }
