@@ -33,6 +33,15 @@ struct Holding {
     stage.give(msg::WorkerResults{.batch = batch.batch, .runs = {run}, .ended = true}, worker);
   }
 
+  /// For the first item. Returns the tag under which the output is to be adopted.
+  std::uint64_t finish_with_large_output() {
+    stage.give(msg::WorkerReady{}, worker);
+    const msg::Run run{
+        .range = only(0), .values = {0}, .notes = {{.outputs = {{.path = "spool/1"}}}}};
+    stage.give(msg::WorkerResults{.batch = 1, .runs = {run}, .ended = true}, worker);
+    return stage.take<msg::BlobAdopt>().tag;
+  }
+
   msg::LeaseState told() { return stage.take_all<msg::Holdings>().back()->leases.at(0); }
 
   msg::Grant grant{.term = term,
@@ -241,11 +250,7 @@ TEST_CASE(
 
 TEST_CASE("a result with a large output is reported only when its blob is on a second member") {
   Holding member;
-  member.stage.give(msg::WorkerReady{}, member.worker);
-  const msg::Run run{
-      .range = only(0), .values = {0}, .notes = {{.outputs = {{.path = "spool/1"}}}}};
-  member.stage.give(msg::WorkerResults{.batch = 1, .runs = {run}, .ended = true}, member.worker);
-  const std::uint64_t tag = member.stage.take<msg::BlobAdopt>().tag;
+  const std::uint64_t tag = member.finish_with_large_output();
   member.stage.give(msg::BlobHere{.hash = "ab"}, local(Role::blobs), tag);
   CHECK(member.stage.take<msg::BlobSecure>()->hash == "ab");
   member.stage.pass(1s);
@@ -261,11 +266,7 @@ TEST_CASE("a result that waits for room outlasts its lease, but not its job") {
   for (const bool job_over : {false, true}) {
     CAPTURE(job_over);
     Holding member;
-    member.stage.give(msg::WorkerReady{}, member.worker);
-    const msg::Run run{
-        .range = only(0), .values = {0}, .notes = {{.outputs = {{.path = "spool/1"}}}}};
-    member.stage.give(msg::WorkerResults{.batch = 1, .runs = {run}, .ended = true}, member.worker);
-    const std::uint64_t tag = member.stage.take<msg::BlobAdopt>().tag;
+    const std::uint64_t tag = member.finish_with_large_output();
     member.stage.give(msg::EndLease{.term = term, .lease = lease, .job_over = job_over}, leader);
     member.stage.give(msg::Failure{.fault = msg::Fault::unavailable, .message = "the quota"},
                       local(Role::blobs), tag);
