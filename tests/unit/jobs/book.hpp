@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <tuple>
 
 #include "fleet/register.hpp"
