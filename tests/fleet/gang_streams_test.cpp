@@ -19,6 +19,15 @@ Words sorted(std::string_view text) {
   return lines;
 }
 
+/// On a slow host `mesh run` also says why the gang has yet to start.
+std::string without_waits(std::string_view err) {
+  std::string rest;
+  for (const std::string& line : lines_of(err)) {
+    if (!line.starts_with("mesh: job ") || !mentions(line, " waits")) rest += line + "\n";
+  }
+  return rest;
+}
+
 /// What one rank has in tagged output.
 std::string part_of(std::string_view text, int rank) {
   const std::string tag = std::to_string(rank) + "\t";
@@ -91,7 +100,7 @@ TEST_CASE_FIXTURE(Streams, "ranks' lines come live, whole and apart, and stay fo
   CHECK(ended.code == 0);
   const std::string own = "out\nhalf whole\nlast";
   for (const int rank : {0, 1, 2}) CHECK(part_of(ended.out, rank) == own + "\n");
-  CHECK(sorted(ended.err) == Words{"0\terr", "1\terr", "2\terr", "job " + id});
+  CHECK(sorted(without_waits(ended.err)) == Words{"0\terr", "1\terr", "2\terr", "job " + id});
   CHECK(tail.wait().out == own);
   CHECK(output({"logs", id}) == own + own + own);
   CHECK(output({"logs", id, "--stderr", "--item", "2", "--tag"}) == "2\terr\n");
@@ -128,7 +137,7 @@ TEST_CASE_FIXTURE(Streams, "a gang that fails ends with what its rank said, and 
   const Ended ended =
       mesh({"run", "-n", "2", "--shell", "[ {} = 0 ] && sleep 600; echo boom >&2; exit 3"});
   CHECK(ended.code == 1);
-  CHECK(lines_of(ended.err).at(1) == "boom");
+  CHECK(lines_of(without_waits(ended.err)).at(1) == "boom");
   CHECK(mentions(ended.err, "0 of 2 ranks done"));
   CHECK(mentions(ended.err, "rank 1: exit code 3"));
 }
@@ -143,7 +152,9 @@ TEST_CASE_FIXTURE(Streams, "a blocked reader stops the ranks, grows no memory an
   CHECK_FALSE(gang.ends_within(11s));
   gang.signal(SIGCONT);
   CHECK(read("progress").size() < 10);
+#ifndef __SANITIZE_ADDRESS__  // whose command is larger than this from its start
   CHECK(rss_bytes(gang.pid()) < 48 * mib);
+#endif
   CHECK(pipe.drain() == 96 * mib);
   CHECK(gang.wait().code == 0);
 
@@ -162,7 +173,7 @@ TEST_CASE_FIXTURE(Streams, "a follower that is killed, or whose reader leaves, s
 
   const Ended head = shell("mesh run -n 2 seq 2000000 | head -1");
   CHECK(head.out == "1\n");
-  CHECK(lines_of(head.err).size() == 1);
+  CHECK(lines_of(without_waits(head.err)).size() == 1);
   await_job(newest_job(), "done");
   const Ended logs = shell("mesh logs " + newest_job() + " | head -1");
   CHECK(logs.out == "1\n");

@@ -148,6 +148,7 @@ TEST_CASE_FIXTURE(Story, "bytes that are not text are exact in logs, and valid i
 TEST_CASE_FIXTURE(Story, "output without end is cut at the limit and marked, in bounded memory") {
   // AddressSanitizer would otherwise keep as much freed memory as the limit itself.
   add("a", {"--cpus", "1"}, {"env", "ASAN_OPTIONS=quarantine_size_mb=8"});
+  const std::uint64_t at_start = peak_rss_bytes(process("a").pid());
   const std::string id = submit({"--shell", "yes | head -c 400M\n" + held});
   await_starts(1);
   constexpr std::uint64_t bound_bytes = 192U << 20U;
@@ -159,7 +160,7 @@ TEST_CASE_FIXTURE(Story, "output without end is cut at the limit and marked, in 
   CHECK(counted.out == std::to_string(256U << 20U) + "\n");
   CHECK(mentions(counted.err, "cut"));
   CHECK(mentions(counted.err, "256"));
-  CHECK(peak_rss_bytes(process("a").pid()) < bound_bytes);
+  CHECK(peak_rss_bytes(process("a").pid()) < at_start + bound_bytes / 2);
 }
 
 TEST_CASE_FIXTURE(Story, "an item that reads stdin finds its end") {
